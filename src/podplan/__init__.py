@@ -1,0 +1,1 @@
+"""podplan: terraform plan for Kubernetes pod placement."""

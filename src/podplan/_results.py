@@ -1,0 +1,167 @@
+"""What podplan answers. Encoded as they stand, these types are the JSON output."""
+
+from typing import Literal
+
+import msgspec
+
+Verdict = Literal["always", "possible", "unguarded", "never", "unknown"]
+Level = Literal["error", "warning"]
+Capacity = Literal["fits", "fits-after-growth", "never-fits"]
+PodPhase = Literal["pending", "bound", "ready", "terminating"]
+NodeStatus = Literal["ready", "cordoned", "down", "absent"]
+
+
+class Record(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
+    """Base of every result type."""
+
+
+class Location(Record, frozen=True, kw_only=True):
+    file: str
+    line: int
+
+
+class NotChecked(Record, frozen=True, kw_only=True):
+    """Something in the input that bears on placement and that podplan does not model."""
+
+    object: str
+    why: str
+
+
+class Evidence(Record, frozen=True, kw_only=True):
+    """Lines of a manifest that take part in a finding. `lines` starts at `location.line`."""
+
+    workload: str
+    field: str
+    location: Location
+    lines: tuple[str, ...]
+    note: str
+
+
+class PodGroup(Record, frozen=True, kw_only=True):
+    """Alike pods. `node` is None while they are pending. In a step's `pods`, `count` is the change."""
+
+    workload: str
+    revision: int
+    node: str | None
+    phase: PodPhase
+    count: int
+
+
+class NodeView(Record, frozen=True, kw_only=True):
+    name: str
+    zone: str | None
+    status: NodeStatus
+
+
+class Picture(Record, frozen=True, kw_only=True):
+    """Where the pods that matter to a finding are at one moment."""
+
+    nodes: tuple[NodeView, ...]
+    pods: tuple[PodGroup, ...]
+
+
+class TraceStep(Record, frozen=True, kw_only=True):
+    """One event of a run. Applying `pods` and `nodes` to the picture before it gives the picture after it."""
+
+    stage: str
+    """`deploy`, or the step that was taken afterwards, such as `drain node-1`."""
+    action: str
+    text: str
+    workload: str | None = None
+    node: str | None = None
+    pods: tuple[PodGroup, ...] = ()
+    nodes: tuple[NodeView, ...] = ()
+
+
+class Replacement(Record, frozen=True, kw_only=True):
+    """Replaces `delete_lines` whole lines of a file, from `line` on, with `text`."""
+
+    file: str
+    line: int
+    delete_lines: int
+    text: str
+
+
+class Fix(Record, frozen=True, kw_only=True):
+    """An edit after which `check` no longer shows the finding."""
+
+    summary: str
+    cost: str | None = None
+    trade_offs: tuple[str, ...] = ()
+    manual_step: str | None = None
+    diff: str = ""
+    replacements: tuple[Replacement, ...] = ()
+
+
+class Result(Record, frozen=True, kw_only=True):
+    """One rule's answer for one workload."""
+
+    workload: str
+    rule: str
+    level: Level
+    verdict: Verdict
+    message: str
+    scheduler_message: str | None = None
+    location: Location | None = None
+    likelihood: float | None = None
+    evidence: tuple[Evidence, ...] = ()
+    start: Picture | None = None
+    """Before the first step of `trace`."""
+    trace: tuple[TraceStep, ...] = ()
+    end: Picture | None = None
+    """After the last step of `trace`."""
+    fixes: tuple[Fix, ...] = ()
+    capacity: Capacity | None = None
+    nodes_added: int = 0
+    gone_from_nodes: int | None = None
+    """On an assumed cluster, the number of nodes from which the finding goes away."""
+    same_cause_as: str | None = None
+    """The rule whose finding for this workload has the same cause, and is shown in this one's place."""
+    suppressed: str | None = None
+    """Why a waiver or the baseline keeps this finding from failing the command."""
+
+
+class ZoneCounts(Record, frozen=True, kw_only=True):
+    workload: str
+    replicas: dict[str, int]
+
+
+class Report(Record, frozen=True, kw_only=True):
+    """The answer of `check` and `audit`."""
+
+    schema_version: int = 1
+    assumptions: tuple[str, ...] = ()
+    not_checked: tuple[NotChecked, ...] = ()
+    results: tuple[Result, ...] = ()
+    zones: tuple[ZoneCounts, ...] = ()
+    interrupted: bool = False
+
+
+class PendingPods(Record, frozen=True, kw_only=True):
+    """Replicas that wait for a node, or that cannot be created or started."""
+
+    workload: str
+    count: int
+    message: str
+
+
+class Outcome(Record, frozen=True, kw_only=True):
+    placement: dict[str, dict[str, int]]
+    stuck: bool
+    pending: tuple[PendingPods, ...] = ()
+    message: str | None = None
+    """Why it is stuck."""
+    nodes_added: int = 0
+    mirrored: bool = False
+    """It is an earlier outcome with interchangeable nodes swapped."""
+
+
+class Simulation(Record, frozen=True, kw_only=True):
+    """The answer of `simulate`. `complete` is false when the budget ran out before every outcome was found."""
+
+    schema_version: int = 1
+    complete: bool = True
+    outcomes: tuple[Outcome, ...] = ()
+    nodes: tuple[NodeView, ...] = ()
+    assumptions: tuple[str, ...] = ()
+    not_checked: tuple[NotChecked, ...] = ()
