@@ -1,0 +1,1 @@
+"""Compares podplan with the real Kubernetes control plane. See docs/conformance.md."""

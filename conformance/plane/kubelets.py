@@ -1,0 +1,114 @@
+"""Stands in for the kubelets: bound pods become ready and deleted pods go away, each after a delay."""
+
+import heapq
+import itertools
+import random
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from conformance.plane.client import CONNECTION_ERRORS, ApiError, Client, Json, object_path
+
+Delay = Callable[[Json], float]
+"""Seconds that a pod takes to start or to stop."""
+
+RETRY_SECONDS = 0.1
+
+
+def no_delay(_: Json) -> float:
+    return 0.0
+
+
+def varying_delays(seed: int, longest: float = 0.3) -> Delay:
+    """Often none at all, so that both close races and wide gaps occur."""
+    rng = random.Random(seed)
+    return lambda _: rng.choice((0.0, 0.1, 1.0, 1.0)) * rng.uniform(0, longest)
+
+
+def timestamp(seconds: float | None = None) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+
+
+class Kubelets:
+    def __init__(
+        self,
+        api: Client,
+        start_delay: Delay = no_delay,
+        stop_delay: Delay = no_delay,
+        can_start: Callable[[Json], bool] = lambda _: True,
+    ) -> None:
+        self.start_delay = start_delay
+        self.stop_delay = stop_delay
+        self.can_start = can_start
+        self._api = api
+        self._due: list[tuple[float, int, Callable[[], None]]] = []
+        self._order = itertools.count()
+        self._changed = threading.Condition()
+        self._terminating: dict[str, bool] = {}
+        self._stopped = False
+        for job in (self._follow_pods, self._run_due_actions):
+            threading.Thread(target=job, daemon=True).start()
+
+    def stop(self) -> None:
+        with self._changed:
+            self._stopped = True
+            self._changed.notify()
+
+    def _follow_pods(self) -> None:
+        while not self._stopped:
+            with suppress(*CONNECTION_ERRORS):
+                for event, pod in self._api.watch("/api/v1/pods"):
+                    if event == "DELETED":
+                        self._terminating.pop(pod["metadata"]["uid"], None)
+                    elif pod["spec"].get("nodeName"):
+                        self._notice(pod)
+            time.sleep(RETRY_SECONDS)
+
+    def _notice(self, pod: Json) -> None:
+        uid, terminating = pod["metadata"]["uid"], "deletionTimestamp" in pod["metadata"]
+        if self._terminating.get(uid) == terminating:
+            return
+        self._terminating[uid] = terminating
+        if terminating:
+            self._later(self.stop_delay(pod), partial(self._api.delete, object_path(pod), uid=uid))
+        elif pod["status"]["phase"] == "Pending":
+            self._later(self.start_delay(pod), partial(self._start, pod))
+
+    def _start(self, pod: Json) -> None:
+        uid = pod["metadata"]["uid"]
+        if self._terminating.get(uid, True):
+            return
+        if not self.can_start(pod):
+            self._later(RETRY_SECONDS, partial(self._start, pod))
+            return
+        now = timestamp()
+        conditions = [
+            {"type": condition, "status": "True", "lastTransitionTime": now}
+            for condition in ("PodScheduled", "Initialized", "ContainersReady", "Ready")
+        ]
+        status = {"phase": "Running", "startTime": now, "conditions": conditions}
+        with suppress(ApiError):  # The pod has gone, or another has taken its name.
+            self._api.patch(f"{object_path(pod)}/status", {"metadata": {"uid": uid}, "status": status})
+
+    def _later(self, seconds: float, action: Callable[[], None]) -> None:
+        with self._changed:
+            heapq.heappush(self._due, (time.monotonic() + seconds, next(self._order), action))
+            self._changed.notify()
+
+    def _run_due_actions(self) -> None:
+        while action := self._next_due():
+            try:
+                action()
+            except (ApiError, *CONNECTION_ERRORS):  # The API server is restarting.
+                self._later(RETRY_SECONDS, action)
+
+    def _next_due(self) -> Callable[[], None] | None:
+        with self._changed:
+            while not self._stopped:
+                remaining = self._due[0][0] - time.monotonic() if self._due else None
+                if remaining is not None and remaining <= 0:
+                    return heapq.heappop(self._due)[2]
+                self._changed.wait(remaining)
+        return None

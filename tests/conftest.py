@@ -1,0 +1,82 @@
+"""Fixtures that all tests share."""
+
+import os
+import subprocess
+import sysconfig
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from conformance.plane.control_plane import ControlPlane
+from conformance.plane.programs import MissingProgram, find_program
+
+ROOT = Path(__file__).parent.parent
+
+
+def program_or_skip(name):
+    try:
+        return find_program(name)
+    except MissingProgram as missing:
+        pytest.skip(str(missing))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_real_cluster(tmp_path_factory):
+    """Keeps every test away from the developer's own clusters."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("KUBECONFIG", str(tmp_path_factory.mktemp("kube") / "no-kubeconfig"))
+        patch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def kubectl():
+    return program_or_skip("kubectl")
+
+
+@pytest.fixture(scope="session")
+def helm():
+    return program_or_skip("helm")
+
+
+@pytest.fixture(scope="session")
+def kustomize():
+    return program_or_skip("kustomize")
+
+
+@pytest.fixture(scope="session")
+def server_programs():
+    for name in ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager"):
+        program_or_skip(name)
+
+
+def control_plane_factory(server_programs, kubectl):
+    """Starts a ControlPlane with the options given, and stops it when the fixture's scope ends."""
+    with ExitStack() as stack:
+        yield lambda **options: stack.enter_context(ControlPlane(**options))
+
+
+control_plane = pytest.fixture(control_plane_factory, name="control_plane")
+module_control_plane = pytest.fixture(control_plane_factory, name="module_control_plane", scope="module")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = ROOT.parent / "shared"
+    if not (folder / "truth").is_dir():
+        pytest.skip("needs the third-party manifests and recordings in ../shared, which are not part of the project")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def run_podplan():
+    """Runs the command in a process of its own, and gives the CompletedProcess with text output."""
+
+    def run(*args, stdin="", env=None, cwd=None):
+        command = [Path(sysconfig.get_path("scripts")) / "podplan", *map(str, args)]
+        data = stdin if isinstance(stdin, bytes) else stdin.encode()
+        done = subprocess.run(command, input=data, capture_output=True, env=os.environ | (env or {}), cwd=cwd)
+        return subprocess.CompletedProcess(args, done.returncode, done.stdout.decode(), done.stderr.decode())
+
+    return run

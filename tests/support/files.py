@@ -1,0 +1,19 @@
+"""Turns objects into manifest files."""
+
+import yaml
+
+
+class _NoAliases(yaml.SafeDumper):
+    def ignore_aliases(self, data):
+        return True
+
+
+def to_yaml(*objects):
+    """One YAML stream. Each argument is an object or a list of objects."""
+    documents = [obj for item in objects for obj in (item if isinstance(item, list) else [item])]
+    return yaml.dump_all(documents, Dumper=_NoAliases, sort_keys=False)
+
+
+def write_yaml(path, *objects):
+    path.write_text(to_yaml(*objects))
+    return path
