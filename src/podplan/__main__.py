@@ -1,0 +1,3 @@
+from podplan._cli.app import main
+
+main()

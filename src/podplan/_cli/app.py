@@ -1,0 +1,94 @@
+"""The `podplan` program: finds the command, and turns failures into exit statuses."""
+
+import importlib
+import io
+import os
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+import click
+
+from podplan._cli import status
+from podplan._errors import InputError
+from podplan._reports.escape import printable
+
+# Summaries stand here so that `podplan --help` imports no command.
+_COMMANDS = {
+    "check": "Find rollouts, drains and outages that go wrong.",
+    "simulate": "Deploy, take some steps, and show where the pods end up.",
+    "explain": "Show why a pod goes to a node, or to none.",
+    "audit": "Find placement mistakes that need no search.",
+    "fix": "Print or apply verified fixes.",
+    "size": "Find the smallest cluster that the workloads need.",
+    "rules": "Describe the rules.",
+    "snapshot": "Save a live cluster, for --cluster.",
+    "sandbox": "Serve a simulated cluster to kubectl.",
+    "scheduler": "Run as a second scheduler on a real cluster.",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"podplan._cli.{cmd_name}").command
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
+            import difflib
+
+            near = difflib.get_close_matches(args[0], _COMMANDS, n=1)
+            ctx.fail(f"No such command {args[0]!r}." + (f" Did you mean {near[0]!r}?" if near else ""))
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> None:
+        # Caught here because Click would give Ctrl-C and a closed pipe status 1, which means "a check failed".
+        try:
+            try:
+                super().invoke(ctx)
+            finally:
+                sys.stdout.flush()
+        except InputError as error:
+            for problem in error.problems:
+                lines = (printable(line) for line in str(problem).split("\n"))
+                click.echo("error: " + "\n    ".join(lines), err=True)
+            ctx.exit(status.BAD_INPUT)
+        except KeyboardInterrupt:
+            click.echo("interrupted", err=True)
+            ctx.exit(status.INTERRUPTED)
+        except BrokenPipeError:
+            # Python flushes stdout once more as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(status.BROKEN_PIPE)
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="podplan", message="podplan %(version)s")
+def app() -> None:
+    """Plan Kubernetes pod placement before the cluster does it.
+
+    \b
+    podplan check manifests/
+    helm template shop ./chart | podplan check - --cluster zones=3,nodes=6
+    podplan explain --live --pod default/web-6d4b75cb6d-x7k2p
+    """
+
+
+def main() -> NoReturn:
+    # Starting NumPy's thread pool takes longer than a small check, and podplan does no linear algebra.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    as_plugin = Path(sys.argv[0]).stem == "kubectl-podplan"
+    app.main(prog_name="kubectl podplan" if as_plugin else "podplan")

@@ -1,0 +1,82 @@
+"""The flags that several commands share."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from podplan._inputs.options import InputOptions
+
+Callback = Callable[..., Any]
+Decorator = Callable[[Callback], Callback]
+
+_INPUT_FLAGS: tuple[Decorator, ...] = (
+    click.argument("paths", nargs=-1, metavar="[PATH]...", type=click.Path(allow_dash=True, readable=False)),
+    click.option(
+        "--cluster",
+        metavar="FILE|SHAPE",
+        help="Nodes, a snapshot, a node-pool file, or a shape such as zones=3,nodes=6,cpu=4,memory=16Gi.",
+    ),
+    click.option("--values", metavar="FILE", multiple=True, help="A values file for Helm charts. Repeatable."),
+    click.option("--set", "sets", metavar="KEY=VALUE", multiple=True, help="A value for Helm charts. Repeatable."),
+    click.option("-n", "--namespace", metavar="NAME", help="The namespace of objects that name none."),
+    click.option("--kube-version", metavar="VERSION", help="The Kubernetes to follow, such as 1.33 or 1.34.3."),
+    click.option("--scheduler-config", metavar="FILE", help="The cluster's KubeSchedulerConfiguration."),
+    click.option("--seed", metavar="N", type=click.IntRange(min=0), default=0, help="Seeds every random choice."),
+)
+_LIVE_FLAGS: tuple[Decorator, ...] = (
+    click.option("--live", is_flag=True, help="Read the cluster from its API server. Never writes."),
+    click.option("--kubeconfig", metavar="FILE", help="The kubeconfig for --live."),
+    click.option("--context", metavar="NAME", help="The kubeconfig context for --live."),
+)
+
+
+def with_flags(callback: Callback, flags: tuple[Decorator, ...]) -> Callback:
+    """Adds flags so that `--help` lists them in the order given."""
+    for flag in reversed(flags):
+        callback = flag(callback)
+    return callback
+
+
+def input_options(*, live: bool = True) -> Decorator:
+    """Adds PATH… and the input flags, and passes them to the command as `inputs: InputOptions`.
+
+    Without `live`, the command may have a `--kubeconfig` of its own.
+    """
+    names = {field.name for field in dataclasses.fields(InputOptions)}
+    if not live:
+        names -= {"live", "kubeconfig", "context"}
+
+    def decorate(callback: Callback) -> Callback:
+        @functools.wraps(callback)
+        def gather(*args: Any, **flags: Any) -> Any:
+            inputs = InputOptions(**{name: flags.pop(name) for name in names})
+            return callback(*args, inputs=inputs, **flags)
+
+        return with_flags(gather, _INPUT_FLAGS + _LIVE_FLAGS if live else _INPUT_FLAGS)
+
+    return decorate
+
+
+def _refuse_nan(_context: click.Context, _flag: click.Parameter, seconds: float | None) -> float | None:
+    if seconds is not None and not math.isfinite(seconds):
+        raise click.BadParameter("give a number of seconds")
+    return seconds
+
+
+text_or_json: Decorator = click.option(
+    "-o", "--output", type=click.Choice(["text", "json"]), default="text", help="The format of the result."
+)
+together_option: Decorator = click.option(
+    "--together", is_flag=True, help="Deploy the workloads at once, in every order, as Helm may."
+)
+budget_option: Decorator = click.option(
+    "--budget",
+    metavar="SECONDS",
+    type=click.FloatRange(min=0),
+    callback=_refuse_nan,
+    help="A time limit for the whole command, in place of the default budget, which counts work.",
+)

@@ -1,0 +1,8 @@
+"""The exit statuses."""
+
+PASSED = 0
+FAILED = 1
+BAD_INPUT = 2
+UNDECIDED = 3
+INTERRUPTED = 130
+BROKEN_PIPE = 141

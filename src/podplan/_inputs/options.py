@@ -1,0 +1,24 @@
+"""Where the input comes from. Importing this is cheap, so that `--help` stays fast."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+Manifest: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+"""A path, as on the command line, or one Kubernetes object."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class InputOptions:
+    paths: tuple[Manifest, ...] = ()
+    cluster: str | None = None
+    values: tuple[str, ...] = ()
+    sets: tuple[str, ...] = ()
+    namespace: str | None = None
+    kube_version: str | None = None
+    scheduler_config: str | None = None
+    live: bool = False
+    kubeconfig: str | None = None
+    context: str | None = None
+    seed: int = 0

@@ -1,0 +1,97 @@
+"""One finding in full: the cause, the lines that bring it about, where the pods are, how they got there, the fix."""
+
+import os.path
+from collections.abc import Sequence
+
+from podplan._reports.page import Page, Style
+from podplan._reports.picture import draw_picture
+from podplan._reports.steps import draw_steps
+from podplan._results import Evidence, Fix, Location, Result
+from podplan._wording import listed
+
+_MOST_EXCERPT_LINES = 10
+_MOST_EXCERPTS = 4
+_LONGEST_EXCERPT_LINE = 160
+
+
+def draw_finding(page: Page, result: Result, same_cause: Sequence[Result]) -> None:
+    page.gap()
+    page.line((f"{result.level}[{result.rule}]", result.level), " ", (result.workload, "bold"), _how_often(result))
+    page.paragraph("  ", result.message)
+    if same_cause:
+        page.paragraph("  ", (f"The same cause is behind {listed((other.rule for other in same_cause), 9)}.", "dim"))
+    for evidence in result.evidence[:_MOST_EXCERPTS]:
+        _draw_excerpt(page, evidence, result.workload)
+    for evidence in result.evidence[_MOST_EXCERPTS:]:
+        page.paragraph(("  --> ", "accent"), f"{_place(evidence.location)}: {evidence.note}")
+    if result.location and not result.evidence:
+        page.line(("  --> ", "accent"), _place(result.location))
+    if result.end and (result.end.nodes or result.end.pods):
+        _heading(page, "Where the pods end up")
+        draw_picture(page, result.end, result.workload)
+    # A deploy that goes wrong in every run has no story to tell; one that only may go wrong has.
+    only_deploy = all(step.stage == "deploy" for step in result.trace)
+    if result.trace and not (only_deploy and result.verdict == "always"):
+        _heading(page, "How they get there")
+        draw_steps(page, result.trace, spell_out_deploy=only_deploy)
+    if result.scheduler_message:
+        _heading(page, "kube-scheduler says")
+        page.paragraph("    ", result.scheduler_message)
+    if result.fixes:
+        page.gap()
+        draw_fix(page, result.fixes[0])
+
+
+def draw_fix(page: Page, fix: Fix) -> None:
+    page.paragraph(("  Fix: ", "good"), (fix.summary, "bold"))
+    for line in fix.diff.splitlines():
+        if line.startswith(("+", "-")) and not line.startswith(("+++ ", "--- ")):
+            style: Style = "good" if line[0] == "+" else "error"
+            page.line("    ", (line, style))
+    if fix.cost:
+        page.paragraph("    Cost: ", fix.cost)
+    for trade_off in fix.trade_offs:
+        page.paragraph("    Trade-off: ", trade_off)
+    if fix.manual_step:
+        page.paragraph("    By hand: ", fix.manual_step)
+
+
+def _how_often(result: Result) -> str:
+    if result.verdict == "always":
+        return ": always" if result.trace else ""
+    if result.verdict != "possible" or result.likelihood is None:
+        return f": {result.verdict}"
+    if result.likelihood == 0:
+        return ": possible, though in none of the sampled runs"
+    return f": possible, in {max(result.likelihood, 0.01):.0%} of sampled runs"
+
+
+def _heading(page: Page, title: str) -> None:
+    page.gap()
+    page.line("  ", (f"{title}:", "bold"))
+
+
+def _place(location: Location) -> str:
+    return f"{location.file}:{location.line}"
+
+
+def _draw_excerpt(page: Page, evidence: Evidence, workload: str) -> None:
+    lines = [line.expandtabs(2).rstrip() for line in evidence.lines]
+    margin = len(os.path.commonprefix([line[: len(line) - len(line.lstrip())] for line in lines if line]))
+    digits = len(str(evidence.location.line + len(lines) - 1))
+    gutter = " " * (digits + 3)
+    owner = "" if evidence.workload == workload else f" ({evidence.workload})"
+    page.gap()
+    page.line((gutter[1:] + "--> ", "accent"), _place(evidence.location) + owner)
+    for number, line in enumerate(lines[:_MOST_EXCERPT_LINES], evidence.location.line):
+        page.line((f"  {number:>{digits}} | ", "accent"), _clipped(line[margin:]))
+    if len(lines) > _MOST_EXCERPT_LINES:
+        page.line((gutter + "| ", "accent"), ("...", "dim"))
+    if not lines:
+        page.line((gutter + "| ", "accent"), evidence.field)
+    page.paragraph((gutter + "= ", "accent"), (evidence.note, "bold"))
+
+
+def _clipped(line: str) -> str:
+    """JSON can put a whole manifest on one line."""
+    return line if len(line) <= _LONGEST_EXCERPT_LINE else line[:_LONGEST_EXCERPT_LINE] + "..."
