@@ -1,0 +1,1 @@
+"""Walks over states and steps. Nothing here knows Kubernetes."""
