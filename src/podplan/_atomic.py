@@ -1,0 +1,31 @@
+"""Writes a file so that it is never seen, or left, half written."""
+
+import os
+import secrets
+import stat
+from pathlib import Path
+
+from podplan._errors import InputError
+
+
+def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
+    """Follows a symbolic link, and keeps the mode of a file that exists. A `private` file gets mode 0600."""
+    target = Path(os.path.realpath(path))
+    draft = target.parent / f".podplan-{secrets.token_hex(8)}"
+    try:
+        mode = target.stat().st_mode if target.exists() else None
+        if mode is not None and not stat.S_ISREG(mode):
+            raise InputError.of("cannot write: it is not a regular file", file=str(path))
+        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if private or mode else 0o666)
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(descriptor)
+            if mode and not private:
+                draft.chmod(stat.S_IMODE(mode))
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError.of(f"cannot write: {error.strerror}", file=str(path)) from None
