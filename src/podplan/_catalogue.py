@@ -108,15 +108,6 @@ _RULES = (
         "Let the budget allow one eviction, and leave the replacement somewhere to go.",
     ),
     Rule(
-        "upgrade-blocked",
-        "check",
-        "warning",
-        "Draining every node in turn never finishes",
-        "Each drain moves pods and changes what the next one meets, so a node upgrade can stop although every "
-        "single drain would finish from the starting state.",
-        "Upgrade with a surge node, or loosen the budget or the rule that strands the replacement.",
-    ),
-    Rule(
         "no-spread",
         "audit",
         "warning",

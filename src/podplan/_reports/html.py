@@ -1,0 +1,109 @@
+"""The report as one self-contained HTML page."""
+
+import base64
+import hashlib
+import textwrap
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import msgspec
+
+from podplan._catalogue import RULES, VERDICTS
+from podplan._reports import summary
+from podplan._reports.escape import printable
+from podplan._reports.policy import Policy
+from podplan._results import Evidence, Picture, Report, Result
+
+_OPEN_FINDINGS = 3
+_TONES_WORST_FIRST = ("error", "warning", "unknown", "quiet", "safe")
+_OUTCOME_TONES = {"Failed": "error", "Undecided": "unknown", "Interrupted": "unknown", "Passed": "safe"}
+
+
+@dataclass(frozen=True)
+class _Cell:
+    result: Result
+    tone: str
+    anchor: int | None
+    """The number of the finding that tells more."""
+
+
+def render_html(report: Report, policy: Policy) -> str:
+    active = summary.findings(report, policy)
+    unknown = [summary.Finding(result, []) for result in report.results if result.verdict == "unknown"]
+    shown = [*active, *unknown, *summary.findings(report, policy, suppressed=True)]
+    anchors = {
+        id(result): number
+        for number, finding in enumerate(shown, 1)
+        for result in (finding.result, *finding.same_cause)
+    }
+    assets = files(__package__) / "templates"
+    style, script, page = ((assets / f"report.{suffix}").read_text("utf-8") for suffix in ("css", "js", "html"))
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {
+        "printable": printable,
+        "how_often": summary.how_often,
+        "place": summary.place,
+        "fix_notes": summary.fix_notes,
+        "excerpt": _excerpt,
+        "run": _run,
+        "tone": lambda result: _tone(result, policy),
+    }
+    outcome = summary.outcome(report, policy)
+    asked = {result.rule for result in report.results}
+    return environment.from_string(page).render(
+        report=report,
+        outcome=outcome,
+        outcome_tone=_OUTCOME_TONES[outcome],
+        tally=summary.tally(report, policy),
+        rules={name: rule for name, rule in RULES.items() if name in asked},
+        verdicts=VERDICTS,
+        overview=_overview(report, policy, anchors),
+        findings=shown,
+        open_findings=min(len(active), _OPEN_FINDINGS),
+        zones=sorted({zone for entry in report.zones for zone in entry.replicas}),
+        style=style,
+        script=script,
+        security_policy=f"default-src 'none'; style-src {_allow(style)}; script-src {_allow(script)}",
+    )
+
+
+def _allow(asset: str) -> str:
+    """The Content-Security-Policy source that allows this inline text, and no other."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(asset.encode()).digest()).decode()}'"
+
+
+def _tone(result: Result, policy: Policy) -> str:
+    if result.suppressed is not None:
+        return "quiet"
+    if summary.is_finding(result, policy):
+        return result.level
+    return {"never": "safe", "unknown": "unknown"}.get(result.verdict, "quiet")
+
+
+def _overview(report: Report, policy: Policy, anchors: dict[int, int]) -> list[tuple[str, dict[str, _Cell]]]:
+    """A row per workload, worst first. Where a rule has several hits, its cell shows the worst."""
+    cells = [_Cell(result, _tone(result, policy), anchors.get(id(result))) for result in report.results]
+    rows: dict[str, dict[str, _Cell]] = {}
+    for cell in sorted(cells, key=lambda cell: _TONES_WORST_FIRST.index(cell.tone)):
+        rows.setdefault(cell.result.workload, {}).setdefault(cell.result.rule, cell)
+    return list(rows.items())
+
+
+def _excerpt(evidence: Evidence) -> list[tuple[int, str]]:
+    text = textwrap.dedent("\n".join(printable(line.expandtabs(2).rstrip()) for line in evidence.lines))
+    return list(enumerate(text.splitlines(), evidence.location.line))
+
+
+def _run(result: Result) -> dict[str, Any] | None:
+    """What the player needs. The steps' words are in the page already."""
+    start: Picture | None = result.start if result.start and result.trace else result.end
+    if start is None:
+        return None
+    trace = result.trace if start is result.start else ()
+    steps = [{"node": step.node, "nodes": step.nodes, "pods": step.pods} for step in trace]
+    run: dict[str, Any] = msgspec.to_builtins({"workload": result.workload, "start": start, "trace": steps})
+    return run

@@ -1,0 +1,88 @@
+"""What every format says of a report: its findings, its outcome and its tally."""
+
+from collections import defaultdict
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from podplan._reports.policy import FAILING_VERDICTS, Policy
+from podplan._results import Fix, Location, Report, Result
+from podplan._wording import counted
+
+Outcome = Literal["Interrupted", "Failed", "Undecided", "Passed"]
+
+
+class Finding(NamedTuple):
+    result: Result
+    same_cause: list[Result]
+    """The results that it stands for."""
+
+
+def is_finding(result: Result, policy: Policy) -> bool:
+    """`unguarded` is a finding only under `--fail-on unguarded`."""
+    return result.verdict in ("always", "possible") or policy.fails(replace(result, suppressed=None))
+
+
+def findings(report: Report, policy: Policy, *, suppressed: bool = False) -> list[Finding]:
+    """What to show in full, worst first. With `suppressed`, what waivers and the baseline hide."""
+    found = [
+        result
+        for result in report.results
+        if is_finding(result, policy) and (result.suppressed is not None) == suppressed
+    ]
+    leaders = {(result.workload, result.rule): result for result in found if result.same_cause_as is None}
+    followers: dict[tuple[str, str], list[Result]] = defaultdict(list)
+    shown = []
+    for result in found:
+        leader = leaders.get((result.workload, result.same_cause_as or ""))
+        # What fails the command must not hide behind what doesn't.
+        if leader and (policy.fails(leader) or not policy.fails(result)):
+            followers[leader.workload, leader.rule].append(result)
+        else:
+            shown.append(result)
+    shown.sort(key=lambda result: (result.level != "error", FAILING_VERDICTS.index(result.verdict)))
+    return [Finding(result, followers[result.workload, result.rule]) for result in shown]
+
+
+def outcome(report: Report, policy: Policy) -> Outcome:
+    if report.interrupted:
+        return "Interrupted"
+    if policy.fails_report(report):
+        return "Failed"
+    return "Undecided" if any(map(policy.undecided, report.results)) else "Passed"
+
+
+def tally(report: Report, policy: Policy) -> str:
+    shown = findings(report, policy)
+    errors = sum(finding.result.level == "error" for finding in shown)
+    parts = [counted(count, noun) for count, noun in ((errors, "error"), (len(shown) - errors, "warning")) if count]
+    active = [result for result in report.results if result.suppressed is None]
+    others = {
+        "unknown": sum(result.verdict == "unknown" for result in active),
+        "suppressed": len(report.results) - len(active),
+        "not checked": len(report.not_checked),
+    }
+    parts = (parts or ["no findings"]) + [f"{count:,} {what}" for what, count in others.items() if count]
+    sentence = ", ".join(parts) + "."
+    if safe := sum(result.verdict == "never" for result in report.results):
+        workloads = counted(len({result.workload for result in report.results}), "workload")
+        sentence += f" Proved safe: {safe:,} of {counted(len(report.results), 'check')} on {workloads}."
+    return sentence
+
+
+def how_often(result: Result) -> str:
+    if result.verdict != "possible" or result.likelihood is None:
+        return result.verdict
+    if result.likelihood == 0:
+        return "possible, though in none of the sampled runs"
+    return f"possible, in {max(result.likelihood, 0.01):.0%} of sampled runs"
+
+
+def place(location: Location) -> str:
+    return f"{location.file}:{location.line}"
+
+
+def fix_notes(fix: Fix) -> list[tuple[str, str]]:
+    """What to know before taking a fix, each with its label."""
+    notes = [("Cost", fix.cost), *(("Trade-off", text) for text in fix.trade_offs), ("By hand", fix.manual_step)]
+    return [(label, text) for label, text in notes if text]

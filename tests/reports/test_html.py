@@ -1,0 +1,81 @@
+import pytest
+from playwright.sync_api import expect
+
+from podplan._reports.html import render_html
+from podplan._reports.policy import Policy
+from tests.reports.samples import CONTROLS, MARKUP, sample_report
+
+
+@pytest.fixture
+def open_report(page, tmp_path):
+    def open_it(document):
+        path = tmp_path / "report.html"
+        path.write_text(document, encoding="utf-8")
+        page.goto(path.as_uri())
+        return page
+
+    return open_it
+
+
+def placement(page):
+    """The phases of the pods drawn in each box of the first finding's map."""
+    boxes = page.locator("#finding-1 .node:visible, #finding-1 .pending").all()
+    return {
+        box.locator("h5").inner_text(): [pod.get_attribute("data-phase") for pod in box.locator(".pod").all()]
+        for box in boxes
+    }
+
+
+def test_overview_has_a_cell_per_rule_that_opens_its_finding(open_report):
+    page = open_report(render_html(sample_report(), Policy()))
+    cells = dict(
+        zip(page.locator("#overview thead th").all_inner_texts()[1:], page.locator("#overview td").all(), strict=True)
+    )
+    assert {rule: cell.inner_text() for rule, cell in cells.items()} == {
+        "unschedulable": "never",
+        "rollout-deadlock": "possible",
+        "rollout-skew": "always",
+        "zone-outage": "always",
+        "node-outage": "unguarded",
+        "zone-recovery": "suppressed",
+        "drain-blocked": "unknown",
+    }
+    expect(page.get_by_text("waived: web")).to_be_hidden()
+    cells["zone-recovery"].locator("a").click()
+    expect(page.get_by_text("waived: web")).to_be_visible()
+
+
+def test_filter_hides_other_workloads(open_report):
+    page = open_report(render_html(sample_report(), Policy()))
+    page.get_by_label("Filter workloads").fill("cache")
+    expect(page.locator("[data-workload]:visible")).to_have_count(0)
+    page.get_by_label("Filter workloads").fill("WEB")
+    expect(page.locator("#finding-1")).to_be_visible()
+
+
+def test_player_opens_at_the_end_and_steps_through_the_trace(open_report):
+    page = open_report(render_html(sample_report(), Policy()))
+    end = {"web-node-1": ["ready"], "web-node-2 (cordoned)": ["ready"], "web-node-3": [], "Pending": ["pending"]}
+    assert placement(page) == end
+    expect(page.locator(".pending .pod")).to_have_text("web new")
+    page.get_by_role("button", name="create web").click()
+    assert placement(page) == {"web-node-1": [], "web-node-2": [], "Pending": ["pending", "pending"]}
+    page.get_by_role("button", name="Next").click()
+    assert placement(page) == {"web-node-1": ["ready"], "web-node-2": ["ready"], "Pending": []}
+    page.get_by_role("button", name="Back").click()
+    expect(page.locator("output")).to_have_text("step 1 of 5")
+    page.get_by_label("Step").fill("3")
+    page.get_by_role("button", name="Play").click()
+    expect(page.locator("output")).to_have_text("step 5 of 5")
+    expect(page.get_by_role("button", name="Play")).to_be_visible()
+    assert placement(page) == end
+
+
+def test_markup_stays_text_and_nothing_is_fetched(open_report, page):
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    open_report(render_html(sample_report(MARKUP + CONTROLS, file=MARKUP), Policy()))
+    assert page.locator("img").count() == 0
+    assert len(requests) == 1
+    for part in ("#overview tbody th", ".cause", ".zone h4", ".node h5", ".node .pod", ".steps", "figure", "#zones"):
+        expect(page.locator(part).first).to_contain_text(MARKUP)
