@@ -22,6 +22,7 @@ LEGACY_DEFAULT_STORAGE_CLASS = "storageclass.beta.kubernetes.io/is-default-class
 LEGACY_STORAGE_CLASS = "volume.beta.kubernetes.io/storage-class"
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
+WAIVER_PREFIX = "podplan.io/waive-"
 
 TAINT_NOT_READY = "node.kubernetes.io/not-ready"
 TAINT_UNREACHABLE = "node.kubernetes.io/unreachable"
