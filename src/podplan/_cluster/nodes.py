@@ -1,0 +1,179 @@
+"""The nodes, by stable index, with masks for their labels and taints."""
+
+from collections.abc import Callable, Hashable, Iterable
+from itertools import count, zip_longest
+
+import numpy as np
+from msgspec import json
+from numpy.typing import NDArray
+
+from podplan._cluster.cache import Cache
+from podplan._cluster.masks import Indices, Mask, mask_of, members, union
+from podplan._objects.labels import LEGACY_REGION, REGION
+from podplan._objects.node import Node, NodeSelector, Taint
+from podplan._objects.quantity import amount
+from podplan._objects.selectors import node_selector_matches
+
+
+class Domains:
+    """The nodes grouped by the value of one label."""
+
+    def __init__(self, values_by_node: Iterable[str | None]) -> None:
+        numbers: dict[str, int] = {}
+        found = [None if value is None else numbers.setdefault(value, len(numbers)) for value in values_by_node]
+        self.values = list(numbers)
+        self.of_node = [len(numbers) if domain is None else domain for domain in found]
+        """A node without the label has the number after the last domain's."""
+        self.of_nodes: Indices = np.array(self.of_node, np.intp)
+        self.masks: list[Mask] = [0] * len(numbers)
+        for node, domain in enumerate(found):
+            if domain is not None:
+                self.masks[domain] |= 1 << node
+        self.labelled = union(self.masks)
+        self._numbers = numbers
+
+    def with_value(self, value: str) -> Mask:
+        return self.masks[self._numbers[value]] if value in self._numbers else 0
+
+    def span(self, nodes: Mask) -> tuple[Mask, int]:
+        """The nodes that share a domain with one of `nodes`, and the number of those domains."""
+        nodes &= self.labelled
+        if len(self.masks) == self.labelled.bit_count():
+            return nodes, nodes.bit_count()
+        touched = [mask for mask in self.masks if mask & nodes]
+        return union(touched), len(touched)
+
+
+class NodeIndex:
+    """An absent node keeps its index, labels and size, so that bringing it back rebuilds nothing."""
+
+    def __init__(self) -> None:
+        self.current: list[Node | None] = []
+        self.known: list[Node] = []
+        """Each node as it last was."""
+        self.indices: dict[str, int] = {}
+        self.present: Mask = 0
+        self.cordoned: Mask = 0
+        self.tainted: dict[Taint, Mask] = {}
+        self.derived = Cache(2048)
+        """For what follows from labels, sizes and images; emptied when one of them changes."""
+        self.stamp = 0
+        """Equal stamps mean equal nodes. Zero stands for not yet known; see `take_stamp`."""
+        self._stamps = count(1)
+
+    def add(self, node: Node) -> int:
+        index = self.indices[node.name] = len(self.known)
+        self.current.append(None)
+        self.known.append(node)
+        self.derived.clear()
+        self.set(index, node)
+        return index
+
+    def set(self, index: int, node: Node | None) -> None:
+        before, bit = self.current[index], 1 << index
+        if node is before:
+            return
+        self.current[index] = node
+        self.stamp = 0
+        self.present &= ~bit
+        self.cordoned &= ~bit
+        for taint in set(before.spec.taints) if before else ():
+            if self.tainted[taint] == bit:
+                del self.tainted[taint]
+            else:
+                self.tainted[taint] ^= bit
+        if node is None:
+            return
+        self.present |= bit
+        self.cordoned |= bit * node.spec.unschedulable
+        for taint in node.spec.taints:
+            self.tainted[taint] = self.tainted.get(taint, 0) | bit
+        if _shape(node) != _shape(self.known[index]):
+            self.derived.clear()
+        self.known[index] = node
+
+    def take_stamp(self) -> int:
+        state = ("stamp", self.present, self.cordoned, frozenset(self.tainted.items()))
+        self.stamp = self.derived.get(state, self._stamps.__next__)
+        return self.stamp
+
+    def domains(self, key: str | None) -> Domains:
+        """By the label `key`; with None, each node is a domain of its own."""
+        return self.derived.get(
+            ("domains", key),
+            lambda: Domains(node.name if key is None else node.metadata.labels.get(key) for node in self.known),
+        )
+
+    def labelled(self, labels: Iterable[tuple[str, str]]) -> Mask:
+        """The nodes that have all of these labels."""
+        nodes = self.present
+        for key, value in labels:
+            nodes &= self.domains(key).with_value(value)
+        return nodes
+
+    def named(self, names: Iterable[str]) -> Mask:
+        return mask_of(self.indices[name] for name in names if name in self.indices)
+
+    def matching(self, selector: NodeSelector | None) -> Mask:
+        if selector is None:
+            return self.present
+        key = ("matching", json.encode(selector))
+        return self.present & self.derived.get(key, lambda: self._match(selector))
+
+    def _match(self, selector: NodeSelector) -> Mask:
+        # Nodes that agree on every label and name that the selector mentions get the same answer, so one is asked.
+        terms = selector.node_selector_terms
+        keys = tuple(sorted({requirement.key for term in terms for requirement in term.match_expressions}))
+        singled_out = self.named(name for term in terms for field in term.match_fields for name in field.values)
+        groups = self.derived.get(
+            ("groups", keys), lambda: self._group(lambda node: tuple(map(node.metadata.labels.get, keys)))
+        )
+        matched = 0
+        for group in groups:
+            parts = [group & ~singled_out, *(1 << node for node in members(group & singled_out))]
+            for part in parts:
+                if part and node_selector_matches(selector, self.known[part.bit_length() - 1]):
+                    matched |= part
+        return matched
+
+    def _group(self, trait: Callable[[Node], Hashable]) -> list[Mask]:
+        groups: dict[Hashable, list[int]] = {}
+        for index, node in enumerate(self.known):
+            groups.setdefault(trait(node), []).append(index)
+        return [mask_of(group) for group in groups.values()]
+
+    def allocatable(self, resource: str) -> NDArray[np.float64]:
+        return self.derived.get(
+            ("allocatable", resource),
+            lambda: np.array(
+                [amount(resource, node.status.allocatable.get(resource, 0)) for node in self.known], np.float64
+            ),
+        )
+
+    def images(self) -> dict[str, tuple[int, Mask]]:
+        """For each image name, its size on the first node that has it, and all the nodes that do."""
+        return self.derived.get("images", self._index_images)
+
+    def _index_images(self) -> dict[str, tuple[int, Mask]]:
+        images: dict[str, tuple[int, Mask]] = {}
+        for index, node in enumerate(self.known):
+            for image in node.status.images:
+                for name in image.names:
+                    size, holders = images.get(name, (image.size_bytes, 0))
+                    images[name] = (size, holders | 1 << index)
+        return images
+
+    def visiting_order(self) -> Indices:
+        """The order in which kube-scheduler tries nodes, one from each zone in turn; twice over, to wrap around."""
+        return self.derived.get("order", self._interleave_zones)
+
+    def _interleave_zones(self) -> Indices:
+        zones = self._group(
+            lambda node: (node.metadata.labels.get(REGION) or node.metadata.labels.get(LEGACY_REGION), node.zone)
+        )
+        order = [node for turn in zip_longest(*map(members, zones)) for node in turn if node is not None]
+        return np.array(order * 2, np.intp)
+
+
+def _shape(node: Node) -> tuple[object, ...]:
+    return node.metadata.labels, node.status.allocatable, node.status.images
