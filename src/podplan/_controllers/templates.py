@@ -61,7 +61,7 @@ def controller_selector(owner: Controller, revision: str) -> LabelSelector | Non
 
 
 def pod_from(owner: Controller, revision: str, ordinal: int = 0, template: PodTemplateSpec | None = None) -> Pod:
-    """A pod of `owner`, from its own template unless an earlier one is given. A DaemonSet's is not yet tied to a node."""
+    """A pod from the template of `owner`, or from an earlier one. A DaemonSet's is not yet tied to a node."""
     template = template or owner.template
     spec = template.spec
     parent = OwnerReference(api_version=owner.api_version, kind=owner.kind, name=owner.name, controller=True)
