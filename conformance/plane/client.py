@@ -6,6 +6,7 @@ import ssl
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any, TypeVar
 
 Json = dict[str, Any]
@@ -26,6 +27,7 @@ CLUSTER_SCOPED = frozenset(
         "VolumeAttachment",
     }
 )
+RETRY_SECONDS = 0.1
 CONNECTION_ERRORS = (OSError, http.client.HTTPException)
 
 
@@ -67,6 +69,8 @@ class Client:
         self._token = token
         self._tls = ssl.create_default_context(cadata=authority)
         self._local = threading.local()
+        self.closed = threading.Event()
+        """Set when the server has gone for good, which ends the threads that follow it."""
 
     def create(self, obj: Json) -> Json:
         return self.request("POST", collection_path(obj), obj)
@@ -131,6 +135,18 @@ class Client:
                 yield event["type"], event["object"]
         finally:
             connection.close()
+
+    def follow(self, path: str, handle: Callable[[str, Json], None]) -> None:
+        """Hands a watch's events to `handle` in a thread of its own, and watches anew if the server restarts."""
+
+        def keep_watching() -> None:
+            while not self.closed.is_set():
+                with suppress(*CONNECTION_ERRORS):
+                    for event, obj in self.watch(path):
+                        handle(event, obj)
+                self.closed.wait(RETRY_SECONDS)
+
+        threading.Thread(target=keep_watching, daemon=True).start()
 
     def _connect(self, timeout: float | None) -> http.client.HTTPSConnection:
         return http.client.HTTPSConnection("127.0.0.1", self._port, timeout=timeout, context=self._tls)

@@ -22,6 +22,13 @@ from conformance.plane.programs import find_program
 
 STARTUP_SECONDS = 180
 CLIENT_FLAGS = ("--leader-elect=false", "--secure-port=0", "--kube-api-qps=5000", "--kube-api-burst=5000")
+REUSABLE_API_SERVER = (
+    # A new process's first lists then come from etcd, and cannot lag.
+    "--watch-cache=false",
+    # No controller would remove the finalizers that it adds.
+    "--disable-admission-plugins=StorageObjectInUseProtection",
+)
+"""Flags for a server that is emptied and filled again between cases."""
 
 
 def _free_ports(count: int) -> list[int]:
@@ -33,7 +40,7 @@ class ControlPlane:
     """A context manager. Nodes are only objects: create them like any other."""
 
     api: Client
-    kubelets: Kubelets | None = None
+    kubelets: Kubelets
 
     def __init__(
         self,
@@ -80,8 +87,8 @@ class ControlPlane:
 
     def close(self) -> None:
         atexit.unregister(self.close)
-        if self.kubelets:
-            self.kubelets.stop()
+        if hasattr(self, "api"):
+            self.api.closed.set()
         for name in reversed(list(self._processes)):
             self.stop(name)
         shutil.rmtree(self.folder, ignore_errors=True)

@@ -9,12 +9,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from conformance.plane.client import CONNECTION_ERRORS, ApiError, Client, Json, object_path
+from conformance.plane.client import CONNECTION_ERRORS, RETRY_SECONDS, ApiError, Client, Json, object_path
 
 Delay = Callable[[Json], float]
 """Seconds that a pod takes to start or to stop."""
-
-RETRY_SECONDS = 0.1
 
 
 def no_delay(_: Json) -> float:
@@ -47,27 +45,14 @@ class Kubelets:
         self._order = itertools.count()
         self._changed = threading.Condition()
         self._terminating: dict[str, bool] = {}
-        self._stopped = False
-        for job in (self._follow_pods, self._run_due_actions):
-            threading.Thread(target=job, daemon=True).start()
+        api.follow("/api/v1/pods", self._notice)
+        threading.Thread(target=self._run_due_actions, daemon=True).start()
 
-    def stop(self) -> None:
-        with self._changed:
-            self._stopped = True
-            self._changed.notify()
-
-    def _follow_pods(self) -> None:
-        while not self._stopped:
-            with suppress(*CONNECTION_ERRORS):
-                for event, pod in self._api.watch("/api/v1/pods"):
-                    if event == "DELETED":
-                        self._terminating.pop(pod["metadata"]["uid"], None)
-                    elif pod["spec"].get("nodeName"):
-                        self._notice(pod)
-            time.sleep(RETRY_SECONDS)
-
-    def _notice(self, pod: Json) -> None:
+    def _notice(self, event: str, pod: Json) -> None:
         uid, terminating = pod["metadata"]["uid"], "deletionTimestamp" in pod["metadata"]
+        if event == "DELETED" or not pod["spec"].get("nodeName"):
+            self._terminating.pop(uid, None)
+            return
         if self._terminating.get(uid) == terminating:
             return
         self._terminating[uid] = terminating
@@ -106,9 +91,9 @@ class Kubelets:
 
     def _next_due(self) -> Callable[[], None] | None:
         with self._changed:
-            while not self._stopped:
-                remaining = self._due[0][0] - time.monotonic() if self._due else None
-                if remaining is not None and remaining <= 0:
+            while not self._api.closed.is_set():
+                remaining = self._due[0][0] - time.monotonic() if self._due else 1.0
+                if remaining <= 0:
                     return heapq.heappop(self._due)[2]
                 self._changed.wait(remaining)
         return None

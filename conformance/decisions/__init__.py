@@ -1,0 +1,1 @@
+"""Single scheduling decisions: random clusters and pods, put to kube-scheduler and to `podplan.explain`."""

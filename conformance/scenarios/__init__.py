@@ -1,0 +1,1 @@
+"""Whole scenarios: random workloads and steps, run on the real controllers and in `podplan.simulate`."""

@@ -1,0 +1,85 @@
+"""Does to the real cluster what each of `podplan simulate`'s steps stands for."""
+
+import time
+
+from conformance.builders import ZONE, resource, taint
+from conformance.dice import Dice
+from conformance.plane.client import ApiError, Client, Json, object_path
+from conformance.scenarios.journal import Journal
+from conformance.scenarios.progress import PODS
+from conformance.scenarios.scenario import Scenario, workload_id
+
+NODES = "/api/v1/nodes"
+UNREACHABLE = "node.kubernetes.io/unreachable"
+NEWS_TRAVEL_SECONDS = 0.5
+"""For the scheduler to see a changed node before the pods that the change displaces."""
+
+
+class Steps:
+    def __init__(self, api: Client, scenario: Scenario, journal: Journal, dice: Dice) -> None:
+        self._api = api
+        self._scenario = scenario
+        self._journal = journal
+        self._dice = dice
+        self._paths = {workload_id(each): object_path(each) for each in scenario.workloads}
+        self.to_evict: list[Json] = []
+
+    def take(self, step: str) -> None:
+        match step.split():
+            case ["restart", workload]:
+                stamp = {"kubectl.kubernetes.io/restartedAt": str(time.time())}
+                self._api.patch(self._paths[workload], {"spec": {"template": {"metadata": {"annotations": stamp}}}})
+            case ["scale", workload, replicas]:
+                self._api.patch(self._paths[workload], {"spec": {"replicas": int(replicas)}})
+            case ["apply", file]:
+                self._api.request("PUT", object_path(self._scenario.files[file]), self._scenario.files[file])
+            case ["drain", node]:
+                self._start_drain(node)
+            case ["node-down", node]:
+                self._lose([self._api.get(f"{NODES}/{node}")])
+            case ["zone-down", zone]:
+                self._lose(self._api.items(f"{NODES}?labelSelector={ZONE}%3D{zone}"))
+            case _:
+                raise ValueError(f"unknown step: {step}")
+
+    def try_evictions(self) -> None:
+        """Like kubectl, asks for every pod that was on the node, and again later for those that a budget protects."""
+        for pod in self._dice.sample(self.to_evict, len(self.to_evict)):
+            meta = pod["metadata"]
+            eviction = resource("policy/v1", "Eviction", meta["name"], meta["namespace"])
+            eviction["deleteOptions"] = {"preconditions": {"uid": meta["uid"]}}
+            try:
+                self._api.request("POST", f"{object_path(pod)}/eviction", eviction)
+            except ApiError as error:
+                if error.code == 429:
+                    continue
+                if error.code not in (404, 409):
+                    raise
+                if error.code == 409 and "UID" not in str(error):
+                    continue
+            self.to_evict.remove(pod)
+            self._journal.note(f"evicted {meta['name']}")
+            time.sleep(self._dice.one(0, 0, 0.1))
+
+    def _start_drain(self, node: str) -> None:
+        # The node lifecycle controller, which does not run here, would add the taint.
+        self._taint(self._api.get(f"{NODES}/{node}"), [taint("node.kubernetes.io/unschedulable")], unschedulable=True)
+        time.sleep(NEWS_TRAVEL_SECONDS)
+        self.to_evict = [
+            pod for pod in self._pods_on(node) if pod["metadata"]["ownerReferences"][0]["kind"] != "DaemonSet"
+        ]
+
+    def _lose(self, nodes: list[Json]) -> None:
+        for node in nodes:
+            self._taint(node, [taint(UNREACHABLE), taint(UNREACHABLE, effect="NoExecute")])
+        time.sleep(NEWS_TRAVEL_SECONDS)
+        for pod in [pod for node in nodes for pod in self._pods_on(node["metadata"]["name"])]:
+            self._api.delete(object_path(pod), uid=pod["metadata"]["uid"])
+
+    def _taint(self, node: Json, taints: list[Json], **spec: bool) -> None:
+        keys = {each["key"] for each in taints}
+        kept = [each for each in node["spec"].get("taints", ()) if each["key"] not in keys]
+        self._api.patch(object_path(node), {"spec": {"taints": kept + taints, **spec}})
+
+    def _pods_on(self, node: str) -> list[Json]:
+        return self._api.items(f"{PODS}?fieldSelector=spec.nodeName%3D{node}")
