@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+import click
+
 from podplan._cli.output import print_warnings
 from podplan._cli.progress import progress_line
 from podplan._inputs.options import InputOptions
@@ -16,4 +18,15 @@ def load_input(inputs: InputOptions) -> "Loaded":
     with progress_line() as progress:
         loaded = load(inputs, progress)
     print_warnings(loaded.warnings)
+    return loaded
+
+
+def load_workloads(inputs: InputOptions) -> "Loaded":
+    """As `load_input`, for commands that have nothing to do without a workload."""
+    from podplan._inputs.load import require_workloads
+
+    if not inputs.paths and inputs.cluster is None and not inputs.live:
+        raise click.UsageError("Give a PATH, - for standard input, --cluster or --live.")
+    loaded = load_input(inputs)
+    require_workloads(loaded)
     return loaded

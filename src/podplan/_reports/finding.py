@@ -3,10 +3,12 @@
 import os.path
 from collections.abc import Sequence
 
+from podplan._catalogue import AUDIT_RULES
 from podplan._reports.page import Page, Style
 from podplan._reports.picture import draw_picture
 from podplan._reports.steps import draw_steps
-from podplan._results import Evidence, Fix, Location, Result
+from podplan._reports.summary import fix_notes, how_often, place
+from podplan._results import Evidence, Fix, Result
 from podplan._wording import listed
 
 _MOST_EXCERPT_LINES = 10
@@ -16,16 +18,17 @@ _LONGEST_EXCERPT_LINE = 160
 
 def draw_finding(page: Page, result: Result, same_cause: Sequence[Result]) -> None:
     page.gap()
-    page.line((f"{result.level}[{result.rule}]", result.level), " ", (result.workload, "bold"), _how_often(result))
+    verdict = "" if result.rule in AUDIT_RULES else f": {how_often(result)}"
+    page.line((f"{result.level}[{result.rule}]", result.level), " ", (result.workload, "bold"), verdict)
     page.paragraph("  ", result.message)
     if same_cause:
         page.paragraph("  ", (f"The same cause is behind {listed((other.rule for other in same_cause), 9)}.", "dim"))
     for evidence in result.evidence[:_MOST_EXCERPTS]:
         _draw_excerpt(page, evidence, result.workload)
     for evidence in result.evidence[_MOST_EXCERPTS:]:
-        page.paragraph(("  --> ", "accent"), f"{_place(evidence.location)}: {evidence.note}")
+        page.paragraph(("  --> ", "accent"), f"{place(evidence.location)}: {evidence.note}")
     if result.location and not result.evidence:
-        page.line(("  --> ", "accent"), _place(result.location))
+        page.line(("  --> ", "accent"), place(result.location))
     if result.end and (result.end.nodes or result.end.pods):
         _heading(page, "Where the pods end up")
         draw_picture(page, result.end, result.workload)
@@ -48,31 +51,13 @@ def draw_fix(page: Page, fix: Fix) -> None:
         if line.startswith(("+", "-")) and not line.startswith(("+++ ", "--- ")):
             style: Style = "good" if line[0] == "+" else "error"
             page.line("    ", (line, style))
-    if fix.cost:
-        page.paragraph("    Cost: ", fix.cost)
-    for trade_off in fix.trade_offs:
-        page.paragraph("    Trade-off: ", trade_off)
-    if fix.manual_step:
-        page.paragraph("    By hand: ", fix.manual_step)
-
-
-def _how_often(result: Result) -> str:
-    if result.verdict == "always":
-        return ": always" if result.trace else ""
-    if result.verdict != "possible" or result.likelihood is None:
-        return f": {result.verdict}"
-    if result.likelihood == 0:
-        return ": possible, though in none of the sampled runs"
-    return f": possible, in {max(result.likelihood, 0.01):.0%} of sampled runs"
+    for label, text in fix_notes(fix):
+        page.paragraph(f"    {label}: ", text)
 
 
 def _heading(page: Page, title: str) -> None:
     page.gap()
     page.line("  ", (f"{title}:", "bold"))
-
-
-def _place(location: Location) -> str:
-    return f"{location.file}:{location.line}"
 
 
 def _draw_excerpt(page: Page, evidence: Evidence, workload: str) -> None:
@@ -82,7 +67,7 @@ def _draw_excerpt(page: Page, evidence: Evidence, workload: str) -> None:
     gutter = " " * (digits + 3)
     owner = "" if evidence.workload == workload else f" ({evidence.workload})"
     page.gap()
-    page.line((gutter[1:] + "--> ", "accent"), _place(evidence.location) + owner)
+    page.line((gutter[1:] + "--> ", "accent"), place(evidence.location) + owner)
     for number, line in enumerate(lines[:_MOST_EXCERPT_LINES], evidence.location.line):
         page.line((f"  {number:>{digits}} | ", "accent"), _clipped(line[margin:]))
     if len(lines) > _MOST_EXCERPT_LINES:

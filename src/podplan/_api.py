@@ -1,0 +1,117 @@
+"""The commands as Python functions. Each imports only what it needs."""
+
+import os
+from collections.abc import Iterable
+from typing import TypedDict, Unpack
+
+from podplan._catalogue import CHECK_RULES
+from podplan._errors import InputError
+from podplan._explain.result import Explanation
+from podplan._inputs.load import load, require_workloads, update_reader
+from podplan._inputs.options import InputOptions, Manifest
+from podplan._results import Report, Simulation
+
+_Path = str | os.PathLike[str]
+
+
+class _Inputs(TypedDict, total=False):
+    """The input flags of the command line."""
+
+    cluster: _Path | None
+    values: Iterable[_Path]
+    sets: Iterable[str]
+    namespace: str | None
+    kube_version: str | None
+    scheduler_config: _Path | None
+    live: bool
+    kubeconfig: _Path | None
+    context: str | None
+
+
+def check(
+    *manifests: Manifest,
+    only: Iterable[str] = (),
+    workloads: Iterable[str] = (),
+    together: bool = False,
+    budget: float | None = None,
+    seed: int = 0,
+    **inputs: Unpack[_Inputs],
+) -> Report:
+    """Asks each rule of each workload, over every order of events. Raises InputError."""
+    from podplan._rules.check import CheckOptions, run_check
+
+    rules = _several(only)
+    if unknown := [rule for rule in rules if rule not in CHECK_RULES]:
+        raise InputError.of(f"{unknown[0]!r} is not one of {', '.join(CHECK_RULES)}", field="only")
+    loaded = load(_options(manifests, inputs))
+    require_workloads(loaded)
+    options = CheckOptions(
+        only=rules, workloads=_several(workloads), seed=seed, together=together, budget_seconds=budget
+    )
+    return run_check(loaded, options)
+
+
+def simulate(
+    *manifests: Manifest,
+    steps: Iterable[str] = (),
+    all_outcomes: bool = False,
+    together: bool = False,
+    budget: float | None = None,
+    seed: int = 0,
+    **inputs: Unpack[_Inputs],
+) -> Simulation:
+    """Deploys, then takes each step, such as `"drain node-1"`. Raises InputError."""
+    from podplan._simulation.simulate import run_simulation
+
+    options = _options(manifests, inputs)
+    loaded = load(options)
+    require_workloads(loaded)
+    return run_simulation(
+        loaded,
+        _several(steps),
+        all_outcomes=all_outcomes,
+        seed=seed,
+        together=together,
+        budget_seconds=budget,
+        read=update_reader(options, loaded),
+    )
+
+
+def explain(*manifests: Manifest, pod: str, **inputs: Unpack[_Inputs]) -> Explanation:
+    """One scheduling decision for `pod`, which is `NAMESPACE/NAME` or a workload's id. Raises InputError."""
+    from podplan._explain.explain import run_explain
+
+    return run_explain(load(_options(manifests, inputs)), pod)
+
+
+def audit(*manifests: Manifest, **inputs: Unpack[_Inputs]) -> Report:
+    """Asks the rules that need no search. Raises InputError."""
+    from podplan._audit.audit import run_audit
+
+    return run_audit(load(_options(manifests, inputs)))
+
+
+def _options(manifests: tuple[Manifest, ...], inputs: _Inputs) -> InputOptions:
+    if unknown := inputs.keys() - _Inputs.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    return InputOptions(
+        paths=manifests,
+        cluster=_text(inputs.get("cluster")),
+        values=_several(inputs.get("values", ())),
+        sets=_several(inputs.get("sets", ())),
+        namespace=inputs.get("namespace"),
+        kube_version=inputs.get("kube_version"),
+        scheduler_config=_text(inputs.get("scheduler_config")),
+        live=inputs.get("live", False),
+        kubeconfig=_text(inputs.get("kubeconfig")),
+        context=inputs.get("context"),
+    )
+
+
+def _text(path: _Path | None) -> str | None:
+    return None if path is None else os.fspath(path)
+
+
+def _several(items: _Path | Iterable[_Path]) -> tuple[str, ...]:
+    """A lone string is one item, not its letters."""
+    return (os.fspath(items),) if isinstance(items, str | os.PathLike) else tuple(map(os.fspath, items))

@@ -1,0 +1,37 @@
+"""`podplan explain`."""
+
+import click
+
+from podplan._cli import status
+from podplan._cli.loading import load_workloads
+from podplan._cli.options import input_options, text_or_json
+from podplan._cli.output import new_page, print_document, print_page
+from podplan._inputs.options import InputOptions
+from podplan._reports.explanation import draw_explanation
+from podplan._reports.json import render_json
+
+
+@click.command("explain")
+@input_options()
+@click.option(
+    "--pod",
+    metavar="NAMESPACE/NAME",
+    required=True,
+    help="A pod without a node, or a workload such as Deployment/default/web, for its next pod.",
+)
+@text_or_json
+def command(inputs: InputOptions, pod: str, output: str) -> None:
+    """Show one scheduling decision: what rules each node out, and how the rest rank.
+
+    The input is taken as it stands: no controller runs, and no missing object is assumed. Exits with 1 if no node fits.
+    """
+    from podplan._explain.explain import run_explain
+
+    explanation = run_explain(load_workloads(inputs), pod)
+    if output == "json":
+        print_document(render_json(explanation))
+    else:
+        page = new_page()
+        draw_explanation(page, explanation)
+        print_page(page)
+    click.get_current_context().exit(status.PASSED if explanation.feasible else status.FAILED)

@@ -1,0 +1,59 @@
+"""`podplan simulate`."""
+
+import click
+
+from podplan._cli import status
+from podplan._cli.loading import load_workloads
+from podplan._cli.options import budget_option, input_options, text_or_json, together_option
+from podplan._cli.output import new_page, print_document, print_page
+from podplan._inputs.options import InputOptions
+from podplan._reports.json import render_json
+from podplan._reports.outcomes import draw_simulation
+
+
+@click.command("simulate")
+@input_options()
+@click.option("--do", "steps", metavar="STEP", multiple=True, help="A step to take after deploying. Repeatable.")
+@click.option("--all", "all_outcomes", is_flag=True, help="Give every possible outcome, in place of one seeded run.")
+@together_option
+@budget_option
+@text_or_json
+def command(
+    inputs: InputOptions, steps: tuple[str, ...], all_outcomes: bool, together: bool, budget: float | None, output: str
+) -> None:
+    """Deploy, take each step in turn, and show where the pods end up.
+
+    \b
+    Steps:
+      restart ID       roll out a new revision of a workload, such as Deployment/default/web
+      scale ID N       set its replicas
+      apply FILE       apply more manifests, or new versions of the first
+      drain NODE       cordon the node and evict its pods
+      node-down NODE   lose the node
+      zone-down ZONE   lose every node of the zone
+      upgrade [surge]  replace each node in turn, with or without a spare
+
+    Exits with 1 if an outcome is stuck, and with 3 if none is but the budget ran out.
+    """
+    from podplan._inputs.load import update_reader
+    from podplan._simulation.simulate import run_simulation
+
+    loaded = load_workloads(inputs)
+    simulation = run_simulation(
+        loaded,
+        steps,
+        all_outcomes=all_outcomes,
+        seed=inputs.seed,
+        together=together,
+        budget_seconds=budget,
+        read=update_reader(inputs, loaded),
+    )
+    if output == "json":
+        print_document(render_json(simulation))
+    else:
+        page = new_page()
+        draw_simulation(page, simulation, steps[-1] if steps else None, every_outcome=all_outcomes)
+        print_page(page)
+    if any(outcome.stuck for outcome in simulation.outcomes):
+        click.get_current_context().exit(status.FAILED)
+    click.get_current_context().exit(status.PASSED if simulation.complete else status.UNDECIDED)

@@ -1,0 +1,32 @@
+"""A command's whole input, read and checked."""
+
+from dataclasses import dataclass
+
+from podplan._errors import Problem
+from podplan._inputs.pools import NodePool
+from podplan._manifests.inventory import Inventory
+from podplan._results import NotChecked
+from podplan._scheduling.config import SchedulerConfig
+from podplan._versions import KubeVersion
+
+
+@dataclass(frozen=True, kw_only=True)
+class Loaded:
+    manifests: Inventory
+    """What the PATHs hold, which may include Nodes."""
+    cluster: Inventory
+    """What `--cluster` or `--live` gave, each pool's first nodes, or the assumed nodes."""
+    pools: tuple[NodePool, ...] = ()
+    version: KubeVersion
+    scheduler_config: SchedulerConfig | None = None
+    assumptions: tuple[str, ...] = ()
+    not_checked: tuple[NotChecked, ...] = ()
+    warnings: tuple[Problem, ...] = ()
+    assumed_cluster: bool = False
+    standing: bool = False
+    """`cluster` is the whole of a real cluster, so an object that it lacks does not exist."""
+    unreadable_kinds: frozenset[str] = frozenset()
+    namespace: str | None = None
+    """As `-n` gave it."""
+    default_namespace: str | None = None
+    """For manifests that name none: that of `-n`, or else of the kubeconfig's context."""

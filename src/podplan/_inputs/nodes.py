@@ -1,0 +1,30 @@
+"""Nodes that podplan makes up: for pools, shapes and the assumed cluster."""
+
+from collections.abc import Mapping
+from string import ascii_lowercase
+
+from podplan._objects.labels import ARCH, HOSTNAME, OS, REGION, ZONE
+from podplan._objects.meta import Condition, ObjectMeta
+from podplan._objects.node import Node, NodeSpec, NodeStatus, Taint
+from podplan._objects.quantity import Quantity, ResourceList
+
+MOST_NODES = 20_000
+USUAL_LABELS = {OS: "linux", ARCH: "amd64", REGION: "region-1"}
+ROOMY: Mapping[str, Quantity] = {"cpu": "32", "memory": "128Gi", "ephemeral-storage": "1Ti", "pods": "110"}
+
+_READY = (Condition(type="Ready", status="True"),)
+
+
+def make_node(
+    name: str, zone: str, labels: Mapping[str, str], size: ResourceList, taints: tuple[Taint, ...] = ()
+) -> Node:
+    return Node(
+        metadata=ObjectMeta(name=name, labels={**labels, HOSTNAME: name, ZONE: zone}),
+        spec=NodeSpec(taints=taints),
+        status=NodeStatus(capacity=size, allocatable=size, conditions=_READY),
+    )
+
+
+def zone_names(count: int) -> tuple[str, ...]:
+    suffixes = ascii_lowercase[:count] if count <= len(ascii_lowercase) else range(1, count + 1)
+    return tuple(f"zone-{suffix}" for suffix in suffixes)
