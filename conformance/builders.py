@@ -143,3 +143,8 @@ def claim_spec(storage_class: str, mode: str = "ReadWriteOnce", size: str = "1Gi
 def claim_volume(claim: str) -> Json:
     """One entry of a pod's `volumes`."""
     return {"name": claim, "persistentVolumeClaim": {"claimName": claim}}
+
+
+def claims_of(pod: Json) -> list[str]:
+    volumes = pod["spec"].get("volumes") or ()
+    return [volume["persistentVolumeClaim"]["claimName"] for volume in volumes if "persistentVolumeClaim" in volume]

@@ -1,10 +1,14 @@
 """Seeded choices for the generators."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 T = TypeVar("T")
+
+
+def seed_name(seed: int) -> str:
+    return f"seed-{seed}"
 
 
 class Dice(random.Random):
@@ -13,6 +17,9 @@ class Dice(random.Random):
 
     def one(self, *options: T) -> T:
         return self.choice(options)
+
+    def weighted(self, weights: Mapping[T, float]) -> T:
+        return self.choices(list(weights), list(weights.values()))[0]
 
     def some(self, options: Sequence[T], fewest: int = 1, most: int = 2) -> list[T]:
         return self.sample(options, min(len(options), self.randint(fewest, most)))

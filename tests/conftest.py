@@ -10,8 +10,7 @@ import pytest
 
 from conformance.plane.control_plane import ControlPlane
 from conformance.plane.programs import MissingProgram, find_program
-
-ROOT = Path(__file__).parent.parent
+from tests.support.files import SHARED
 
 
 def program_or_skip(name):
@@ -63,10 +62,9 @@ module_control_plane = pytest.fixture(control_plane_factory, name="module_contro
 
 @pytest.fixture(scope="session")
 def shared():
-    folder = ROOT.parent / "shared"
-    if not (folder / "truth").is_dir():
+    if not (SHARED / "truth").is_dir():
         pytest.skip("needs the third-party manifests and recordings in ../shared, which are not part of the project")
-    return folder
+    return SHARED
 
 
 @pytest.fixture(scope="session")

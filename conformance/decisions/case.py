@@ -20,11 +20,18 @@ class Answer(msgspec.Struct, frozen=True, kw_only=True):
     scores: dict[str, dict[str, int]] = {}
     totals: dict[str, int] = {}
     chosen: str | None = None
+    """The real scheduler's pick."""
+    best: list[str] = []
+    """The nodes that podplan says it may pick."""
     message: str | None = None
     nominated: str | None = None
     victims: list[str] = []
     refused: str | None = None
     """Why the API server would not create the pod."""
+
+    @property
+    def kind(self) -> str:
+        return "refused" if self.refused else "preempting" if self.victims else "placed" if self.chosen else "pending"
 
 
 class Recording(msgspec.Struct, frozen=True, kw_only=True):

@@ -7,10 +7,10 @@ from conformance.builders import resource
 from conformance.decisions import random_rules, vocabulary
 from conformance.decisions.case import Case
 from conformance.decisions.random_config import scheduler_config
-from conformance.decisions.random_containers import containers
-from conformance.decisions.random_storage import storage
+from conformance.decisions.random_containers import containers, resize_status
+from conformance.decisions.random_storage import inline_volume, storage
 from conformance.decisions.vocabulary import NODE_LABELS, POD_LABELS, POLITE_PRIORITIES, PRIORITIES, random_labels
-from conformance.dice import Dice
+from conformance.dice import Dice, seed_name
 from conformance.plane.client import Json
 from conformance.plane.kubelets import timestamp
 
@@ -21,17 +21,21 @@ FEATURE_CHANCES = {
     "extended": 0.25,
     "images": 0.25,
     "init": 0.35,
+    "inline-volumes": 0.12,
     "node-affinity": 0.45,
     "owners": 0.35,
     "pod-affinity": 0.5,
     "pod-level": 0.25,
     "ports": 0.25,
     "priority": 0.35,
+    "resized": 0.12,
     "spread": 0.55,
     "taints": 0.45,
     "volumes": 0.3,
 }
+LARGE_CLUSTER_CHANCE = 0.03
 FIRST_START_TIME = 1_735_689_600
+MINUTES = 60
 
 
 def random_case(seed: int) -> Case:
@@ -47,12 +51,18 @@ class _Generator:
         self.features = frozenset(name for name, probability in FEATURE_CHANCES.items() if dice.chance(probability))
         self.tight = dice.chance(0.8 if "priority" in self.features else 0.12)
         self.node_names = [f"node-{i}" for i in dice.times(2 if self.tight else 3, 5 if self.tight else 9)]
+        # Preemption looks at a random part of a large cluster, so its answer could not be compared.
+        self.large = "priority" not in self.features and dice.chance(LARGE_CLUSTER_CHANCE)
+        if self.large:
+            self.node_names = [f"node-{i}" for i in dice.times(101, 150)]
         self.namespaces = ["default", "other"]
         if "admission" in self.features:
             # The API server remembers a namespace's LimitRanges for a while, so each case has its own.
             self.namespaces.append(f"limited-{seed}")
         self.storage = storage(dice, self.node_names) if "volumes" in self.features else []
         self.config = scheduler_config(dice, self.node_names) if "config" in self.features else None
+        if self.large and self.config:
+            self.config |= dice.sometimes(0.7, percentageOfNodesToScore=dice.one(10, 90, 100))
         self.owners = self._owners() if "owners" in self.features else []
 
     def case(self) -> Case:
@@ -64,14 +74,14 @@ class _Generator:
             objects += self._admission_policy()
         objects += [*map(self._node, self.node_names), *self.storage, *self.owners]
         per_node = dice.uniform(2, 4) if self.tight and "priority" in self.features else dice.uniform(0, 3)
-        count = round(per_node * len(self.node_names))
-        objects += [self._bound_pod(f"pod-{i}", minute) for i, minute in enumerate(dice.sample(range(60), count))]
+        count = min(MINUTES, round(per_node * len(self.node_names)))
+        objects += [self._bound_pod(f"pod-{i}", minute) for i, minute in enumerate(dice.sample(range(MINUTES), count))]
         if "priority" in self.features and dice.chance(0.4):
             objects += [self._nominated_pod(f"nominee-{i}") for i in dice.times(1, 3)]
         probes = [self._probe(f"probe-{i}") for i in range(PROBES_PER_CASE)]
         # The round trip leaves no part shared between two objects.
         objects, probes = json.loads(json.dumps([objects, probes]))
-        return Case(name=f"seed-{self.seed}", objects=objects, probes=probes, config=self.config)
+        return Case(name=seed_name(self.seed), objects=objects, probes=probes, config=self.config)
 
     def _uses(self, feature: str, probability: float) -> bool:
         return feature in self.features and self.dice.chance(probability)
@@ -168,6 +178,8 @@ class _Generator:
         claims = [each["metadata"]["name"] for each in self.storage if each["kind"] == "PersistentVolumeClaim"]
         if (namespace == "default" or dice.chance(0.1)) and self._uses("volumes", 1.6 * rule_chance):
             spec["volumes"] = [builders.claim_volume(claim) for claim in dice.sample(claims, dice.one(1, 1, 1, 2, 3))]
+        if self._uses("inline-volumes", 0.6):
+            spec.setdefault("volumes", []).append(inline_volume(dice))
         return pod
 
     def _bound_pod(self, name: str, minute: int) -> Json:
@@ -178,6 +190,8 @@ class _Generator:
             pod["spec"] |= dice.sometimes(0.75, priorityClassName=dice.one("scavenger", "low", "low", "medium", "high"))
             # No two pods start together, which leaves preemption no tie to break by chance.
             pod["status"] = {"phase": "Running", "startTime": timestamp(FIRST_START_TIME + 60 * minute)}
+        if self._uses("resized", 0.5):
+            pod["status"] = pod.get("status", {"phase": "Running"}) | resize_status(dice, pod["spec"])
         if dice.chance(0.04):
             pod["status"] = {"phase": dice.one("Succeeded", "Failed")}
         elif dice.chance(0.08):

@@ -65,3 +65,14 @@ def _add_pod_level_resources(dice: Dice, spec: Json) -> None:
     requests = dice.sometimes(0.6, cpu=dice.one("300m", "1", "2"), memory=dice.one("256Mi", "2Gi"))
     limits = dice.sometimes(0.6, cpu=dice.one("2", "3"), memory=dice.one("2Gi", "4Gi"))
     spec["resources"] = dice.one({"requests": requests}, {"limits": limits}, {"requests": requests, "limits": limits})
+
+
+def resize_status(dice: Dice, spec: Json) -> Json:
+    """The status of a pod whose containers hold other amounts than they now ask for."""
+    statuses = []
+    for container in spec["containers"]:
+        held = {"cpu": dice.choice(CPU), "memory": dice.choice(MEMORY)}
+        status = {"name": container["name"], "image": container["image"], "imageID": "", "ready": True}
+        statuses.append(status | {"restartCount": 0, "resources": {"requests": held}, "allocatedResources": held})
+    pending = {"type": "PodResizePending", "status": "True", "reason": dice.one("Infeasible", "Deferred")}
+    return {"containerStatuses": statuses, **dice.sometimes(0.4, conditions=[pending])}

@@ -24,6 +24,28 @@ def storage(dice: Dice, node_names: list[str]) -> list[Json]:
     return objects
 
 
+def inline_volume(dice: Dice) -> Json:
+    """One entry of a pod's `volumes` that names no claim of the case."""
+    disk, read_only = dice.one("one", "two"), dice.chance(0.4)
+    sources: Json = {
+        "gcePersistentDisk": {"pdName": disk, "readOnly": read_only},
+        "awsElasticBlockStore": {"volumeID": f"vol-{disk}", "readOnly": read_only},
+        "iscsi": {
+            "targetPortal": "192.0.2.9",
+            "iqn": f"iqn.2001-04.com.example:{disk}",
+            "lun": 0,
+            "readOnly": read_only,
+        },
+        "rbd": {"monitors": dice.some(("192.0.2.7", "192.0.2.8")), "image": disk, "readOnly": read_only},
+        "csi": {"driver": DRIVERS[0]},
+        "emptyDir": {},
+        "persistentVolumeClaim": {"claimName": "no-such-claim"},
+        "ephemeral": {"volumeClaimTemplate": {"spec": claim_spec("waiting")}},
+    }
+    source = dice.choices(list(sources), (4, 4, 3, 3, 1, 1, 0.4, 0.4))[0]
+    return {"name": "inline", source: sources[source]}
+
+
 def _classes(dice: Dice) -> list[Json]:
     def storage_class(name: str, provisioner: str, mode: str = "WaitForFirstConsumer") -> Json:
         return resource("storage.k8s.io/v1", "StorageClass", name, provisioner=provisioner, volumeBindingMode=mode)
@@ -64,6 +86,9 @@ def _volume(dice: Dice, name: str, node_names: list[str], storage_class: str, gi
             spec["nodeAffinity"] = {"required": node_terms(ZONE, *dice.some(ZONES))}
         case "host":
             spec["nodeAffinity"] = {"required": node_terms(HOSTNAME, *dice.some(node_names))}
+            if dice.chance(0.5):
+                del spec["csi"]
+                spec["local"] = {"path": f"/mnt/{name}"}
         case "label":
             labels[dice.one(ZONE, ZONE, "failure-domain.beta.kubernetes.io/zone")] = "__".join(dice.some(ZONES))
             labels |= dice.sometimes(0.2, **{REGION: "east"})
@@ -82,9 +107,8 @@ def _bound_claim(dice: Dice, name: str, node_names: list[str]) -> list[Json]:
 
 
 def _unbound_claim(dice: Dice, name: str, node_names: list[str]) -> Json:
-    class_name = dice.choices(("waiting", "zonal", "local", "immediate", "", "no-such-class"), (8, 10, 8, 1, 0.5, 0.5))[
-        0
-    ]
+    classes = ("waiting", "zonal", "local", "immediate", "", "no-such-class")
+    class_name = dice.choices(classes, (8, 10, 8, 1, 0.5, 0.5))[0]
     spec = claim_spec(class_name, dice.one("ReadWriteOnce", dice.choice(MODES)), f"{dice.randint(1, 5)}Gi")
     spec |= dice.sometimes(0.08, selector={"matchLabels": {"speed": "fast"}}, volumeMode="Block")
     if dice.chance(0.12):

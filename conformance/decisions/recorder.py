@@ -12,10 +12,12 @@ from conformance import builders
 from conformance.decisions.case import Answer, Case, Recording, pod_id
 from conformance.decisions.random_config import CONFIG_HEADER
 from conformance.decisions.scheduler_log import VERBOSITY, SchedulerLog
-from conformance.plane.client import ApiError, Json, collection_path, object_path, wait_for
-from conformance.plane.control_plane import REUSABLE_API_SERVER, ControlPlane
+from conformance.plane.client import ApiError, Json, collection_path, object_path
+from conformance.plane.control_plane import ControlPlane, reusable_plane
+from conformance.plane.filling import await_admission, put_namespace
 
 CHANGED_BY_SCHEDULING = ("Pod", "PersistentVolume", "PersistentVolumeClaim")
+READ_BY_ADMISSION = ("Namespace", "PriorityClass", "LimitRange", "RuntimeClass", "StorageClass")
 
 
 class Recorder:
@@ -24,11 +26,10 @@ class Recorder:
     def __init__(self, plane: ControlPlane) -> None:
         self._plane = plane
         self._api = plane.api
-        self._version = plane.version()
+        self.version = plane.version()
         self._created: dict[str, tuple[Json, Json]] = {}
         """By path: the object as written, and as stored."""
         self._log: SchedulerLog | None = None
-        self._barriers = itertools.count()
 
     def record(self, case: Case) -> Recording:
         try:
@@ -38,42 +39,27 @@ class Recorder:
         finally:
             self._clear()
         return Recording(
-            kube_version=self._version,
+            kube_version=self.version,
             case=replace(case, objects=written),
             stored=replace(case, objects=stored, probes=[probe for probe, _ in results]),
             answers=[answer for _, answer in results],
         )
 
     def _load(self, objects: list[Json]) -> None:
-        for is_pod, group in itertools.groupby(objects, lambda obj: obj["kind"] == "Pod"):
+        for kind, group in itertools.groupby(objects, lambda obj: obj["kind"]):
             for obj in group:
                 try:
                     self._created[object_path(obj)] = obj, self._create(obj)
                 except ApiError as error:
-                    if not is_pod or error.code >= 500:
+                    if kind != "Pod" or error.code >= 500:
                         raise
-            if not is_pod:
-                self._await_admission()
-
-    def _await_admission(self) -> None:
-        """Admission reads priority classes from a cache, which has caught up once it knows the newest one."""
-        name = f"barrier-{next(self._barriers)}"
-        barrier = self._api.create(builders.priority_class(name, 0))
-        pod = builders.pod(name, priorityClassName=name)
-
-        def admitted() -> Json | None:
-            try:
-                return self._api.request("POST", f"{collection_path(pod)}?dryRun=All", pod)
-            except ApiError:
-                return None
-
-        wait_for(admitted, "admission to catch up")
-        self._api.delete(object_path(barrier))
+            if kind in READ_BY_ADMISSION:
+                await_admission(self._api)
 
     def _create(self, obj: Json) -> Json:
         path = object_path(obj)
         if obj["kind"] == "Namespace":
-            stored = self._put_namespace(obj)
+            stored = put_namespace(self._api, obj)
         else:
             stored = self._api.create(obj)
             if "status" in obj and obj["kind"] != "Node":
@@ -82,13 +68,6 @@ class Recorder:
                 stored = self._api.request("DELETE", path, {"gracePeriodSeconds": 3600})
         stored["metadata"].pop("managedFields", None)
         return stored
-
-    def _put_namespace(self, namespace: Json) -> Json:
-        """Namespaces outlive their case, since only a controller can finish deleting one."""
-        try:
-            return self._api.request("PUT", object_path(namespace), namespace)
-        except ApiError:
-            return self._api.create(namespace)
 
     def _ask(self, probe: Json, config: Json | None) -> tuple[Json, Answer]:
         if "status" in probe:
@@ -117,7 +96,7 @@ class Recorder:
         return stored, answer
 
     def _has_unbound_claim(self, pod: Json) -> bool:
-        claims = {volume["persistentVolumeClaim"]["claimName"] for volume in pod["spec"].get("volumes", ())}
+        claims = builders.claims_of(pod)
         return any(
             obj["kind"] == "PersistentVolumeClaim"
             and obj["metadata"]["name"] in claims
@@ -161,7 +140,5 @@ class Recorder:
 
 @contextmanager
 def real_scheduler(programs: Path | None = None) -> Iterator[Recorder]:
-    with ControlPlane(
-        programs=programs, scheduler=False, controllers=False, kubelets=False, api_server_flags=REUSABLE_API_SERVER
-    ) as plane:
+    with reusable_plane(programs) as plane:
         yield Recorder(plane)

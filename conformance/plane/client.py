@@ -39,10 +39,14 @@ class ApiError(Exception):
         self.code = code
 
 
+def namespace_of(obj: Json) -> str:
+    return obj["metadata"].get("namespace") or "default"
+
+
 def collection_path(obj: Json) -> str:
     kind, version = obj["kind"], obj["apiVersion"]
     root = "apis" if "/" in version else "api"
-    scope = "" if kind in CLUSTER_SCOPED else f"/namespaces/{obj['metadata'].get('namespace', 'default')}"
+    scope = "" if kind in CLUSTER_SCOPED else f"/namespaces/{namespace_of(obj)}"
     return f"/{root}/{version}{scope}/{kind.lower()}{'es' if kind.endswith('s') else 's'}"
 
 

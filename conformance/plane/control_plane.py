@@ -3,6 +3,7 @@
 import atexit
 import base64
 import json
+import os
 import secrets
 import shutil
 import socket
@@ -17,18 +18,13 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from conformance.plane.client import CONNECTION_ERRORS, ApiError, Client, wait_for
+from conformance.plane.kubectl import run_kubectl
 from conformance.plane.kubelets import Delay, Kubelets, no_delay
 from conformance.plane.programs import find_program
 
 STARTUP_SECONDS = 180
 CLIENT_FLAGS = ("--leader-elect=false", "--secure-port=0", "--kube-api-qps=5000", "--kube-api-burst=5000")
-REUSABLE_API_SERVER = (
-    # A new process's first lists then come from etcd, and cannot lag.
-    "--watch-cache=false",
-    # No controller would remove the finalizers that it adds.
-    "--disable-admission-plugins=StorageObjectInUseProtection",
-)
-"""Flags for a server that is emptied and filled again between cases."""
+LESS_GARBAGE_COLLECTION = {"GOGC": "300"}
 
 
 def _free_ports(count: int) -> list[int]:
@@ -149,11 +145,7 @@ class ControlPlane:
                 raise RuntimeError(f"{name} exited:\n{self.log(name).read_text(errors='replace')[-2000:]}")
 
     def kubectl(self, *args: str, stdin: str | None = None, check: bool = True) -> subprocess.CompletedProcess[str]:
-        command = [find_program("kubectl"), f"--kubeconfig={self.kubeconfig}", f"--cache-dir={self.folder / 'cache'}"]
-        done = subprocess.run([*command, *args], input=stdin or "", text=True, capture_output=True, timeout=120)
-        if check and done.returncode:
-            raise RuntimeError(f"kubectl {' '.join(args)} failed: {done.stderr}")
-        return done
+        return run_kubectl(self.kubeconfig, *args, stdin=stdin, check=check)
 
     def write_kubeconfig(self, path: Path, token: str) -> None:
         authority = base64.b64encode(self._certificate.read_bytes()).decode()
@@ -195,7 +187,9 @@ class ControlPlane:
         self.stop(program)
         command = [find_program(program, self._programs), *flags]
         with self.log(program).open("wb") as log:
-            self._processes[program] = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            self._processes[program] = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=LESS_GARBAGE_COLLECTION | os.environ
+            )
 
     def _api_server_is_ready(self) -> bool:
         self.check_running()
@@ -210,3 +204,14 @@ class ControlPlane:
         except (ApiError, *CONNECTION_ERRORS):
             return False
         return True
+
+
+def reusable_plane(programs: Path | None = None) -> ControlPlane:
+    """Only etcd and an API server, fit to be emptied and filled again between cases."""
+    flags = (
+        # A new process's first lists then come from etcd, and cannot lag.
+        "--watch-cache=false",
+        # No controller would remove the finalizers that it adds.
+        "--disable-admission-plugins=StorageObjectInUseProtection",
+    )
+    return ControlPlane(programs=programs, scheduler=False, controllers=False, kubelets=False, api_server_flags=flags)

@@ -40,6 +40,8 @@ class Kubelets:
         self.start_delay = start_delay
         self.stop_delay = stop_delay
         self.can_start = can_start
+        self.dead_nodes: set[str] = set()
+        """No pod starts or stops there."""
         self._api = api
         self._due: list[tuple[float, int, Callable[[], None]]] = []
         self._order = itertools.count()
@@ -53,7 +55,7 @@ class Kubelets:
         if event == "DELETED" or not pod["spec"].get("nodeName"):
             self._terminating.pop(uid, None)
             return
-        if self._terminating.get(uid) == terminating:
+        if self._terminating.get(uid) == terminating or pod["spec"]["nodeName"] in self.dead_nodes:
             return
         self._terminating[uid] = terminating
         if terminating:
@@ -63,7 +65,7 @@ class Kubelets:
 
     def _start(self, pod: Json) -> None:
         uid = pod["metadata"]["uid"]
-        if self._terminating.get(uid, True):
+        if self._terminating.get(uid, True) or pod["spec"]["nodeName"] in self.dead_nodes:
             return
         if not self.can_start(pod):
             self._later(RETRY_SECONDS, partial(self._start, pod))

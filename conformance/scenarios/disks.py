@@ -1,8 +1,8 @@
-"""Stands in for a CSI driver of zonal disks. Binding and the choice of what to attach stay with the real controllers."""
+"""Stands in for a CSI driver of zonal disks. The real controllers bind them, and decide what to attach."""
 
 from contextlib import suppress
 
-from conformance.builders import ZONE, node_terms, resource
+from conformance.builders import HOSTNAME, ZONE, claims_of, node_terms, resource
 from conformance.plane.client import ApiError, Client, Json, object_path
 
 DRIVER = "disk.example.com"
@@ -11,23 +11,35 @@ STORAGE_CLASS = resource(
 )
 ATTACHED_BY_CONTROLLER = {"volumes.kubernetes.io/controller-managed-attach-detach": "true"}
 CLAIMS = "/api/v1/persistentvolumeclaims"
+VOLUMES = "/api/v1/persistentvolumes"
 ATTACHMENTS = "/apis/storage.k8s.io/v1/volumeattachments"
-
-
-def _volume_name(claim: str) -> str:
-    return f"disk-of-{claim}"
 
 
 class DiskDriver:
     def __init__(self, api: Client) -> None:
         self._api = api
         self._attached: set[tuple[str, str]] = set()
+        self._volume_of: dict[tuple[str, str], Json] = {}
+        """By the claim's namespace and name."""
         api.follow(CLAIMS, self._provision)
+        api.follow(VOLUMES, self._remember)
         api.follow(ATTACHMENTS, self._attach)
 
     def has_attached(self, pod: Json) -> bool:
-        claims = [volume["persistentVolumeClaim"]["claimName"] for volume in pod["spec"].get("volumes", ())]
-        return all((_volume_name(claim), pod["spec"]["nodeName"]) in self._attached for claim in claims)
+        volumes = [self._volume_of.get((pod["metadata"]["namespace"], claim)) for claim in claims_of(pod)]
+        node = pod["spec"]["nodeName"]
+        return all(
+            volume and ("csi" not in volume["spec"] or (volume["metadata"]["name"], node) in self._attached)
+            for volume in volumes
+        )
+
+    def _remember(self, event: str, volume: Json) -> None:
+        if claim := volume["spec"].get("claimRef"):
+            key = claim["namespace"], claim["name"]
+            if event == "DELETED":
+                self._volume_of.pop(key, None)
+            else:
+                self._volume_of[key] = volume
 
     def _provision(self, event: str, claim: Json) -> None:
         """Makes a disk in the zone of the node that the scheduler chose for the claim."""
@@ -35,16 +47,18 @@ class DiskDriver:
         node = meta.get("annotations", {}).get("volume.kubernetes.io/selected-node")
         if event == "DELETED" or not node or spec.get("volumeName"):
             return
-        name = _volume_name(meta["name"])
+        name = f"disk-of-{meta['name']}.{meta['namespace']}"
         with suppress(ApiError):  # It exists already.
-            zone = self._api.get(f"/api/v1/nodes/{node}")["metadata"]["labels"][ZONE]
+            labels = self._api.get(f"/api/v1/nodes/{node}")["metadata"]["labels"]
+            key = ZONE if ZONE in labels else HOSTNAME
             volume = {
                 "accessModes": spec["accessModes"],
                 "capacity": spec["resources"]["requests"],
                 "storageClassName": spec["storageClassName"],
-                "claimRef": {key: meta[key] for key in ("namespace", "name", "uid")},
+                "volumeMode": spec["volumeMode"],
+                "claimRef": {field: meta[field] for field in ("namespace", "name", "uid")},
                 "csi": {"driver": DRIVER, "volumeHandle": name},
-                "nodeAffinity": {"required": node_terms(ZONE, zone)},
+                "nodeAffinity": {"required": node_terms(key, labels[key])},
             }
             self._api.create(resource("v1", "PersistentVolume", name, spec=volume))
 

@@ -1,41 +1,64 @@
 """Reads from the API server how far the workloads have got."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
-from conformance.plane.client import Client, Json, object_path
-from conformance.scenarios.scenario import Placement, workload_id
+from conformance.plane.client import Client, Json, namespace_of, object_path
+from conformance.scenarios.scenario import Outcome, workload_id
 
-PODS = "/api/v1/namespaces/default/pods"
+PODS = "/api/v1/pods"
+REPLICA_SETS = "/apis/apps/v1/replicasets"
 
 
-def placement(api: Client, workloads: list[Json]) -> Placement:
-    bound = [pod for pod in api.items(PODS) if pod["spec"].get("nodeName")]
-    counts = {
-        workload_id(each): Counter(pod["spec"]["nodeName"] for pod in _pods_of(each, bound)) for each in workloads
+def outcome(api: Client, steps_taken: int, stuck: bool) -> Outcome:
+    pods = api.items(PODS)
+    bound = _by_workload(api, [pod for pod in pods if pod["spec"].get("nodeName")])
+    placement = {workload: dict(Counter(pod["spec"]["nodeName"] for pod in own)) for workload, own in bound.items()}
+    messages = {
+        condition["message"]
+        for pod in pods
+        for condition in pod["status"].get("conditions", ())
+        if condition["type"] == "PodScheduled" and condition["status"] == "False"
     }
-    return {workload: dict(nodes) for workload, nodes in counts.items() if nodes}
+    return Outcome(steps_taken=steps_taken, placement=placement, stuck=stuck, messages=sorted(messages))
 
 
 def all_finished(api: Client, workloads: list[Json]) -> bool:
-    """Whether every workload has exactly its replicas, updated and ready."""
+    """Whether every workload has exactly its replicas, updated and available."""
     pods = api.items(PODS)
     if any(pod["status"]["phase"] != "Running" or "deletionTimestamp" in pod["metadata"] for pod in pods):
         return False
-    return all(_is_finished(api.get(object_path(each)), len(_pods_of(each, pods))) for each in workloads)
+    running = _by_workload(api, pods)
+    return all(
+        each["kind"] == "Pod" or _is_finished(api.get(object_path(each)), len(running[workload_id(each)]))
+        for each in workloads
+    )
 
 
-def _pods_of(workload: Json, pods: list[Json]) -> list[Json]:
-    return [pod for pod in pods if pod["metadata"]["labels"]["app"] == workload["metadata"]["name"]]
+def owner_id(obj: Json) -> str:
+    """Its own id if nothing owns it."""
+    for owner in obj["metadata"].get("ownerReferences", ()):
+        return f"{owner['kind']}/{namespace_of(obj)}/{owner['name']}"
+    return workload_id(obj)
+
+
+def _by_workload(api: Client, pods: list[Json]) -> defaultdict[str, list[Json]]:
+    owners = {workload_id(each): owner_id(each) for each in api.items(REPLICA_SETS)}
+    grouped = defaultdict(list)
+    for pod in pods:
+        grouped[owners.get(owner_id(pod), owner_id(pod))].append(pod)
+    return grouped
 
 
 def _is_finished(workload: Json, running: int) -> bool:
-    spec, status = workload["spec"], workload["status"]
-    if workload["kind"] == "Job":
-        return bool(running == spec["parallelism"])
-    if status.get("observedGeneration") != workload["metadata"]["generation"]:
+    kind, spec, status = workload["kind"], workload["spec"], defaultdict(int, workload["status"])
+    if kind == "Job":
+        return bool(running == (0 if spec["suspend"] else min(spec["parallelism"], spec.get("completions", running))))
+    if status["observedGeneration"] != workload["metadata"]["generation"]:
         return False
-    if workload["kind"] == "DaemonSet":
-        wanted = status["desiredNumberScheduled"] + status["numberMisscheduled"]
-        return bool(running == wanted and status.get("updatedNumberScheduled", 0) == status["desiredNumberScheduled"])
+    if kind == "DaemonSet":
+        wanted = status["desiredNumberScheduled"]
+        done = status["updatedNumberScheduled"] == status["numberAvailable"] == wanted
+        return done and running == wanted + status["numberMisscheduled"]
     held_back = spec.get("updateStrategy", {}).get("rollingUpdate", {}).get("partition", 0)
-    return bool(running == spec["replicas"] and status.get("updatedReplicas", 0) >= running - held_back)
+    updated = kind == "ReplicaSet" or status["updatedReplicas"] >= running - held_back
+    return bool(updated and running == spec["replicas"] == status["availableReplicas"])

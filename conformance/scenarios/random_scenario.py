@@ -4,9 +4,9 @@ import json
 
 from conformance import builders
 from conformance.builders import HOSTNAME, PREFERRED, ZONE, resource
-from conformance.dice import Dice
+from conformance.dice import Dice, seed_name
 from conformance.plane.client import Json
-from conformance.scenarios.disks import ATTACHED_BY_CONTROLLER, STORAGE_CLASS
+from conformance.scenarios.disks import STORAGE_CLASS
 from conformance.scenarios.scenario import Scenario, workload_id
 
 APPS = ("web", "db", "cache")
@@ -36,12 +36,15 @@ class _Generator:
         dice = self.dice
         self._vary_nodes()
         workloads = [self._workload(app) for app in self.apps]
+        for workload in workloads:
+            if workload["kind"] != "Job":
+                workload["spec"] |= dice.sometimes(0.06, minReadySeconds=1)
         steps = list(dict.fromkeys(self._step(workloads) for _ in range(dice.one(0, 1, 1, 1, 1, 1, 2, 2))))
         drains = any(step.startswith("drain") for step in steps)
         cluster = [*self.nodes, *self._policies(workloads, budget_chance=0.7 if drains else 0.15), *self.claims]
         # The round trip leaves no part shared between two objects.
         cluster, workloads, files = json.loads(json.dumps([cluster, workloads, self.files]))
-        return Scenario(name=f"seed-{self.seed}", cluster=cluster, workloads=workloads, steps=steps, files=files)
+        return Scenario(name=seed_name(self.seed), cluster=cluster, workloads=workloads, steps=steps, files=files)
 
     def _vary_nodes(self) -> None:
         dice = self.dice
@@ -49,7 +52,6 @@ class _Generator:
         for node in self.nodes:
             cpu = (dice.one(1, 2, 3) if uneven else 2) * (1 if self.tight else 4)
             node["status"]["capacity"]["cpu"] = node["status"]["allocatable"]["cpu"] = str(cpu)
-            node["metadata"]["annotations"] = ATTACHED_BY_CONTROLLER
         if dice.chance(0.15):
             dice.choice(self.nodes)["spec"]["taints"] = [builders.taint("dedicated", "batch")]
 
@@ -62,10 +64,14 @@ class _Generator:
             pods = sum(each["spec"].get("replicas", 2) for each in workloads) + dice.one(-1, 0, 0, 1, 1, 2)
             hard = dice.one({"pods": str(pods)}, {"requests.cpu": f"{pods * (750 if self.tight else 250)}m"})
             policies.append(resource("v1", "ResourceQuota", "quota", "default", spec={"hard": hard}))
+        for app in self.apps:
+            if dice.chance(0.15):
+                spec: Json = {"clusterIP": "None", "selector": {"app": app}}
+                policies.append(resource("v1", "Service", app, "default", spec=spec))
         for workload in workloads:
             if "replicas" in workload["spec"] and dice.chance(budget_chance):
                 replicas = workload["spec"]["replicas"]
-                spec: Json = dice.one(
+                spec = dice.one(
                     {"maxUnavailable": dice.one(0, 1, 1, 1, "34%")},
                     {"minAvailable": dice.one(1, replicas - 1, replicas - 1, replicas, "50%")},
                 )
@@ -78,9 +84,15 @@ class _Generator:
 
     def _workload(self, app: str) -> Json:
         dice = self.dice
-        kind = dice.choices(
-            ("Deployment", "StatefulSet", "DaemonSet", "Job"), (6, 6 if self.with_disks else 2, 1.3, 0.7)
-        )[0]
+        kind = dice.weighted(
+            {
+                "Deployment": 6,
+                "StatefulSet": 6 if self.with_disks else 2,
+                "DaemonSet": 1.3,
+                "Job": 0.7,
+                "ReplicaSet": 0.5,
+            }
+        )
         spec = self._pod_spec(app, kind)
         if kind == "DaemonSet":
             strategy = dice.one(None, builders.rolling(1, 0), builders.rolling(0, 2), builders.rolling("50%", 0))
@@ -89,6 +101,8 @@ class _Generator:
             job = builders.job(app, dice.randint(1, 3), **spec)
             job["spec"]["backoffLimit"] = 100  # An evicted pod counts as a failure.
             return job
+        if kind == "ReplicaSet":
+            return builders.workload(kind, app, {"replicas": self._replicas()}, **spec)
         if kind == "StatefulSet":
             fields: Json = dice.sometimes(0.4, podManagementPolicy="Parallel")
             fields |= dice.sometimes(0.15, updateStrategy={"type": "RollingUpdate", "rollingUpdate": {"partition": 1}})
@@ -99,22 +113,23 @@ class _Generator:
             return builders.stateful_set(app, self._replicas(), fields=fields, **spec)
         replicas = self._replicas()
         if self.with_disks and dice.chance(0.6):
-            claim = builders.claim_spec(CLASS_NAME, dice.one("ReadWriteOnce", "ReadWriteOnce", "ReadWriteMany"))
+            mode = dice.weighted({"ReadWriteOnce": 4, "ReadWriteMany": 1, "ReadWriteOncePod": 1})
+            claim = builders.claim_spec(CLASS_NAME, mode)
             self.claims.append(resource("v1", "PersistentVolumeClaim", app, "default", spec=claim))
             spec["volumes"], replicas = [builders.claim_volume(app)], dice.one(1, 1, 2)
         return builders.deployment(app, replicas, strategy=self._strategy(), **spec)
 
     def _strategy(self) -> Json | None:
+        if self.dice.chance(0.35):
+            return None
         surge, unavailable = self.dice.one((1, 0), (0, 1), (1, 1), (2, 0), (2, 1), ("50%", "50%"), ("100%", 0))
-        return (
-            None
-            if self.dice.chance(0.35)
-            else self.dice.one(*[builders.rolling(surge, unavailable)] * 6, {"type": "Recreate"})
-        )
+        return {"type": "Recreate"} if self.dice.chance(0.15) else builders.rolling(surge, unavailable)
 
     def _pod_spec(self, app: str, kind: str) -> Json:
         dice = self.dice
         spec: Json = dice.sometimes(0.1, host_port=8080, tolerations=[{"key": "dedicated", "operator": "Exists"}])
+        if kind == "DaemonSet":
+            spec |= dice.sometimes(0.25, tolerations=[{"operator": "Exists"}])
         if self.tight:
             spec["requests"] = {"cpu": dice.one("500m", "700m", "1", "1", "1500m")}
         elif self.with_quota or dice.chance(0.6):
@@ -150,7 +165,7 @@ class _Generator:
         fields: Json = dice.sometimes(0.25, nodeTaintsPolicy="Honor")
         if hard:
             fields |= dice.sometimes(0.1, minDomains=3)
-        if kind != "Job":
+        if kind in ("Deployment", "StatefulSet"):
             revision = "pod-template-hash" if kind == "Deployment" else "controller-revision-hash"
             fields |= dice.sometimes(0.3, matchLabelKeys=[revision])
         return builders.spread(app, key, dice.one(1, 1, 1, 2), hard=hard, **fields)
@@ -159,11 +174,11 @@ class _Generator:
         dice = self.dice
         workload, node = dice.choice(workloads), dice.choice(self.nodes)["metadata"]
         weights = {"drain": 3.0, "node-down": 1.0, "zone-down": 1.5}
-        if workload["kind"] != "Job":
+        if workload["kind"] not in ("Job", "ReplicaSet"):
             weights |= {"restart": 5, "apply": 2.5}
         if "replicas" in workload["spec"]:
             weights["scale"] = 2.5
-        match verb := dice.choices(list(weights), list(weights.values()))[0]:
+        match verb := dice.weighted(weights):
             case "restart":
                 return f"restart {workload_id(workload)}"
             case "scale":

@@ -2,19 +2,20 @@
 
 import re
 
-from conformance.plane.client import Client, Json
+from conformance.plane.client import Client, Json, namespace_of
 from conformance.plane.control_plane import ControlPlane
-from conformance.scenarios.progress import PODS
-from conformance.scenarios.scenario import Scenario
+from conformance.scenarios.progress import PODS, REPLICA_SETS
 
 CONTROLLERS = {
     "Deployment": ("deployment", "replicaset"),
+    "ReplicaSet": ("replicaset",),
     "StatefulSet": ("statefulset",),
     "DaemonSet": ("daemonset",),
     "Job": ("job",),
     "PodDisruptionBudget": ("disruption",),
     "ResourceQuota": ("resourcequota",),
-    "StorageClass": ("persistentvolume-binder", "attachdetach"),
+    "StorageClass": ("persistentvolume-binder", "attachdetach", "ephemeral-volume"),
+    "PersistentVolume": ("persistentvolume-binder", "attachdetach"),
 }
 SYNC_LOGGING = (
     "--vmodule=deployment_controller=4,replica_set=4,stateful_set=4,daemon_controller=4,job_controller=4,"
@@ -32,18 +33,20 @@ FINISHED_SYNC = {
 """The source file that logs the end of a sync, by kind."""
 
 
-def start_afresh(plane: ControlPlane, scenario: Scenario) -> None:
+def start_afresh(plane: ControlPlane, objects: list[Json]) -> None:
     """A new process has no back-off to wait out, and goes through every object once."""
-    kinds = {obj["kind"] for obj in scenario.cluster + scenario.workloads}
-    names = [name for kind in sorted(kinds) for name in CONTROLLERS.get(kind, ())]
+    names = sorted({name for obj in objects for name in CONTROLLERS.get(obj["kind"], ())})
     plane.start_scheduler("--vmodule=schedule_one=2")
-    plane.start_controllers(f"--controllers={','.join(names)}", SYNC_LOGGING)
+    plane.start_controllers(f"--controllers={','.join(names) or 'replicaset'}", SYNC_LOGGING)
 
 
 def to_be_retried(api: Client, objects: list[Json]) -> list[Json]:
-    waiting = [pod for pod in api.items(PODS) if not pod["spec"].get("nodeName")]
-    replica_sets = api.items("/apis/apps/v1/replicasets")
-    return [*waiting, *replica_sets, *(obj for obj in objects if obj["kind"] in FINISHED_SYNC)]
+    waiting = [pod for pod in api.items(PODS) if _is_in_the_queue(pod["spec"])]
+    return [*waiting, *api.items(REPLICA_SETS), *(obj for obj in objects if obj["kind"] in FINISHED_SYNC)]
+
+
+def _is_in_the_queue(spec: Json) -> bool:
+    return spec["schedulerName"] == "default-scheduler" and not spec.get("nodeName") and not spec.get("schedulingGates")
 
 
 def have_retried(plane: ControlPlane, objects: list[Json]) -> bool:
@@ -53,7 +56,7 @@ def have_retried(plane: ControlPlane, objects: list[Json]) -> bool:
 
 
 def _proof_of_retry(obj: Json) -> str:
-    name = f'"default/{obj["metadata"]["name"]}"'
+    name = f'"{namespace_of(obj)}/{obj["metadata"]["name"]}"'
     if obj["kind"] == "Pod":
-        return f'"Unable to schedule pod.*{name}'
+        return f'"(Unable to schedule|Error scheduling) pod.*{name}'
     return rf'{FINISHED_SYNC[obj["kind"]]}\.go:\d+\] "Finished syncing.*{name}'

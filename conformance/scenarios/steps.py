@@ -5,8 +5,9 @@ import time
 from conformance.builders import ZONE, resource, taint
 from conformance.dice import Dice
 from conformance.plane.client import ApiError, Client, Json, object_path
+from conformance.plane.kubelets import Kubelets
 from conformance.scenarios.journal import Journal
-from conformance.scenarios.progress import PODS
+from conformance.scenarios.progress import PODS, owner_id
 from conformance.scenarios.scenario import Scenario, workload_id
 
 NODES = "/api/v1/nodes"
@@ -16,21 +17,21 @@ NEWS_TRAVEL_SECONDS = 0.5
 
 
 class Steps:
-    def __init__(self, api: Client, scenario: Scenario, journal: Journal, dice: Dice) -> None:
+    def __init__(self, api: Client, kubelets: Kubelets, scenario: Scenario, journal: Journal, dice: Dice) -> None:
         self._api = api
+        self._kubelets = kubelets
         self._scenario = scenario
         self._journal = journal
         self._dice = dice
-        self._paths = {workload_id(each): object_path(each) for each in scenario.workloads}
         self.to_evict: list[Json] = []
 
     def take(self, step: str) -> None:
-        match step.split():
+        match step.split(maxsplit=1 if step.startswith("apply") else -1):
             case ["restart", workload]:
                 stamp = {"kubectl.kubernetes.io/restartedAt": str(time.time())}
-                self._api.patch(self._paths[workload], {"spec": {"template": {"metadata": {"annotations": stamp}}}})
+                self._api.patch(self._path_of(workload), {"spec": {"template": {"metadata": {"annotations": stamp}}}})
             case ["scale", workload, replicas]:
-                self._api.patch(self._paths[workload], {"spec": {"replicas": int(replicas)}})
+                self._api.patch(self._path_of(workload), {"spec": {"replicas": int(replicas)}})
             case ["apply", file]:
                 self._api.request("PUT", object_path(self._scenario.files[file]), self._scenario.files[file])
             case ["drain", node]:
@@ -61,16 +62,21 @@ class Steps:
             self._journal.note(f"evicted {meta['name']}")
             time.sleep(self._dice.one(0, 0, 0.1))
 
+    def _path_of(self, workload: str) -> str:
+        for each in self._scenario.workloads:
+            if workload_id(each) == workload:
+                return object_path(each)
+        raise ValueError(f"no workload has the id {workload}")
+
     def _start_drain(self, node: str) -> None:
         # The node lifecycle controller, which does not run here, would add the taint.
         self._taint(self._api.get(f"{NODES}/{node}"), [taint("node.kubernetes.io/unschedulable")], unschedulable=True)
         time.sleep(NEWS_TRAVEL_SECONDS)
-        self.to_evict = [
-            pod for pod in self._pods_on(node) if pod["metadata"]["ownerReferences"][0]["kind"] != "DaemonSet"
-        ]
+        self.to_evict = [pod for pod in self._pods_on(node) if not owner_id(pod).startswith("DaemonSet/")]
 
     def _lose(self, nodes: list[Json]) -> None:
         for node in nodes:
+            self._kubelets.dead_nodes.add(node["metadata"]["name"])
             self._taint(node, [taint(UNREACHABLE), taint(UNREACHABLE, effect="NoExecute")])
         time.sleep(NEWS_TRAVEL_SECONDS)
         for pod in [pod for node in nodes for pod in self._pods_on(node["metadata"]["name"])]:

@@ -1,6 +1,10 @@
-"""Turns objects into manifest files."""
+"""Turns objects into manifest files, and says where the optional test data is."""
+
+from pathlib import Path
 
 import yaml
+
+SHARED = Path(__file__).parents[3] / "shared"
 
 
 class _NoAliases(yaml.SafeDumper):

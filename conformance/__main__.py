@@ -1,0 +1,21 @@
+"""`python -m conformance`"""
+
+import sys
+
+import click
+
+from conformance.decisions.command import decisions
+from conformance.plane.programs import MissingProgram
+from conformance.scenarios.command import scenarios
+from conformance.scenarios.rehearse import rehearse
+
+commands = click.Group(
+    commands=[decisions, scenarios, rehearse], help="Compare podplan with the real Kubernetes control plane."
+)
+
+if __name__ == "__main__":
+    try:
+        commands()
+    except MissingProgram as missing:
+        click.echo(missing, err=True)
+        sys.exit(2)
