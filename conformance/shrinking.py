@@ -19,7 +19,7 @@ def shrink(value: Any, still_fails: Callable[[], bool], *, untouched: Collection
                 if isinstance(container, list):
                     removed |= drop_items(container, still_fails)
                 else:
-                    removed |= _drop_fields(container, still_fails, protected)
+                    removed |= drop_fields(container, still_fails, protected)
             level = [part for container in level for part in _parts(container, protected)]
         if not removed:
             return
@@ -39,7 +39,7 @@ def drop_items(items: list[Any], still_fails: Callable[[], bool]) -> bool:
     return len(items) < before
 
 
-def _drop_fields(fields: dict[str, Any], still_fails: Callable[[], bool], protected: frozenset[str]) -> bool:
+def drop_fields(fields: dict[str, Any], still_fails: Callable[[], bool], protected: Collection[str] = ()) -> bool:
     before = len(fields)
     for key in [key for key in fields if key not in protected]:
         taken = fields.pop(key)

@@ -143,7 +143,7 @@ class _Generator:
             limits.append({"type": "Pod", "max": {"cpu": "3"}})
         scheduling = dice.sometimes(0.5, nodeSelector={"disk": "ssd"}, tolerations=[random_rules.toleration(dice)])
         overhead = {"podFixed": {"cpu": dice.one("250m", "1"), **dice.sometimes(0.7, memory="120Mi")}}
-        runtime = dice.sometimes(0.8, overhead=overhead, scheduling=scheduling)
+        runtime: Json = dice.sometimes(0.8, overhead=overhead, scheduling=scheduling)
         return [
             resource("v1", "LimitRange", "limits", self.namespaces[-1], spec={"limits": limits}),
             resource("node.k8s.io/v1", "RuntimeClass", f"sandbox-{self.seed}", handler="sandbox", **runtime),

@@ -34,14 +34,14 @@ class Recorder:
     def record(self, case: Case) -> Recording:
         try:
             self._load(case.objects)
-            written, stored = (list(form) for form in zip(*self._created.values(), strict=True))
+            loaded = list(self._created.values())
             results = [self._ask(probe, case.config) for probe in case.probes]
         finally:
             self._clear()
         return Recording(
             kube_version=self.version,
-            case=replace(case, objects=written),
-            stored=replace(case, objects=stored, probes=[probe for probe, _ in results]),
+            case=replace(case, objects=[written for written, _ in loaded]),
+            stored=replace(case, objects=[stored for _, stored in loaded], probes=[probe for probe, _ in results]),
             answers=[answer for _, answer in results],
         )
 

@@ -17,6 +17,8 @@ _LINE = re.compile(rf"\w\d+ \S+ +\d+ \S+\] ({_QUOTED})(.*)")
 _FIELD = re.compile(rf" (\w+)=({_QUOTED}|\S+)")
 _PLACED = ("AssumePodVolumes", "Attempting to bind pod to node")
 _NOT_PLACED = ("Unable to schedule pod", "Error scheduling pod")
+_NO_NODES = "no nodes available to schedule pods"
+"""What the pod's status says; the log does not."""
 
 
 class Entry(NamedTuple):
@@ -47,7 +49,7 @@ class SchedulerLog:
             return _placement(attempt, last.fields["node"])
         victims = [each.fields for each in attempt if each.text.startswith("Pod is a potential preemption victim")]
         if not victims:
-            return Answer(message=last.fields["err"])
+            return Answer(message=last.fields.get("err", _NO_NODES))
         node = self._preempted_node(pod)
         on_node = sorted(victim["pod"] for victim in victims if victim["node"] == node)
         return Answer(message=last.fields["err"], nominated=node, victims=on_node)

@@ -9,7 +9,7 @@ from conformance.decisions.case import Recording
 from conformance.decisions.compare import Mismatch, mismatches
 from conformance.decisions.recorder import Recorder
 from conformance.plane.client import ApiError
-from conformance.shrinking import drop_items, shrink
+from conformance.shrinking import drop_fields, drop_items, shrink
 
 UNTOUCHED = (
     # Without start times, preemption would break ties by chance.
@@ -45,6 +45,9 @@ def shrunk(
 
     if still_differs():
         drop_items(others, still_differs)
+        for profile in case.config["profiles"] if case.config else ():
+            drop_items(profile["pluginConfig"], still_differs)
+            drop_fields(profile["plugins"], still_differs)
         specs = [obj["spec"] for obj in [*case.probes, *others] if "spec" in obj]
         labels = [obj["metadata"]["labels"] for obj in [*case.probes, *others] if "labels" in obj["metadata"]]
         for part in (*specs, *labels):

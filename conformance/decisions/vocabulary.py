@@ -1,5 +1,7 @@
 """The labels, taints and images that random nodes and pods share. They are few, so that they often meet."""
 
+from collections.abc import Mapping
+
 from conformance.builders import HOSTNAME, REGION, ZONE, taint
 from conformance.dice import Dice
 from conformance.plane.client import Json
@@ -39,7 +41,7 @@ PRIORITIES = {"scavenger": -10, "low": 10, "medium": 100, "high": 1000}
 POLITE_PRIORITIES = {"polite-low": 10, "polite-high": 1000}
 """Classes that never preempt."""
 
-Vocabulary = dict[str, tuple[str, ...]]
+Vocabulary = Mapping[str, tuple[str, ...]]
 
 
 def random_labels(dice: Dice, vocabulary: Vocabulary, probability: float = 0.88) -> dict[str, str]:

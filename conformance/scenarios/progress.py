@@ -58,7 +58,7 @@ def _is_finished(workload: Json, running: int) -> bool:
     if kind == "DaemonSet":
         wanted = status["desiredNumberScheduled"]
         done = status["updatedNumberScheduled"] == status["numberAvailable"] == wanted
-        return done and running == wanted + status["numberMisscheduled"]
+        return bool(done and running == wanted + status["numberMisscheduled"])
     held_back = spec.get("updateStrategy", {}).get("rollingUpdate", {}).get("partition", 0)
     updated = kind == "ReplicaSet" or status["updatedReplicas"] >= running - held_back
     return bool(updated and running == spec["replicas"] == status["availableReplicas"])

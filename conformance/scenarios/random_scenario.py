@@ -12,6 +12,8 @@ from conformance.scenarios.scenario import Scenario, workload_id
 APPS = ("web", "db", "cache")
 PRIORITIES = {"low": 10, "high": 1000}
 MOST_REPLICAS = 6
+PACES: list[tuple[int | str, int | str]] = [(1, 0), (0, 1), (1, 1), (2, 0), (2, 1), ("50%", "50%"), ("100%", 0)]
+"""Pairs of maxSurge and maxUnavailable."""
 CLASS_NAME = STORAGE_CLASS["metadata"]["name"]
 
 
@@ -122,7 +124,7 @@ class _Generator:
     def _strategy(self) -> Json | None:
         if self.dice.chance(0.35):
             return None
-        surge, unavailable = self.dice.one((1, 0), (0, 1), (1, 1), (2, 0), (2, 1), ("50%", "50%"), ("100%", 0))
+        surge, unavailable = self.dice.choice(PACES)
         return {"type": "Recreate"} if self.dice.chance(0.15) else builders.rolling(surge, unavailable)
 
     def _pod_spec(self, app: str, kind: str) -> Json:

@@ -9,7 +9,7 @@ from conformance.plane.client import ApiError, Json
 from conformance.scenarios.compare import Prediction, predict
 from conformance.scenarios.runner import Runner
 from conformance.scenarios.scenario import Run, Scenario, template_spec
-from conformance.shrinking import drop_items
+from conformance.shrinking import drop_fields, drop_items
 
 TIMINGS = 3
 """A miss may need a rare order of events, so each smaller scenario runs this often before it is given up."""
@@ -54,10 +54,7 @@ def up_to(run: Run, steps_taken: int) -> Run:
 def _simplify(workload: Json, still_missed: Callable[[], bool]) -> None:
     spec = workload["spec"]
     for fields in spec, template_spec(workload):
-        for key in [key for key in fields if fields[key] and key not in NEEDED]:
-            taken = fields.pop(key)
-            if not still_missed():
-                fields[key] = taken
+        drop_fields(fields, still_missed, NEEDED)
     while spec.get("replicas", 1) > 1:
         spec["replicas"] -= 1
         if not still_missed():
