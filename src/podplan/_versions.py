@@ -19,6 +19,9 @@ class Behaviour(Enum):
     SPREAD_KEYS_FOLDED_INTO_SELECTOR = auto()
     POD_LEVEL_RESOURCES = auto()
     STATEFUL_SET_MAX_UNAVAILABLE = auto()
+    NODE_AFFINITY_VALUES_VALIDATED = auto()
+    CLAIM_TEMPLATES_VALIDATED = auto()
+    CONTAINER_RESTART_POLICIES = auto()
     # Filters
     SPREAD_COUNTED_PER_CONSTRAINT = auto()
     SIDECAR_HOST_PORTS = auto()
@@ -51,6 +54,9 @@ _SWITCHES: dict[Behaviour, tuple[_Release, ...]] = {
     Behaviour.SPREAD_KEYS_FOLDED_INTO_SELECTOR: ((34, 0),),
     Behaviour.POD_LEVEL_RESOURCES: ((34, 0),),
     Behaviour.STATEFUL_SET_MAX_UNAVAILABLE: ((35, 0), (35, 4), (37, 0)),
+    Behaviour.NODE_AFFINITY_VALUES_VALIDATED: ((33, 0),),
+    Behaviour.CLAIM_TEMPLATES_VALIDATED: ((34, 0),),
+    Behaviour.CONTAINER_RESTART_POLICIES: ((35, 0),),
     Behaviour.SPREAD_COUNTED_PER_CONSTRAINT: ((33, 0),),
     Behaviour.SIDECAR_HOST_PORTS: ((34, 0),),
     Behaviour.OVERSIZED_REQUEST_UNRESOLVABLE: ((34, 0),),

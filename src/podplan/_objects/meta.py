@@ -89,3 +89,12 @@ class Object(Part, frozen=True, kw_only=True):
     @property
     def id(self) -> str:
         return f"{self.kind}/{self.metadata.namespace}/{self.metadata.name}"
+
+
+FieldPath = tuple[str | int, ...]
+"""Leads from the top of an object to a field: camelCase keys, and indices."""
+
+
+def field_name(path: FieldPath) -> str:
+    """As the API server spells it: `spec.tolerations[0].key`."""
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")

@@ -1,0 +1,56 @@
+"""Adds a RuntimeClass's overhead, node selector and tolerations to a pod."""
+
+from msgspec.structs import replace
+
+from podplan._admission.refusal import Forbidden
+from podplan._objects.pod import PodSpec, Toleration
+from podplan._objects.policy import RuntimeClass
+from podplan._objects.quantity import amounts
+
+
+def with_runtime_class(spec: PodSpec, runtime: RuntimeClass | None) -> PodSpec:
+    overhead = runtime.overhead.pod_fixed if runtime else {}
+    if spec.overhead and amounts(spec.overhead) != amounts(overhead):
+        cause = (
+            "Pod's Overhead doesn't match RuntimeClass's defined Overhead"
+            if overhead
+            else "Pod Overhead set without corresponding RuntimeClass defined Overhead"
+        )
+        raise Forbidden(f"pod rejected: {cause}", "spec", "overhead")
+    if runtime is None:
+        return spec
+    wanted = runtime.scheduling
+    for key, value in wanted.node_selector.items():
+        if (own := spec.node_selector.get(key, value)) != value:
+            cause = f"runtimeClass.scheduling.nodeSelector[{key}] = {value}; pod.spec.nodeSelector[{key}] = {own}"
+            raise Forbidden(f"conflict: {cause}", "spec", "nodeSelector", key)
+    scheduled = bool(wanted.node_selector or wanted.tolerations)
+    return replace(
+        spec,
+        overhead=overhead,
+        node_selector=spec.node_selector | wanted.node_selector,
+        tolerations=_widest(spec.tolerations + wanted.tolerations) if scheduled else spec.tolerations,
+    )
+
+
+def _widest(tolerations: tuple[Toleration, ...]) -> tuple[Toleration, ...]:
+    """Drops each toleration that another makes needless."""
+    distinct = list(dict.fromkeys(tolerations))
+    kept: list[Toleration] = []
+    for index, one in enumerate(distinct):
+        if not any(_covers(other, one) for other in kept + distinct[index + 1 :]):
+            kept.append(one)
+    return tuple(kept)
+
+
+def _covers(wide: Toleration, narrow: Toleration) -> bool:
+    any_value = wide.operator == "Exists"
+    lasts_as_long = wide.toleration_seconds is None or (
+        narrow.toleration_seconds is not None and narrow.toleration_seconds <= wide.toleration_seconds
+    )
+    return (
+        (wide.key == narrow.key or (any_value and not wide.key))
+        and wide.effect in ("", narrow.effect)
+        and lasts_as_long
+        and (any_value or (narrow.operator == "Equal" and narrow.value == wide.value))
+    )

@@ -1,0 +1,1 @@
+"""Reads manifests: from bytes to typed, valid objects that remember where they were written."""

@@ -1,0 +1,149 @@
+"""Gathers typed, valid objects from documents, and every problem with the others."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from msgspec import structs
+
+from podplan._errors import InputError, Problem
+from podplan._manifests.conversion import convert, describe
+from podplan._manifests.decoding import validate
+from podplan._manifests.defaults import DEFAULT_NAMESPACE, with_defaults
+from podplan._manifests.inventory import Inventory, Origin
+from podplan._manifests.kinds import WrongKind, find_kind
+from podplan._manifests.limits import MAX_NODES, MAX_PROBLEMS, MAX_REPLICAS
+from podplan._manifests.source import Source
+from podplan._manifests.syntax_errors import UNRENDERED
+from podplan._manifests.unmodelled import unmodelled_fields, unmodelled_kind
+from podplan._objects.meta import FieldPath, Object
+from podplan._objects.node import Node
+from podplan._results import NotChecked
+from podplan._versions import KubeVersion
+
+_COUNTS: tuple[FieldPath, ...] = (
+    ("spec", "replicas"),
+    ("spec", "parallelism"),
+    ("spec", "jobTemplate", "spec", "parallelism"),
+)
+
+
+def claims_to_be_an_object(raw: Any) -> bool:
+    return isinstance(raw, dict) and ("kind" in raw or "apiVersion" in raw)
+
+
+class Collector:
+    def __init__(self, namespace: str | None, version: KubeVersion | None) -> None:
+        self.namespace = namespace or DEFAULT_NAMESPACE
+        self.version = version or KubeVersion.default()
+        self.warnings: list[Problem] = []
+        self._problems: list[Problem] = []
+        self._objects: list[Object] = []
+        self._origins: dict[int, Origin] = {}
+        self._not_checked: list[NotChecked] = []
+        self._generated_names: Counter[str] = Counter()
+
+    def report(self, *problems: Problem) -> None:
+        """Raises InputError once there are too many to be worth reading on."""
+        self._problems += problems
+        if len(self._problems) > MAX_PROBLEMS:
+            raise TooManyProblems([*self._problems[:MAX_PROBLEMS], Problem(None, None, None, "and more problems")])
+
+    def inventory(self) -> Inventory:
+        if len({obj.name for obj in self._objects if type(obj) is Node}) > MAX_NODES:
+            self.report(Problem(None, None, None, f"the input has more than {MAX_NODES:,} nodes, which is the limit"))
+        if self._problems:
+            files = {file: rank for rank, file in enumerate(dict.fromkeys(one.file for one in self._problems))}
+            raise InputError(sorted(dict.fromkeys(self._problems), key=lambda one: (files[one.file], one.line or 0)))
+        warnings = tuple(dict.fromkeys(map(str, self.warnings)))
+        return Inventory(tuple(self._objects), self._origins, tuple(dict.fromkeys(self._not_checked)), warnings)
+
+    def keep(self, obj: Object, origin: Origin) -> None:
+        """Takes an object that is known to be valid."""
+        self._objects.append(obj)
+        self._origins[id(obj)] = origin
+        self._not_checked += unmodelled_fields(obj)
+
+    def add(self, source: Source) -> None:
+        kind = self._kind_of(source)
+        if kind is None:
+            return
+        conversion = convert(source.raw, kind)
+        obj = self._named(with_defaults(conversion.obj, self.namespace))
+        problems = [_problem(source, path, cause) for path, cause in conversion.wrong]
+        unread = {path for path, _ in conversion.wrong}
+        for fault in validate(obj, self.version, source.raw):
+            if not fault.bears_on_placement:
+                self.warnings.append(source.problem(fault.path, f"{fault.message}; the API server would refuse it"))
+            elif not unread or not _follows_from(fault.path, unread):
+                problems.append(_problem(source, fault.path, fault.message, fault.field))
+        for path in _COUNTS:
+            if type(count := _value_at(source.raw, path)) in (int, float) and MAX_REPLICAS < count < 2**31:
+                problems.append(source.problem(path, f"more than {MAX_REPLICAS:,}, which is podplan's limit"))
+        for unknown in conversion.unknown:
+            hint = f"; did you mean {unknown.suggestion}?" if unknown.suggestion else ""
+            # Beside an error it is the likely cause, and warnings are then not shown.
+            notes = problems if problems else self.warnings
+            notes.append(source.problem(unknown.path, f"unknown field, which has no effect{hint}"))
+        if problems:
+            self.report(*problems)
+        else:
+            self.keep(obj, replace(source, unknown_fields=tuple(conversion.unknown)) if conversion.unknown else source)
+
+    def _kind_of(self, source: Source) -> type[Object] | None:
+        raw = source.raw
+        if not claims_to_be_an_object(raw):
+            found = "neither" if isinstance(raw, dict) else describe(raw)
+            self.report(source.problem((), f"expected a Kubernetes object, with apiVersion and kind; found {found}"))
+            return None
+        if missing := [key for key in ("apiVersion", "kind") if not raw.get(key) or not isinstance(raw[key], str)]:
+            for key in missing:
+                cause = f"expected text, found {describe(raw[key])}" if raw.get(key) else "Required value"
+                self.report(source.problem((key,), cause))
+            return None
+        try:
+            kind = find_kind(raw["apiVersion"], raw["kind"])
+        except WrongKind as wrong:
+            self.report(_problem(source, (wrong.field,), wrong.cause))
+            return None
+        if kind is None:
+            self._not_checked += unmodelled_kind(raw, self.namespace)
+        return kind
+
+    def _named(self, obj: Object) -> Object:
+        """The server would add five random letters to `generateName`. A count keeps the output the same."""
+        prefix = obj.metadata.generate_name
+        if obj.name or not prefix:
+            return obj
+        self._generated_names[prefix] += 1
+        name = f"{prefix[:58]}{self._generated_names[prefix]:05}"
+        return structs.replace(obj, metadata=structs.replace(obj.metadata, name=name))
+
+
+class TooManyProblems(InputError):
+    """Ends the reading."""
+
+
+def _follows_from(path: FieldPath, unread: set[FieldPath]) -> bool:
+    """Whether a fault may be no more than the echo of a value that could not be read."""
+    return any(path[:length] in unread for length in range(len(path) + 1)) or any(
+        other[: len(path)] == path for other in unread
+    )
+
+
+def _value_at(raw: Any, path: FieldPath) -> Any:
+    try:
+        for step in path:
+            raw = raw[step]
+    except (LookupError, TypeError):
+        return None
+    return raw
+
+
+def _problem(source: Source, path: FieldPath, cause: str, field: str | None = None) -> Problem:
+    written = _value_at(source.raw, path)
+    if isinstance(written, str) and "{{" in written:
+        cause = UNRENDERED
+    elif isinstance(written, str) and ("${" in written or written.startswith("$")):
+        cause += "; is this a variable that was never substituted?"
+    return source.problem(path, cause, field)
