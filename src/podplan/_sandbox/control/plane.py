@@ -1,0 +1,138 @@
+"""Runs every reconciler over the store, on the event loop that also serves the API."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from random import Random
+
+from podplan._inputs.pools import NodePool
+from podplan._sandbox.api.errors import ApiError
+from podplan._sandbox.api.registry import Registry
+from podplan._sandbox.api.resources import EVENTS, Json
+from podplan._sandbox.api.store import Change
+from podplan._sandbox.control.claims import ClaimBinder, EphemeralClaims
+from podplan._sandbox.control.daemon_set import DaemonSetController
+from podplan._sandbox.control.deployment import DeploymentController
+from podplan._sandbox.control.disruption import DisruptionController
+from podplan._sandbox.control.events import Recorder
+from podplan._sandbox.control.eviction import PodCollector, TaintEviction
+from podplan._sandbox.control.garbage import GarbageCollector
+from podplan._sandbox.control.index import Index, name_of, uid_of
+from podplan._sandbox.control.job import JobController
+from podplan._sandbox.control.kubelet import Kubelet
+from podplan._sandbox.control.namespaces import NamespaceController
+from podplan._sandbox.control.node_autoscaler import NodeAutoscaler
+from podplan._sandbox.control.nodes import NodeLifecycle
+from podplan._sandbox.control.pod_autoscaler import PodAutoscaler
+from podplan._sandbox.control.quota import QuotaController
+from podplan._sandbox.control.reconciler import RETRY_SECONDS, Context, Reconciler
+from podplan._sandbox.control.replica_set import ReplicaSetController, ReplicationManager
+from podplan._sandbox.control.scheduling import SchedulingLoop
+from podplan._sandbox.control.services import ServiceController
+from podplan._sandbox.control.stateful_set import StatefulSetController
+from podplan._sandbox.control.volumes import VolumeReclaimer
+from podplan._scheduling.config import SchedulerConfig
+from podplan._versions import KubeVersion
+
+_SLICE_SECONDS = 0.02
+"""Work between two turns for the API's clients."""
+_PAUSE_SECONDS = 0.005
+_log = logging.getLogger(__name__)
+
+
+class ControlPlane:
+    """Build it before any object is stored: it learns of objects only as they change."""
+
+    def __init__(
+        self,
+        api: Registry,
+        version: KubeVersion,
+        scheduler_config: SchedulerConfig | None,
+        seed: int,
+        *,
+        pools: Sequence[NodePool] = (),
+        authority: str = "",
+    ) -> None:
+        self.api, self.index = api, Index()
+        context = Context(api, self.index, Recorder(api), version, Random(seed))
+        self.nodes = NodeLifecycle(context)
+        binder = ClaimBinder(context)
+        self.scheduling = SchedulingLoop(context, scheduler_config, binder)
+        disruption, quota = DisruptionController(context), QuotaController(context)
+        # In the order in which a change travels, so that one round takes it as far as it goes.
+        self._reconcilers: list[Reconciler] = [
+            NamespaceController(context, authority),
+            GarbageCollector(context),
+            self.nodes,
+            TaintEviction(context),
+            PodCollector(context),
+            PodAutoscaler(context),
+            DeploymentController(context),
+            ReplicaSetController(context),
+            ReplicationManager(context),
+            StatefulSetController(context),
+            DaemonSetController(context),
+            JobController(context),
+            EphemeralClaims(context),
+            VolumeReclaimer(context),
+            binder,
+            disruption,
+            quota,
+            self.scheduling,
+            NodeAutoscaler(context, pools, self.scheduling),
+            Kubelet(context),
+            ServiceController(context),
+        ]
+        self._changed = asyncio.Event()
+        api.admit_eviction, api.admit_quota = disruption.admit_eviction, quota.admit
+        api.listen(self._notice)
+
+    async def run(self) -> None:
+        while True:
+            self._changed.clear()
+            await self._round()
+            await asyncio.sleep(_PAUSE_SECONDS)
+            due = min((due for each in self._reconcilers if (due := each.next_due()) is not None), default=None)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(None if due is None else due - time.time()):
+                    await self._changed.wait()
+
+    async def _round(self) -> None:
+        slice_end = time.monotonic() + _SLICE_SECONDS
+        for reconciler in self._reconcilers:
+            for uid in reconciler.take_work():
+                if obj := self.index.by_uid(uid):
+                    _reconcile(reconciler, obj)
+                if time.monotonic() > slice_end:
+                    await asyncio.sleep(0.001)
+                    slice_end = time.monotonic() + _SLICE_SECONDS
+
+    def _notice(self, change: Change) -> None:
+        if change.resource is EVENTS:
+            return
+        self.index.notice(change)
+        for reconciler in self._reconcilers:
+            try:
+                reconciler.notice(change)
+            except Exception as error:
+                _report(reconciler, change.object, error)
+            if change.type == "DELETED":
+                reconciler.forget(uid_of(change.object))
+        self._changed.set()
+
+
+def _reconcile(reconciler: Reconciler, obj: Json) -> None:
+    try:
+        reconciler.reconcile(obj)
+    except ApiError as error:
+        reconciler.warn(obj, "FailedSync", error.message)
+        reconciler.after(RETRY_SECONDS, obj)
+    except Exception as error:
+        _report(reconciler, obj, error)
+
+
+def _report(reconciler: Reconciler, obj: Json, error: Exception) -> None:
+    """One object that a reconciler cannot make sense of must not stop the cluster."""
+    _log.warning("warning: %s passed over %s %r: %r", reconciler.component, obj["kind"], name_of(obj), error)

@@ -1,0 +1,1 @@
+"""The live page: a picture of the sandbox that moves as the cluster does."""
