@@ -1,6 +1,7 @@
 """Gathers typed, valid objects from documents, and every problem with the others."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -37,6 +38,7 @@ class Collector:
         self.namespace = namespace or DEFAULT_NAMESPACE
         self.version = version or KubeVersion.default()
         self.warnings: list[Problem] = []
+        self.skipped: list[Source | Callable[[], Source]] = []
         self._problems: list[Problem] = []
         self._objects: list[Object] = []
         self._origins: dict[int, Origin] = {}
@@ -56,13 +58,13 @@ class Collector:
             files = {file: rank for rank, file in enumerate(dict.fromkeys(one.file for one in self._problems))}
             raise InputError(sorted(dict.fromkeys(self._problems), key=lambda one: (files[one.file], one.line or 0)))
         warnings = tuple(dict.fromkeys(map(str, self.warnings)))
-        return Inventory(tuple(self._objects), self._origins, tuple(dict.fromkeys(self._not_checked)), warnings)
+        not_checked = tuple(dict.fromkeys([*self._not_checked, *unmodelled_fields(self._objects)]))
+        return Inventory(tuple(self._objects), self._origins, not_checked, warnings, tuple(self.skipped))
 
     def keep(self, obj: Object, origin: Origin) -> None:
         """Takes an object that is known to be valid."""
         self._objects.append(obj)
         self._origins[id(obj)] = origin
-        self._not_checked += unmodelled_fields(obj)
 
     def add(self, source: Source) -> None:
         kind = self._kind_of(source)
@@ -107,7 +109,9 @@ class Collector:
             self.report(_problem(source, (wrong.field,), wrong.cause))
             return None
         if kind is None:
-            self._not_checked += unmodelled_kind(raw, self.namespace)
+            self.skipped.append(source)
+            if not raw["apiVersion"].startswith("podplan.io/"):
+                self._not_checked += unmodelled_kind(raw, self.namespace)
         return kind
 
     def _named(self, obj: Object) -> Object:

@@ -2,14 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import yaml
 
-from podplan._errors import Problem
+from podplan._errors import InputError, Problem
 from podplan._manifests.helm_output import template_of, without_helm_messages
 from podplan._manifests.limits import MAX_DEPTH, MAX_PROBLEMS
 from podplan._manifests.source import Passage, Source
@@ -71,7 +72,7 @@ class ParsedFile:
         self.documents: list[Document] = []
         self.problems: list[Problem] = []
         self.warnings: list[Problem] = []
-        self.skipped = 0
+        self.skipped: list[Callable[[], Source]] = []
         broken_json = self._read_json() if _JSON.match(text.content) else None
         if not self.documents:
             self._read_yaml()
@@ -114,7 +115,7 @@ class ParsedFile:
             template = template_of(part)
             # These make up most of many files, and never bear on placement.
             if _KIND.findall(f"\n{part}") == ["CustomResourceDefinition"] and "\n---" not in part:
-                self.skipped += 1
+                self.skipped.append(partial(self._parse_late, start, end))
                 continue
             try:
                 for parsed in builder.documents(part):
@@ -124,6 +125,16 @@ class ParsedFile:
                 self.problems.append(self._text.problem(start + offset, cause))
                 if len(self.problems) > MAX_PROBLEMS:
                     return
+
+    def _parse_late(self, start: int, end: int) -> Source:
+        part = without_helm_messages(self._text.content[start:end])
+        try:
+            return Source(
+                self._text.file, next(ValueBuilder().documents(part)).value, Passage(self._text, (start, end))
+            )
+        except (yaml.YAMLError, YamlError) as error:
+            offset, cause = explain(error, part)
+            raise InputError([self._text.problem(start + offset, cause)]) from None
 
     def _add(self, parsed: Parsed, offset: int, template: str | None) -> None:
         again = {key: at for at, key, depth in reversed(parsed.repeated_keys) if depth == 1}

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
-import msgspec
-
+from podplan._manifests.encoding import encode
 from podplan._manifests.source import Source
+from podplan._manifests.unmodelled import unmodelled_fields
 from podplan._objects.meta import Object
 from podplan._results import NotChecked
 
@@ -24,12 +24,13 @@ class Inventory:
     """By each object's `id()`: objects compare by value, and cannot be hashed."""
     not_checked: tuple[NotChecked, ...] = ()
     warnings: tuple[str, ...] = ()
+    skipped: tuple[Source | Callable[[], Source], ...] = field(default=(), repr=False)
 
     @classmethod
     def from_objects(cls, objects: Iterable[Object], origin: str) -> "Inventory":
         """Of objects that were never text. `origin` says where they came from, such as `the live cluster`."""
         kept = tuple(objects)
-        return cls(kept, dict.fromkeys(map(id, kept), origin))
+        return cls(kept, dict.fromkeys(map(id, kept), origin), tuple(unmodelled_fields(kept)))
 
     def __add__(self, other: "Inventory") -> "Inventory":
         return Inventory(
@@ -37,7 +38,19 @@ class Inventory:
             {**self.origins, **other.origins},
             tuple(dict.fromkeys(self.not_checked + other.not_checked)),
             tuple(dict.fromkeys(self.warnings + other.warnings)),
+            self.skipped + other.skipped,
         )
+
+    @property
+    def others(self) -> tuple[Source, ...]:
+        """The objects of kinds that are not modelled. Raises InputError if one that was never parsed is broken."""
+        return tuple(one if isinstance(one, Source) else one() for one in self.skipped)
+
+    @property
+    def podplan_documents(self) -> tuple[Source, ...]:
+        """Documents of podplan's own kinds, such as node pools."""
+        parsed = (one for one in self.skipped if isinstance(one, Source))
+        return tuple(one for one in parsed if one.raw["apiVersion"].startswith("podplan.io/"))
 
     def of(self, kind: type[T]) -> list[T]:
         return [obj for obj in self.objects if isinstance(obj, kind)]
@@ -46,7 +59,7 @@ class Inventory:
         """For a changed copy of an object, that of the last one with its id."""
         origin = self.origins.get(id(obj)) or self._origins_by_name.get(obj.id, "")
         if isinstance(origin, str):
-            return Source(origin, {"apiVersion": obj.api_version, "kind": obj.kind} | msgspec.to_builtins(obj))
+            return Source(origin, encode(obj))
         return origin if isinstance(origin, Source) else origin()
 
     @cached_property

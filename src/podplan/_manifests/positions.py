@@ -8,7 +8,7 @@ import yaml
 from yaml import AliasEvent, CollectionEndEvent, MappingStartEvent, ScalarEvent
 
 from podplan._manifests.scalars import as_key, resolve
-from podplan._manifests.yaml_values import events, is_merge_key
+from podplan._manifests.yaml_values import end_of, events, is_merge_key
 from podplan._objects.meta import FieldPath
 
 
@@ -44,7 +44,7 @@ def positions(text: str, offset: int) -> Position:
 def _position(event: Any, next_event: Callable[[], Any], anchors: dict[str, Position], offset: int) -> Position:
     here = Position(offset + event.start_mark.index, offset + event.end_mark.index)
     if type(event) is AliasEvent:
-        here.children = anchors[event.anchor].children
+        here.children = anchors[str(event.anchor)].children
         return here
     if event.anchor:
         anchors[event.anchor] = here
@@ -64,5 +64,5 @@ def _position(event: Any, next_event: Callable[[], Any], anchors: dict[str, Posi
                 here.children[inner.value if inner.style or inner.tag else as_key(resolve(inner.value))] = child
         here.end = child.end
     if event.flow_style:
-        here.end = offset + inner.end_mark.index
+        here.end = offset + end_of(inner)
     return here

@@ -139,6 +139,7 @@ class _Reader(Collector):
         if not (parsed.documents or parsed.problems or parsed.skipped):
             self.report(Problem(file, None, None, "empty: it holds no object"))
         self.warnings += parsed.warnings
+        self.skipped += parsed.skipped
         for source in sources:
             if source.template and found and found.what == "chart" and found.path.is_dir():
                 source = replace(source, template=str(found.path / source.template.partition("/")[2]))

@@ -26,9 +26,9 @@ _DROPPED: dict[type, str] = {
     node.NodeSpec: "configSource externalID podCIDR podCIDRs providerID",
     node.Taint: "timeAdded",
     pod.PodSpec: """automountServiceAccountToken dnsConfig dnsPolicy enableServiceLinks ephemeralContainers hostAliases
-        hostIPC hostPID hostUsers hostname hostnameOverride imagePullSecrets os readinessGates schedulingGroup
+        hostIPC hostPID hostUsers hostname hostnameOverride imagePullSecrets os readinessGates
         securityContext serviceAccount serviceAccountName setHostnameAsFQDN shareProcessNamespace subdomain
-        terminationGracePeriodSeconds workloadRef""",
+        terminationGracePeriodSeconds""",
     pod.Container: """args command env envFrom imagePullPolicy lifecycle livenessProbe readinessProbe resizePolicy
         restartPolicyRules securityContext startupProbe stdin stdinOnce terminationMessagePath
         terminationMessagePolicy tty volumeDevices volumeMounts workingDir""",

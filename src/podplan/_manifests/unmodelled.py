@@ -1,12 +1,13 @@
 """Finds what bears on placement and is not modelled."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from podplan._manifests.kinds import group_of
+from podplan._objects.kinds import KINDS
 from podplan._objects.meta import FieldPath, Object, field_name
 from podplan._objects.pod import Pod
-from podplan._objects.workloads import Controller, Job, ReplicaSet
+from podplan._objects.workloads import Controller
 from podplan._results import NotChecked
 
 _DEVICES = "dynamic resource allocation is not modelled"
@@ -62,9 +63,13 @@ def _placement_fields(value: Any, path: FieldPath) -> Iterator[FieldPath]:
             yield from _placement_fields(item, (*path, key))
 
 
-def unmodelled_fields(obj: Object) -> Iterator[NotChecked]:
-    """For an object that podplan does model. What a controller made is left to that controller's entry."""
-    if not isinstance(obj, Pod | Controller) or (isinstance(obj, Pod | ReplicaSet | Job) and obj.metadata.controller):
-        return
-    if (obj.spec if isinstance(obj, Pod) else obj.template.spec).resource_claims:
-        yield NotChecked(object=obj.id, why=f"its pods have resource claims, and {_DEVICES}")
+def unmodelled_fields(objects: Iterable[Object]) -> Iterator[NotChecked]:
+    """For objects that podplan does model. What a workload made is left to that workload's entry."""
+    for obj in objects:
+        spec = obj.spec if isinstance(obj, Pod) else obj.template.spec if isinstance(obj, Controller) else None
+        if spec is None or not (spec.resource_claims or spec.workload_ref or spec.scheduling_group):
+            continue
+        owner = obj.metadata.controller
+        if owner is None or owner.kind not in KINDS:
+            why = f"have resource claims, and {_DEVICES}" if spec.resource_claims else f"form a group, and {_GANGS}"
+            yield NotChecked(object=obj.id, why=f"its pods {why}")

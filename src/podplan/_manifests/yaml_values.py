@@ -32,6 +32,14 @@ def events(text: str) -> Callable[[], Any]:
     return _PARSER(text).get_event
 
 
+def _start(event: Any) -> int:
+    return int(event.start_mark.index)
+
+
+def end_of(event: Any) -> int:
+    return int(event.end_mark.index)
+
+
 def is_merge_key(event: Any) -> bool:
     return type(event) is ScalarEvent and event.value == "<<" and (event.implicit[0] or event.tag == f"{_TAG}merge")
 
@@ -71,7 +79,7 @@ class ValueBuilder:
             if type(event) is DocumentStartEvent:
                 self._anchors, self._parsed, self._in_items = {}, Parsed(), False
                 self._parsed.value = self._value(self._next(), 0)
-                self._parsed.span = event.start_mark.index, self._next().start_mark.index
+                self._parsed.span = _start(event), self._next().start_mark.index
                 if self._anchors:
                     self._parsed.item_spans = []
                 yield self._parsed
@@ -157,7 +165,7 @@ class ValueBuilder:
             if key in mapping and key not in merged:
                 self._parsed.repeated_keys.append((event.start_mark.index, key, depth))
             mapping[key] = value
-        self._end = event.end_mark.index
+        self._end = end_of(event)
         return mapping
 
 
@@ -172,4 +180,4 @@ def _merge(mapping: dict[str, Any], value: Any, event: Any) -> set[str]:
 
 
 def _error(event: Any, cause: str) -> YamlError:
-    return YamlError(event.start_mark.index, cause)
+    return YamlError(_start(event), cause)

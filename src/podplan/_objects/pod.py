@@ -141,6 +141,8 @@ class PodSpec(Part, frozen=True, kw_only=True):
     host_network: bool = False
     volumes: tuple[Volume, ...] = ()
     resource_claims: tuple[Named, ...] = ()
+    workload_ref: Present | None = None
+    scheduling_group: Present | None = None
     restart_policy: str = "Always"
     active_deadline_seconds: int | None = None
 

@@ -41,19 +41,26 @@ def check_dns_label(field: Field, name: str) -> None:
     _check(field, name, _objection(name, _DNS_LABEL, 63, _DNS_LABEL_RULE))
 
 
-def check_label_key(field: Field, key: str) -> None:
+def label_key_fault(key: str) -> str | None:
     prefix, slash, name = key.rpartition("/")
     if "/" in prefix:
-        _check(field, key, f"a qualified name must {_WORD_RULE}, with an optional DNS subdomain prefix and '/'")
-    elif slash and (objection := _objection(prefix, _SUBDOMAIN, 253, _SUBDOMAIN_RULE)):
-        _check(field, key, f"prefix part {objection}")
-    elif objection := _objection(name, _WORD, 63, f"must {_WORD_RULE}" if name else "must be non-empty"):
-        _check(field, key, f"name part {objection}")
+        return f"a qualified name must {_WORD_RULE}, with an optional DNS subdomain prefix and '/'"
+    if slash and (objection := _objection(prefix, _SUBDOMAIN, 253, _SUBDOMAIN_RULE)):
+        return f"prefix part {objection}"
+    objection = _objection(name, _WORD, 63, f"must {_WORD_RULE}" if name else "must be non-empty")
+    return objection and f"name part {objection}"
+
+
+def label_value_fault(value: str) -> str | None:
+    return _objection(value, _WORD, 63, f"a valid label must be an empty string or {_WORD_RULE}") if value else None
+
+
+def check_label_key(field: Field, key: str) -> None:
+    _check(field, key, label_key_fault(key))
 
 
 def check_label_value(field: Field, value: str) -> None:
-    if value:
-        _check(field, value, _objection(value, _WORD, 63, f"a valid label must be an empty string or {_WORD_RULE}"))
+    _check(field, value, label_value_fault(value))
 
 
 def check_labels(field: Field, labels: Mapping[str, str]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from podplan._objects.meta import Object
+from podplan._objects.meta import Object, ObjectMeta
 from podplan._objects.node import Node
 from podplan._objects.pod import Pod
 from podplan._validation import policy, storage, workloads
@@ -15,17 +15,32 @@ from podplan._validation.resources import check_pod_resources, check_quantity
 from podplan._versions import KubeVersion
 
 _NAMED_BY_DNS_LABEL = ("Namespace", "Service", "StatefulSet")
-_NAMED_FREELY = ("CSIDriver", "PodDisruptionBudget")
+_NAMED_FREELY = (
+    "CSIDriver",
+    "ClusterRole",
+    "ClusterRoleBinding",
+    "Event",
+    "PodDisruptionBudget",
+    "Role",
+    "RoleBinding",
+)
 # A Job's name becomes a label's value, and a CronJob adds a time to its own to name a Job.
 _LONGEST_NAME = {"Job": 63, "CronJob": 52}
 
 
 def faults_of(obj: Object, version: KubeVersion, raw: dict[str, Any] | None = None) -> list[Fault]:
     root = Field(Review(version, stored=bool(obj.metadata.uid), raw=raw))
-    _check_metadata(root / "metadata", obj)
+    _check_metadata(root / "metadata", obj.kind, obj.metadata)
     if check := _CHECKS.get(obj.kind):
         check(root, obj)
     return root.review.faults
+
+
+def faults_of_metadata(kind: str, metadata: ObjectMeta) -> list[Fault]:
+    """For a new object of any kind, modelled or not."""
+    field = Field(Review(KubeVersion.default(), stored=False)) / "metadata"
+    _check_metadata(field, kind, metadata)
+    return field.review.faults
 
 
 def faults_from_admission(pod: Pod, version: KubeVersion) -> list[Fault]:
@@ -36,19 +51,19 @@ def faults_from_admission(pod: Pod, version: KubeVersion) -> list[Fault]:
     return spec.review.faults
 
 
-def _check_metadata(field: Field, obj: Object) -> None:
-    if not obj.name:
-        if not obj.metadata.generate_name:
+def _check_metadata(field: Field, kind: str, metadata: ObjectMeta) -> None:
+    if not metadata.name:
+        if not metadata.generate_name:
             (field / "name").required("name or generateName is required")
-    elif obj.kind in _NAMED_BY_DNS_LABEL:
-        check_dns_label(field / "name", obj.name)
-    elif len(obj.name) > _LONGEST_NAME.get(obj.kind, len(obj.name)) and field.is_new:
-        (field / "name").invalid(obj.name, f"must be no more than {_LONGEST_NAME[obj.kind]} characters")
-    elif obj.kind not in _NAMED_FREELY:
-        check_subdomain(field / "name", obj.name)
-    if obj.namespace:
-        check_dns_label(field / "namespace", obj.namespace)
-    check_labels(field / "labels", obj.metadata.labels)
+    elif kind in _NAMED_BY_DNS_LABEL:
+        check_dns_label(field / "name", metadata.name)
+    elif len(metadata.name) > _LONGEST_NAME.get(kind, len(metadata.name)) and field.is_new:
+        (field / "name").invalid(metadata.name, f"must be no more than {_LONGEST_NAME[kind]} characters")
+    elif kind not in _NAMED_FREELY:
+        check_subdomain(field / "name", metadata.name)
+    if metadata.namespace:
+        check_dns_label(field / "namespace", metadata.namespace)
+    check_labels(field / "labels", metadata.labels)
 
 
 def _check_pod(root: Field, pod: Pod) -> None:
