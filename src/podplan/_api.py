@@ -38,6 +38,7 @@ def check(
     **inputs: Unpack[_Inputs],
 ) -> Report:
     """Asks each rule of each workload, over every order of events. Raises InputError."""
+    from podplan._gate.waivers import apply_waivers
     from podplan._rules.check import CheckOptions, run_check
 
     rules = _several(only)
@@ -48,7 +49,7 @@ def check(
     options = CheckOptions(
         only=rules, workloads=_several(workloads), seed=seed, together=together, budget_seconds=budget
     )
-    return run_check(loaded, options)
+    return apply_waivers(run_check(loaded, options), loaded)
 
 
 def simulate(
@@ -87,8 +88,10 @@ def explain(*manifests: Manifest, pod: str, **inputs: Unpack[_Inputs]) -> Explan
 def audit(*manifests: Manifest, **inputs: Unpack[_Inputs]) -> Report:
     """Asks the rules that need no search. Raises InputError."""
     from podplan._audit.audit import run_audit
+    from podplan._gate.waivers import apply_waivers
 
-    return run_audit(load(_options(manifests, inputs)))
+    loaded = load(_options(manifests, inputs))
+    return apply_waivers(run_audit(loaded), loaded)
 
 
 def _options(manifests: tuple[Manifest, ...], inputs: _Inputs) -> InputOptions:

@@ -2,7 +2,6 @@
 
 import click
 
-from podplan._catalogue import CHECK_RULES
 from podplan._cli.loading import load_workloads
 from podplan._cli.options import budget_option, input_options, together_option
 from podplan._cli.progress import progress_line
@@ -12,31 +11,10 @@ from podplan._inputs.options import InputOptions
 
 @click.command("check")
 @input_options()
-@click.option(
-    "--only",
-    metavar="RULE",
-    multiple=True,
-    type=click.Choice(CHECK_RULES),
-    help="Ask only this rule; `podplan rules` lists them. Repeatable.",
-)
-@click.option(
-    "--workload",
-    "workloads",
-    metavar="ID",
-    multiple=True,
-    help="Ask only about this workload, such as Deployment/default/web. Repeatable.",
-)
+@report_options("check")
 @together_option
 @budget_option
-@report_options
-def command(
-    inputs: InputOptions,
-    only: tuple[str, ...],
-    workloads: tuple[str, ...],
-    together: bool,
-    budget: float | None,
-    reporting: ReportOptions,
-) -> None:
+def command(inputs: InputOptions, together: bool, budget: float | None, reporting: ReportOptions) -> None:
     """Find rollouts, drains and outages that go wrong, in any order of events.
 
     PATH is a file, a folder, a Helm chart, a folder with a kustomization, or - for standard input.
@@ -48,8 +26,8 @@ def command(
     loaded = load_workloads(inputs)
     with progress_line() as progress:
         options = CheckOptions(
-            only=only,
-            workloads=workloads,
+            only=reporting.only,
+            workloads=reporting.workloads,
             seed=inputs.seed,
             together=together,
             budget_seconds=budget,

@@ -1,23 +1,20 @@
-"""The cluster that podplan assumes when it is given none: roomy nodes in three zones, labelled to suit the manifests."""
+"""The cluster that is assumed when none is given: roomy nodes in three zones, labelled to suit the manifests."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, product
 
-from podplan._inputs.demands import Demand, Term, demands, label_choices, pod_specs, topology_keys
+from podplan._inputs.demands import Demand, Term, demands, label_choices, topology_keys
 from podplan._inputs.loaded import Loaded
 from podplan._inputs.nodes import ROOMY, USUAL_LABELS, make_node, zone_names
+from podplan._inputs.room import roomy_size
 from podplan._objects.labels import HOSTNAME, LEGACY_REGION, REGION, ZONE
 from podplan._objects.meta import Object, Requirement
 from podplan._objects.node import Node
-from podplan._objects.quantity import ResourceList, amounts, format_quantity
-from podplan._objects.requests import pod_limits, pod_requests
+from podplan._objects.selectors import satisfies
 from podplan._wording import counted, listed
 
 _ZONES = 3
-_PODS_OF_THE_LARGEST = 4
-# No machine on sale is larger, so a request past these is a slip, such as `cpu: 1000` for `1000m`.
-_LARGEST_MACHINE = amounts({"cpu": 512, "memory": "16Ti", "ephemeral-storage": "256Ti"})
 
 
 def assumed_nodes(loaded: Loaded, count: int) -> list[Node]:
@@ -30,14 +27,25 @@ class _Group:
     """Nodes with the same labels. Workloads whose selectors contradict each other get a group each."""
 
     requirements: list[Requirement] = field(default_factory=list)
-    names: dict[str, None] = field(default_factory=dict)
-    """Nodes that the manifests call by name."""
+    names: dict[str, Term] = field(default_factory=dict)
+    """Nodes that the manifests call by name, each with what is asked of its zone."""
+
+    def named_turns(self, zones: Sequence[str]) -> dict[int, str]:
+        """When each named node is added. Turn 0 adds a node to the first zone, turn 1 to the second, and so on."""
+        next_turns = list(range(len(zones)))
+        turns = {}
+        for name, asked in self.names.items():
+            suitable = [i for i, zone in enumerate(zones) if all(satisfies(one, {one.key: zone}) for one in asked)]
+            zone = min(suitable or range(len(zones)), key=next_turns.__getitem__)
+            turns[next_turns[zone]] = name
+            next_turns[zone] += len(zones)
+        return turns
 
 
 class AssumedCluster:
     def __init__(self, objects: Sequence[Object]) -> None:
         self._topology_keys = topology_keys(objects)
-        self._size = _roomy_size(objects)
+        self._size = roomy_size(objects)
         self._groups = [_Group()]
         self._zone_terms: list[Term] = []
         for demand, essential in sorted(demands(objects).items(), key=lambda item: not item[1]):
@@ -48,29 +56,31 @@ class AssumedCluster:
         }
 
     def first_nodes(self) -> list[Node]:
-        rounds = max(len(self._zones), *(len(group.names) for group in self._groups))
+        rounds = max(
+            [len(self._zones), *(turn + 1 for group in self._groups for turn in group.named_turns(self._zones))]
+        )
         return self.nodes(rounds * len(self._groups))
 
     def nodes(self, total: int) -> list[Node]:
         """The groups take turns to add a node to each zone."""
         taken = {name for group in self._groups for name in group.names}
         numbered = (name for number in count(1) if (name := f"node-{number}") not in taken)
-        groups = [(iter(group.names), label_choices(group.requirements)) for group in self._groups]
+        groups = [(group.named_turns(self._zones), label_choices(group.requirements)) for group in self._groups]
         nodes = []
         for position in range(total):
             turn, which = divmod(position, len(groups))
             names, choices = groups[which]
-            name, zone = next(names, None) or next(numbered), turn % len(self._zones)
+            name, zone = names.get(turn) or next(numbered), turn % len(self._zones)
             nodes.append(make_node(name, self._zones[zone], self._labels(choices, name, zone), self._size))
         return nodes
 
     def description(self) -> str:
         nodes = self.first_nodes()
-        size = [f"{self._size['cpu']} cpus", f"{self._size['memory']} of memory"]
-        size += (f"{quantity} {name}" for name, quantity in self._size.items() if name not in ROOMY)
+        extended = [name for name in self._size if name not in ROOMY]
+        room = f"room to spare ({listed(extended)} too)" if extended else "room to spare"
         text = (
-            f"No cluster was given, so podplan starts from {counted(len(nodes), 'node')} in {listed(self._zones)}, "
-            f"each with {listed(size)}, and adds nodes if the workloads need them."
+            f"No cluster was given: {counted(len(nodes), 'node')} in {listed(self._zones)}, each with {room}, "
+            "and more if the workloads need them."
         )
         added: dict[str, dict[str, None]] = {}
         for node in nodes:
@@ -83,22 +93,23 @@ class AssumedCluster:
         return text + " Describe yours with --cluster or --live."
 
     def _meet(self, demand: Demand, essential: bool) -> None:
-        groups = [*self._groups, _Group()] if essential else self._groups
-        for group in groups:
-            for term in demand:
-                plain = [one for one in term if one.key != HOSTNAME and not _is_zone(one.key)]
-                if not all(label_choices((*group.requirements, *plain)).values()) or not all(
-                    label_choices(term).values()
-                ):
-                    continue
-                group.requirements += (one for one in plain if one not in group.requirements)
-                self._zone_terms.append(tuple(one for one in term if _is_zone(one.key)))
-                names = label_choices(one for one in term if one.key == HOSTNAME and one.operator == "In")
-                elsewhere = {name for other in self._groups for name in other.names}
-                group.names |= dict.fromkeys(name for name in names.get(HOSTNAME, ()) if name and name not in elsewhere)
-                if group is groups[-1] and essential:
-                    self._groups.append(group)
+        possible = [term for term in demand if _can_be_met(term)]
+        for group, term in product(self._groups, possible):
+            if _can_be_met((*group.requirements, *_about_labels(term))):
+                self._assign(term, group)
                 return
+        if possible and essential:
+            self._groups.append(_Group())
+            self._assign(possible[0], self._groups[-1])
+
+    def _assign(self, term: Term, group: _Group) -> None:
+        group.requirements += [one for one in _about_labels(term) if one not in group.requirements]
+        zone_term = tuple(one for one in term if _is_zone(one.key))
+        self._zone_terms.append(zone_term)
+        names = label_choices(one for one in term if one.key == HOSTNAME and one.operator == "In")
+        for name in names.get(HOSTNAME, ()):
+            if name and not any(name in other.names for other in self._groups):
+                group.names[name] = zone_term
 
     def _labels(self, choices: dict[str, list[str | None]], name: str, zone: int) -> dict[str, str]:
         labels: dict[str, str | None] = {**USUAL_LABELS, **{key: values[0] for key, values in choices.items()}}
@@ -111,6 +122,15 @@ class AssumedCluster:
             elif key not in choices or allowed:
                 labels[key] = _domain(key, name, zone, labels)
         return {key: value for key, value in labels.items() if value is not None}
+
+
+def _can_be_met(term: Term) -> bool:
+    return all(label_choices(term).values())
+
+
+def _about_labels(term: Term) -> Term:
+    """Without what it asks of the node's name and zone, in which the nodes of a group differ."""
+    return tuple(one for one in term if one.key != HOSTNAME and not _is_zone(one.key))
 
 
 def _is_zone(key: str) -> bool:
@@ -138,15 +158,3 @@ def _zones_for(terms: Iterable[Term]) -> list[str]:
             zones += names[:1]
     spare = dict.fromkeys([*zones, *(zone for names in allowed for zone in names), *zone_names(_ZONES)])
     return sorted(list(spare)[: max(_ZONES, len(zones))])
-
-
-def _roomy_size(objects: Iterable[Object]) -> ResourceList:
-    size = amounts(ROOMY)
-    for _, spec in pod_specs(objects):
-        # Admission has not yet copied limits to the requests that are unset.
-        for resource, asked in (pod_limits(spec) | pod_requests(spec)).items():
-            room = size.setdefault(resource, 0) or asked * _PODS_OF_THE_LARGEST * 2
-            while room < asked * _PODS_OF_THE_LARGEST and room < _LARGEST_MACHINE.get(resource, 2**63):
-                room *= 2
-            size[resource] = room
-    return {resource: format_quantity(resource, room) for resource, room in size.items() if room}

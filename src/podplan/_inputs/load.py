@@ -1,10 +1,9 @@
 """Reads all that a command was pointed at."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,17 +17,17 @@ from podplan._inputs.pools import NodePool
 from podplan._inputs.shape import parse_shape
 from podplan._live.snapshot import is_snapshot, read_snapshot
 from podplan._manifests.inventory import Inventory
-from podplan._manifests.read import read_objects, read_paths
+from podplan._manifests.read import read_documents, read_paths
 from podplan._objects.node import Node
 from podplan._objects.pod import Pod
 from podplan._objects.policy import Namespace, PriorityClass
 from podplan._objects.workloads import Controller
-from podplan._scheduling.config import read_scheduler_config
 from podplan._versions import KubeVersion
 from podplan._wording import listed
 
 if TYPE_CHECKING:
     from podplan._live.reading import ClusterReading
+    from podplan._scheduling.config import SchedulerConfig
 
 Progress = Callable[[int, int, str], None]
 
@@ -38,10 +37,9 @@ def load(options: InputOptions, progress: Progress | None = None) -> Loaded:
     _check_flags(options)
     asked = _asked_version(options.kube_version)
     problems: list[Problem] = []
-    nothing = Inventory.from_objects([], "")
     loaded = Loaded(
-        manifests=nothing,
-        cluster=nothing,
+        manifests=Inventory(),
+        cluster=Inventory(),
         version=asked or KubeVersion.default(),
         namespace=options.namespace,
         default_namespace=options.namespace,
@@ -72,7 +70,7 @@ def load(options: InputOptions, progress: Progress | None = None) -> Loaded:
         loaded = replace(loaded, pools=(*loaded.pools, *read_pools(documents)))
     if options.scheduler_config is not None:
         with _gathering(problems):
-            loaded = replace(loaded, scheduler_config=read_scheduler_config(options.scheduler_config))
+            loaded = replace(loaded, scheduler_config=_read_scheduler_config(options.scheduler_config))
     if problems:
         raise InputError(problems)
     return replace(
@@ -84,7 +82,13 @@ def load(options: InputOptions, progress: Progress | None = None) -> Loaded:
 
 def update_reader(options: InputOptions, loaded: Loaded) -> Callable[[str | Path], Inventory]:
     """Reads the file of an `apply` step as the first manifests were read."""
-    return lambda path: _read_manifests(replace(options, paths=(path,)), loaded)
+
+    def read(path: str | Path) -> Inventory:
+        is_chart = os.path.isfile(Path(path, "Chart.yaml")) or str(path).endswith(".tgz")
+        flags = options if is_chart else replace(options, values=(), sets=())
+        return _read_manifests(replace(flags, paths=(path,)), loaded)
+
+    return read
 
 
 def require_workloads(loaded: Loaded) -> None:
@@ -170,23 +174,22 @@ def _with_described_cluster(loaded: Loaded, cluster: str, namespace: str | None)
 
 
 def _read_manifests(options: InputOptions, loaded: Loaded) -> Inventory:
-    namespace, version = loaded.default_namespace, loaded.version
-    inventory = Inventory.from_objects([], "")
-    problems: list[Problem] = []
-    for _, run in groupby(options.paths, lambda item: isinstance(item, Mapping)):
-        items = list(run)
-        paths = [os.fspath(item) for item in items if not isinstance(item, Mapping)]
-        objects = [dict(item) for item in items if isinstance(item, Mapping)]
-        with _gathering(problems):
-            if objects:
-                inventory += read_objects(objects, "<objects>", namespace=namespace, version=version)
-            else:
-                inventory += read_paths(
-                    paths, values=options.values, sets=options.sets, namespace=namespace, version=version
-                )
-    if problems:
-        raise InputError(problems)
-    return inventory
+    return read_paths(
+        options.paths,
+        values=options.values,
+        sets=options.sets,
+        namespace=loaded.default_namespace,
+        version=loaded.version,
+    )
+
+
+def _read_scheduler_config(file: str) -> "SchedulerConfig":
+    from podplan._scheduling.config_file import parse_config
+
+    documents = read_documents(file)
+    if len(documents) != 1 or not isinstance(documents[0].raw, dict):
+        raise InputError.of("must hold one KubeSchedulerConfiguration, and nothing else", file=file)
+    return parse_config(documents[0].raw, file, documents[0].locate)
 
 
 def _with_nodes(loaded: Loaded) -> Loaded:

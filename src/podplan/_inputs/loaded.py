@@ -1,13 +1,15 @@
 """A command's whole input, read and checked."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from podplan._errors import Problem
 from podplan._inputs.pools import NodePool
 from podplan._manifests.inventory import Inventory
 from podplan._results import NotChecked
-from podplan._scheduling.config import SchedulerConfig
 from podplan._versions import KubeVersion
+
+if TYPE_CHECKING:
+    from podplan._scheduling.config import SchedulerConfig
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,10 +20,10 @@ class Loaded:
     """What `--cluster` or `--live` gave, each pool's first nodes, or the assumed nodes."""
     pools: tuple[NodePool, ...] = ()
     version: KubeVersion
-    scheduler_config: SchedulerConfig | None = None
+    scheduler_config: "SchedulerConfig | None" = None
     assumptions: tuple[str, ...] = ()
     not_checked: tuple[NotChecked, ...] = ()
-    warnings: tuple[Problem, ...] = ()
+    warnings: tuple[str, ...] = ()
     assumed_cluster: bool = False
     standing: bool = False
     """`cluster` is the whole of a real cluster, so an object that it lacks does not exist."""

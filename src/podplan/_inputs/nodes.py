@@ -8,7 +8,6 @@ from podplan._objects.meta import Condition, ObjectMeta
 from podplan._objects.node import Node, NodeSpec, NodeStatus, Taint
 from podplan._objects.quantity import Quantity, ResourceList
 
-MOST_NODES = 20_000
 USUAL_LABELS = {OS: "linux", ARCH: "amd64", REGION: "region-1"}
 ROOMY: Mapping[str, Quantity] = {"cpu": "32", "memory": "128Gi", "ephemeral-storage": "1Ti", "pods": "110"}
 

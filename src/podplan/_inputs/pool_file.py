@@ -4,21 +4,21 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from podplan._errors import InputError, Problem
-from podplan._inputs.nodes import MOST_NODES, ROOMY, zone_names
+from podplan._inputs.nodes import ROOMY, zone_names
 from podplan._inputs.pools import NodePool
 from podplan._inputs.sizes import is_resource, size_fault, unknown_key
-from podplan._manifests.inventory import Source
-from podplan._manifests.names import label_key_fault, label_value_fault
+from podplan._manifests.limits import MAX_NODES
+from podplan._manifests.source import Source
 from podplan._objects.labels import HOSTNAME, ZONE
+from podplan._objects.meta import FieldPath
 from podplan._objects.node import Taint
+from podplan._validation.names import label_key_fault, label_value_fault
 
 _API_VERSION = "podplan.io/v1"
 _SPEC_KEYS = ("zones", "min", "max", "size", "labels", "taints")
 _TAINT_KEYS = ("key", "value", "effect")
 _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 _USUAL_ZONES = zone_names(3)
-
-_Path = tuple[str | int, ...]
 
 
 def read_pools(sources: Iterable[Source]) -> list[NodePool]:
@@ -30,8 +30,8 @@ def read_pools(sources: Iterable[Source]) -> list[NodePool]:
             if pool.name in pools:
                 reader.refuse(("metadata", "name"), f"there is already a pool called {pool.name}")
             pools[pool.name] = pool
-            if sum(other.max for other in pools.values()) > MOST_NODES:
-                reader.refuse(("spec", "max"), f"the pools come to more than {MOST_NODES:,} nodes")
+            if sum(other.max for other in pools.values()) > MAX_NODES:
+                reader.refuse(("spec", "max"), f"the pools come to more than {MAX_NODES:,} nodes")
     if problems:
         raise InputError(problems)
     return list(pools.values())
@@ -42,10 +42,9 @@ class _PoolReader:
         self._source = source
         self._problems = problems
 
-    def refuse(self, path: _Path, cause: str | None) -> None:
+    def refuse(self, path: FieldPath, cause: str | None) -> None:
         if cause:
-            field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)[1:]
-            self._problems.append(Problem(self._source.file, self._source.locate(path), field, cause))
+            self._problems.append(self._source.problem(path, cause))
 
     def read(self) -> NodePool | None:
         document, known_problems = self._source.raw, len(self._problems)
@@ -72,7 +71,7 @@ class _PoolReader:
         )
         return pool if len(self._problems) == known_problems else None
 
-    def _mapping(self, path: _Path, value: Any, keys: tuple[str, ...] = ()) -> dict[str, Any]:
+    def _mapping(self, path: FieldPath, value: Any, keys: tuple[str, ...] = ()) -> dict[str, Any]:
         if not isinstance(value, dict):
             self.refuse(path, None if value is None else "must be a mapping")
             return {}
@@ -81,11 +80,11 @@ class _PoolReader:
                 self.refuse((*path, key), unknown_key(str(key), keys))
         return {str(key): item for key, item in value.items() if item is not None}
 
-    def _list(self, path: _Path, value: Any) -> list[Any]:
+    def _list(self, path: FieldPath, value: Any) -> list[Any]:
         self.refuse(path, None if value is None or isinstance(value, list) else "must be a list")
         return value if isinstance(value, list) else []
 
-    def _label_value(self, path: _Path, value: Any, *, suffix: str = "", required: bool = True) -> str:
+    def _label_value(self, path: FieldPath, value: Any, *, suffix: str = "", required: bool = True) -> str:
         if value is None or value == "":
             self.refuse(path, "is required" if required else None)
         elif not isinstance(value, str):
@@ -104,8 +103,8 @@ class _PoolReader:
     def _range(self, spec: dict[str, Any], zones: int) -> tuple[int, int]:
         counts = {key: spec[key] for key in ("min", "max") if key in spec}
         for key, count in list(counts.items()):
-            if type(count) is not int or not 0 <= count <= MOST_NODES:
-                self.refuse(("spec", key), f"must be a whole number from 0 to {MOST_NODES:,}")
+            if type(count) is not int or not 0 <= count <= MAX_NODES:
+                self.refuse(("spec", key), f"must be a whole number from 0 to {MAX_NODES:,}")
                 del counts[key]
         least = counts.get("min", min(zones, counts.get("max", zones)))
         most = counts.get("max", least)

@@ -3,9 +3,10 @@
 import re
 
 from podplan._errors import InputError, Problem
-from podplan._inputs.nodes import MOST_NODES, ROOMY, zone_names
+from podplan._inputs.nodes import ROOMY, zone_names
 from podplan._inputs.pools import NodePool
 from podplan._inputs.sizes import is_resource, size_fault, unknown_key
+from podplan._manifests.limits import MAX_NODES
 
 _USUAL_ZONES = 3
 _COUNTS = {
@@ -47,7 +48,7 @@ def _fault(key: str, value: str) -> str | None:
     least, most = _range(value)
     if least > most:
         return f"the range {value} runs backwards"
-    return None if 1 <= most <= MOST_NODES else f"must be between 1 and {MOST_NODES:,}"
+    return None if 1 <= most <= MAX_NODES else f"must be between 1 and {MAX_NODES:,}"
 
 
 def _range(value: str) -> tuple[int, int]:

@@ -4,9 +4,9 @@ import difflib
 from collections.abc import Iterable
 
 from podplan._inputs.nodes import ROOMY
-from podplan._manifests.names import label_key_fault
 from podplan._objects.quantity import Quantity, milli
 from podplan._objects.requests import is_extended
+from podplan._validation.names import label_key_fault
 
 _LEAST_BYTES = 2**20
 

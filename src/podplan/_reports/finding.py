@@ -1,6 +1,5 @@
 """One finding in full: the cause, the lines that bring it about, where the pods are, how they got there, the fix."""
 
-import os.path
 from collections.abc import Sequence
 
 from podplan._catalogue import AUDIT_RULES
@@ -62,7 +61,7 @@ def _heading(page: Page, title: str) -> None:
 
 def _draw_excerpt(page: Page, evidence: Evidence, workload: str) -> None:
     lines = [line.expandtabs(2).rstrip() for line in evidence.lines]
-    margin = len(os.path.commonprefix([line[: len(line) - len(line.lstrip())] for line in lines if line]))
+    margin = min((len(line) - len(line.lstrip()) for line in lines if line), default=0)
     digits = len(str(evidence.location.line + len(lines) - 1))
     gutter = " " * (digits + 3)
     owner = "" if evidence.workload == workload else f" ({evidence.workload})"

@@ -1,0 +1,89 @@
+"""One scheduling decision on the input as it stands."""
+
+from msgspec.structs import replace
+
+from podplan._admission.admit import Admission, Refused
+from podplan._cluster.masks import members
+from podplan._errors import InputError
+from podplan._explain.objections import Objections
+from podplan._explain.remedies import find_remedies
+from podplan._explain.result import Explanation, NodeDecision, Objection
+from podplan._explain.scene import Scene
+from podplan._explain.subject import find_subject
+from podplan._inputs.loaded import Loaded
+from podplan._manifests.inventory import Inventory
+from podplan._objects.meta import Object
+from podplan._objects.pod import Pod
+from podplan._objects.workloads import Controller
+from podplan._results import NotChecked
+from podplan._scheduling.named import NamedCluster
+from podplan._wording import natural_order
+
+
+def run_explain(loaded: Loaded, target: str) -> Explanation:
+    inventory = loaded.cluster + loaded.manifests
+    objects = {obj.id: obj for obj in inventory.objects}
+    subject = find_subject(target, objects, inventory, loaded.default_namespace or "default")
+    admission = Admission(list(objects.values()), loaded.version, assume_missing=False)
+    pod = _admitted(subject.pod, subject.written_in, admission, inventory)
+    standing = [
+        _admitted(obj, obj, admission, inventory) if isinstance(obj, Pod) else obj
+        for obj in (*subject.made_with_it, *objects.values())
+        if not isinstance(obj, Pod) or (obj.id != pod.id and (obj.spec.node_name or obj.status.nominated_node_name))
+    ]
+    scene = Scene(NamedCluster(standing, loaded.version, loaded.scheduler_config), standing)
+    not_checked = [entry for entry in loaded.not_checked if entry.object == subject.written_in.id]
+    if not scene.named.handles(pod):
+        why = f"its scheduler is {pod.spec.scheduler_name}; this is what the default scheduler would do"
+        not_checked.append(NotChecked(object=pod.id, why=why))
+        pod = replace(pod, spec=replace(pod.spec, scheduler_name=next(iter(scene.named.scheduler.config.profiles))))
+    return replace(
+        _decide(scene, pod, loaded),
+        assumptions=(*loaded.assumptions, *filter(None, [subject.note])),
+        not_checked=tuple(not_checked),
+    )
+
+
+def _admitted(pod: Pod, written_in: Object, admission: Admission, inventory: Inventory) -> Pod:
+    try:
+        return admission.admit(pod)
+    except Refused as refusal:
+        source = inventory.source(written_in)
+        cause = f"the API server would refuse the pod: {refusal.message}"
+        if refusal.message.endswith(" found"):
+            cause += "\nexplain assumes no missing object, so add it to the input"
+        prefix = written_in.template_path if isinstance(written_in, Controller) else ()
+        raise InputError([source.problem((*prefix, *refusal.path), cause)]) from None
+
+
+def _decide(scene: Scene, pod: Pod, loaded: Loaded) -> Explanation:
+    named, name_of = scene.named, scene.named.cluster.name_of
+    decision, reasons = named.decide(pod), named.reasons(pod)
+    objections = Objections(scene, reasons)
+    order = sorted(members(named.cluster.node_index.present), key=lambda node: natural_order(name_of(node)))
+    nodes = tuple(
+        NodeDecision(
+            name=name_of(node),
+            zone=scene.node(node).zone,
+            objections=tuple(
+                Objection(plugin=one.plugin, text=objections.text(one, node)) for one in reasons.get(node, ())
+            ),
+        )
+        for node in order
+    )
+    preemption = decision.preemptions[0] if decision.preemptions else None
+    victims = [victim.pod for victim in preemption.victims if victim.pod] if preemption else []
+    return Explanation(
+        pod=f"{pod.namespace}/{pod.name}",
+        feasible=tuple(scene.names(decision.feasible)),
+        scores={
+            plugin: {name_of(n): scores[n] for n in order if n in scores} for plugin, scores in decision.scores.items()
+        },
+        totals={name_of(node): decision.totals[node] for node in order if node in decision.totals},
+        best=tuple(scene.names(decision.best)),
+        message=decision.message,
+        nominated=name_of(preemption.node) if preemption else None,
+        victims=tuple(sorted(f"{victim.namespace}/{victim.name}" for victim in victims)),
+        nodes=nodes,
+        remedies=() if decision.feasible else tuple(find_remedies(scene, pod, reasons, loaded.pools)),
+    )

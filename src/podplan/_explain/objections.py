@@ -1,0 +1,191 @@
+"""Why a node does not take the pod, in plain words and with the numbers."""
+
+from collections.abc import Mapping, Sequence
+
+from podplan._cluster.masks import EVERY_NODE, members
+from podplan._cluster.pod_class import PodClass, Spread, Term
+from podplan._explain.scene import Scene
+from podplan._objects.labels import HOSTNAME, TAINT_UNSCHEDULABLE, ZONE
+from podplan._objects.node import Taint
+from podplan._objects.pod import Pod
+from podplan._objects.quantity import format_quantity
+from podplan._objects.selectors import format_requirement, format_selector
+from podplan._scheduling import reasons as why
+from podplan._scheduling.reasons import Reason
+from podplan._wording import counted, listed
+
+
+class Objections:
+    """A node is never named in its own objections, so that alike nodes get the same words."""
+
+    def __init__(self, scene: Scene, reasons: Mapping[int, Sequence[Reason]]) -> None:
+        self._scene = scene
+        self._reasons = reasons
+        self._minimums: dict[Spread, str] = {}
+
+    def text(self, reason: Reason, node: int) -> str:
+        text = self._facts(reason, node)
+        return f"{text}, counting the pods that are nominated for this node" if reason.nominees else text
+
+    def _facts(self, reason: Reason, node: int) -> str:
+        match facts := reason.facts:
+            case why.Gated():
+                return f"the pod has the scheduling gate {listed(facts.gates)}, so the scheduler does not try it"
+            case why.Cordoned():
+                return "it is cordoned"
+            case why.UntoleratedTaint():
+                return f"the pod does not tolerate its taint {format_taint(facts.taint)}"
+            case why.PinnedElsewhere():
+                return f"its DaemonSet made the pod for {facts.node}"
+            case why.LabelMismatch():
+                return _label_mismatch(facts, reason)
+            case why.PortTaken():
+                return f"host port {facts.port.port}/{facts.port.protocol} is taken{self._by(facts.holders, 1 << node)}"
+            case why.Shortage():
+                return _shortage(facts)
+            case why.MissingLabel():
+                rule = "a spread constraint" if isinstance(facts.rule, Spread) else "the pod's affinity"
+                return f"it has no label {facts.rule.topology_key}, the topologyKey of {rule}"
+            case why.Skew():
+                return self._skew(facts)
+            case why.NoCompanion():
+                elsewhere = f"{facts.elsewhere:,} elsewhere" if facts.elsewhere else "none anywhere"
+                place = _place(facts.rule.topology_key, facts.domain)
+                return f"the pod must run beside {_wanted(facts.rule)}, and {place} has no such pod ({elsewhere})"
+            case why.Repelled():
+                return self._repelled(facts)
+            case why.UnusableClaim():
+                return f"the claim {facts.claim} cannot be used: {reason.message}"
+            case why.VolumeOutOfReach():
+                reach = self._scene.names(facts.reach)
+                where = f"only {listed(reach, 3)} can reach" if reach else "no node can reach"
+                return f"the claim {facts.claim} is bound to {facts.volume or 'a disk'}, which {where}"
+            case why.NoVolume():
+                maker = f", and the class {facts.storage_class} cannot make one here" if facts.storage_class else ""
+                return f"no free volume within its reach suits the claim {facts.claim}{maker}"
+            case why.VolumeInUse() if facts.claim:
+                return (
+                    f"the claim {facts.claim} is ReadWriteOncePod, and is in use{self._by(facts.holders, EVERY_NODE)}"
+                )
+            case why.VolumeInUse():
+                return f"one of the pod's disks is already mounted here{self._by(facts.holders, 1 << node)}"
+            case why.AttachLimit():
+                return (
+                    f"{facts.attached} attached + {facts.new} new > the limit of {facts.limit} {facts.driver} volumes"
+                )
+
+    def _by(self, holders: tuple[PodClass, ...], nodes: int) -> str:
+        pods = self._scene.pods(holders, nodes)
+        return f" by {pod_names(pods)}" if pods else ""
+
+    def _repelled(self, facts: why.Repelled) -> str:
+        key = facts.rule.topology_key
+        pods = self._scene.pods(facts.pods, self._scene.domain(key, facts.domain))
+        there = f"{_place(key, facts.domain)} has {pod_names(pods) or counted(facts.count, 'pod')}"
+        if facts.theirs:
+            return f"{there}, whose anti-affinity keeps out {_wanted(facts.rule)}"
+        return f"{there}, and the pod's anti-affinity avoids {_wanted(facts.rule)}"
+
+    def _skew(self, facts: why.Skew) -> str:
+        rule = facts.rule
+        if rule not in self._minimums:
+            self._minimums[rule] = self._minimum(facts)
+        return (
+            f"{_place(rule.topology_key, facts.domain)} has {counted(facts.count, 'matching pod')}; "
+            f"{facts.count} + {facts.own} - {facts.minimum} > maxSkew {rule.max_skew}; {self._minimums[rule]}"
+        )
+
+    def _minimum(self, facts: why.Skew) -> str:
+        source = facts.rule.source
+        if not facts.emptiest:
+            return f"the minimum counts as 0, as minDomains is {source.min_domains} and only {facts.domains} exist"
+        text = f"the minimum is {listed(sorted(facts.emptiest), 3)}"
+        obstacles = [self._obstacle(node, facts.rule) for node in members(facts.emptiest_nodes)]
+        if not obstacles or not all(obstacles):
+            return text
+        if source.topology_key == HOSTNAME:
+            subject = "which is" if len(obstacles) == 1 else "which are"
+        else:
+            subject = "whose only node is" if len(obstacles) == 1 else "whose nodes are all"
+        kinds = list(dict.fromkeys(obstacles))
+        text += f", {subject} {listed(kinds, joiner='or')}"
+        if {"tainted", "cordoned"} & set(kinds) and source.node_taints_policy != "Honor":
+            policy = source.node_taints_policy or "unset, which means Ignore"
+            return f"{text} (nodeTaintsPolicy is {policy})"
+        if _UNSELECTED in kinds and source.node_affinity_policy == "Ignore":
+            return f"{text} (nodeAffinityPolicy is Ignore)"
+        return text
+
+    def _obstacle(self, node: int, rule: Spread) -> str:
+        """What else keeps the pod off a node of the emptiest domain; empty if nothing does."""
+        for reason in self._reasons.get(node, ()):
+            if isinstance(reason.facts, why.UntoleratedTaint) and reason.facts.taint.key == TAINT_UNSCHEDULABLE:
+                return "cordoned"
+            if not (isinstance(reason.facts, why.Skew) and reason.facts.rule is rule):
+                return _OBSTACLES.get(type(reason.facts), "ruled out by the pod's other rules")
+        return ""
+
+
+_UNSELECTED = "outside the pod's node affinity"
+_OBSTACLES: dict[type, str] = {
+    why.Cordoned: "cordoned",
+    why.UntoleratedTaint: "tainted",
+    why.LabelMismatch: _UNSELECTED,
+    why.Shortage: "too full",
+    why.NoCompanion: "ruled out by pod affinity",
+    why.Repelled: "ruled out by anti-affinity",
+    why.VolumeOutOfReach: "out of its volume's reach",
+}
+
+
+def format_taint(taint: Taint) -> str:
+    """As `kubectl taint` takes it."""
+    return f"{taint.key}{'=' if taint.value else ''}{taint.value}:{taint.effect}"
+
+
+def pod_names(pods: Sequence[Pod]) -> str:
+    return listed((f"{pod.namespace}/{pod.name}{' (terminating)' if pod.is_terminating else ''}" for pod in pods), 3)
+
+
+def _place(key: str, domain: str) -> str:
+    return (
+        "it" if key == HOSTNAME else domain if key == ZONE and len(domain) > 2 else f"{key.rpartition('/')[2]} {domain}"
+    )
+
+
+def _wanted(term: Term) -> str:
+    selector = term.query.selector
+    if selector is None:
+        return "pods that an unset labelSelector selects, which is none"
+    return "any pod" if selector.is_empty else f"pods with {format_selector(selector)}"
+
+
+def _label_mismatch(facts: why.LabelMismatch, reason: Reason) -> str:
+    terms = [part for part in reason.path if isinstance(part, int)]
+    rule = "nodeSelector" if reason.path[:1] == ("nodeSelector",) else "node affinity"
+    if terms and terms[0]:
+        rule += f"'s alternative {terms[0] + 1}"
+    if facts.requirement is None:
+        return f"{rule} has an empty term, which matches no node"
+    key, values = facts.requirement.key, facts.requirement.values
+    wanted = (
+        f"{key}={values[0]}"
+        if facts.requirement.operator == "In" and len(values) == 1
+        else format_requirement(facts.requirement)
+    )
+    if key in (HOSTNAME, "metadata.name"):
+        return f"{rule} wants {wanted}"
+    return f"{rule} wants {wanted}, and it has {'no such label' if facts.actual is None else f'{key}={facts.actual}'}"
+
+
+def _shortage(facts: why.Shortage) -> str:
+    resource = facts.resource
+    if resource == "pods":
+        return f"it runs {counted(facts.used, 'pod')}, and its limit is {facts.allocatable:,}"
+    asked, free, total = (
+        format_quantity(resource, value)
+        for value in (facts.requested, max(facts.allocatable - facts.used, 0), facts.allocatable)
+    )
+    if not facts.allocatable:
+        return f"the pod requests {asked} {resource}, and it has none"
+    return f"the pod requests {asked} {resource}, and it has {f'{free} of {total} free' if facts.used else f'only {total}'}"

@@ -1,0 +1,126 @@
+"""The smallest changes that let a pod in: a cheapest-first search, in which the scheduler decides again at each step."""
+
+import heapq
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from podplan._explain.changes import CHANGES_NODE, KEEPS_INTENT, Change, changes_for, new_node
+from podplan._explain.result import Remedy
+from podplan._explain.scene import Scene
+from podplan._inputs.pools import NodePool
+from podplan._objects.labels import HOSTNAME
+from podplan._objects.node import Node, NodeSpec
+from podplan._objects.pod import Pod
+from podplan._scheduling.reasons import Reason, Repelled, Shortage, Skew
+
+_MOST_REMEDIES = 3
+_MOST_DECISIONS = 120
+_MOST_NEW_NODES = 12
+_MOST_CHANGES = 12
+
+
+@dataclass(frozen=True, order=True)
+class _Attempt:
+    """Changes aimed at one node."""
+
+    rank: tuple[float, int]
+    node: str = field(compare=False)
+    changes: tuple[Change, ...] = field(compare=False)
+
+
+def find_remedies(
+    scene: Scene, pod: Pod, reasons: Mapping[int, Sequence[Reason]], pools: Iterable[NodePool]
+) -> list[Remedy]:
+    return _Search(scene, pod).run(reasons, pools)
+
+
+class _Search:
+    def __init__(self, scene: Scene, pod: Pod) -> None:
+        self._scene = scene
+        self._pod = pod
+        self._queue: list[_Attempt] = []
+        self._seen: set[tuple[str, frozenset[Change]]] = set()
+
+    def run(self, reasons: Mapping[int, Sequence[Reason]], pools: Iterable[NodePool]) -> list[Remedy]:
+        for node in self._most_promising(reasons):
+            self._extend((), self._pod, node, reasons[node])
+        for change in _new_nodes(self._scene, reasons, pools):
+            self._queue_up(change.node.name if change.node else "", (change,), 0)
+        found: dict[frozenset[str], Remedy] = {}
+        for _ in range(_MOST_DECISIONS):
+            if not self._queue or len(found) == _MOST_REMEDIES:
+                break
+            attempt = heapq.heappop(self._queue)
+            kinds = frozenset(change.kind for change in attempt.changes)
+            if not any(known <= kinds for known in found) and (nodes := self._try(attempt)):
+                found[kinds] = Remedy(changes=tuple(change.text for change in attempt.changes), nodes=tuple(nodes))
+        return list(found.values())
+
+    def _most_promising(self, reasons: Mapping[int, Sequence[Reason]]) -> list[int]:
+        """Of the nodes that fail the same rules, the one that misses by least."""
+        best: dict[tuple[object, ...], tuple[float, int]] = {}
+        for node, objections in reasons.items():
+            rules = tuple((reason.message, reason.path) for reason in objections)
+            best[rules] = min(best.get(rules, (float("inf"), 0)), (sum(map(_shortfall, objections)), node))
+        return sorted(node for _, node in best.values())
+
+    def _try(self, attempt: _Attempt) -> list[str]:
+        """The nodes that take the pod after the changes. If there are none, queues what else could be changed."""
+        changes = attempt.changes
+        specs = [change.spec for change in changes if change.spec]
+        pod = replace(self._pod, spec=specs[-1]) if specs else self._pod
+        nodes = {change.node.name: change.node for change in changes if change.node}
+        scene = self._scene
+        with scene.supposing(nodes.values(), (gone for change in changes for gone in change.without)):
+            feasible, objections = scene.verdict(pod, attempt.node)
+            if not feasible and len(changes) < _MOST_CHANGES:
+                self._extend(changes, pod, scene.named.cluster.index_of(attempt.node), objections)
+            return scene.names(feasible)
+
+    def _extend(self, made: tuple[Change, ...], pod: Pod, node: int, objections: Sequence[Reason]) -> None:
+        # Every plugin must be satisfied, so the order does not matter, and one is taken at a time.
+        first = [reason for reason in objections if reason.plugin == objections[0].plugin]
+        others = len({reason.plugin for reason in objections}) - 1
+        for reason in first:
+            for change in changes_for(reason, pod, node, self._scene):
+                if change not in made:
+                    self._queue_up(self._scene.node(node).name, (*made, change), others)
+
+    def _queue_up(self, node: str, changes: tuple[Change, ...], plugins_left: int) -> None:
+        if (node, frozenset(changes)) not in self._seen:
+            self._seen.add((node, frozenset(changes)))
+            cost = sum(change.cost for change in changes) + plugins_left * CHANGES_NODE
+            heapq.heappush(self._queue, _Attempt((cost, len(self._seen)), node, changes))
+
+
+def _shortfall(reason: Reason) -> float:
+    match facts := reason.facts:
+        case Shortage():
+            return (facts.requested + facts.used - facts.allocatable) / facts.requested
+        case Skew() | Repelled():
+            return facts.count
+    return 0
+
+
+def _new_nodes(scene: Scene, reasons: Mapping[int, Sequence[Reason]], pools: Iterable[NodePool]) -> Iterator[Change]:
+    for pool in pools:
+        for node in pool.spare_nodes()[: len(pool.zones)]:
+            yield new_node(
+                node, f"wait for the autoscaler to add a node to the pool {pool.name}, in {node.zone}", KEEPS_INTENT / 2
+            )
+    models: dict[tuple[object, ...], Node] = {}
+    for index in sorted(reasons, key=lambda index: len(reasons[index])):
+        node = _fresh_copy(scene.node(index))
+        models.setdefault((node.zone, node.spec.taints, *sorted(node.status.allocatable.items())), scene.node(index))
+    for model in list(models.values())[:_MOST_NEW_NODES]:
+        yield new_node(_fresh_copy(model), f"add a node like {model.name}{f', in {model.zone}' if model.zone else ''}")
+
+
+def _fresh_copy(node: Node) -> Node:
+    """Without the cordon and the taints of ill health. Its name, which has a space, cannot be a real node's."""
+    name = "the new node"
+    taints = tuple(taint for taint in node.spec.taints if not taint.key.startswith("node.kubernetes.io/"))
+    labels = node.metadata.labels | ({HOSTNAME: name} if HOSTNAME in node.metadata.labels else {})
+    return replace(node, metadata=replace(node.metadata, name=name, labels=labels), spec=NodeSpec(taints=taints))

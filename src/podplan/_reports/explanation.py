@@ -1,0 +1,131 @@
+"""The answer of `explain` as text: a row for each node, or for each group of alike nodes."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+
+from podplan._explain.result import Explanation, NodeDecision, Remedy
+from podplan._reports.page import Cell, Page
+from podplan._reports.text import draw_caveats
+from podplan._wording import counted, listed
+
+_MOST_ROWS = 12
+_SHORT_NAMES = {
+    "TaintToleration": "Taints",
+    "NodeResourcesFit": "Resources",
+    "NodeResourcesBalancedAllocation": "Balance",
+    "PodTopologySpread": "Spread",
+    "InterPodAffinity": "PodAffinity",
+    "ImageLocality": "Image",
+}
+
+
+def draw_explanation(page: Page, explanation: Explanation) -> None:
+    fitting = [node for node in explanation.nodes if not node.objections]
+    excluded = [node for node in explanation.nodes if node.objections]
+    _draw_headline(page, explanation)
+    if explanation.totals:
+        _draw_scores(page, explanation, fitting)
+    if excluded:
+        page.gap()
+        page.line(("Ruled out:", "bold"))
+        _draw_excluded(page, excluded)
+    if explanation.message:
+        page.gap()
+        page.line(("kube-scheduler says:", "bold"))
+        page.paragraph("  ", explanation.message)
+    draw_caveats(page, explanation.assumptions, explanation.not_checked)
+    if explanation.nominated:
+        page.gap()
+        victims = f"evict {listed(explanation.victims, 6)}, then " if explanation.victims else "wait, then "
+        page.paragraph(
+            ("Preemption: ", "warning"), f"the scheduler will {victims}place the pod on {explanation.nominated}."
+        )
+    _draw_remedies(page, explanation.remedies, "Without that" if explanation.nominated else "Smallest change")
+
+
+def _draw_headline(page: Page, explanation: Explanation) -> None:
+    pod, best, nodes = explanation.pod, explanation.best, counted(len(explanation.nodes), "node")
+    if not explanation.feasible:
+        page.paragraph(("Pending: ", "error"), f"{pod} fits on 0 of {nodes}.")
+    else:
+        choice = best[0] if len(best) == 1 else f"{listed(best, joiner='or')}, which tie"
+        page.paragraph(
+            ("Fits: ", "good"), f"{pod} fits on {len(explanation.feasible):,} of {nodes}, and goes to {choice}."
+        )
+
+
+def _grouped(nodes: Sequence[NodeDecision], *traits: Callable[[NodeDecision], Hashable]) -> list[list[NodeDecision]]:
+    """A group for each node if they are few; else by the first of the traits that makes the groups few."""
+    groups = [[node] for node in nodes]
+    for trait in traits:
+        if len(groups) > _MOST_ROWS:
+            alike: dict[Hashable, list[NodeDecision]] = defaultdict(list)
+            for node in nodes:
+                alike[trait(node)].append(node)
+            groups = list(alike.values())
+    return groups
+
+
+def _title(group: Sequence[NodeDecision]) -> list[Cell]:
+    zones = {node.zone for node in group}
+    return [
+        listed((node.name for node in group), 2),
+        (group[0].zone or "" if len(zones) == 1 else counted(len(zones), "zone"), "dim"),
+    ]
+
+
+def _draw_rest(page: Page, groups: Sequence[Sequence[NodeDecision]]) -> None:
+    if rest := sum(map(len, groups[_MOST_ROWS:])):
+        page.line("  ", (f"... {counted(rest, 'more node')} (-o json has them all)", "dim"))
+
+
+def _draw_scores(page: Page, explanation: Explanation, nodes: list[NodeDecision]) -> None:
+    totals, best = explanation.totals, set(explanation.best)
+    telling = {plugin: scores for plugin, scores in explanation.scores.items() if len(set(scores.values())) > 1}
+    ranked = sorted(nodes, key=lambda node: -totals[node.name])
+    groups = _grouped(ranked, lambda node: tuple(scores[node.name] for scores in telling.values()))
+    titles = ["total", *(_SHORT_NAMES.get(plugin, plugin) for plugin in telling)]
+    rows: list[list[Cell]] = [["", "", *((title, "dim") for title in titles), ""]]
+    for group in groups[:_MOST_ROWS]:
+        name = group[0].name
+        numbers = [totals[name], *(scores[name] for scores in telling.values())]
+        cells = [f"{number:>{len(title)}}" for title, number in zip(titles, numbers, strict=True)]
+        rows.append([*_title(group), *cells, ("best" if name in best else "", "good")])
+    page.gap()
+    page.line(("Ranked by weighted score:", "bold"))
+    page.table(rows)
+    _draw_rest(page, groups)
+    level = [
+        f"{plugin} {next(iter(scores.values()))}"
+        for plugin, scores in explanation.scores.items()
+        if plugin not in telling
+    ]
+    if level:
+        page.paragraph("  ", (f"The same on every node: {', '.join(level)}.", "dim"))
+
+
+def _draw_excluded(page: Page, nodes: list[NodeDecision]) -> None:
+    groups = _grouped(
+        nodes,
+        lambda node: node.objections,
+        lambda node: (node.zone, *(objection.plugin for objection in node.objections)),
+        lambda node: tuple(objection.plugin for objection in node.objections),
+    )
+    if len(groups) > _MOST_ROWS:
+        groups.sort(key=len, reverse=True)
+    rows: list[list[Cell]] = []
+    for group in groups[:_MOST_ROWS]:
+        first = group[0]
+        example = f"on {first.name}, " if any(node.objections != first.objections for node in group) else ""
+        for position, objection in enumerate(first.objections):
+            title = ["", ""] if position else _title(group)
+            rows.append([*title, (objection.plugin, "accent"), example + objection.text])
+    page.table(rows)
+    _draw_rest(page, groups)
+
+
+def _draw_remedies(page: Page, remedies: Sequence[Remedy], first_label: str) -> None:
+    page.gap()
+    for position, remedy in enumerate(remedies):
+        text = f"{'; and '.join(remedy.changes)}. The pod then fits on {listed(remedy.nodes)}."
+        page.paragraph(("  or: ", "dim") if position else (f"{first_label}: ", "good"), text)
