@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from podplan._sandbox.api.resources import Json, Resource
 
+SUCCESS: Json = {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success"}
+
 
 class ApiError(Exception):
     """A request that fails with a Status object."""
@@ -16,9 +18,8 @@ class ApiError(Exception):
         self.code, self.reason, self.message, self.details = code, reason, message, details
 
     def status(self) -> Json:
-        status = {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Failure", "message": self.message}
-        details = {} if self.details is None else {"details": self.details}
-        return {**status, "reason": self.reason, **details, "code": self.code}
+        told = {"message": self.message, "reason": self.reason or None, "details": self.details, "code": self.code}
+        return SUCCESS | {"status": "Failure"} | {key: value for key, value in told.items() if value is not None}
 
 
 class Cause(NamedTuple):
@@ -39,7 +40,7 @@ _CAUSE_REASONS = {
 
 
 def details_of(resource: Resource, name: str) -> Json:
-    return {"name": name, **({"group": resource.group} if resource.group else {}), "kind": resource.plural}
+    return {key: text for key, text in (("name", name), ("group", resource.group), ("kind", resource.plural)) if text}
 
 
 def bad_request(message: str) -> ApiError:
@@ -60,6 +61,11 @@ def conflict(resource: Resource, name: str, why: str) -> ApiError:
     return ApiError(409, "Conflict", message, details_of(resource, name))
 
 
+def precondition_failed(resource: Resource, name: str, field: str, wanted: str, found: str) -> ApiError:
+    why = f"Precondition failed: {field} in precondition: {wanted}, {field} in object meta: {found}"
+    return conflict(resource, name, why)
+
+
 def forbidden(resource: Resource, name: str, why: str) -> ApiError:
     return ApiError(403, "Forbidden", f'{resource.name} "{name}" is forbidden: {why}', details_of(resource, name))
 
@@ -73,3 +79,20 @@ def invalid(resource: Resource, name: str, causes: Sequence[Cause]) -> ApiError:
     ]
     details = {**details_of(resource, name), "kind": resource.kind, "causes": listed}
     return ApiError(422, "Invalid", f'{resource.group_kind} "{name}" is invalid: {summary}', details)
+
+
+def invalid_option(options_kind: str, field: str, message: str) -> ApiError:
+    options = Resource("meta.k8s.io" if options_kind else "", "v1", options_kind, "", "", namespaced=False)
+    return invalid(options, "", [Cause(field, message)])
+
+
+def too_large(why: str) -> ApiError:
+    return ApiError(413, "RequestEntityTooLarge", f"Request entity too large: {why}")
+
+
+def no_such_path() -> ApiError:
+    return ApiError(404, "NotFound", "the server could not find the requested resource", {})
+
+
+def method_not_allowed() -> ApiError:
+    return ApiError(405, "MethodNotAllowed", "the server does not allow this method on the requested resource", {})

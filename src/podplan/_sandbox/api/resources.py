@@ -29,6 +29,11 @@ class Resource:
         return f"{self.group}/{self.version}" if self.group else self.version
 
     @property
+    def path(self) -> str:
+        """Where its group version is served, such as `apis/apps/v1`."""
+        return f"{'apis' if self.group else 'api'}/{self.api_version}"
+
+    @property
     def name(self) -> str:
         """The name in error messages, such as `deployments.apps`; all versions share it, and their storage."""
         return f"{self.plural}.{self.group}" if self.group else self.plural
@@ -65,7 +70,9 @@ NAMESPACES = _built_in("v1", "Namespace", "ns", "finalize status", cluster=True)
 NODES = _built_in("v1", "Node", "no", "status", cluster=True)
 CLAIMS = _built_in("v1", "PersistentVolumeClaim", "pvc", "status")
 VOLUMES = _built_in("v1", "PersistentVolume", "pv", "status", cluster=True)
-PODS = _built_in("v1", "Pod", "po", "attach binding eviction exec log portforward status", category="all")
+PODS = _built_in(
+    "v1", "Pod", "po", "attach binding ephemeralcontainers eviction exec log portforward status", category="all"
+)
 _built_in("v1", "PodTemplate")
 REPLICATION_CONTROLLERS = _built_in("v1", "ReplicationController", "rc", "scale status", category="all")
 QUOTAS = _built_in("v1", "ResourceQuota", "quota", "status")
@@ -126,24 +133,12 @@ _built_in("resource.k8s.io/v1", "ResourceSlice", cluster=True)
 _built_in("flowcontrol.apiserver.k8s.io/v1", "FlowSchema", "", "status", cluster=True)
 _built_in("flowcontrol.apiserver.k8s.io/v1", "PriorityLevelConfiguration", "", "status", cluster=True)
 
-
-def defined_by(definition: Json) -> list[Resource]:
-    """The resources that a CustomResourceDefinition adds, one for each version that it serves."""
-    spec = definition["spec"]
-    names = spec["names"]
-    return [
-        Resource(
-            spec["group"],
-            version["name"],
-            names["kind"],
-            names["plural"],
-            names["singular"],
-            spec["scope"] == "Namespaced",
-            tuple(names.get("shortNames", ())),
-            tuple(names.get("categories", ())),
-            ("status",) if "status" in version.get("subresources", ()) else (),
-            version,
-        )
-        for version in spec["versions"]
-        if version.get("served")
-    ]
+REVIEWS = [
+    Resource(f"{group}.k8s.io", "v1", kind, f"{kind.lower()}s", kind.lower(), namespaced=False)
+    for group, kind in (
+        ("authentication", "SelfSubjectReview"),
+        ("authorization", "SelfSubjectAccessReview"),
+        ("authorization", "SelfSubjectRulesReview"),
+    )
+]
+"""Questions, which are answered and not stored."""

@@ -11,6 +11,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
+from podplan import _notices
 from podplan._sandbox.api.resources import Json, Resource
 
 
@@ -26,7 +27,7 @@ Listener = Callable[[Change], None]
 
 
 def timestamp(seconds_from_now: float = 0) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + seconds_from_now))
+    return _notices.timestamp(time.time() + seconds_from_now)
 
 
 def with_metadata(obj: Json, **fields: object) -> Json:

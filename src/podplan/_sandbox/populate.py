@@ -1,0 +1,122 @@
+"""The objects that a sandbox starts with: those of every cluster, then its input."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import msgspec
+
+from podplan._errors import InputError, Problem
+from podplan._inputs.loaded import Loaded
+from podplan._manifests.inventory import Inventory
+from podplan._manifests.source import Source
+from podplan._objects import labels
+from podplan._objects.policy import SYSTEM_PRIORITIES
+from podplan._sandbox.api import resources
+from podplan._sandbox.api.conform import conform
+from podplan._sandbox.api.errors import ApiError
+from podplan._sandbox.api.managers import LAST_APPLIED, Manager, last_applied
+from podplan._sandbox.api.parts import to_json
+from podplan._sandbox.api.registry import Registry
+from podplan._sandbox.api.resources import Json, Resource
+from podplan._sandbox.api.schema import struct
+from podplan._sandbox.api.selection import dig
+from podplan._sandbox.api.store import key_of, with_metadata
+from podplan._sandbox.api.views import view_of
+
+_SYSTEM_NAMESPACES = ("default", "kube-node-lease", "kube-public", "kube-system")
+_API_SERVICE: Json = {
+    "metadata": {
+        "name": "kubernetes",
+        "namespace": "default",
+        "labels": {"component": "apiserver", "provider": "kubernetes"},
+    },
+    "spec": {"ports": [{"name": "https", "port": 443}]},
+}
+_STORAGE_CLASS: Json = {
+    "metadata": {"name": "standard", "annotations": {labels.DEFAULT_STORAGE_CLASS: "true"}},
+    "provisioner": "podplan.io/disk",
+    "volumeBindingMode": "WaitForFirstConsumer",
+}
+_NEEDED_BY_OTHERS = (
+    "Namespace",
+    "CustomResourceDefinition",
+    "PriorityClass",
+    "RuntimeClass",
+    "StorageClass",
+    "LimitRange",
+)
+
+
+def populate(api: Registry, loaded: Loaded, *, empty: bool) -> None:
+    """Raises InputError with every object that the API refuses."""
+    inventories = [loaded.manifests] if empty and loaded.assumed_cluster else [loaded.cluster, loaded.manifests]
+    sources = [source for inventory in inventories for source in _sources(inventory)]
+    sources.sort(key=lambda source: source.raw["kind"] not in _NEEDED_BY_OTHERS)
+    problems: list[Problem] = []
+    for source in sources:
+        try:
+            _store(api, source.raw, loaded.default_namespace or "default")
+        except ApiError as error:
+            problems.append(source.problem((), error.message))
+    if problems:
+        raise InputError(problems)
+    add_system_objects(api)
+    if not (empty or loaded.standing or api.list(resources.STORAGE_CLASSES)):
+        api.create(resources.STORAGE_CLASSES, _STORAGE_CLASS)
+
+
+def add_system_objects(api: Registry) -> None:
+    for name in _SYSTEM_NAMESPACES:
+        _ensure(api, resources.NAMESPACES, {"metadata": {"name": name}})
+    for name, value in SYSTEM_PRIORITIES.items():
+        _ensure(api, resources.PRIORITY_CLASSES, {"metadata": {"name": name}, "value": value})
+    _ensure(api, resources.SERVICES, _API_SERVICE)
+
+
+def _ensure(api: Registry, resource: Resource, obj: Json) -> None:
+    if not api.get(resource, *key_of(obj)):
+        api.restore(resource, obj)
+
+
+def _sources(inventory: Inventory) -> Iterator[Source]:
+    yield from inventory.others
+    for obj in inventory.objects:
+        source = inventory.source(obj)
+        if not source.passage:
+            source = replace(source, raw={"apiVersion": obj.api_version, "kind": obj.kind} | to_json(obj))
+        yield source
+
+
+def _store(api: Registry, raw: Json, default_namespace: str) -> None:
+    resource = api.resource_of(raw)
+    if resource is None:
+        why = f'no matches for kind "{raw["kind"]}" in version "{raw["apiVersion"]}"; add its CustomResourceDefinition'
+        raise ApiError(404, "NotFound", why)
+    view = view_of(resource)
+    obj = conform(raw, view.shape)
+    namespace = obj["metadata"].get("namespace", default_namespace) if resource.namespaced else None
+    if namespace:
+        _ensure(api, resources.NAMESPACES, {"metadata": {"name": namespace}})
+    obj = view.store(with_metadata(obj, namespace=namespace), None)
+    if {"uid", "name"} <= obj["metadata"].keys():
+        api.restore(view.stored, _with_defaulted_revision(obj) if resource is resources.CONTROLLER_REVISIONS else obj)
+    else:
+        _apply(api, view.stored, obj, last_applied(with_metadata({"metadata": {}} | raw, namespace=namespace)))
+
+
+def _apply(api: Registry, resource: Resource, obj: Json, written: str) -> None:
+    """Leaves the marks that `kubectl apply` would, so that applying the same file later changes only what differs."""
+    metadata = obj["metadata"]
+    live = api.get(resource, metadata.get("namespace", ""), metadata.get("name", ""))
+    obj = with_metadata(
+        obj, annotations=metadata.get("annotations", {}) | {LAST_APPLIED: written}, resourceVersion=None
+    )
+    obj = Manager("kubectl-client-side-apply", resource).record_update(live, obj)
+    (api.update if live else api.create)(resource, obj)
+
+
+def _with_defaulted_revision(revision: Json) -> Json:
+    """A revision's template must equal that of its owner, which gets defaults, or the owner would roll out again."""
+    template = conform(dig(revision, "data.spec.template", {}), struct("core/v1.PodTemplateSpec"))
+    data = {"spec": {"template": template | {"$patch": "replace"}}}
+    return revision | {"data": msgspec.to_builtins(data, order="sorted")}
