@@ -63,7 +63,7 @@ class _Generator:
         if self.with_priority:
             policies += [builders.priority_class(name, value) for name, value in PRIORITIES.items()]
         if self.with_quota:
-            pods = sum(each["spec"].get("replicas", 2) for each in workloads) + dice.one(-1, 0, 0, 1, 1, 2)
+            pods = sum(each["spec"].get("replicas", 2) for each in workloads) + dice.one(-1, 0, 0, 0, 1, 1, 1, 2)
             hard = dice.one({"pods": str(pods)}, {"requests.cpu": f"{pods * (750 if self.tight else 250)}m"})
             policies.append(resource("v1", "ResourceQuota", "quota", "default", spec={"hard": hard}))
         for app in self.apps:
@@ -82,7 +82,7 @@ class _Generator:
         return policies
 
     def _replicas(self) -> int:
-        return self.dice.randint(1, min(MOST_REPLICAS + 1 - len(self.apps), len(self.nodes) + 2))
+        return self.dice.randint(1, min(MOST_REPLICAS + 1 - len(self.apps), len(self.nodes) + self.dice.one(0, 0, 2)))
 
     def _workload(self, app: str) -> Json:
         dice = self.dice
@@ -133,7 +133,7 @@ class _Generator:
         if kind == "DaemonSet":
             spec |= dice.sometimes(0.25, tolerations=[{"operator": "Exists"}])
         if self.tight:
-            spec["requests"] = {"cpu": dice.one("500m", "700m", "1", "1", "1500m")}
+            spec["requests"] = {"cpu": dice.one("500m", "500m", "700m", "1", "1", "1500m")}
         elif self.with_quota or dice.chance(0.6):
             spec["requests"] = {"cpu": dice.one("100m", "250m"), "memory": "256Mi"}
         if self.with_priority:
@@ -158,7 +158,8 @@ class _Generator:
             term = {"topologyKey": key, "labelSelector": builders.selector(app)}
             affinity["podAntiAffinity"] = {PREFERRED: [{"weight": 100, "podAffinityTerm": term}]}
         if dice.chance(0.13):
-            affinity |= builders.beside(dice.choice(self.apps), dice.one(HOSTNAME, ZONE))
+            deployed_by_now = self.apps[: self.apps.index(app) + 1]
+            affinity |= builders.beside(dice.choice(deployed_by_now), dice.one(HOSTNAME, ZONE))
         return affinity
 
     def _spread(self, app: str, kind: str, key: str) -> Json:
