@@ -1,0 +1,1 @@
+"""Real clusters: reading one, saving what was read, and scheduling on one."""
