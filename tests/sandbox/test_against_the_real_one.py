@@ -9,6 +9,7 @@ import pytest
 
 from conformance import builders as make
 from conformance.plane.sandbox import Sandbox
+from tests.sandbox.looking import until
 from tests.support.files import to_yaml
 
 LETTERS = "[bcdfghjklmnpqrstvwxz2456789]"
@@ -257,3 +258,30 @@ def test_a_namespaces_life(both):
     both.apply(make.deployment("web", 2, namespace="shop"))
     both.rolled_out("-n shop deploy/web")
     both.run("delete namespace shop", "get all -n shop")
+
+
+def test_a_snapshot_stands_still_and_then_rolls_on(clusters, start, run_podplan, tmp_path):
+    real = clusters.clusters[0]
+    workloads = ("deploy/web", "sts/db", "ds/agent")
+    real.kubectl("create", "namespace", "running")
+    there = {"namespace": "running"}
+    objects = make.deployment("web", 4, **there), make.stateful_set("db", 2, **there), make.daemon_set("agent", **there)
+    real.kubectl("apply", "-f", "-", stdin=to_yaml(*objects))
+    # A change that the snapshot does not record, so that two revisions look alike.
+    real.kubectl("set", "env", "-n", "running", *workloads, "STAGE=two")
+    real.kubectl("rollout", "status", "-n", "running", *workloads)
+
+    def standing(cluster):
+        listed = cluster.api.items("/api/v1/namespaces/running/pods")
+        return {(pod["metadata"]["uid"], pod["spec"].get("nodeName"), pod["status"]["phase"]) for pod in listed}
+
+    until(lambda: [phase for *_, phase in standing(real)], ["Running"] * 9)
+    assert run_podplan("snapshot", "--kubeconfig", real.kubeconfig, "-f", tmp_path / "snapshot").returncode == 0
+    sandbox = start("--cluster", tmp_path / "snapshot")
+    sandbox.kubectl("rollout", "status", "-n", "running", *workloads)
+    assert standing(sandbox) == standing(real)
+    assert sandbox.api.items("/api/v1/events") == []
+    sandbox.kubectl("rollout", "restart", "-n", "running", *workloads)
+    sandbox.kubectl("rollout", "status", "-n", "running", *workloads)
+    until(lambda: (len(standing(sandbox)), standing(sandbox) & standing(real)), (9, set()))
+    real.kubectl("delete", "-n", "running", *workloads)

@@ -1,9 +1,9 @@
 """Binds claims to volumes, has disks made for them, and makes the claims of ephemeral volumes."""
 
+from podplan._cluster.masks import members
 from podplan._cluster.storage import Storage, VolumeBinding
 from podplan._objects.labels import BIND_COMPLETED, SELECTED_NODE
-from podplan._objects.meta import Object
-from podplan._objects.storage import PersistentVolumeClaim
+from podplan._objects.storage import PersistentVolumeClaim, StorageClass
 from podplan._sandbox.api.errors import ApiError
 from podplan._sandbox.api.resources import CLAIMS, NODES, PODS, STORAGE_CLASSES, VOLUMES, Json
 from podplan._sandbox.api.store import Change, key_of, with_metadata
@@ -18,9 +18,9 @@ from podplan._sandbox.control.index import (
 )
 from podplan._sandbox.control.owner import reference_to
 from podplan._sandbox.control.pod_status import is_finished
-from podplan._sandbox.control.provisioner import can_provision, claim_reference, disk_for, some_topology
+from podplan._sandbox.control.provisioner import claim_reference, disk_for
 from podplan._sandbox.control.reconciler import RETRY_SECONDS, Context, Reconciler
-from podplan._scheduling.volumes import suitable_volumes
+from podplan._scheduling.volumes import Topology, new_disk_topology, provisioning_nodes, suitable_volumes
 
 _BOUND_BY_CONTROLLER = {"pv.kubernetes.io/bound-by-controller": "yes"}
 _PROTECTION = "kubernetes.io/pvc-protection"
@@ -43,7 +43,6 @@ class ClaimBinder(Reconciler):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._storage = Storage()
         self._unbound: dict[str, None] = {}
 
     def notice(self, change: Change) -> None:
@@ -51,12 +50,14 @@ class ClaimBinder(Reconciler):
         obj = change.object
         if change.resource is PODS and (change.type == "DELETED" or is_finished(obj)):
             self.soon(*(self.api.get(CLAIMS, namespace_of(obj), name) for name in claim_names(obj)))
-        elif change.resource in (CLAIMS, VOLUMES, STORAGE_CLASSES):
-            (self._storage.drop if change.type == "DELETED" else self._storage.put)(self.index.typed(obj, Object))
-            if change.resource is VOLUMES and (holder := obj["spec"].get("claimRef")):
-                self.soon(self.api.get(CLAIMS, holder.get("namespace", ""), holder.get("name", "")))
-            elif change.resource is not CLAIMS:
-                self.soon(*map(self.index.by_uid, self._unbound))
+        elif change.resource is VOLUMES and (holder := obj["spec"].get("claimRef")):
+            self.soon(self.api.get(CLAIMS, holder.get("namespace", ""), holder.get("name", "")))
+        elif change.resource in (VOLUMES, STORAGE_CLASSES) or (change.resource is NODES and change.type == "ADDED"):
+            self.soon(*map(self.index.by_uid, self._unbound))
+
+    @property
+    def _storage(self) -> Storage:
+        return self.context.model.current().cluster.storage
 
     def forget(self, uid: str) -> None:
         super().forget(uid)
@@ -70,7 +71,7 @@ class ClaimBinder(Reconciler):
             self._bind(claim, self.api.require(VOLUMES, "", binding.volume))
         else:
             claim = self.api.update(CLAIMS, _annotated(claim, {SELECTED_NODE: node}))
-            self._provision(claim, dict(binding.topology))
+            self._provision(claim, binding.topology)
 
     def reconcile(self, obj: Json) -> None:
         self._unbound[uid_of(obj)] = None
@@ -118,13 +119,18 @@ class ClaimBinder(Reconciler):
             )
         elif declared is None:
             self.warn(claim, "ProvisioningFailed", f'storageclass.storage.k8s.io "{name}" not found')
-        elif can_provision(declared):
-            self._provision(claim, some_topology(declared, claim, self.api.list(NODES), self.context.random))
         else:
-            why = f"no volume plugin matched name: {declared.provisioner}"
-            self.warn(claim, "ProvisioningFailed", why)
+            self._provision_anywhere(claim, declared)
 
-    def _provision(self, claim: Json, topology: dict[str, str]) -> None:
+    def _provision_anywhere(self, claim: Json, declared: StorageClass) -> None:
+        """No pod has a say in where the disk of an Immediate class lands."""
+        cluster, typed = self.context.model.current().cluster, self.index.typed(claim, PersistentVolumeClaim)
+        if nodes := list(members(provisioning_nodes(cluster, declared))):
+            self._provision(claim, new_disk_topology(cluster, typed, declared, self.context.random.choice(nodes)))
+        else:
+            self.warn(claim, "ProvisioningFailed", f'StorageClass "{declared.name}" can make a volume on no node')
+
+    def _provision(self, claim: Json, topology: Topology) -> None:
         declared = self.api.require(STORAGE_CLASSES, "", self._class_name(claim))
         volume = self.api.create(VOLUMES, disk_for(claim, declared, topology))
         self.tell(claim, "ProvisioningSucceeded", f"Successfully provisioned volume {name_of(volume)}")

@@ -48,7 +48,9 @@ class DeploymentController(Owner):
     def reconcile(self, obj: Json) -> None:
         sets = sorted(self.claim(obj, REPLICA_SETS), key=lambda each: each["metadata"].get("creationTimestamp") or "")
         wanted = template_text(obj["spec"]["template"])
-        new = next((each for each in sets if template_text(each["spec"]["template"]) == wanted), None)
+        # A snapshot leaves fields out, so several of its revisions can look alike.
+        alike = (each for each in sets if template_text(each["spec"]["template"]) == wanted)
+        new = max(alike, key=revision_of, default=None)
         old = [each for each in sets if each is not new]
         progress = Progress(obj, self._strategy(obj))
         if not is_deleted(obj):

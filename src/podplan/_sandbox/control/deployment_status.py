@@ -32,7 +32,9 @@ class Progress:
 
     def __init__(self, deployment: Json, strategy: DeploymentStrategy) -> None:
         self._deployment, self._strategy = deployment, strategy
-        self._conditions = {each["type"]: each for each in status_of(deployment).get("conditions") or ()}
+        self._conditions: dict[str, Json] = {
+            each["type"]: each for each in status_of(deployment).get("conditions") or ()
+        }
         self._paused = bool(deployment["spec"].get("paused"))
         if self._paused and self._reason != TIMED_OUT:
             self._set(_PROGRESSING, "Unknown", _PAUSED, "Deployment is paused")

@@ -7,12 +7,11 @@ from podplan._inputs.pools import NodePool
 from podplan._notices import condition_of
 from podplan._objects.node import Node
 from podplan._objects.pod import Pod
+from podplan._sandbox.api.parts import as_json
 from podplan._sandbox.api.resources import NODES, PODS, Json
 from podplan._sandbox.api.store import Change
 from podplan._sandbox.control.pod_status import is_waiting
 from podplan._sandbox.control.reconciler import Context, Reconciler
-from podplan._sandbox.control.scheduling import SchedulingLoop
-from podplan._sandbox.populate import as_json
 
 _SCAN_SECONDS = 0.5
 
@@ -25,9 +24,9 @@ class NodeAutoscaler(Reconciler):
     resource = PODS
     component = "cluster-autoscaler"
 
-    def __init__(self, context: Context, pools: Sequence[NodePool], scheduling: SchedulingLoop) -> None:
+    def __init__(self, context: Context, pools: Sequence[NodePool]) -> None:
         super().__init__(context)
-        self._pools, self._scheduling = [pool for pool in pools if pool.max > pool.min], scheduling
+        self._pools = [pool for pool in pools if pool.max > pool.min]
 
     def notice(self, change: Change) -> None:
         if self._pools and change.resource is PODS and change.type != "DELETED" and _is_unschedulable(change.object):
@@ -36,7 +35,7 @@ class NodeAutoscaler(Reconciler):
     def reconcile(self, obj: Json) -> None:
         if not _is_unschedulable(obj):
             return
-        model, pod = self._scheduling.model(), self.index.typed(obj, Pod)
+        model, pod = self.context.model.current(), self.index.typed(obj, Pod)
         if pod.status.nominated_node_name or not model.handles(pod) or model.decide(pod).feasible:
             self.after(_SCAN_SECONDS, obj)
             return

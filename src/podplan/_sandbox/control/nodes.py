@@ -115,7 +115,7 @@ class NodeLifecycle(Reconciler):
         """The status as it was given, with whatever a kubelet would report that it lacks."""
         given, now = status_of(node), time.time()
         room = given.get("capacity") or given.get("allocatable") or _DEFAULT_ROOM
-        status = given | {"capacity": room, "allocatable": given.get("allocatable") or room}
+        status: Json = given | {"capacity": room, "allocatable": given.get("allocatable") or room}
         status["addresses"] = given.get("addresses") or [
             {"type": "InternalIP", "address": self._addresses.address_for(uid_of(node))},
             {"type": "Hostname", "address": name_of(node)},

@@ -22,6 +22,7 @@ from podplan._sandbox.control.garbage import GarbageCollector
 from podplan._sandbox.control.index import Index, name_of, uid_of
 from podplan._sandbox.control.job import JobController
 from podplan._sandbox.control.kubelet import Kubelet
+from podplan._sandbox.control.model import Model
 from podplan._sandbox.control.namespaces import NamespaceController
 from podplan._sandbox.control.node_autoscaler import NodeAutoscaler
 from podplan._sandbox.control.nodes import NodeLifecycle
@@ -56,10 +57,10 @@ class ControlPlane:
         authority: str = "",
     ) -> None:
         self.api, self.index = api, Index()
-        context = Context(api, self.index, Recorder(api), version, Random(seed))
+        self.model = Model(self.index, version, scheduler_config)
+        context = Context(api, self.index, self.model, Recorder(api), version, Random(seed))
         self.nodes = NodeLifecycle(context)
         binder = ClaimBinder(context)
-        self.scheduling = SchedulingLoop(context, scheduler_config, binder)
         disruption, quota = DisruptionController(context), QuotaController(context)
         # In the order in which a change travels, so that one round takes it as far as it goes.
         self._reconcilers: list[Reconciler] = [
@@ -80,8 +81,8 @@ class ControlPlane:
             binder,
             disruption,
             quota,
-            self.scheduling,
-            NodeAutoscaler(context, pools, self.scheduling),
+            SchedulingLoop(context, binder),
+            NodeAutoscaler(context, pools),
             Kubelet(context),
             ServiceController(context),
         ]
@@ -113,6 +114,7 @@ class ControlPlane:
         if change.resource is EVENTS:
             return
         self.index.notice(change)
+        self.model.notice(change)
         for reconciler in self._reconcilers:
             try:
                 reconciler.notice(change)

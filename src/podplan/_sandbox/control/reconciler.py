@@ -14,6 +14,7 @@ from podplan._sandbox.api.resources import PODS, Json, Resource
 from podplan._sandbox.api.store import Change, key_of, with_metadata
 from podplan._sandbox.control.events import Recorder
 from podplan._sandbox.control.index import Index, status_of, uid_of
+from podplan._sandbox.control.model import Model
 from podplan._versions import KubeVersion
 
 RETRY_SECONDS = 1.0
@@ -23,6 +24,7 @@ RETRY_SECONDS = 1.0
 class Context:
     api: Registry
     index: Index
+    model: Model
     recorder: Recorder
     version: KubeVersion
     random: Random

@@ -3,8 +3,6 @@
 import time
 
 from podplan import _notices as notices
-from podplan._objects.kinds import KINDS
-from podplan._objects.meta import Object
 from podplan._objects.pod import DEFAULT_SCHEDULER, Pod
 from podplan._sandbox.api.resources import PODS, Json
 from podplan._sandbox.api.store import Change, key_of
@@ -12,8 +10,7 @@ from podplan._sandbox.control.claims import ClaimBinder
 from podplan._sandbox.control.index import is_deleted, labels_of, status_of, uid_of
 from podplan._sandbox.control.pod_status import is_finished, is_waiting
 from podplan._sandbox.control.reconciler import Context, Reconciler
-from podplan._scheduling.config import SchedulerConfig
-from podplan._scheduling.named import NamedCluster, Outcome
+from podplan._scheduling.named import Outcome
 
 _BACKOFF_SECONDS_PER_POD = 0.002
 """So that thousands of pods that fit nowhere take only a share of the time."""
@@ -43,39 +40,15 @@ class SchedulingLoop(Reconciler):
     resource = PODS
     component = DEFAULT_SCHEDULER
 
-    def __init__(self, context: Context, config: SchedulerConfig | None, binder: ClaimBinder) -> None:
+    def __init__(self, context: Context, binder: ClaimBinder) -> None:
         super().__init__(context)
         self._binder = binder
-        self._model = NamedCluster((), context.version, config)
-        self._in_model: dict[str, Object] = {}
-        self._stale: dict[str, None] = {}
-        """The uids of objects that have changed since the model last heard of them."""
         self._parked: dict[str, None] = {}
         """Pods that fitted nowhere."""
         self._retry_at: float | None = None
 
-    def model(self) -> NamedCluster:
-        """The cluster as the scheduler sees it, brought up to date."""
-        stale, self._stale = self._stale, {}
-        present = []
-        for uid in stale:
-            if obj := self.index.by_uid(uid):
-                present.append(obj)
-            else:
-                self._model.drop(self._in_model.pop(uid))
-        # A pod's class depends on its controller's selector.
-        for obj in sorted(present, key=lambda obj: obj["kind"] == "Pod"):
-            typed = self._in_model[uid_of(obj)] = self.index.typed(obj, Object)
-            self._model.put(typed)
-        return self._model
-
     def notice(self, change: Change) -> None:
-        obj, old, uid = change.object, change.previous, uid_of(change.object)
-        if change.resource.kind not in KINDS or change.resource.definition is not None:
-            return
-        self._stale[uid] = None
-        if change.type == "DELETED" and uid not in self._in_model:
-            del self._stale[uid]
+        obj, old = change.object, change.previous
         if change.resource is PODS and is_waiting(obj) and (not old or _traits(old) != _traits(obj)):
             self.soon(obj)
         if self._parked and self._retry_at is None and _may_make_room(change):
@@ -100,7 +73,7 @@ class SchedulingLoop(Reconciler):
         self._parked.pop(uid_of(obj), None)
         if not is_waiting(obj) or obj["spec"].get("schedulingGates"):
             return
-        model, pod = self.model(), self.index.typed(obj, Pod)
+        model, pod = self.context.model.current(), self.index.typed(obj, Pod)
         if not model.handles(pod):
             return
         outcome = model.schedule(pod, self.context.random)

@@ -96,7 +96,7 @@ class ServiceController(Reconciler):
 
     def _endpoint(self, pod: Json) -> Json:
         conditions = {"ready": is_ready(pod), "serving": is_ready(pod), "terminating": False}
-        endpoint = {"addresses": [pod["status"]["podIP"]], "conditions": conditions} | _target(pod)
+        endpoint: Json = {"addresses": [pod["status"]["podIP"]], "conditions": conditions} | _target(pod)
         node = self.api.get(NODES, "", endpoint["nodeName"])
         return endpoint | ({"zone": labels_of(node)[ZONE]} if node and ZONE in labels_of(node) else {})
 

@@ -18,7 +18,7 @@ _EVENTS_SHOWN = 12
 
 
 def view_of(control: ControlPlane) -> Json:
-    model = control.scheduling.model()
+    model = control.model.current()
     workloads = Workloads(control.api, control.index, model)
     zones: defaultdict[str, list[Json]] = defaultdict(list)
     for node in sorted(control.api.list(NODES), key=lambda node: natural_order(name_of(node))):

@@ -1,0 +1,58 @@
+"""Memory stays bounded while objects with ever new names come and go."""
+
+import asyncio
+import gc
+import sys
+
+from conformance import builders as make
+from podplan._sandbox.api.registry import Registry
+from podplan._sandbox.api.resources import NAMESPACES, NODES, PODS
+from podplan._sandbox.control.plane import ControlPlane
+from podplan._sandbox.page.view import view_of
+from podplan._versions import KubeVersion
+
+WORKLOADS, REPLICAS = 20, 15
+
+
+async def until(condition):
+    async with asyncio.timeout(120):
+        while not condition():
+            await asyncio.sleep(0.05)
+
+
+async def wave(control, number):
+    api, there = control.api, {"namespace": f"wave-{number}"}
+    objects = [
+        make.resource("v1", "Namespace", there["namespace"]),
+        make.pod("unplaced", requests={"cpu": "99"}, **there),
+    ]
+    for name in (f"n{number}-{each}" for each in range(WORKLOADS)):
+        objects += [
+            make.node(name, f"zone-{number}"),
+            make.deployment(name, REPLICAS, topologySpreadConstraints=[make.spread(name)], **there),
+            make.disruption_budget(name, minAvailable=1, **there),
+        ]
+    for obj in objects:
+        api.create(api.resource_of(obj), obj)
+    await until(lambda: sum(pod["status"]["phase"] == "Running" for pod in api.list(PODS)) == WORKLOADS * REPLICAS)
+    view_of(control)
+    api.delete(NAMESPACES, "", there["namespace"])
+    await until(lambda: not api.get(NAMESPACES, "", there["namespace"]))
+    for node in api.list(NODES):
+        api.delete(NODES, "", node["metadata"]["name"])
+    gc.collect()
+    return sys.getallocatedblocks()
+
+
+def test_memory_levels_off(caplog):
+    async def churn():
+        control = ControlPlane(Registry(KubeVersion.default()), KubeVersion.default(), None, 0)
+        running = asyncio.create_task(control.run())
+        blocks = [await wave(control, number) for number in range(14)]
+        running.cancel()
+        return blocks
+
+    blocks = asyncio.run(churn())
+    # The bounded caches are full after six waves, and the scheduler's model is rebuilt every four.
+    assert min(blocks[10:]) - min(blocks[6:10]) < 4 * WORKLOADS * REPLICAS, blocks
+    assert caplog.messages == []
