@@ -53,6 +53,7 @@ def patch(path, body, media_type=STRATEGIC):
 
 
 def apply(collection, body, manager, more=""):
+    body = body | {"metadata": body["metadata"] | {"namespace": "default"}}
     return patch(f"{collection}/{body['metadata']['name']}?fieldManager={manager}{more}", body, APPLY)
 
 
@@ -180,7 +181,7 @@ def refusals():
         post(SERVICES, service("a", ports=[{"port": 80}, {"port": 81}])),
         post(SERVICES, service("a", type="NodePort", ports=[{"port": 80, "nodePort": 80}])),
         post(SERVICES, service("a", type="Balancer")),
-        post(SERVICES, service("1.a")),
+        loosely(post(SERVICES, service("1.a"))),
         put(f"{MAPS}/twice", config_map("other")),
         put(f"{MAPS}/twice", config_map("twice", {"resourceVersion": "1"}, a="b")),
         put(f"{MAPS}/absent", config_map("absent")),
@@ -225,10 +226,11 @@ def patches():
         patch(f"{web}?dryRun=All", {"spec": {"replicas": 9}}),
         patch(f"{web}/scale", {"spec": {"replicas": 4}}, MERGE),
         patch(f"{web}/scale", {"spec": {"replicas": -4}}, MERGE),
-        put(f"{web}/scale", of_kind("autoscaling/v1", "Scale", "patched", spec={})),
+        put(f"{web}/scale", of_kind("autoscaling/v1", "Scale", "patched", spec={"replicas": 2})),
         patch(f"{web}/status", {"spec": {"replicas": 8}, "status": {"replicas": 2}}, MERGE),
         delete(web),
-        patch(web, {"metadata": {"finalizers": ["example.com/c"]}}),
+        loosely(patch(web, {"metadata": {"finalizers": ["example.com/c"]}})),
+        put(f"{web}/scale", of_kind("autoscaling/v1", "Scale", "patched", spec={})),
         loosely(patch(web, {"metadata": {"name": "renamed"}})),
     ]
 

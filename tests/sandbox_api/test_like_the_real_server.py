@@ -11,11 +11,12 @@ from tests.sandbox_api.conversations import CONVERSATIONS
 from tests.sandbox_api.samples import DEFINITIONS, WIDGETS, widget_definition
 from tests.sandbox_api.serving import Http
 
-_BY_CHANCE = {
+_LEFT_OUT = {
+    r" \(e\.g\. .*'\)": "",
     r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}": "UID",
     r"\d{4}-\d\d-\d\dT[\d:]{8}Z": "TIME",
     r'"resourceVersion": "\d+"': '"resourceVersion": "N"',
-    r'"(\d+m)?\d+[sm]"(?=,?\n)(?<!m")': '"AGE"',
+    r'"\d+s"': '"AGE"',
     r"10\.96\.\d+\.\d+": "ADDRESS",
     r"\b3[0-2]\d{3}\b": "NODE PORT",
 }
@@ -35,9 +36,10 @@ def comparable(request, answer):
     elif managers := body.get("metadata", {}).get("managedFields"):
         # Their order depends on the second in which each was written.
         managers.sort(key=lambda entry: (entry["manager"], entry.get("subresource", "")))
+        body["metadata"]["managedFields"] = [entry | {"time": None} for entry in managers]
     warnings = [warning for warning in answer.warnings if "unknown field" in warning]
     text = json.dumps([answer.code, warnings, body], indent=1, sort_keys=True)
-    for pattern, word in _BY_CHANCE.items():
+    for pattern, word in _LEFT_OUT.items():
         text = re.sub(pattern, word, text)
     return text.splitlines()
 

@@ -15,7 +15,7 @@ from podplan._sandbox.api import resources
 from podplan._sandbox.api.conform import conform
 from podplan._sandbox.api.errors import ApiError
 from podplan._sandbox.api.managers import LAST_APPLIED, Manager, last_applied
-from podplan._sandbox.api.parts import to_json
+from podplan._sandbox.api.parts import as_json
 from podplan._sandbox.api.registry import Registry
 from podplan._sandbox.api.resources import Json, Resource
 from podplan._sandbox.api.schema import struct
@@ -79,11 +79,11 @@ def _ensure(api: Registry, resource: Resource, obj: Json) -> None:
 
 
 def _sources(inventory: Inventory) -> Iterator[Source]:
-    yield from inventory.others
+    yield from (source for source in inventory.others if source not in inventory.podplan_documents)
     for obj in inventory.objects:
         source = inventory.source(obj)
         if not source.passage:
-            source = replace(source, raw={"apiVersion": obj.api_version, "kind": obj.kind} | to_json(obj))
+            source = replace(source, raw=as_json(obj))
         yield source
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -67,6 +68,9 @@ class Admitter:
             if refused.invalid:
                 raise errors.ApiError(422, "Invalid", refused.message) from None
             raise errors.ApiError(403, "Forbidden", refused.message, details) from None
+        if filled := "; ".join(_filled_in(obj["spec"], spec)):
+            note = {"kubernetes.io/limit-ranger": f"LimitRanger plugin set: {filled}"}
+            obj = with_metadata(obj, annotations=obj["metadata"].get("annotations", {}) | note)
         return obj | {"spec": spec, "status": obj["status"] | {"qosClass": _quality_of_service(spec)}}
 
     def _claim(self, obj: Json) -> Json:
@@ -99,6 +103,14 @@ def _with_changes(raw: Any, before: Any, after: Any) -> Any:
     if isinstance(before, tuple) and raw and len(before) == len(after):
         return list(map(_with_changes, raw, before, after))
     return to_json(after)
+
+
+def _filled_in(before: Json, after: Json) -> Iterator[str]:
+    for key, what in (("containers", "container"), ("initContainers", "init container")):
+        for old, new in zip(before.get(key, ()), after.get(key, ()), strict=True):
+            for side in ("request", "limit"):
+                if added := dig(new, f"resources.{side}s", {}).keys() - dig(old, f"resources.{side}s", {}).keys():
+                    yield f"{', '.join(sorted(added))} {side} for {what} {new['name']}"
 
 
 def _quality_of_service(spec: Json) -> str:

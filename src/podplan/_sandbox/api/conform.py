@@ -53,7 +53,8 @@ def conform(value: Any, shape: Shape, *, defaults: bool = True, unknown: list[st
 @cache
 def blank(shape: Shape) -> Json:
     """What a struct holds before anything is written to it."""
-    return {
+    lists: Json = {name: [] for name, field in shape.fields.items() if field.always and field.shape.kind == "list"}
+    return lists | {
         name: blank(child) if child.kind == "struct" else _ZEROS.get(child.kind)
         for name, child in _never_omitted(shape)
     }

@@ -11,6 +11,7 @@ from collections.abc import Callable
 
 from podplan._sandbox.api.resources import Json
 
+TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
 _FILE_MODE = {"defaultMode": 0o644}
 _TCP = {"protocol": "TCP"}
 _WEBHOOK = {
@@ -136,6 +137,10 @@ def _stateful_set_spec(spec: Json) -> None:
         claim |= {"apiVersion": "v1", "kind": "PersistentVolumeClaim"}
 
 
+def _daemon_set(daemon_set: Json) -> None:
+    daemon_set["metadata"].setdefault("annotations", {}).setdefault(TEMPLATE_GENERATION, "0")
+
+
 def _job(job: Json) -> None:
     spec = job["spec"]
     if "parallelism" not in spec:
@@ -207,6 +212,7 @@ def _role_ref(reference: Json) -> None:
 
 
 COMPUTED: dict[str, Callable[[Json], None]] = {
+    "apps/v1.DaemonSet": _daemon_set,
     "apps/v1.DaemonSetUpdateStrategy": _rolling({"maxUnavailable": 1, "maxSurge": 0}),
     "apps/v1.DeploymentStrategy": _rolling({"maxUnavailable": "25%", "maxSurge": "25%"}),
     "apps/v1.StatefulSetSpec": _stateful_set_spec,

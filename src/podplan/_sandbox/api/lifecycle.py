@@ -12,11 +12,11 @@ from podplan._objects import labels
 from podplan._objects.selectors import parse_int64
 from podplan._sandbox.api import definitions, resources, services
 from podplan._sandbox.api.conform import conform
+from podplan._sandbox.api.defaults import TEMPLATE_GENERATION
 from podplan._sandbox.api.resources import Json, Resource
 from podplan._sandbox.api.schema import shape_of
 from podplan._sandbox.api.store import Store, timestamp
 
-_TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
 _PROTECTIONS = {resources.CLAIMS: "kubernetes.io/pvc-protection", resources.VOLUMES: "kubernetes.io/pv-protection"}
 _WITHOUT_GENERATION = {
     *(
@@ -105,15 +105,21 @@ def _start_job(job: Json) -> None:
     own = {"job-name": metadata["name"], "controller-uid": metadata["uid"]}
     own |= {f"batch.kubernetes.io/{key}": value for key, value in own.items()}
     template = spec["template"]["metadata"]
-    template["labels"] = own | template.get("labels", {})
-    metadata.setdefault("labels", template["labels"])
+    given = template.get("labels", {})
+    template["labels"] = own | given
+    if metadata.get("labels", {}) == given:
+        metadata["labels"] = template["labels"]
     spec.setdefault("selector", {}).setdefault("matchLabels", {}).setdefault(
         "batch.kubernetes.io/controller-uid", metadata["uid"]
     )
 
 
 def _start_daemon_set(daemon_set: Json) -> None:
-    daemon_set["metadata"].setdefault("annotations", {})[_TEMPLATE_GENERATION] = "1"
+    daemon_set["metadata"]["annotations"][TEMPLATE_GENERATION] = "1"
+
+
+def _start_autoscaler(autoscaler: Json) -> None:
+    autoscaler["status"]["currentMetrics"] = None
 
 
 def _start_volume(volume: Json) -> None:
@@ -121,9 +127,9 @@ def _start_volume(volume: Json) -> None:
 
 
 def _update_daemon_set(old: Json, obj: Json) -> None:
-    text = old["metadata"].get("annotations", {}).get(_TEMPLATE_GENERATION, "")
+    text = old["metadata"].get("annotations", {}).get(TEMPLATE_GENERATION, "")
     generation = (parse_int64(text) or 1) + (obj["spec"]["template"] != old["spec"]["template"])
-    obj["metadata"].setdefault("annotations", {})[_TEMPLATE_GENERATION] = str(generation)
+    obj["metadata"]["annotations"][TEMPLATE_GENERATION] = str(generation)
 
 
 def _update_namespace(old: Json, obj: Json) -> None:
@@ -144,6 +150,7 @@ _STARTS: dict[Resource, Callable[[Json], None]] = {
     resources.PODS: _start_pod,
     resources.JOBS: _start_job,
     resources.DAEMON_SETS: _start_daemon_set,
+    resources.AUTOSCALERS: _start_autoscaler,
     resources.VOLUMES: _start_volume,
 }
 _CARRY_OVERS: dict[Resource, Callable[[Json, Json], None]] = {

@@ -7,6 +7,9 @@ from typing import Any
 
 import msgspec
 
+from podplan._objects.meta import Object
+from podplan._sandbox.api.resources import Json
+
 
 @cache
 def _fields(kind: type[msgspec.Struct]) -> list[tuple[str, str, Any]]:
@@ -18,6 +21,11 @@ def _fields(kind: type[msgspec.Struct]) -> list[tuple[str, str, Any]]:
         )
         for field in msgspec.structs.fields(kind)
     ]
+
+
+def as_json(obj: Object) -> Json:
+    parts: Json = to_json(obj)
+    return {"apiVersion": obj.api_version, "kind": obj.kind} | parts
 
 
 def to_json(value: Any) -> Any:

@@ -58,9 +58,8 @@ class Registry(Store):
         obj = _defaulted(resource, with_metadata(obj, name=name, **identity))
         if resource.namespaced:
             require_namespace(self, resource, given)
-        obj = lifecycle.created(self, resource, obj) if name else obj
         validation.check(self, self.version, resource, obj, None)
-        obj = self._admitter.admit(resource, obj)
+        obj = self._admitter.admit(resource, lifecycle.created(self, resource, obj))
         if given.get("resourceVersion") and not dry_run:
             raise errors.ApiError(500, "", "resourceVersion should not be set on objects to be created")
         if existing := self.get(resource, *key_of(obj)):
@@ -122,12 +121,12 @@ class Registry(Store):
         if resource is not PODS and not _is_held(resource, obj):
             return obj if dry_run else self._discard(resource, obj)
         grace = _grace_period(old, grace_seconds) if resource is PODS else 0
-        if grace < metadata.get("deletionGracePeriodSeconds", grace + 1):
+        if "deletionTimestamp" not in metadata or grace < metadata.get("deletionGracePeriodSeconds", 0):
             obj["metadata"] |= {"deletionTimestamp": timestamp(grace), "deletionGracePeriodSeconds": grace}
         if "generation" in metadata and "deletionTimestamp" not in metadata:
             obj["metadata"]["generation"] += 1
         if resource is NAMESPACES:
-            obj["status"] = {**old.get("status", {}), "phase": "Terminating"}
+            obj = with_metadata(obj, deletionGracePeriodSeconds=None) | {"status": {"phase": "Terminating"}}
         return self._replace(resource, old, obj, dry_run)
 
     def bind(self, namespace: str, name: str, node: str, *, dry_run: bool = False) -> Json:
@@ -179,7 +178,8 @@ class Registry(Store):
             obj = with_metadata(obj, resourceVersion=old["metadata"]["resourceVersion"])
         if dry_run or obj == old:
             return obj
-        if metadata.get("deletionGracePeriodSeconds") == 0 and not _is_held(resource, obj):
+        due = "deletionTimestamp" in metadata and not metadata.get("deletionGracePeriodSeconds")
+        if due and not _is_held(resource, obj):
             return self._discard(resource, obj)
         return self._put(resource, obj)
 

@@ -69,7 +69,7 @@ def _with_node_ports(spec: Json, old: Json, others: list[Json]) -> list[Json]:
 def check(field: Field, store: Store, service: Json) -> None:
     spec, taken = service["spec"], _node_ports(_others(store, service))
     ports = spec.get("ports", ())
-    if not ports and spec.get("clusterIP", "None") != "None":
+    if not ports and spec["type"] != "ExternalName" and spec.get("clusterIP") != "None":
         (field / "ports").required()
     for place, port in (field / "ports").each(ports):
         if len(ports) > 1 and "name" not in port:

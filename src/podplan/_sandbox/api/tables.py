@@ -28,6 +28,10 @@ def _at(path: str, default: Any = "") -> Cell:
     return lambda obj: default if (value := dig(obj, path, "")) == "" else value
 
 
+def _text(path: str, default: str) -> Cell:
+    return lambda obj: str(dig(obj, path, default))
+
+
 def _status(name: str) -> Cell:
     return _at(f"status.{name}", 0)
 
@@ -141,15 +145,15 @@ _AFTER_NAME: dict[str, Columns] = {
     "ControllerRevision": {"Controller": cells.revision_controller, "Revision": _at("revision"), **_AGE},
     "Scale": {"Desired": _at("spec.replicas", 0), "Available": _status("replicas")},
     "PodDisruptionBudget": {
-        "Min Available": _at("spec.minAvailable", "N/A"),
-        "Max Unavailable": _at("spec.maxUnavailable", "N/A"),
+        "Min Available": _text("spec.minAvailable", "N/A"),
+        "Max Unavailable": _text("spec.maxUnavailable", "N/A"),
         "Allowed Disruptions": _status("disruptionsAllowed"),
         **_AGE,
     },
     "HorizontalPodAutoscaler": {
         "Reference": lambda obj: "{kind}/{name}".format_map(obj["spec"]["scaleTargetRef"]),
         "Targets": cells.autoscaler_targets,
-        "MinPods": _at("spec.minReplicas"),
+        "MinPods": _text("spec.minReplicas", _UNSET),
         "MaxPods": _at("spec.maxReplicas"),
         "Replicas": _status("currentReplicas"),
         **_AGE,

@@ -97,7 +97,8 @@ class _Scale(View):
             "apiVersion": self.api_version,
             "metadata": {key: value for key, value in obj["metadata"].items() if key in shared},
             "spec": {"replicas": replicas} if replicas else {},
-            "status": {"replicas": dig(obj, self._paths["statusReplicas"], 0), "selector": selector},
+            "status": {"replicas": dig(obj, self._paths["statusReplicas"], 0)}
+            | ({"selector": selector} if selector else {}),
         }
 
     def store(self, shown: Json, live: Json | None) -> Json:
