@@ -23,7 +23,6 @@ class Behaviour(Enum):
     CLAIM_TEMPLATES_VALIDATED = auto()
     CONTAINER_RESTART_POLICIES = auto()
     # Filters
-    SPREAD_COUNTED_PER_CONSTRAINT = auto()
     SIDECAR_HOST_PORTS = auto()
     OVERSIZED_REQUEST_UNRESOLVABLE = auto()
     LOCAL_VOLUME_NARROWS_NODES = auto()
@@ -57,7 +56,6 @@ _SWITCHES: dict[Behaviour, tuple[_Release, ...]] = {
     Behaviour.NODE_AFFINITY_VALUES_VALIDATED: ((33, 0),),
     Behaviour.CLAIM_TEMPLATES_VALIDATED: ((34, 0),),
     Behaviour.CONTAINER_RESTART_POLICIES: ((35, 0),),
-    Behaviour.SPREAD_COUNTED_PER_CONSTRAINT: ((33, 0),),
     Behaviour.SIDECAR_HOST_PORTS: ((34, 0),),
     Behaviour.OVERSIZED_REQUEST_UNRESOLVABLE: ((34, 0),),
     Behaviour.LOCAL_VOLUME_NARROWS_NODES: ((29, 0), (32, 0)),

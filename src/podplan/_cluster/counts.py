@@ -5,8 +5,6 @@ Adding a pod only writes a line in a journal. A sum catches up when it is read, 
 
 from typing import Generic, TypeVar
 
-import numpy as np
-
 from podplan._cluster.masks import Mask
 from podplan._cluster.nodes import Domains
 
@@ -60,7 +58,7 @@ class Counts:
 class Tally:
     """Counts summed by domain, over the `counted` nodes only. Read it through `current()`."""
 
-    __slots__ = ("_cells", "_counts", "_position", "by_domain", "counted", "domains", "levels", "size", "spanned")
+    __slots__ = ("_counts", "_position", "by_domain", "counted", "domains", "levels", "size", "spanned")
 
     def __init__(self, counts: Counts, domains: Domains, counted: Mask) -> None:
         self._counts = counts
@@ -68,9 +66,8 @@ class Tally:
         self.counted = counted & domains.labelled
         self.spanned, self.size = domains.span(self.counted)
         """All the nodes of the domains that have a counted node, and the number of those domains."""
-        self.by_domain = np.zeros(len(domains.values) + 1)
-        """The last cell is for nodes in no domain, and stays zero."""
-        self._cells = memoryview(self.by_domain)
+        self.by_domain: dict[int, int] = {}
+        """A domain that never had a pod is left out."""
         self.levels: dict[int, Mask] = {}
         """The spanned nodes, by the count of their domain."""
         self._position = -2 * _KEPT_ENTRIES
@@ -82,14 +79,14 @@ class Tally:
         changes = journal.since(self._position)
         self._position = journal.end
         if changes is None:
-            self.by_domain.fill(0)
+            self.by_domain.clear()
             self.levels = {0: self.spanned} if self.spanned else {}
             changes = list(self._counts.by_node.items())
-        levels, cells, domain_of, nodes_in = self.levels, self._cells, self.domains.of_node, self.domains.masks
+        levels, cells, domain_of, nodes_in = self.levels, self.by_domain, self.domains.of_node, self.domains.masks
         for node, delta in changes:
             if self.counted >> node & 1:
                 domain = domain_of[node]
-                before = int(cells[domain])
+                before = cells.get(domain, 0)
                 cells[domain] = after = before + delta
                 if rest := levels[before] ^ nodes_in[domain]:
                     levels[before] = rest
@@ -104,4 +101,4 @@ class Tally:
 
     def at(self, node: int) -> int:
         """The count of the node's domain."""
-        return int(self.current().by_domain[self.domains.of_node[node]])
+        return self.current().by_domain.get(self.domains.of_node[node], 0)

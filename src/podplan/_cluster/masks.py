@@ -1,13 +1,14 @@
 """Sets of nodes as integers: bit i stands for node i, so a filter over all nodes is one AND."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from random import Random
 
 import numpy as np
 from numpy.typing import NDArray
 
 Mask = int
 EVERY_NODE: Mask = -1
-Indices = NDArray[np.intp]
 
 
 def mask_of(nodes: Iterable[int]) -> Mask:
@@ -33,10 +34,8 @@ def from_flags(flags: NDArray[np.bool_]) -> Mask:
     return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
 
 
-def to_flags(mask: Mask, size: int) -> NDArray[np.bool_]:
-    packed = np.frombuffer(mask.to_bytes((size + 7) // 8, "little"), np.uint8)
-    return np.unpackbits(packed, count=size, bitorder="little").view(np.bool_)
-
-
-def to_indices(mask: Mask) -> Indices:
-    return to_flags(mask, mask.bit_length()).nonzero()[0]
+def random_member(mask: Mask, rng: Random) -> int | None:
+    if not mask & mask - 1:
+        return mask.bit_length() - 1 if mask else None
+    above = rng.randrange(mask.bit_count())
+    return bisect_left(range(mask.bit_length()), -above, key=lambda node: -(mask >> node + 1).bit_count())

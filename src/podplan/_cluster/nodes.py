@@ -1,18 +1,18 @@
 """The nodes, by stable index, with masks for their labels and taints."""
 
 from collections.abc import Callable, Hashable, Iterable
-from itertools import count, zip_longest
+from itertools import count
 
 import numpy as np
-from msgspec import json
 from numpy.typing import NDArray
 
 from podplan._cluster.cache import Cache
-from podplan._cluster.masks import Indices, Mask, mask_of, members, union
-from podplan._objects.labels import LEGACY_REGION, REGION
-from podplan._objects.node import Node, NodeSelector, Taint
+from podplan._cluster.masks import Mask, mask_of, members, union
+from podplan._objects.labels import LEGACY_REGION, LEGACY_ZONE, REGION, ZONE
+from podplan._objects.meta import Requirement
+from podplan._objects.node import Node, NodeSelector, NodeSelectorTerm, Taint
 from podplan._objects.quantity import amount
-from podplan._objects.selectors import node_selector_matches
+from podplan._objects.selectors import satisfies
 
 
 class Domains:
@@ -24,16 +24,48 @@ class Domains:
         self.values = list(numbers)
         self.of_node = [len(numbers) if domain is None else domain for domain in found]
         """A node without the label has the number after the last domain's."""
-        self.of_nodes: Indices = np.array(self.of_node, np.intp)
         self.masks: list[Mask] = [0] * len(numbers)
         for node, domain in enumerate(found):
             if domain is not None:
                 self.masks[domain] |= 1 << node
         self.labelled = union(self.masks)
         self._numbers = numbers
+        self._parts = [
+            *(self.masks[domain] for value, domain in numbers.items() if value),
+            ~self.labelled | self.with_value(""),
+        ]
+        self._last_values: tuple[Mask, tuple[str, ...]] = (0, ())
 
     def with_value(self, value: str) -> Mask:
         return self.masks[self._numbers[value]] if value in self._numbers else 0
+
+    def value_of(self, node: int) -> str:
+        """The node must have the label."""
+        return self.values[self.of_node[node]]
+
+    def values_of(self, nodes: Mask) -> tuple[str, ...]:
+        """In order. The last answer is kept, as every node's explanation asks the same."""
+        if self._last_values[0] != nodes:
+            self._last_values = nodes, tuple(sorted({self.value_of(node) for node in members(nodes)}))
+        return self._last_values[1]
+
+    def around(self, node: int) -> Mask:
+        """The nodes of its domain; none if it lacks the label."""
+        domain = self.of_node[node]
+        return self.masks[domain] if domain < len(self.masks) else 0
+
+    def split(self, nodes: Mask) -> list[Mask]:
+        """The nodes by domain. Those without the label make one more, together with any whose value is empty."""
+        return [part for domain in self._parts if (part := nodes & domain)]
+
+    def satisfying(self, requirement: Requirement) -> Mask:
+        """The nodes that meet a requirement on this label."""
+        unlabelled = ~self.labelled if satisfies(requirement, {}) else 0
+        if requirement.operator in ("In", "NotIn"):
+            listed = union(map(self.with_value, requirement.values))
+            return ~listed if unlabelled else listed
+        values = (value for value in self.values if satisfies(requirement, {requirement.key: value}))
+        return unlabelled | union(map(self.with_value, values))
 
     def span(self, nodes: Mask) -> tuple[Mask, int]:
         """The nodes that share a domain with one of `nodes`, and the number of those domains."""
@@ -117,24 +149,15 @@ class NodeIndex:
     def matching(self, selector: NodeSelector | None) -> Mask:
         if selector is None:
             return self.present
-        key = ("matching", json.encode(selector))
-        return self.present & self.derived.get(key, lambda: self._match(selector))
+        return union(map(self.matching_term, selector.node_selector_terms))
 
-    def _match(self, selector: NodeSelector) -> Mask:
-        # Nodes that agree on every label and name that the selector mentions get the same answer, so one is asked.
-        terms = selector.node_selector_terms
-        keys = tuple(sorted({requirement.key for term in terms for requirement in term.match_expressions}))
-        singled_out = self.named(name for term in terms for field in term.match_fields for name in field.values)
-        groups = self.derived.get(
-            ("groups", keys), lambda: self._group(lambda node: tuple(map(node.metadata.labels.get, keys)))
-        )
-        matched = 0
-        for group in groups:
-            parts = [group & ~singled_out, *(1 << node for node in members(group & singled_out))]
-            for part in parts:
-                if part and node_selector_matches(selector, self.known[part.bit_length() - 1]):
-                    matched |= part
-        return matched
+    def matching_term(self, term: NodeSelectorTerm) -> Mask:
+        nodes = self.present if term.match_expressions or term.match_fields else 0
+        for requirement in term.match_expressions:
+            nodes &= self.domains(requirement.key).satisfying(requirement)
+        for requirement in term.match_fields:
+            nodes &= self.domains(None).satisfying(requirement)
+        return nodes
 
     def _group(self, trait: Callable[[Node], Hashable]) -> list[Mask]:
         groups: dict[Hashable, list[int]] = {}
@@ -163,16 +186,14 @@ class NodeIndex:
                     images[name] = (size, holders | 1 << index)
         return images
 
-    def visiting_order(self) -> Indices:
-        """The order in which kube-scheduler tries nodes, one from each zone in turn; twice over, to wrap around."""
-        return self.derived.get("order", self._interleave_zones)
+    def zones(self) -> list[Mask]:
+        """The groups from which kube-scheduler takes nodes in turn as it looks for feasible ones."""
+        return self.derived.get("zones", lambda: self._group(_region_and_zone))
 
-    def _interleave_zones(self) -> Indices:
-        zones = self._group(
-            lambda node: (node.metadata.labels.get(REGION) or node.metadata.labels.get(LEGACY_REGION), node.zone)
-        )
-        order = [node for turn in zip_longest(*map(members, zones)) for node in turn if node is not None]
-        return np.array(order * 2, np.intp)
+
+def _region_and_zone(node: Node) -> tuple[str, str]:
+    labels = node.metadata.labels
+    return labels.get(LEGACY_REGION, labels.get(REGION, "")), labels.get(LEGACY_ZONE, labels.get(ZONE, ""))
 
 
 def _shape(node: Node) -> tuple[object, ...]:

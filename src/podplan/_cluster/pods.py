@@ -8,6 +8,7 @@ from enum import IntEnum
 from podplan._cluster.counts import Counts
 from podplan._cluster.holdings import Holding, holdings
 from podplan._cluster.load import Load
+from podplan._cluster.masks import Mask, union
 from podplan._cluster.pod_class import PodClass, Term
 from podplan._cluster.queries import Label, PodQuery, namespace_label
 from podplan._versions import KubeVersion
@@ -41,6 +42,7 @@ class HeldTerm:
     def __init__(self, term: Term) -> None:
         self.term = term
         self.counts = Counts()
+        self.carriers: dict[PodClass, Term] = {}
 
 
 class ClassRecord:
@@ -72,6 +74,7 @@ class PodIndex:
     def __init__(self, version: KubeVersion, namespace_labels: Callable[[str], Mapping[str, str]]) -> None:
         self.records: dict[PodClass, ClassRecord] = {}
         self.priorities: set[int] = set()
+        self.classes_with: defaultdict[Holding, list[PodClass]] = defaultdict(list)
         self.reads_namespace_labels = False
         self._version = version
         self._namespace_labels = namespace_labels
@@ -85,6 +88,7 @@ class PodIndex:
         self.priorities.add(cls.priority)
         for holding in holdings(cls, self._version):
             record.feed(self._holders[holding])
+            self.classes_with[holding].append(cls)
         for label in (_ANY_POD, namespace_label(cls.namespace), *cls.labels.items()):
             self._records_by_label[label].append(record)
             for selection in self._selections_by_label.get(label, ()):
@@ -96,10 +100,20 @@ class PodIndex:
                 for member in selection.members:
                     member.revision += 1
             record.feed(selection.terms[key].counts)
+            selection.terms[key].carriers[cls] = term
         return record
 
     def holders(self, holding: Holding) -> Counts:
         return self._holders[holding]
+
+    def nodes_holding(self, any_of: Iterable[Holding]) -> Callable[[], Mask]:
+        """A function that tells which nodes have a pod with one of the holdings at that moment."""
+        counts = [self._holders[holding] for holding in any_of]
+        return lambda: union([holders.occupied for holders in counts])
+
+    def classes(self, queries: Iterable[PodQuery]) -> list[PodClass]:
+        """The known classes that match all the queries."""
+        return [record.cls for record in self._selection(tuple(queries)).members]
 
     def counts(self, queries: Iterable[PodQuery], least: Presence) -> Counts:
         """The pods that match all the queries."""

@@ -1,10 +1,10 @@
 """The cluster's state: which pods are where. Every change is incremental, and can be undone by its opposite."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 
 from podplan._cluster.counts import Counts, Tally
-from podplan._cluster.holdings import priority_holding
+from podplan._cluster.holdings import Holding, priority_holding
 from podplan._cluster.load import Load
 from podplan._cluster.masks import Mask, union
 from podplan._cluster.nodes import NodeIndex
@@ -215,6 +215,15 @@ class Cluster:
         lower = (other for other in self.pod_index.priorities if other < priority)
         return self.node_index.present & union(self.pod_index.holders(priority_holding(p)).occupied for p in lower)
 
-    def classes_on(self, nodes: Iterable[int]) -> Iterator[tuple[PodClass, int]]:
-        """The classes that have pods on these nodes, each with its node."""
-        return ((cls, node) for node in nodes for cls, _ in self.pods_on[node])
+    def placed_on(self, classes: Iterable[PodClass], nodes: Mask) -> tuple[PodClass, ...]:
+        """Those of the known classes that have a pod on one of the nodes, or are supposed to."""
+        classes = dict.fromkeys(classes)
+        if nodes.bit_count() == 1:
+            here = {cls for cls, _ in self.pods_on[nodes.bit_length() - 1]}
+        else:
+            records = self.pod_index.records
+            here = {cls for cls in classes if any(nodes >> node & 1 for node, _ in records[cls].placed)}
+        return tuple(cls for cls in classes if cls in here or self.supposed[cls] > 0)
+
+    def classes_holding(self, any_of: Iterable[Holding], nodes: Mask) -> tuple[PodClass, ...]:
+        return self.placed_on((cls for holding in any_of for cls in self.pod_index.classes_with[holding]), nodes)

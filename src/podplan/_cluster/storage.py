@@ -1,11 +1,15 @@
 """Claims, volumes and storage classes, and the bindings that placing pods has added to them."""
 
 from collections import defaultdict
+from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
+from podplan._cluster.pod_class import ClaimUse
 from podplan._objects.labels import DEFAULT_STORAGE_CLASS, LEGACY_DEFAULT_STORAGE_CLASS
 from podplan._objects.meta import Object
 from podplan._objects.storage import CSIDriver, CSINode, PersistentVolume, PersistentVolumeClaim, StorageClass
+
+_KINDS = (PersistentVolumeClaim, PersistentVolume, StorageClass, CSIDriver, CSINode)
 
 
 class VolumeBinding(NamedTuple):
@@ -33,13 +37,15 @@ class Storage:
         self.bindings: dict[str, VolumeBinding] = {}
         self.taken: set[str] = set()
         """The volumes in `bindings`."""
-        self.limits_revision = 0
-        """Goes up when `csi_nodes` changes."""
+        self.revision = 0
+        """Goes up when an object changes; bindings leave it alone."""
+        self._limits: dict[str, dict[str, int]] | None = None
         self._unclaimed: defaultdict[str, dict[str, PersistentVolume]] = defaultdict(dict)
         self._reserved: defaultdict[str, dict[str, PersistentVolume]] = defaultdict(dict)
         self._named_by_claims: dict[str, str] = {}
 
     def put(self, obj: Object) -> None:
+        self.revision += isinstance(obj, _KINDS)
         if isinstance(obj, PersistentVolumeClaim):
             self._forget_claim(claim_key(obj))
             self.claims[claim_key(obj)] = obj
@@ -54,9 +60,10 @@ class Storage:
             self.drivers[obj.name] = obj
         elif isinstance(obj, CSINode):
             self.csi_nodes[obj.name] = obj
-            self.limits_revision += 1
+            self._limits = None
 
     def drop(self, obj: Object) -> None:
+        self.revision += isinstance(obj, _KINDS)
         if isinstance(obj, PersistentVolumeClaim):
             self._forget_claim(claim_key(obj))
             self.unbind(claim_key(obj))
@@ -70,7 +77,7 @@ class Storage:
             self.drivers.pop(obj.name, None)
         elif isinstance(obj, CSINode):
             self.csi_nodes.pop(obj.name, None)
-            self.limits_revision += 1
+            self._limits = None
 
     def bind(self, binding: VolumeBinding) -> None:
         self.unbind(binding.claim)
@@ -81,6 +88,21 @@ class Storage:
     def unbind(self, claim: str) -> None:
         if (binding := self.bindings.pop(claim, None)) and binding.volume:
             self.taken.discard(binding.volume)
+
+    def fingerprint(self, uses: Iterable[ClaimUse]) -> Hashable:
+        """The same whenever these claims stand for the same volumes, or have the same to choose from."""
+        bindings = tuple([self.bindings.get(use.claim or "") for use in uses])
+        return self.revision, bindings, frozenset(self.taken) if self.taken and None in bindings else None
+
+    def attach_limits(self, driver: str) -> dict[str, int]:
+        """How many of the driver's volumes a node can attach, by the names of the nodes that have a limit."""
+        if self._limits is None:
+            self._limits = {}
+            for name, csi_node in self.csi_nodes.items():
+                for entry in csi_node.spec.drivers:
+                    if entry.allocatable and entry.allocatable.count is not None:
+                        self._limits.setdefault(entry.name, {})[name] = entry.allocatable.count
+        return self._limits.get(driver, {})
 
     def class_name(self, claim: PersistentVolumeClaim) -> str:
         """The claim's class, or the newest default class if it leaves that open; empty for none."""

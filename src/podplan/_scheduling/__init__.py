@@ -1,0 +1,1 @@
+"""kube-scheduler: the cycle, its plugins and its configuration."""

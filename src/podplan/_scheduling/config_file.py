@@ -1,0 +1,304 @@
+"""Reads a KubeSchedulerConfiguration."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta, field
+
+from podplan._cluster.pod_class import FieldPath
+from podplan._errors import InputError, Problem
+from podplan._objects.meta import Part
+from podplan._objects.pod import DEFAULT_SCHEDULER, NodeAffinity, TopologySpreadConstraint
+from podplan._scheduling.config import CPU_AND_MEMORY, FILTERS, WEIGHTS, FitStrategy, Profile, SchedulerConfig
+
+_API_VERSION, _KIND = "kubescheduler.config.k8s.io/v1", "KubeSchedulerConfiguration"
+_WITHOUT_EFFECT = (
+    "PrioritySort",
+    "NodeName",
+    "DefaultBinder",
+    "EBSLimits",
+    "GCEPDLimits",
+    "AzureDiskLimits",
+    "CinderLimits",
+)
+_DEFAULTS = ("SchedulingGates", *FILTERS, "DynamicResources", "DefaultPreemption", *WEIGHTS)
+_POINTS = (
+    "multiPoint preEnqueue queueSort preFilter filter postFilter preScore score reserve permit preBind bind postBind"
+)
+_NEED_PRE_FILTER = (
+    "NodePorts",
+    "NodeResourcesFit",
+    "VolumeRestrictions",
+    "VolumeBinding",
+    "PodTopologySpread",
+    "InterPodAffinity",
+)
+_NEED_PRE_SCORE = ("TaintToleration", "PodTopologySpread", "InterPodAffinity")
+_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
+_Percent = Annotated[int, Meta(ge=0, le=100)]
+T = TypeVar("T")
+
+
+class _Strict(Part, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class _Weighted(_Strict, frozen=True, kw_only=True):
+    name: str
+    weight: Annotated[int, Meta(ge=0, lt=2**31)] = 0
+
+
+class _PluginSet(_Strict, frozen=True, kw_only=True):
+    enabled: tuple[_Weighted, ...] = ()
+    disabled: tuple[_Weighted, ...] = ()
+
+
+class _PluginConfig(_Strict, frozen=True, kw_only=True):
+    name: str
+    args: dict[str, Any] = field(default_factory=dict)
+
+
+class _Profile(_Strict, frozen=True, kw_only=True):
+    scheduler_name: str = DEFAULT_SCHEDULER
+    percentage_of_nodes_to_score: _Percent | None = None
+    plugins: dict[str, _PluginSet] = field(default_factory=dict)
+    plugin_config: tuple[_PluginConfig, ...] = ()
+
+
+class _File(_Strict, frozen=True, kw_only=True):
+    api_version: str
+    kind: str
+    percentage_of_nodes_to_score: _Percent = 0
+    profiles: tuple[_Profile, ...] = ()
+    extenders: tuple[Any, ...] = ()
+    parallelism: int = 16
+    leader_election: Any = None
+    client_connection: Any = None
+    enable_profiling: Any = None
+    enable_contention_profiling: Any = None
+    pod_initial_backoff_seconds: Any = None
+    pod_max_backoff_seconds: Any = None
+    delay_cache_until_active: Any = None
+
+
+class _Arguments(_Strict, frozen=True, kw_only=True):
+    api_version: str = ""
+    kind: str = ""
+
+
+class _Point(_Strict, frozen=True, kw_only=True):
+    utilization: _Percent = 0
+    score: Annotated[int, Meta(ge=0, le=10)] = 0
+
+
+class _Ratio(_Strict, frozen=True, kw_only=True):
+    shape: tuple[_Point, ...] = ()
+
+
+class _Strategy(_Strict, frozen=True, kw_only=True):
+    type: Literal["LeastAllocated", "MostAllocated", "RequestedToCapacityRatio"] = "LeastAllocated"
+    resources: tuple[_Weighted, ...] = ()
+    requested_to_capacity_ratio: _Ratio = _Ratio()
+
+
+class _FitArguments(_Arguments, frozen=True, kw_only=True):
+    scoring_strategy: _Strategy = _Strategy()
+    ignored_resources: tuple[str, ...] = ()
+    ignored_resource_groups: tuple[str, ...] = ()
+
+
+class _BalanceArguments(_Arguments, frozen=True, kw_only=True):
+    resources: tuple[_Weighted, ...] = ()
+
+
+class _SpreadArguments(_Arguments, frozen=True, kw_only=True):
+    defaulting_type: Literal["System", "List"] = "System"
+    default_constraints: tuple[TopologySpreadConstraint, ...] = ()
+
+
+class _PodAffinityArguments(_Arguments, frozen=True, kw_only=True):
+    hard_pod_affinity_weight: _Percent = 1
+    ignore_preferred_terms_of_existing_pods: bool = False
+
+
+class _NodeAffinityArguments(_Arguments, frozen=True, kw_only=True):
+    added_affinity: NodeAffinity = NodeAffinity()
+
+
+class _PreemptionArguments(_Arguments, frozen=True, kw_only=True):
+    min_candidate_nodes_percentage: _Percent = 10
+    min_candidate_nodes_absolute: Annotated[int, Meta(ge=0)] = 100
+
+
+def parse_config(
+    document: Mapping[str, Any], file: str, locate: Callable[[FieldPath], int | None] = lambda _: None
+) -> SchedulerConfig:
+    """`locate` gives the line of a field. Raises InputError."""
+    return _Reader(file, locate).read(document)
+
+
+class _Reader:
+    def __init__(self, file: str, locate: Callable[[FieldPath], int | None]) -> None:
+        self._file, self._locate = file, locate
+        self._problems: list[Problem] = []
+        self._not_modelled: list[str] = []
+
+    def read(self, document: Mapping[str, Any]) -> SchedulerConfig:
+        for key, wanted in (("kind", _KIND), ("apiVersion", _API_VERSION)):
+            if not isinstance(document, Mapping) or document.get(key) != wanted:
+                self._refuse((key,), f"must be {wanted}")
+                raise InputError(self._problems)
+        parsed = self._convert(_without_nulls(document), _File, ())
+        profiles = {}
+        for position, written in enumerate(parsed.profiles or [_Profile()]) if parsed else ():
+            if written.scheduler_name in profiles:
+                self._refuse(("profiles", position, "schedulerName"), f"{written.scheduler_name!r} has two profiles")
+            profiles[written.scheduler_name] = self._profile(written, ("profiles", position), parsed)
+        if self._problems or parsed is None:
+            raise InputError(self._problems)
+        if parsed.extenders:
+            self._not_modelled.append("its extenders are not asked, so they exclude and rank no node")
+        if parsed.parallelism > 16:
+            self._not_modelled.append("node sampling is worked out for a parallelism of 16")
+        return SchedulerConfig(profiles, tuple(dict.fromkeys(self._not_modelled)))
+
+    def _refuse(self, path: FieldPath, cause: str) -> None:
+        name = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
+        self._problems.append(Problem(self._file, self._locate(path) or None, name or None, cause))
+
+    def _convert(self, value: Any, kind: type[T], path: FieldPath) -> T | None:
+        try:
+            return msgspec.convert(value, kind)
+        except msgspec.ValidationError as error:
+            cause, _, where = str(error).partition(" - at `$")
+            inner = [int(index) if index else key for key, index in re.findall(r"\.(\w+)|\[([0-9]+)\]", where)]
+            inner += re.findall(r"unknown field `(.*)`", cause)
+            self._refuse((*path, *inner), cause[0].lower() + cause[1:].replace("`", ""))
+            return None
+
+    def _profile(self, written: _Profile, path: FieldPath, file: _File | None) -> Profile:
+        for point, plugins in written.plugins.items():
+            if point not in _POINTS.split():
+                self._refuse(
+                    (*path, "plugins", point), f"is no extension point; there are {_POINTS.replace(' ', ', ')}"
+                )
+            for plugin in plugins.enabled:
+                if plugin.name not in (*_DEFAULTS, *_WITHOUT_EFFECT):
+                    self._not_modelled.append(
+                        f"the plugin {plugin.name} is not one of kube-scheduler's, and is left out"
+                    )
+
+        def at(point: str, able: Iterable[str]) -> dict[str, int]:
+            return _enabled(written.plugins, point, tuple(able))
+
+        filters, pre_filters, weights = at("filter", FILTERS), at("preFilter", FILTERS), at("score", WEIGHTS)
+        unprepared = [name for name in _NEED_PRE_FILTER if name in filters and name not in pre_filters]
+        unprepared += [name for name in _NEED_PRE_SCORE if name in weights and name not in at("preScore", WEIGHTS)]
+        for name in unprepared:
+            self._not_modelled.append(
+                f"{name} lacks its preFilter or preScore step, which fails real scheduling cycles"
+            )
+        percentage = written.percentage_of_nodes_to_score
+        profile = Profile(
+            filters=tuple(filters),
+            pre_filters=tuple(pre_filters),
+            weights=weights,
+            post_filters=tuple(at("postFilter", Profile().post_filters)),
+            honours_gates=bool(at("preEnqueue", ["SchedulingGates"])),
+            percentage_of_nodes_to_score=file.percentage_of_nodes_to_score
+            if percentage is None and file
+            else percentage or 0,
+        )
+        for position, entry in enumerate(written.plugin_config):
+            profile = replace(profile, **self._settings(entry, (*path, "pluginConfig", position, "args")))
+        return profile
+
+    def _settings(self, entry: _PluginConfig, path: FieldPath) -> dict[str, Any]:
+        kind = _ARGUMENTS.get(entry.name)
+        match kind and self._convert(entry.args, kind, path):
+            case _FitArguments() as fit:
+                return {
+                    "fit_strategy": self._strategy(fit.scoring_strategy, (*path, "scoringStrategy")),
+                    "ignored_resources": fit.ignored_resources,
+                    "ignored_resource_groups": fit.ignored_resource_groups,
+                }
+            case _BalanceArguments(resources=resources) if resources:
+                return {"balanced_resources": tuple(resource.name for resource in resources)}
+            case _SpreadArguments() as spread:
+                self._check_constraints(spread, (*path, "defaultConstraints"))
+                return {"default_constraints": spread.default_constraints if spread.defaulting_type == "List" else None}
+            case _NodeAffinityArguments(added_affinity=affinity):
+                self._check_operators(affinity, (*path, "addedAffinity"))
+                return {"added_affinity": affinity}
+            case _PodAffinityArguments() | _PreemptionArguments() as plain:
+                own = plain.__struct_fields__[len(_Arguments.__struct_fields__) :]
+                return {name: getattr(plain, name) for name in own}
+        if kind is None and entry.name not in _DEFAULTS:
+            self._not_modelled.append(f"the arguments of {entry.name} are left out")
+        return {}
+
+    def _strategy(self, written: _Strategy, path: FieldPath) -> FitStrategy:
+        resources = tuple((resource.name, resource.weight or 1) for resource in written.resources) or CPU_AND_MEMORY
+        if written.type != "RequestedToCapacityRatio":
+            return FitStrategy(written.type, resources)
+        shape = tuple((point.utilization, 10 * point.score) for point in written.requested_to_capacity_ratio.shape)
+        steps = [utilisation for utilisation, _ in shape]
+        if not steps or steps != sorted(set(steps)):
+            self._refuse((*path, "requestedToCapacityRatio", "shape"), "needs points in rising order of utilization")
+        return FitStrategy(written.type, resources, shape)
+
+    def _check_constraints(self, written: _SpreadArguments, path: FieldPath) -> None:
+        if written.default_constraints and written.defaulting_type != "List":
+            self._refuse(path, "needs defaultingType: List")
+        for position, constraint in enumerate(written.default_constraints):
+            known_mode = constraint.when_unsatisfiable in ("DoNotSchedule", "ScheduleAnyway")
+            for name, sound, cause in (
+                ("maxSkew", constraint.max_skew > 0, "must be greater than zero"),
+                ("topologyKey", bool(constraint.topology_key), "must be set"),
+                ("whenUnsatisfiable", known_mode, "must be DoNotSchedule or ScheduleAnyway"),
+                ("labelSelector", constraint.label_selector is None, "must be unset, as each pod gets its own"),
+            ):
+                if not sound:
+                    self._refuse((*path, position, name), cause)
+
+    def _check_operators(self, affinity: NodeAffinity, path: FieldPath) -> None:
+        required = affinity.required.node_selector_terms if affinity.required else ()
+        for term in (*required, *(weighted.preference for weighted in affinity.preferred)):
+            for requirement in (*term.match_expressions, *term.match_fields):
+                if requirement.operator not in _OPERATORS:
+                    self._refuse(path, f"{requirement.operator!r} is not one of the operators {', '.join(_OPERATORS)}")
+
+
+_ARGUMENTS: dict[str, type[_Arguments]] = {
+    "NodeResourcesFit": _FitArguments,
+    "NodeResourcesBalancedAllocation": _BalanceArguments,
+    "PodTopologySpread": _SpreadArguments,
+    "InterPodAffinity": _PodAffinityArguments,
+    "NodeAffinity": _NodeAffinityArguments,
+    "DefaultPreemption": _PreemptionArguments,
+}
+
+
+def _enabled(points: Mapping[str, _PluginSet], point: str, able: tuple[str, ...]) -> dict[str, int]:
+    """Those of the `able` plugins that run at an extension point, in order, with their weights."""
+    everywhere, here = points.get("multiPoint", _PluginSet()), points.get(point, _PluginSet())
+    inherited = _without({name: WEIGHTS.get(name, 1) for name in _DEFAULTS}, everywhere.disabled)
+    inherited = _without(inherited | {plugin.name: plugin.weight or 1 for plugin in everywhere.enabled}, here.disabled)
+    own = {plugin.name: plugin.weight or 1 for plugin in here.enabled}
+    # A plugin that is named at the point itself goes first if it would have run anyway, and otherwise last.
+    order = [*(name for name in own if name in inherited), *inherited, *own]
+    return {name: own.get(name) or inherited[name] for name in order if name in able}
+
+
+def _without(plugins: dict[str, int], disabled: tuple[_Weighted, ...]) -> dict[str, int]:
+    names = {plugin.name for plugin in disabled}
+    return {} if "*" in names else {name: weight for name, weight in plugins.items() if name not in names}
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return [_without_nulls(item) for item in value] if isinstance(value, list) else value

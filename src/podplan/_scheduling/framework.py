@@ -1,0 +1,95 @@
+"""A profile's plugins, set up for one class of pods."""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import TypeVar, cast
+
+from podplan._cluster.masks import Mask
+from podplan._scheduling.plugin import Check, Plugin, Refusal, Subject
+from podplan._scheduling.plugins.image_locality import ImageLocality
+from podplan._scheduling.plugins.inter_pod_affinity import InterPodAffinity
+from podplan._scheduling.plugins.node_affinity import NodeAffinity
+from podplan._scheduling.plugins.node_ports import NodePorts
+from podplan._scheduling.plugins.node_resources_balanced_allocation import NodeResourcesBalancedAllocation
+from podplan._scheduling.plugins.node_resources_fit import NodeResourcesFit
+from podplan._scheduling.plugins.node_unschedulable import NodeUnschedulable
+from podplan._scheduling.plugins.node_volume_limits import NodeVolumeLimits
+from podplan._scheduling.plugins.pod_topology_spread import PodTopologySpread
+from podplan._scheduling.plugins.scheduling_gates import SchedulingGates
+from podplan._scheduling.plugins.taint_toleration import TaintToleration
+from podplan._scheduling.plugins.volume_binding import VolumeBinding
+from podplan._scheduling.plugins.volume_restrictions import VolumeRestrictions
+from podplan._scheduling.plugins.volume_zone import VolumeZone
+from podplan._scheduling.ranking import Ranking
+from podplan._scheduling.sampling import sample_size
+
+PLUGINS = (
+    SchedulingGates,
+    NodeUnschedulable,
+    TaintToleration,
+    NodeAffinity,
+    NodePorts,
+    NodeResourcesFit,
+    VolumeRestrictions,
+    NodeVolumeLimits,
+    VolumeBinding,
+    VolumeZone,
+    PodTopologySpread,
+    InterPodAffinity,
+    NodeResourcesBalancedAllocation,
+    ImageLocality,
+)
+Filter = tuple[Plugin, list[Check]]
+AnyPlugin = TypeVar("AnyPlugin", bound=Plugin)
+
+
+class Framework:
+    def __init__(self, subject: Subject) -> None:
+        self.cluster, self.profile, self.cls = subject.cluster, subject.profile, subject.cls
+        self._plugins = {kind.__name__: kind(subject) for kind in PLUGINS}
+        self.filters: list[Filter] = [
+            (plugin, checks) for plugin in self._named(self.profile.filters) if (checks := list(plugin.checks()))
+        ]
+        self.refusals: list[tuple[str, Refusal]] = [
+            (name, refusal)
+            for name in ("SchedulingGates", *self.profile.pre_filters)
+            if (refusal := self._plugins[name].refusal())
+        ]
+        self.shortlists: dict[str, set[str]] = {
+            name: names for name in self.profile.pre_filters if (names := self._plugins[name].only_nodes()) is not None
+        }
+        """For each plugin that names the only nodes worth trying, those names."""
+        index = self.cluster.node_index
+        self.shortlisted = index.present
+        for names in self.shortlists.values():
+            self.shortlisted &= index.named(names)
+        self.sample_size = sample_size(self.shortlisted.bit_count(), self.profile.percentage_of_nodes_to_score)
+        self.eligible, self._moving = self.split(self.filters)
+
+    def _named(self, names: Iterable[str]) -> list[Plugin]:
+        return [self._plugins[name] for name in names]
+
+    def plugin(self, kind: type[AnyPlugin]) -> AnyPlugin:
+        return cast(AnyPlugin, self._plugins[kind.__name__])
+
+    def split(self, filters: Iterable[Filter]) -> tuple[Mask, list[Callable[[], Mask]]]:
+        """The nodes that pass the checks that do not depend on other pods, and the checks that do."""
+        nodes, moving = 0 if self.refusals else self.shortlisted, []
+        for _, checks in filters:
+            for check in checks:
+                if isinstance(check.rejects, int):
+                    nodes &= ~check.rejects
+                else:
+                    moving.append(check.rejects)
+        return nodes, moving
+
+    def passing(self) -> Mask:
+        """Takes no account of nominated pods."""
+        rejected = 0
+        for rejects in self._moving:
+            rejected |= rejects()
+        return self.eligible ^ self.eligible & rejected
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        return Ranking(self.cluster, [(self._plugins[name], weight) for name, weight in self.profile.weights.items()])

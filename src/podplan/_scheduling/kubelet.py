@@ -1,0 +1,32 @@
+"""The kubelet's own check of a pod that names its node, and so never met the scheduler."""
+
+from podplan._cluster.pod_class import PodClass
+from podplan._cluster.state import Cluster
+from podplan._scheduling.config import Profile
+from podplan._scheduling.plugin import Subject
+from podplan._scheduling.plugins.node_affinity import NodeAffinity
+from podplan._scheduling.plugins.node_ports import NodePorts
+from podplan._scheduling.plugins.node_resources_fit import NodeResourcesFit
+from podplan._scheduling.reasons import Shortage
+
+
+def kubelet_refusal(cluster: Cluster, cls: PodClass, node: int) -> str | None:
+    """The pod must not be on the node yet."""
+    subject = Subject(cluster, Profile(), cls, None)
+    for kind in (NodeResourcesFit, NodeAffinity, NodePorts):
+        for check in kind(subject).checks():
+            if check.rejected() >> node & 1:
+                match next(iter(check.evidence(node)), None):
+                    case _, Shortage(resource, requested, used, allocatable):
+                        return (
+                            f"Pod was rejected: Node didn't have enough resource: {resource}, "
+                            f"requested: {requested}, used: {used}, capacity: {allocatable}"
+                        )
+                return _failed(kind.__name__, check.message_for(node))
+    if any(taint.effect == "NoExecute" and nodes >> node & 1 for taint, nodes in subject.untolerated.items()):
+        return _failed("TaintToleration", "node(s) had taints that the pod didn't tolerate")
+    return None
+
+
+def _failed(predicate: str, cause: str) -> str:
+    return f"Pod was rejected: Predicate {predicate} failed: {cause}"

@@ -1,0 +1,1 @@
+"""kube-scheduler's default plugins, each under its own name."""

@@ -1,0 +1,93 @@
+"""NodeAffinity: `nodeSelector`, and required and preferred node affinity."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from podplan._cluster.masks import EVERY_NODE, Mask
+from podplan._cluster.pod_class import FieldPath
+from podplan._objects.meta import Requirement
+from podplan._objects.node import NodeSelector
+from podplan._objects.pod import REQUIRED
+from podplan._objects.selectors import node_selector_matches, satisfies
+from podplan._scheduling.levels import Levels, added, within
+from podplan._scheduling.plugin import MAX_SCORE, Check, Evidence, Plugin, Refusal
+from podplan._scheduling.reasons import LabelMismatch
+from podplan._versions import Behaviour
+
+MISMATCH = "node(s) didn't match Pod's node affinity/selector"
+_TERMS: FieldPath = ("affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
+
+
+class NodeAffinity(Plugin):
+    def refusal(self) -> Refusal | None:
+        if self.only_nodes() == set():
+            return Refusal("pod affinity terms conflict", _TERMS, LabelMismatch(None, None))
+        return None
+
+    def only_nodes(self) -> set[str] | None:
+        required = self.cls.spec.affinity.node_affinity.required
+        if required is None or not required.node_selector_terms:
+            return None
+        names: set[str] = set()
+        for term in required.node_selector_terms:
+            lists = [set(field.values) for field in term.match_fields if field.operator == "In"]
+            if not lists:
+                return None
+            names |= set.intersection(*lists)
+        return names
+
+    def checks(self) -> Iterator[Check]:
+        if enforced := self.profile.added_affinity.required:
+            yield Check(
+                "node(s) didn't match scheduler-enforced node affinity",
+                ~self.index.matching(enforced),
+                lambda node: [((), facts) for _, facts in self._unmet_terms(enforced, node)],
+            )
+        if self.subject.selected_nodes != self.index.present:
+            yield Check(MISMATCH, ~self.subject.selected_nodes, self._mismatches)
+
+    def _mismatches(self, node: int) -> Iterator[Evidence]:
+        labels = self.index.known[node].metadata.labels
+        for key, value in self.cls.spec.node_selector.items():
+            if labels.get(key) != value:
+                wanted = Requirement(key=key, operator="In", values=(value,))
+                yield ("nodeSelector", key), LabelMismatch(wanted, labels.get(key))
+        if required := self.cls.spec.affinity.node_affinity.required:
+            yield from self._unmet_terms(required, node)
+
+    def _unmet_terms(self, selector: NodeSelector, index: int) -> Iterator[Evidence]:
+        node = self.index.known[index]
+        if node_selector_matches(selector, node):
+            return
+        if not selector.node_selector_terms:
+            yield _TERMS, LabelMismatch(None, None)
+        for i, term in enumerate(selector.node_selector_terms):
+            if not term.match_expressions and not term.match_fields:
+                yield (*_TERMS, i), LabelMismatch(None, None)
+            for field, requirements, values in (
+                ("matchExpressions", term.match_expressions, node.metadata.labels),
+                ("matchFields", term.match_fields, {"metadata.name": node.name}),
+            ):
+                for j, requirement in enumerate(requirements):
+                    if not satisfies(requirement, values):
+                        yield (*_TERMS, i, field, j), LabelMismatch(requirement, values.get(requirement.key))
+
+    @cached_property
+    def _preferences(self) -> Levels | None:
+        terms = (*self.profile.added_affinity.preferred, *self.cls.spec.affinity.node_affinity.preferred)
+        if not terms and self.version.has(Behaviour.NODE_AFFINITY_SCORE_SKIPPED):
+            return None
+        levels = {0: EVERY_NODE}
+        for term in terms:
+            levels = added(levels, [(term.weight, self.index.matching_term(term.preference))])
+        return levels
+
+    def ranks(self) -> bool:
+        return len(self._preferences or ()) > 1
+
+    def raw_scores(self, nodes: Mask) -> Levels | None:
+        return self._preferences and within(self._preferences, nodes)
+
+    @staticmethod
+    def normalise(raw: int, lowest: int, highest: int) -> int:
+        return MAX_SCORE * raw // (highest or 1)

@@ -1,0 +1,133 @@
+"""Adds up the plugins' scores, and finds the nodes that can come out on top."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from itertools import accumulate, product
+from operator import or_
+
+from podplan._cluster.masks import Mask
+from podplan._cluster.state import Cluster
+from podplan._scheduling.levels import Levels, added, by_node, within
+from podplan._scheduling.load_scores import load_levels
+from podplan._scheduling.plugin import MAX_SCORE, Plugin
+from podplan._scheduling.sampling import Samples
+
+_MOST_GROUPS_COMPARED = 64
+_Normalise = Callable[[int, int, int], int]
+
+
+class Ranking:
+    def __init__(self, cluster: Cluster, plugins: Iterable[tuple[Plugin, int]]) -> None:
+        self._cluster = cluster
+        self._plugins = [(plugin, weight, plugin.load_score()) for plugin, weight in plugins]
+        self._rankers = [(plugin, weight) for plugin, weight, _ in self._plugins if plugin.ranks()]
+        self._load = load_levels(cluster, tuple((score, weight) for _, weight, score in self._plugins if score))
+
+    def scores(self, nodes: Mask) -> dict[str, dict[int, int]]:
+        """Weighted, by plugin and node. A plugin that skips the pod is left out."""
+        scores = {}
+        for plugin, weight, load_score in self._plugins:
+            if load_score:
+                levels = within(load_levels(self._cluster, ((load_score, weight),)).levels(), nodes)
+            elif (raw := plugin.raw_scores(nodes)) is not None:
+                levels = added({0: nodes}, _weighted(plugin, weight, raw))
+            else:
+                continue
+            scores[type(plugin).__name__] = by_node(levels)
+        return scores
+
+    def best(self, nodes: Mask, slack: int = 0) -> Mask:
+        """Those of the nodes whose total is within `slack` of the highest."""
+        totals = {0: nodes}
+        for plugin, weight in self._rankers:
+            raw = plugin.raw_scores(nodes)
+            if raw and nodes not in raw.values():
+                totals = added(totals, _weighted(plugin, weight, raw))
+        by_load = sorted(self._load.levels().items(), reverse=True)
+        found: list[tuple[int, Mask]] = []
+        enough = -1
+        for score, group in sorted(totals.items(), reverse=True):
+            for extra, receivers in by_load:
+                if score + extra < enough:
+                    break
+                if both := group & receivers:
+                    found.append((score + extra, both))
+                    enough = max(enough, score + extra - slack)
+        best = 0
+        for total, group in found:
+            if total >= enough:
+                best |= group
+        return best
+
+    def best_of_any_sample(self, samples: Samples, slack: int = 0) -> Mask:
+        """Every node that tops some sample, and few that do not.
+
+        A node is out only if no sample can avoid the nodes that beat it however the scores are normalised.
+        """
+        rankers, forms = [], []
+        for plugin, weight in self._rankers:
+            raws = plugin.raw_scores_in(samples)
+            if raws is None:
+                slack += MAX_SCORE * weight
+            else:
+                rankers.append((plugin, weight))
+                forms.append(raws)
+        best = 0
+        for raws in product(*forms):
+            best |= self._unbeaten(samples, list(zip(rankers, raws, strict=True)), slack)
+        return best
+
+    def _unbeaten(self, samples: Samples, raws: Sequence[tuple[tuple[Plugin, int], Levels]], slack: int) -> Mask:
+        groups: list[tuple[tuple[int | None, ...], Mask]] = [((), samples.feasible)]
+        compared = []
+        for (plugin, weight), raw in raws:
+            if not raw or samples.feasible in raw.values():
+                continue
+            parts = [*raw.items(), (None, ~sum(raw.values()))]
+            finer = [((*key, value), both) for key, nodes in groups for value, part in parts if (both := nodes & part)]
+            if len(finer) > _MOST_GROUPS_COMPARED:
+                slack += MAX_SCORE * weight
+            else:
+                groups = finer
+                compared.append((plugin.normalise, weight, min(raw), max(raw)))
+        loads, nodes_at = zip(*sorted(self._load.levels().items()), strict=True)
+        at_least = [*reversed(list(accumulate(reversed(nodes_at), or_))), 0]
+
+        def unbeaten(own: tuple[int | None, ...]) -> Mask:
+            rivals = [(_least_lead(tuple(compared), key, own) - slack, nodes) for key, nodes in groups]
+
+            def can_win(load: int) -> bool:
+                better = 0
+                for lead, nodes in rivals:
+                    better |= nodes & at_least[bisect_left(loads, load - lead + 1)]
+                return samples.can_avoid(better)
+
+            return at_least[bisect_left(loads, True, key=can_win)]
+
+        return sum(nodes & unbeaten(key) for key, nodes in groups)
+
+
+def _weighted(plugin: Plugin, weight: int, raw: Levels) -> list[tuple[int, Mask]]:
+    lowest, highest = min(raw, default=0), max(raw, default=0)
+    return [(weight * plugin.normalise(value, lowest, highest), nodes) for value, nodes in raw.items()]
+
+
+@lru_cache(maxsize=16384)
+def _least_lead(
+    plugins: tuple[tuple[_Normalise, int, int, int], ...], rival: tuple[int | None, ...], own: tuple[int | None, ...]
+) -> int:
+    """The fewest points by which one node's raw scores put it ahead of another's, in any sample that has both."""
+    total = 0
+    for (normalise, weight, lowest, highest), theirs, ours in zip(plugins, rival, own, strict=True):
+        if theirs == ours:
+            continue
+        scored = [raw for raw in (theirs, ours) if raw is not None]
+        extremes = set(product((lowest, min(scored)), (highest, max(scored))))
+        leads = [
+            (0 if theirs is None else normalise(theirs, *span)) - (0 if ours is None else normalise(ours, *span))
+            for span in extremes
+        ]
+        # Between the extremes the lead changes steadily, but for a point of rounding.
+        total += weight * (min(leads) - (len(extremes) > 1))
+    return total
