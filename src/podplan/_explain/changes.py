@@ -7,10 +7,12 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from podplan._cluster.masks import EVERY_NODE
-from podplan._cluster.pod_class import Spread, Term
+from podplan._cluster.pod_class import PodClass, Spread, Term
 from podplan._explain.objections import format_taint, pod_names
 from podplan._explain.scene import Scene
+from podplan._inputs.demands import among, label_choices
 from podplan._objects.labels import POD_TEMPLATE_HASH, TAINT_UNSCHEDULABLE
+from podplan._objects.meta import LabelSelector, ObjectMeta
 from podplan._objects.node import Node, NodeSelector, Taint
 from podplan._objects.pod import Container, Pod, PodSpec, Toleration, TopologySpreadConstraint
 from podplan._objects.quantity import amount, format_quantity
@@ -30,6 +32,9 @@ DROPS_RULE = 4.0
 DISTURBS_OTHERS = 5.0
 LOSES_DATA = 9.0
 
+CONDITION_TAINTS = "node.kubernetes.io/"
+"""The prefix of the taints that Kubernetes puts on a sick or cordoned node."""
+
 
 @dataclass(frozen=True)
 class Change:
@@ -39,6 +44,7 @@ class Change:
     cost: float
     spec: PodSpec | None = field(default=None, compare=False)
     node: Node | None = field(default=None, compare=False)
+    companion: Pod | None = field(default=None, compare=False)
     without: tuple[Pod, ...] = field(default=(), compare=False)
 
 
@@ -71,6 +77,7 @@ def changes_for(reason: Reason, pod: Pod, node: int, scene: Scene) -> Iterator[C
             yield from _past_skew(facts, pod)
             yield from _soften(facts.rule, spec)
         case why.NoCompanion():
+            yield from _companion(scene.named.class_of(pod), here)
             yield from _soften(facts.rule, spec)
         case why.Repelled():
             if not facts.theirs:
@@ -99,8 +106,8 @@ def _uncordon(node: Node) -> Change:
 def _past_taint(taint: Taint, spec: PodSpec, node: Node) -> Change:
     if taint.key == TAINT_UNSCHEDULABLE:
         return _uncordon(node)
-    # Kubernetes sets these on a sick node, where a toleration would only get the pod bound, not running.
-    if taint.key.startswith("node.kubernetes.io/"):
+    # On a sick node a toleration would only get the pod bound, not running.
+    if taint.key.startswith(CONDITION_TAINTS):
         taints = tuple(other for other in node.spec.taints if other.key != taint.key)
         text = f"repair {node.name}, so that it loses the taint {taint.key}"
         return Change("repair", text, CHANGES_NODE, node=replace(node, spec=replace(node.spec, taints=taints)))
@@ -165,6 +172,23 @@ def _move(pods: list[Pod], verb: str = "move away") -> Iterator[Change]:
         yield Change("move", f"{verb} {pod_names(pods)}", DISTURBS_OTHERS + len(pods) / 10, without=tuple(pods))
 
 
+def _companion(cls: PodClass, node: Node) -> Iterator[Change]:
+    """One pod must match all the required affinity terms."""
+    queries = [term.query for term in cls.terms if term.hard and not term.anti]
+    selectors = [query.selector for query in queries if query.selector]
+    equalities = [among(key, (value,)) for selector in selectors for key, value in selector.match_labels.items()]
+    choices = label_choices([*equalities, *(one for selector in selectors for one in selector.match_expressions)])
+    labels = {key: values[0] for key, values in choices.items() if values and values[0] is not None}
+    namespace = min(queries[0].namespaces, default=cls.namespace)
+    # No real pod has a space in its name.
+    pod = Pod(
+        metadata=ObjectMeta(name="the companion", namespace=namespace, labels=labels), spec=PodSpec(node_name=node.name)
+    )
+    which = f" with {format_selector(LabelSelector(match_labels=labels))}" if labels else ""
+    where = f" in the namespace {namespace}" if namespace != cls.namespace else ""
+    yield Change("companion", f"first run a pod{which}{where} on {node.name}", CHANGES_NODE, companion=pod)
+
+
 def _past_shortage(facts: why.Shortage, spec: PodSpec, node: Node) -> Iterator[Change]:
     resource, free = facts.resource, facts.allocatable - facts.used
     lacking = facts.requested - free
@@ -179,7 +203,8 @@ def _past_shortage(facts: why.Shortage, spec: PodSpec, node: Node) -> Iterator[C
 
         edited = _with_containers(spec, lambda one: replace(one, resources=shrunk(one.resources)))
         edited = replace(edited, resources=spec.resources and shrunk(spec.resources))
-        text = f"lower the pod's {resource} request from {format_quantity(resource, facts.requested)} to {format_quantity(resource, free)}"
+        before, after = format_quantity(resource, facts.requested), format_quantity(resource, free)
+        text = f"lower the pod's {resource} request from {before} to {after}"
         yield Change(f"less {resource}", text, KEEPS_INTENT + DROPS_RULE * lacking / facts.requested, edited)
     # To the filters, more to allocate is the same as less in use.
     allocatable = node.status.allocatable | {resource: format_quantity(resource, facts.allocatable + lacking)}

@@ -1,5 +1,7 @@
 """One scheduling decision on the input as it stands."""
 
+from collections.abc import Iterator
+
 from msgspec.structs import replace
 
 from podplan._admission.admit import Admission, Refused
@@ -10,7 +12,7 @@ from podplan._explain.remedies import find_remedies
 from podplan._explain.result import Explanation, NodeDecision, Objection
 from podplan._explain.scene import Scene
 from podplan._explain.subject import find_subject
-from podplan._inputs.loaded import Loaded
+from podplan._inputs.loaded import SCHEDULER_CONFIG, Loaded
 from podplan._manifests.inventory import Inventory
 from podplan._objects.meta import Object
 from podplan._objects.pod import Pod
@@ -32,14 +34,13 @@ def run_explain(loaded: Loaded, target: str) -> Explanation:
         if not isinstance(obj, Pod) or (obj.id != pod.id and (obj.spec.node_name or obj.status.nominated_node_name))
     ]
     scene = Scene(NamedCluster(standing, loaded.version, loaded.scheduler_config), standing)
-    not_checked = [entry for entry in loaded.not_checked if entry.object == subject.written_in.id]
+    not_checked = [entry for entry in loaded.not_checked if entry.object in (subject.written_in.id, SCHEDULER_CONFIG)]
     if not scene.named.handles(pod):
         why = f"its scheduler is {pod.spec.scheduler_name}; this is what the default scheduler would do"
         not_checked.append(NotChecked(object=pod.id, why=why))
-        pod = replace(pod, spec=replace(pod.spec, scheduler_name=next(iter(scene.named.scheduler.config.profiles))))
     return replace(
         _decide(scene, pod, loaded),
-        assumptions=(*loaded.assumptions, *filter(None, [subject.note])),
+        assumptions=(*loaded.assumptions, *filter(None, [subject.note]), *_notes(scene, pod)),
         not_checked=tuple(not_checked),
     )
 
@@ -54,6 +55,13 @@ def _admitted(pod: Pod, written_in: Object, admission: Admission, inventory: Inv
             cause += "\nexplain assumes no missing object, so add it to the input"
         prefix = written_in.template_path if isinstance(written_in, Controller) else ()
         raise InputError([source.problem((*prefix, *refusal.path), cause)]) from None
+
+
+def _notes(scene: Scene, pod: Pod) -> Iterator[str]:
+    if pod.status.nominated_node_name:
+        yield f"The pod is nominated for {pod.status.nominated_node_name}, and tries no other node if it fits there."
+    if scene.named.scheduler.samples_nodes(scene.named.class_of(pod)):
+        yield "Every feasible node is scored here. In a cluster this large, kube-scheduler may score only a sample."
 
 
 def _decide(scene: Scene, pod: Pod, loaded: Loaded) -> Explanation:
@@ -72,7 +80,7 @@ def _decide(scene: Scene, pod: Pod, loaded: Loaded) -> Explanation:
         for node in order
     )
     preemption = decision.preemptions[0] if decision.preemptions else None
-    victims = [victim.pod for victim in preemption.victims if victim.pod] if preemption else []
+    victims = preemption.pods if preemption else ()
     return Explanation(
         pod=f"{pod.namespace}/{pod.name}",
         feasible=tuple(scene.names(decision.feasible)),

@@ -186,6 +186,5 @@ def _shortage(facts: why.Shortage) -> str:
         format_quantity(resource, value)
         for value in (facts.requested, max(facts.allocatable - facts.used, 0), facts.allocatable)
     )
-    if not facts.allocatable:
-        return f"the pod requests {asked} {resource}, and it has none"
-    return f"the pod requests {asked} {resource}, and it has {f'{free} of {total} free' if facts.used else f'only {total}'}"
+    has = "none" if not facts.allocatable else f"{free} of {total} free" if facts.used else f"only {total}"
+    return f"the pod requests {asked} {resource}, and it has {has}"

@@ -1,4 +1,4 @@
-"""The smallest changes that let a pod in: a cheapest-first search, in which the scheduler decides again at each step."""
+"""The smallest changes that let a pod in: a cheapest-first search, with a new decision at each step."""
 
 import heapq
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from podplan._explain.changes import CHANGES_NODE, KEEPS_INTENT, Change, changes_for, new_node
+from podplan._explain.changes import CHANGES_NODE, CONDITION_TAINTS, KEEPS_INTENT, Change, changes_for, new_node
 from podplan._explain.result import Remedy
 from podplan._explain.scene import Scene
 from podplan._inputs.pools import NodePool
 from podplan._objects.labels import HOSTNAME
-from podplan._objects.node import Node, NodeSpec
+from podplan._objects.node import Node, NodeSpec, Taint
 from podplan._objects.pod import Pod
 from podplan._scheduling.reasons import Reason, Repelled, Shortage, Skew
 
@@ -71,12 +71,14 @@ class _Search:
         changes = attempt.changes
         specs = [change.spec for change in changes if change.spec]
         pod = replace(self._pod, spec=specs[-1]) if specs else self._pod
-        nodes = {change.node.name: change.node for change in changes if change.node}
+        nodes = [change.node for change in changes if change.node]
+        added = [change.companion for change in changes if change.companion]
         scene = self._scene
-        with scene.supposing(nodes.values(), (gone for change in changes for gone in change.without)):
-            feasible, objections = scene.verdict(pod, attempt.node)
+        with scene.supposing(nodes, added, [gone for change in changes for gone in change.without]):
+            node = scene.named.cluster.index_of(attempt.node)
+            feasible, objections = scene.verdict(pod, node)
             if not feasible and len(changes) < _MOST_CHANGES:
-                self._extend(changes, pod, scene.named.cluster.index_of(attempt.node), objections)
+                self._extend(changes, pod, node, objections)
             return scene.names(feasible)
 
     def _extend(self, made: tuple[Change, ...], pod: Pod, node: int, objections: Sequence[Reason]) -> None:
@@ -112,15 +114,19 @@ def _new_nodes(scene: Scene, reasons: Mapping[int, Sequence[Reason]], pools: Ite
             )
     models: dict[tuple[object, ...], Node] = {}
     for index in sorted(reasons, key=lambda index: len(reasons[index])):
-        node = _fresh_copy(scene.node(index))
-        models.setdefault((node.zone, node.spec.taints, *sorted(node.status.allocatable.items())), scene.node(index))
+        node = scene.node(index)
+        models.setdefault((node.zone, _lasting_taints(node), *sorted(node.status.allocatable.items())), node)
     for model in list(models.values())[:_MOST_NEW_NODES]:
         yield new_node(_fresh_copy(model), f"add a node like {model.name}{f', in {model.zone}' if model.zone else ''}")
 
 
+def _lasting_taints(node: Node) -> tuple[Taint, ...]:
+    return tuple(taint for taint in node.spec.taints if not taint.key.startswith(CONDITION_TAINTS))
+
+
 def _fresh_copy(node: Node) -> Node:
-    """Without the cordon and the taints of ill health. Its name, which has a space, cannot be a real node's."""
+    # No real node has a space in its name.
     name = "the new node"
-    taints = tuple(taint for taint in node.spec.taints if not taint.key.startswith("node.kubernetes.io/"))
     labels = node.metadata.labels | ({HOSTNAME: name} if HOSTNAME in node.metadata.labels else {})
-    return replace(node, metadata=replace(node.metadata, name=name, labels=labels), spec=NodeSpec(taints=taints))
+    metadata = replace(node.metadata, name=name, labels=labels)
+    return replace(node, metadata=metadata, spec=NodeSpec(taints=_lasting_taints(node)))

@@ -1,15 +1,16 @@
 """The cluster as it stands, with its pods by name."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from podplan._cluster.masks import Mask, members
-from podplan._cluster.pod_class import PodClass
+from podplan._cluster.pod_class import PodClass, pinned_node
 from podplan._objects.meta import Object
 from podplan._objects.node import Node
 from podplan._objects.pod import Pod
 from podplan._scheduling.named import NamedCluster
+from podplan._scheduling.reasons import Reason
 from podplan._wording import natural_order
 
 
@@ -43,25 +44,28 @@ class Scene:
             ]
         return self._found[classes, nodes]
 
+    def verdict(self, pod: Pod, node: int) -> tuple[Mask, list[Reason]]:
+        """The feasible nodes, and the objections of one node. Far cheaper than a whole decision."""
+        cls, pin = self.named.class_of(pod), pinned_node(pod)
+        pinned = self.named.cluster.index_of(pin) if pin else None
+        scheduler = self.named.scheduler
+        return scheduler.feasible(cls, pinned), scheduler.reasons(cls, pinned, nodes=1 << node).get(node, [])
+
     @contextmanager
-    def supposing(self, nodes: Iterable[Node], without: Iterable[Pod]) -> Iterator[None]:
-        """The scene with these nodes changed or added and these pods gone, for a while."""
+    def supposing(self, nodes: Iterable[Node], added: Sequence[Pod], gone: Sequence[Pod]) -> Iterator[None]:
+        """The scene with these nodes changed or added, and these pods added and gone, for a while."""
         index = self.named.cluster.node_index
-        before = [
-            (node, index.current[index.indices[node.name]] if node.name in index.indices else None) for node in nodes
-        ]
-        gone = list(without)
-        for node, _ in before:
-            self.named.put(node)
-        for pod in gone:
-            self.named.drop(pod)
+        changed = {node.name: node for node in nodes}
+        originals = [node for name in changed if name in index.indices and (node := index.current[index.indices[name]])]
+        self._swap(gone, [*changed.values(), *added])
         try:
             yield
         finally:
-            for pod in gone:
-                self.named.put(pod)
-            for node, original in before:
-                if original is None:
-                    self.named.drop(node)
-                else:
-                    self.named.put(original)
+            new = [node for node in changed.values() if all(node.name != original.name for original in originals)]
+            self._swap([*added, *new], [*originals, *gone])
+
+    def _swap(self, dropped: Iterable[Object], put: Iterable[Object]) -> None:
+        for obj in dropped:
+            self.named.drop(obj)
+        for obj in put:
+            self.named.put(obj)

@@ -76,12 +76,9 @@ class AssumedCluster:
 
     def description(self) -> str:
         nodes = self.first_nodes()
-        extended = [name for name in self._size if name not in ROOMY]
-        room = f"room to spare ({listed(extended)} too)" if extended else "room to spare"
-        text = (
-            f"No cluster was given: {counted(len(nodes), 'node')} in {listed(self._zones)}, each with {room}, "
-            "and more if the workloads need them."
-        )
+        text = f"No cluster was given, so podplan starts from {counted(len(nodes), 'roomy node')} in {listed(self._zones)}."
+        if extended := [name for name in self._size if name not in ROOMY]:
+            text += f" Each has enough {listed(extended)}."
         added: dict[str, dict[str, None]] = {}
         for node in nodes:
             for key, value in node.metadata.labels.items():

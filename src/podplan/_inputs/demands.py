@@ -35,7 +35,7 @@ def demands(objects: Sequence[Object]) -> dict[Demand, bool]:
         wanted = runtimes.get(spec.runtime_class_name or "", {}) | spec.node_selector
         if spec.node_name:
             wanted[HOSTNAME] = spec.node_name
-        selected = tuple(_among(key, (value,)) for key, value in wanted.items())
+        selected = tuple(among(key, (value,)) for key, value in wanted.items())
         demand = tuple(selected + term for term in _terms(spec.affinity.node_affinity.required))
         found[demand] = found.get(demand) or not isinstance(obj, DaemonSet)
     for obj in objects:
@@ -43,11 +43,11 @@ def demands(objects: Sequence[Object]) -> dict[Demand, bool]:
             found[_terms(obj.spec.node_affinity.required)] = True
         elif isinstance(obj, StorageClass) and obj.allowed_topologies:
             terms = (term.match_label_expressions for term in obj.allowed_topologies)
-            found[tuple(tuple(_among(label.key, label.values) for label in term) for term in terms)] = True
+            found[tuple(tuple(among(label.key, label.values) for label in term) for term in terms)] = True
     return found
 
 
-def _among(key: str, values: tuple[str, ...]) -> Requirement:
+def among(key: str, values: tuple[str, ...]) -> Requirement:
     return Requirement(key=key, operator="In", values=values)
 
 
@@ -57,7 +57,7 @@ def _terms(selector: NodeSelector | None) -> Demand:
     return tuple(
         (
             *term.match_expressions,
-            *(_among(HOSTNAME, name.values) for name in term.match_fields if name.operator == "In"),
+            *(among(HOSTNAME, name.values) for name in term.match_fields if name.operator == "In"),
         )
         for term in selector.node_selector_terms
     )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from podplan._errors import InputError, Problem
 from podplan._inputs.assumed import AssumedCluster
-from podplan._inputs.loaded import Loaded
+from podplan._inputs.loaded import SCHEDULER_CONFIG, Loaded
 from podplan._inputs.nodes import ROOMY
 from podplan._inputs.options import InputOptions
 from podplan._inputs.pool_file import read_pools
@@ -22,6 +22,7 @@ from podplan._objects.node import Node
 from podplan._objects.pod import Pod
 from podplan._objects.policy import Namespace, PriorityClass
 from podplan._objects.workloads import Controller
+from podplan._results import NotChecked
 from podplan._versions import KubeVersion
 from podplan._wording import listed
 
@@ -73,9 +74,11 @@ def load(options: InputOptions, progress: Progress | None = None) -> Loaded:
             loaded = replace(loaded, scheduler_config=_read_scheduler_config(options.scheduler_config))
     if problems:
         raise InputError(problems)
+    settings = loaded.scheduler_config.not_modelled if loaded.scheduler_config else ()
+    left_out = (NotChecked(object=SCHEDULER_CONFIG, why=why) for why in settings)
     return replace(
         _with_nodes(loaded),
-        not_checked=(*loaded.cluster.not_checked, *loaded.manifests.not_checked),
+        not_checked=(*loaded.cluster.not_checked, *loaded.manifests.not_checked, *left_out),
         warnings=(*loaded.cluster.warnings, *loaded.manifests.warnings),
     )
 
@@ -84,7 +87,7 @@ def update_reader(options: InputOptions, loaded: Loaded) -> Callable[[str | Path
     """Reads the file of an `apply` step as the first manifests were read."""
 
     def read(path: str | Path) -> Inventory:
-        is_chart = os.path.isfile(Path(path, "Chart.yaml")) or str(path).endswith(".tgz")
+        is_chart = os.path.lexists(Path(path, "Chart.yaml")) or str(path).endswith(".tgz")
         flags = options if is_chart else replace(options, values=(), sets=())
         return _read_manifests(replace(flags, paths=(path,)), loaded)
 

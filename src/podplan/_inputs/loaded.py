@@ -11,6 +11,9 @@ from podplan._versions import KubeVersion
 if TYPE_CHECKING:
     from podplan._scheduling.config import SchedulerConfig
 
+SCHEDULER_CONFIG = "KubeSchedulerConfiguration"
+"""What `not_checked` calls the scheduler's configuration."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Loaded:

@@ -1,0 +1,130 @@
+import json
+
+import pytest
+
+import podplan
+from conformance.builders import HOSTNAME, deployment, nodes, pod, priority_class, resource, spread, stateful_set, taint
+from tests.support.cli import EXAMPLES, invoke
+from tests.support.files import to_yaml
+
+
+def explain(*objects, target="default/new", flags=()):
+    return invoke("explain", "-", "--pod", target, *flags, stdin=to_yaml(*objects))
+
+
+def owned(obj, kind, owner):
+    reference = {"apiVersion": "apps/v1", "kind": kind, "name": owner, "uid": owner, "controller": True}
+    obj["metadata"] |= {"uid": obj["metadata"]["name"], "ownerReferences": [reference]}
+    return obj
+
+
+def running_deployment():
+    """One replica runs on node-1, and its constraint counts the revision `abc`."""
+    web = deployment(
+        "web", 2, topologySpreadConstraints=[spread("web", HOSTNAME, matchLabelKeys=["pod-template-hash"])]
+    )
+    web["metadata"]["uid"] = "web"
+    labels = {"app": "web", "pod-template-hash": "abc"}
+    replica_set = deployment("web", 2, labels=labels) | {"kind": "ReplicaSet"}
+    replica_set["metadata"] |= {"name": "web-abc", "labels": labels}
+    first = pod("web-abc-1", labels, nodeName="node-1")
+    return [*nodes(2), web, owned(replica_set, "Deployment", "web"), owned(first, "ReplicaSet", "web-abc")]
+
+
+def test_a_pending_pod_gets_a_row_for_each_node_and_ends_with_a_change():
+    result = invoke("explain", EXAMPLES / "pending-pod.yaml", "--pod", "default/api-3")
+    lines = result.stdout.splitlines()
+    assert result.exit_code == 1
+    assert lines[0] == "Pending: default/api-3 fits on 0 of 3 nodes."
+    assert [line.split()[0] for line in lines[3:6]] == ["node-a", "node-b", "node-c"]
+    assert "0/3 nodes are available: 1 node(s) had untolerated taint(s), 2 node(s) didn't match" in result.stdout
+    assert lines[-3].startswith("Smallest change: set nodeTaintsPolicy: Honor")
+
+
+def test_feasible_nodes_are_ranked_with_the_scores_that_differ():
+    objects = [*nodes(2), pod("busy", nodeName="node-1", requests={"cpu": "2"}), pod("new")]
+    result = explain(objects)
+    answer = json.loads(explain(objects, flags=["-o", "json"]).stdout)
+    assert result.exit_code == 0
+    assert result.stdout.startswith("Fits: default/new fits on 2 of 2 nodes, and goes to node-2.")
+    best_row = [
+        "node-2",
+        "zone-b",
+        str(answer["totals"]["node-2"]),
+        str(answer["scores"]["NodeResourcesFit"]["node-2"]),
+        "best",
+    ]
+    assert best_row in [line.split() for line in result.stdout.splitlines()]
+    assert list(answer)[:9] == [
+        "schemaVersion",
+        "pod",
+        "feasible",
+        "scores",
+        "totals",
+        "best",
+        "message",
+        "nominated",
+        "victims",
+    ]
+
+
+def test_many_nodes_are_grouped():
+    cluster = nodes(300, taints=[taint("team")])
+    load = [pod(f"load-{i}", nodeName=f"node-{i}", requests={"cpu": f"{3000 + i}m"}) for i in range(1, 201)]
+    result = explain(cluster, load, pod("new", requests={"cpu": "2"}))
+    assert len(result.stdout.splitlines()) < 30
+    assert "node-201 and 33 more" in result.stdout
+    assert "on node-1, the pod requests 2 cpu, and it has 999m of 4 free" in result.stdout
+
+
+def test_preemption_names_its_victims():
+    low = pod("low", nodeName="node-1", requests={"cpu": "4"})
+    result = explain(
+        nodes(1), priority_class("high", 100), low, pod("new", requests={"cpu": "1"}, priorityClassName="high")
+    )
+    assert result.exit_code == 1
+    assert "Preemption: the scheduler will evict default/low, then place the pod on node-1." in result.stdout
+
+
+def test_a_running_workloads_next_pod_has_its_revision():
+    assert podplan.explain(*running_deployment(), pod="Deployment/default/web").feasible == ("node-2",)
+
+
+def test_a_workload_with_a_pending_pod_stands_for_that_pod():
+    waiting = owned(pod("web-abc-2", {"app": "web", "pod-template-hash": "abc"}), "ReplicaSet", "web-abc")
+    assert podplan.explain(*running_deployment(), waiting, pod="Deployment/default/web").pod == "default/web-abc-2"
+
+
+def test_a_stateful_sets_next_pod_is_the_first_that_is_missing():
+    first = owned(pod("db-0", {"app": "db"}, nodeName="node-1"), "StatefulSet", "db")
+    assert podplan.explain(*nodes(1), stateful_set("db", 3), first, pod="StatefulSet/default/db").pod == "default/db-1"
+
+
+def test_another_scheduler_is_not_passed_off_as_checked():
+    result = explain(nodes(1), pod("new", schedulerName="volcano"))
+    assert "Not checked:" in result.stdout
+    assert "volcano" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("objects", "target", "error"),
+    [
+        (
+            running_deployment(),
+            "default/web-abc-1",
+            "already on node-1; for where its next replica would go, give --pod Deployment/default/web",
+        ),
+        (running_deployment(), "deploy/web", "did you mean Deployment/default/web?"),
+        ([pod("new")], "x", "no pod or workload 'x'; there are default/new"),
+        ([pod("new", priorityClassName="gold")], "new", "explain assumes no missing object"),
+        (
+            [resource("v1", "Namespace", "kube-system"), pod("new", namespace="shop")],
+            "shop/new",
+            "explain assumes no missing object",
+        ),
+    ],
+)
+def test_what_cannot_be_explained_is_refused(objects, target, error):
+    result = explain(objects, target=target)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert error in result.stderr

@@ -1,0 +1,219 @@
+"""Each reason in plain words, and the smallest change that removes it."""
+
+import pytest
+
+import podplan
+from conformance.builders import (
+    HOSTNAME,
+    ZONE,
+    apart_from,
+    beside,
+    claim_spec,
+    claim_volume,
+    node,
+    node_terms,
+    nodes,
+    on_nodes,
+    pod,
+    resource,
+    spread,
+    taint,
+)
+
+WEB = {"app": "web"}
+
+
+def running(*node_names, labels=WEB, **spec):
+    return [pod(f"{labels['app']}-{i}", labels, nodeName=name, **spec) for i, name in enumerate(node_names)]
+
+
+def claim(mode="ReadWriteOnce", **volume):
+    spec = claim_spec("disks", mode)
+    source = {
+        "storageClassName": "disks",
+        "capacity": {"storage": "1Gi"},
+        "csi": {"driver": "d.example", "volumeHandle": "1"},
+    }
+    return [
+        resource("v1", "PersistentVolumeClaim", "data", "default", spec=spec | {"volumeName": "disk"}),
+        resource("v1", "PersistentVolume", "disk", spec=source | {"accessModes": [mode]} | volume),
+    ]
+
+
+def explained(objects, spec, labels=WEB, **options):
+    return podplan.explain(*objects, pod("new", labels, **spec), pod="default/new", **options)
+
+
+CASES = {
+    "cordon": ([node("n", unschedulable=True)], {}, "it is cordoned", "uncordon n"),
+    "taint": (
+        [node("n", taints=[taint("team", "ml")])],
+        {},
+        "the pod does not tolerate its taint team=ml:NoSchedule",
+        "tolerate the taint team=ml:NoSchedule",
+    ),
+    "sick node": (
+        [node("n", taints=[taint("node.kubernetes.io/disk-pressure")])],
+        {},
+        "the pod does not tolerate its taint node.kubernetes.io/disk-pressure:NoSchedule",
+        "repair n, so that it loses the taint node.kubernetes.io/disk-pressure",
+    ),
+    "gate": (
+        [node("n")],
+        {"schedulingGates": [{"name": "quota"}]},
+        "the pod has the scheduling gate quota, so the scheduler does not try it",
+        "remove the pod's schedulingGates",
+    ),
+    "selector": (
+        [node("n")],
+        {"nodeSelector": {"disk": "ssd"}},
+        "nodeSelector wants disk=ssd, and it has no such label",
+        "label n with disk=ssd",
+    ),
+    "node affinity": (
+        [node("n", labels={"spot": "true"})],
+        {"affinity": on_nodes("spot", "true", operator="NotIn")},
+        "node affinity wants spot notin (true), and it has spot=true",
+        "remove the required node affinity",
+    ),
+    "cpu": (
+        [node("n"), *running("n", requests={"cpu": "2500m"})],
+        {"requests": {"cpu": "2"}},
+        "the pod requests 2 cpu, and it has 1500m of 4 free",
+        "lower the pod's cpu request from 2 to 1500m",
+    ),
+    "gpu": (
+        [node("n")],
+        {"requests": {"nvidia.com/gpu": "1"}},
+        "the pod requests 1 nvidia.com/gpu, and it has none",
+        "give n 1 nvidia.com/gpu to allocate",
+    ),
+    "pods": ([node("n", pods=1), *running("n")], {}, "it runs 1 pod, and its limit is 1", "add a node like n"),
+    "port": (
+        [node("n"), *running("n", host_port=80)],
+        {"host_port": 80},
+        "host port 80/TCP is taken by default/web-0",
+        "add a node like n",
+    ),
+    "no topology label": (
+        [node("n")],
+        {"topologySpreadConstraints": [spread("web")]},
+        f"it has no label {ZONE}, the topologyKey of a spread constraint",
+        f"label n with a {ZONE} of its own",
+    ),
+    "tainted zone": (
+        [*nodes(2), node("node-3", "zone-c", taints=[taint("x")]), *running("node-1", "node-1", "node-2")],
+        {"topologySpreadConstraints": [spread("web")]},
+        "zone-a has 2 matching pods; 2 + 1 - 0 > maxSkew 1; the minimum is zone-c, whose only node is tainted "
+        "(nodeTaintsPolicy is unset, which means Ignore)",
+        f"set nodeTaintsPolicy: Honor on the spread over {ZONE}",
+    ),
+    "excluded zone": (
+        [*nodes(2), *running("node-1")],
+        {
+            "topologySpreadConstraints": [spread("web", nodeAffinityPolicy="Ignore")],
+            "affinity": on_nodes(ZONE, "zone-a"),
+        },
+        "zone-a has 1 matching pod; 1 + 1 - 0 > maxSkew 1; the minimum is zone-b, whose only node is outside the "
+        "pod's node affinity (nodeAffinityPolicy is Ignore)",
+        f"set nodeAffinityPolicy: Honor on the spread over {ZONE}",
+    ),
+    "min domains": (
+        [*nodes(2), *running("node-1", "node-2")],
+        {"topologySpreadConstraints": [spread("web", minDomains=3)]},
+        "zone-a has 1 matching pod; 1 + 1 - 0 > maxSkew 1; the minimum counts as 0, as minDomains is 3 and only 2 exist",
+        f"set minDomains: 2 on the spread over {ZONE}",
+    ),
+    "affinity": (
+        nodes(1),
+        {"affinity": beside("cache", ZONE)},
+        "the pod must run beside pods with app=cache, and zone-a has no such pod (none anywhere)",
+        "first run a pod with app=cache on node-1",
+    ),
+    "anti-affinity": (
+        [*nodes(1), *running("node-1")],
+        {"affinity": apart_from("web", ZONE)},
+        "zone-a has default/web-0, and the pod's anti-affinity avoids pods with app=web",
+        "make the pod's anti-affinity to app=web preferred, not required",
+    ),
+    "their anti-affinity": (
+        [*nodes(1), *running("node-1", labels={"app": "db"}, affinity=apart_from("web", ZONE))],
+        {},
+        "zone-a has default/db-0, whose anti-affinity keeps out pods with app=web",
+        "move away default/db-0",
+    ),
+    "missing claim": (
+        nodes(1),
+        {"volumes": [claim_volume("data")]},
+        'the claim default/data cannot be used: persistentvolumeclaim "data" not found',
+        "have the claim default/data bound to a volume that the node can reach",
+    ),
+    "zonal disk": (
+        [
+            *nodes(1),
+            node("node-2", "zone-b", unschedulable=True),
+            *claim(nodeAffinity={"required": node_terms(ZONE, "zone-b")}),
+        ],
+        {"volumes": [claim_volume("data")]},
+        "the claim default/data is bound to disk, which only node-2 can reach",
+        "uncordon node-2",
+    ),
+    "exclusive claim": (
+        [*nodes(1), *claim("ReadWriteOncePod"), *running("node-1", volumes=[claim_volume("data")])],
+        {"volumes": [claim_volume("data")]},
+        "the claim default/data is ReadWriteOncePod, and is in use by default/web-0",
+        "stop default/web-0",
+    ),
+}
+
+
+@pytest.mark.parametrize(("objects", "spec", "objection", "change"), CASES.values(), ids=CASES)
+def test_a_reason_and_its_smallest_change(objects, spec, objection, change):
+    explanation = explained(objects, spec)
+    assert [one.text for one in explanation.nodes[0].objections] == [objection]
+    assert explanation.remedies[0].changes == (change,)
+
+
+def test_every_reason_is_listed_and_the_change_removes_them_all():
+    cluster = [node("n", cpu="1", unschedulable=True, taints=[taint("team")])]
+    explanation = explained(cluster, {"requests": {"cpu": "1100m"}, "nodeSelector": {"disk": "ssd"}})
+    assert [one.plugin for one in explanation.nodes[0].objections] == [
+        "NodeUnschedulable",
+        "TaintToleration",
+        "NodeAffinity",
+        "NodeResourcesFit",
+    ]
+    assert len(explanation.remedies[0].changes) == 4
+    assert explanation.remedies[0].nodes == ("n",)
+
+
+def test_a_change_that_does_not_help_is_not_offered():
+    full = pod("hog", nodeName="node-2", requests={"cpu": "4"})
+    spec = {"topologySpreadConstraints": [spread("web")], "requests": {"cpu": "1"}}
+    explanation = explained([*nodes(2), full, *running("node-1")], spec)
+    assert explanation.nodes[0].objections[0].text.endswith("the minimum is zone-b, whose only node is too full")
+    assert [remedy.changes for remedy in explanation.remedies[:2]] == [
+        (f"set maxSkew: 2 on the spread over {ZONE}",),
+        ("add a node like node-2, in zone-b",),
+    ]
+
+
+def test_the_node_that_misses_by_least_is_chosen():
+    load = [pod(f"load-{i}", nodeName=f"node-{i}", requests={"cpu": cpu}) for i, cpu in ((1, "3500m"), (2, "2100m"))]
+    remedy = explained([*nodes(2), *load], {"requests": {"cpu": "2"}}).remedies[0]
+    assert (remedy.changes, remedy.nodes) == (("lower the pod's cpu request from 2 to 1900m",), ("node-2",))
+
+
+def test_old_pods_that_hold_the_spread_suggest_match_label_keys():
+    old = running("node-1", labels=WEB | {"pod-template-hash": "old"})
+    cluster = [*nodes(2), *old, pod("cache", nodeName="node-1")]
+    spec = {"topologySpreadConstraints": [spread("web", HOSTNAME)], "affinity": beside("cache")}
+    explanation = explained(cluster, spec, WEB | {"pod-template-hash": "new"})
+    assert explanation.remedies[0].changes == (
+        f"set matchLabelKeys: [pod-template-hash] on the spread over {HOSTNAME}",
+    )
+
+
+def test_a_pool_with_room_to_grow_needs_no_change():
+    explanation = explained(running("node-1"), {"affinity": apart_from("web")}, cluster="zones=1,nodes=1..2")
+    assert explanation.remedies[0].changes == ("wait for the autoscaler to add a node to the pool node, in zone-a",)
