@@ -117,4 +117,4 @@ def _text(path: _Path | None) -> str | None:
 
 def _several(items: _Path | Iterable[_Path]) -> tuple[str, ...]:
     """A lone string is one item, not its letters."""
-    return (os.fspath(items),) if isinstance(items, str | os.PathLike) else tuple(map(os.fspath, items))
+    return (os.fspath(items),) if isinstance(items, str | os.PathLike) else tuple(os.fspath(item) for item in items)

@@ -73,8 +73,9 @@ def test_many_nodes_are_grouped():
     load = [pod(f"load-{i}", nodeName=f"node-{i}", requests={"cpu": f"{3000 + i}m"}) for i in range(1, 201)]
     result = explain(cluster, load, pod("new", requests={"cpu": "2"}))
     assert len(result.stdout.splitlines()) < 30
-    assert "node-201 and 33 more" in result.stdout
-    assert "on node-1, the pod requests 2 cpu, and it has 999m of 4 free" in result.stdout
+    assert result.stdout.count("the pod does not tolerate the taint team:NoSchedule") == 1
+    assert "node-1 and 66 more" in result.stdout
+    assert "e.g. node-1: the pod requests 2 cpu, and the node has 999m of 4 free" in result.stdout
 
 
 def test_preemption_names_its_victims():

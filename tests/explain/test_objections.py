@@ -45,17 +45,17 @@ def explained(objects, spec, labels=WEB, **options):
 
 
 CASES = {
-    "cordon": ([node("n", unschedulable=True)], {}, "it is cordoned", "uncordon n"),
+    "cordon": ([node("n", unschedulable=True)], {}, "the node is cordoned", "uncordon n"),
     "taint": (
         [node("n", taints=[taint("team", "ml")])],
         {},
-        "the pod does not tolerate its taint team=ml:NoSchedule",
+        "the pod does not tolerate the taint team=ml:NoSchedule",
         "tolerate the taint team=ml:NoSchedule",
     ),
     "sick node": (
         [node("n", taints=[taint("node.kubernetes.io/disk-pressure")])],
         {},
-        "the pod does not tolerate its taint node.kubernetes.io/disk-pressure:NoSchedule",
+        "the pod does not tolerate the taint node.kubernetes.io/disk-pressure:NoSchedule",
         "repair n, so that it loses the taint node.kubernetes.io/disk-pressure",
     ),
     "gate": (
@@ -67,28 +67,28 @@ CASES = {
     "selector": (
         [node("n")],
         {"nodeSelector": {"disk": "ssd"}},
-        "nodeSelector wants disk=ssd, and it has no such label",
+        "nodeSelector wants disk=ssd, and the node has no such label",
         "label n with disk=ssd",
     ),
     "node affinity": (
         [node("n", labels={"spot": "true"})],
         {"affinity": on_nodes("spot", "true", operator="NotIn")},
-        "node affinity wants spot notin (true), and it has spot=true",
+        "node affinity wants spot notin (true), and the node has spot=true",
         "remove the required node affinity",
     ),
     "cpu": (
         [node("n"), *running("n", requests={"cpu": "2500m"})],
         {"requests": {"cpu": "2"}},
-        "the pod requests 2 cpu, and it has 1500m of 4 free",
+        "the pod requests 2 cpu, and the node has 1500m of 4 free",
         "lower the pod's cpu request from 2 to 1500m",
     ),
     "gpu": (
         [node("n")],
         {"requests": {"nvidia.com/gpu": "1"}},
-        "the pod requests 1 nvidia.com/gpu, and it has none",
+        "the pod requests 1 nvidia.com/gpu, and the node has none",
         "give n 1 nvidia.com/gpu to allocate",
     ),
-    "pods": ([node("n", pods=1), *running("n")], {}, "it runs 1 pod, and its limit is 1", "add a node like n"),
+    "pods": ([node("n", pods=1), *running("n")], {}, "the node runs 1 pod, and its limit is 1", "add a node like n"),
     "port": (
         [node("n"), *running("n", host_port=80)],
         {"host_port": 80},
@@ -98,7 +98,7 @@ CASES = {
     "no topology label": (
         [node("n")],
         {"topologySpreadConstraints": [spread("web")]},
-        f"it has no label {ZONE}, the topologyKey of a spread constraint",
+        f"the node has no label {ZONE}, the topologyKey of a spread constraint",
         f"label n with a {ZONE} of its own",
     ),
     "tainted zone": (
@@ -114,8 +114,8 @@ CASES = {
             "topologySpreadConstraints": [spread("web", nodeAffinityPolicy="Ignore")],
             "affinity": on_nodes(ZONE, "zone-a"),
         },
-        "zone-a has 1 matching pod; 1 + 1 - 0 > maxSkew 1; the minimum is zone-b, whose only node is outside the "
-        "pod's node affinity (nodeAffinityPolicy is Ignore)",
+        "zone-a has 1 matching pod; 1 + 1 - 0 > maxSkew 1; the minimum is zone-b, whose only node is outside "
+        "the pod's node affinity (nodeAffinityPolicy is Ignore)",
         f"set nodeAffinityPolicy: Honor on the spread over {ZONE}",
     ),
     "min domains": (
@@ -155,7 +155,7 @@ CASES = {
             *claim(nodeAffinity={"required": node_terms(ZONE, "zone-b")}),
         ],
         {"volumes": [claim_volume("data")]},
-        "the claim default/data is bound to disk, which only node-2 can reach",
+        "the claim default/data is bound to the volume disk, which only node-2 can reach",
         "uncordon node-2",
     ),
     "exclusive claim": (
@@ -217,3 +217,18 @@ def test_old_pods_that_hold_the_spread_suggest_match_label_keys():
 def test_a_pool_with_room_to_grow_needs_no_change():
     explanation = explained(running("node-1"), {"affinity": apart_from("web")}, cluster="zones=1,nodes=1..2")
     assert explanation.remedies[0].changes == ("wait for the autoscaler to add a node to the pool node, in zone-a",)
+
+
+def test_odd_bytes_are_rounded_unless_that_hides_the_shortage():
+    explanation = explained([node("n", memory="15896320Ki")], {"requests": {"memory": "16Gi"}})
+    assert explanation.nodes[0].objections[0].text == "the pod requests 16Gi memory, and the node has only 15524Mi"
+    assert explanation.remedies[0].changes == ("lower the pod's memory request from 16Gi to 15523Mi",)
+    explanation = explained([node("n", memory=str(2**30 - 1))], {"requests": {"memory": "1Gi"}})
+    assert explanation.nodes[0].objections[0].text == "the pod requests 1Gi memory, and the node has only 1073741823"
+
+
+def test_a_change_that_a_later_one_makes_needless_is_left_out():
+    far = claim("ReadWriteOncePod", nodeAffinity={"required": node_terms(ZONE, "far")})
+    volumes = {"volumes": [claim_volume("data")]}
+    remedy = explained([*nodes(1), *far, *running("node-1", **volumes)], volumes).remedies[0]
+    assert remedy.changes == ("replace the claim default/data with a new one, leaving its data behind",)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from podplan._cluster.masks import EVERY_NODE
 from podplan._cluster.pod_class import PodClass, Spread, Term
-from podplan._explain.objections import format_taint, pod_names
+from podplan._explain.objections import MEBIBYTE, format_taint, is_bytes, pod_names
 from podplan._explain.scene import Scene
 from podplan._inputs.demands import among, label_choices
 from podplan._objects.labels import POD_TEMPLATE_HASH, TAINT_UNSCHEDULABLE
@@ -192,6 +192,8 @@ def _companion(cls: PodClass, node: Node) -> Iterator[Change]:
 def _past_shortage(facts: why.Shortage, spec: PodSpec, node: Node) -> Iterator[Change]:
     resource, free = facts.resource, facts.allocatable - facts.used
     lacking = facts.requested - free
+    if is_bytes(resource):
+        free, lacking = free - free % MEBIBYTE, lacking + -lacking % MEBIBYTE
     overhead = amount(resource, spec.overhead.get(resource, 0))
     if free > overhead and resource != "pods":
 

@@ -9,7 +9,7 @@ from podplan._cluster.masks import members
 from podplan._errors import InputError
 from podplan._explain.objections import Objections
 from podplan._explain.remedies import find_remedies
-from podplan._explain.result import Explanation, NodeDecision, Objection
+from podplan._explain.result import Explanation, NodeDecision
 from podplan._explain.scene import Scene
 from podplan._explain.subject import find_subject
 from podplan._inputs.loaded import SCHEDULER_CONFIG, Loaded
@@ -38,9 +38,10 @@ def run_explain(loaded: Loaded, target: str) -> Explanation:
     if not scene.named.handles(pod):
         why = f"its scheduler is {pod.spec.scheduler_name}; this is what the default scheduler would do"
         not_checked.append(NotChecked(object=pod.id, why=why))
+    explanation = _decide(scene, pod, loaded)
     return replace(
-        _decide(scene, pod, loaded),
-        assumptions=(*loaded.assumptions, *filter(None, [subject.note]), *_notes(scene, pod)),
+        explanation,
+        assumptions=(*loaded.assumptions, *filter(None, [subject.note]), *_notes(scene, pod, explanation)),
         not_checked=tuple(not_checked),
     )
 
@@ -57,10 +58,10 @@ def _admitted(pod: Pod, written_in: Object, admission: Admission, inventory: Inv
         raise InputError([source.problem((*prefix, *refusal.path), cause)]) from None
 
 
-def _notes(scene: Scene, pod: Pod) -> Iterator[str]:
+def _notes(scene: Scene, pod: Pod, explanation: Explanation) -> Iterator[str]:
     if pod.status.nominated_node_name:
         yield f"The pod is nominated for {pod.status.nominated_node_name}, and tries no other node if it fits there."
-    if scene.named.scheduler.samples_nodes(scene.named.class_of(pod)):
+    if explanation.totals and scene.named.scheduler.samples_nodes(scene.named.class_of(pod)):
         yield "Every feasible node is scored here. In a cluster this large, kube-scheduler may score only a sample."
 
 
@@ -70,14 +71,7 @@ def _decide(scene: Scene, pod: Pod, loaded: Loaded) -> Explanation:
     objections = Objections(scene, reasons)
     order = sorted(members(named.cluster.node_index.present), key=lambda node: natural_order(name_of(node)))
     nodes = tuple(
-        NodeDecision(
-            name=name_of(node),
-            zone=scene.node(node).zone,
-            objections=tuple(
-                Objection(plugin=one.plugin, text=objections.text(one, node)) for one in reasons.get(node, ())
-            ),
-        )
-        for node in order
+        NodeDecision(name=name_of(node), zone=scene.node(node).zone, objections=objections.of(node)) for node in order
     )
     preemption = decision.preemptions[0] if decision.preemptions else None
     victims = preemption.pods if preemption else ()

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from podplan._cluster.masks import EVERY_NODE, members
 from podplan._cluster.pod_class import PodClass, Spread, Term
+from podplan._explain.result import Objection
 from podplan._explain.scene import Scene
 from podplan._objects.labels import HOSTNAME, TAINT_UNSCHEDULABLE, ZONE
 from podplan._objects.node import Taint
@@ -14,6 +15,8 @@ from podplan._scheduling import reasons as why
 from podplan._scheduling.reasons import Reason
 from podplan._wording import counted, listed
 
+MEBIBYTE = 2**20
+
 
 class Objections:
     """A node is never named in its own objections, so that alike nodes get the same words."""
@@ -23,18 +26,24 @@ class Objections:
         self._reasons = reasons
         self._minimums: dict[Spread, str] = {}
 
-    def text(self, reason: Reason, node: int) -> str:
+    def of(self, node: int) -> tuple[Objection, ...]:
+        reasons = self._reasons.get(node, ())
+        if any(isinstance(reason.facts, why.Cordoned) for reason in reasons):
+            reasons = [reason for reason in reasons if not _is_cordons_taint(reason)]
+        return tuple(Objection(plugin=reason.plugin, text=self._text(reason, node)) for reason in reasons)
+
+    def _text(self, reason: Reason, node: int) -> str:
         text = self._facts(reason, node)
-        return f"{text}, counting the pods that are nominated for this node" if reason.nominees else text
+        return f"{text}, counting the pods that are nominated for the node" if reason.nominees else text
 
     def _facts(self, reason: Reason, node: int) -> str:
         match facts := reason.facts:
             case why.Gated():
                 return f"the pod has the scheduling gate {listed(facts.gates)}, so the scheduler does not try it"
             case why.Cordoned():
-                return "it is cordoned"
+                return "the node is cordoned"
             case why.UntoleratedTaint():
-                return f"the pod does not tolerate its taint {format_taint(facts.taint)}"
+                return f"the pod does not tolerate the taint {format_taint(facts.taint)}"
             case why.PinnedElsewhere():
                 return f"its DaemonSet made the pod for {facts.node}"
             case why.LabelMismatch():
@@ -45,7 +54,7 @@ class Objections:
                 return _shortage(facts)
             case why.MissingLabel():
                 rule = "a spread constraint" if isinstance(facts.rule, Spread) else "the pod's affinity"
-                return f"it has no label {facts.rule.topology_key}, the topologyKey of {rule}"
+                return f"the node has no label {facts.rule.topology_key}, the topologyKey of {rule}"
             case why.Skew():
                 return self._skew(facts)
             case why.NoCompanion():
@@ -59,10 +68,11 @@ class Objections:
             case why.VolumeOutOfReach():
                 reach = self._scene.names(facts.reach)
                 where = f"only {listed(reach, 3)} can reach" if reach else "no node can reach"
-                return f"the claim {facts.claim} is bound to {facts.volume or 'a disk'}, which {where}"
+                volume = f"the volume {facts.volume}" if facts.volume else "a disk"
+                return f"the claim {facts.claim} is bound to {volume}, which {where}"
             case why.NoVolume():
                 maker = f", and the class {facts.storage_class} cannot make one here" if facts.storage_class else ""
-                return f"no free volume within its reach suits the claim {facts.claim}{maker}"
+                return f"no free volume within the node's reach suits the claim {facts.claim}{maker}"
             case why.VolumeInUse() if facts.claim:
                 return (
                     f"the claim {facts.claim} is ReadWriteOncePod, and is in use{self._by(facts.holders, EVERY_NODE)}"
@@ -119,7 +129,7 @@ class Objections:
     def _obstacle(self, node: int, rule: Spread) -> str:
         """What else keeps the pod off a node of the emptiest domain; empty if nothing does."""
         for reason in self._reasons.get(node, ()):
-            if isinstance(reason.facts, why.UntoleratedTaint) and reason.facts.taint.key == TAINT_UNSCHEDULABLE:
+            if _is_cordons_taint(reason):
                 return "cordoned"
             if not (isinstance(reason.facts, why.Skew) and reason.facts.rule is rule):
                 return _OBSTACLES.get(type(reason.facts), "ruled out by the pod's other rules")
@@ -138,6 +148,10 @@ _OBSTACLES: dict[type, str] = {
 }
 
 
+def _is_cordons_taint(reason: Reason) -> bool:
+    return isinstance(reason.facts, why.UntoleratedTaint) and reason.facts.taint.key == TAINT_UNSCHEDULABLE
+
+
 def format_taint(taint: Taint) -> str:
     """As `kubectl taint` takes it."""
     return f"{taint.key}{'=' if taint.value else ''}{taint.value}:{taint.effect}"
@@ -149,7 +163,11 @@ def pod_names(pods: Sequence[Pod]) -> str:
 
 def _place(key: str, domain: str) -> str:
     return (
-        "it" if key == HOSTNAME else domain if key == ZONE and len(domain) > 2 else f"{key.rpartition('/')[2]} {domain}"
+        "the node"
+        if key == HOSTNAME
+        else domain
+        if key == ZONE and len(domain) > 2
+        else f"{key.rpartition('/')[2]} {domain}"
     )
 
 
@@ -175,16 +193,29 @@ def _label_mismatch(facts: why.LabelMismatch, reason: Reason) -> str:
     )
     if key in (HOSTNAME, "metadata.name"):
         return f"{rule} wants {wanted}"
-    return f"{rule} wants {wanted}, and it has {'no such label' if facts.actual is None else f'{key}={facts.actual}'}"
+    has = "no such label" if facts.actual is None else f"{key}={facts.actual}"
+    return f"{rule} wants {wanted}, and the node has {has}"
 
 
 def _shortage(facts: why.Shortage) -> str:
     resource = facts.resource
     if resource == "pods":
-        return f"it runs {counted(facts.used, 'pod')}, and its limit is {facts.allocatable:,}"
-    asked, free, total = (
-        format_quantity(resource, value)
-        for value in (facts.requested, max(facts.allocatable - facts.used, 0), facts.allocatable)
-    )
+        return f"the node runs {counted(facts.used, 'pod')}, and its limit is {facts.allocatable:,}"
+    values = (facts.requested, max(facts.allocatable - facts.used, 0), facts.allocatable)
+    asked, free, total = (_readable(resource, value) for value in values)
+    if asked == free:
+        asked, free, total = (format_quantity(resource, value) for value in values)
     has = "none" if not facts.allocatable else f"{free} of {total} free" if facts.used else f"only {total}"
-    return f"the pod requests {asked} {resource}, and it has {has}"
+    return f"the pod requests {asked} {resource}, and the node has {has}"
+
+
+def _readable(resource: str, value: int) -> str:
+    """Bytes that are no round number, such as a real node's 15896320Ki, are given to the nearest Mi."""
+    exact = format_quantity(resource, value)
+    if is_bytes(resource) and value > MEBIBYTE and len(exact) > len("1234Mi"):
+        return format_quantity(resource, round(value / MEBIBYTE) * MEBIBYTE)
+    return exact
+
+
+def is_bytes(resource: str) -> bool:
+    return resource in ("memory", "ephemeral-storage")

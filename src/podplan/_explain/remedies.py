@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -53,9 +54,13 @@ class _Search:
             if not self._queue or len(found) == _MOST_REMEDIES:
                 break
             attempt = heapq.heappop(self._queue)
-            kinds = frozenset(change.kind for change in attempt.changes)
-            if not any(known <= kinds for known in found) and (nodes := self._try(attempt)):
-                found[kinds] = Remedy(changes=tuple(change.text for change in attempt.changes), nodes=tuple(nodes))
+            if _is_variant(attempt.changes, found) or not self._works(attempt):
+                continue
+            changes = self._pruned(attempt.changes)
+            if not _is_variant(changes, found):
+                with self._after(changes) as pod:
+                    nodes = tuple(self._scene.names(self._scene.feasible(pod)))
+                found[_kinds(changes)] = Remedy(changes=tuple(change.text for change in changes), nodes=nodes)
         return list(found.values())
 
     def _most_promising(self, reasons: Mapping[int, Sequence[Reason]]) -> list[int]:
@@ -66,20 +71,34 @@ class _Search:
             best[rules] = min(best.get(rules, (float("inf"), 0)), (sum(map(_shortfall, objections)), node))
         return sorted(node for _, node in best.values())
 
-    def _try(self, attempt: _Attempt) -> list[str]:
-        """The nodes that take the pod after the changes. If there are none, queues what else could be changed."""
-        changes = attempt.changes
+    @contextmanager
+    def _after(self, changes: Sequence[Change]) -> Iterator[Pod]:
+        """Makes the changes for a while, and gives the pod. Each change's spec includes the edits before it."""
         specs = [change.spec for change in changes if change.spec]
-        pod = replace(self._pod, spec=specs[-1]) if specs else self._pod
         nodes = [change.node for change in changes if change.node]
         added = [change.companion for change in changes if change.companion]
-        scene = self._scene
-        with scene.supposing(nodes, added, [gone for change in changes for gone in change.without]):
-            node = scene.named.cluster.index_of(attempt.node)
-            feasible, objections = scene.verdict(pod, node)
-            if not feasible and len(changes) < _MOST_CHANGES:
-                self._extend(changes, pod, node, objections)
-            return scene.names(feasible)
+        with self._scene.supposing(nodes, added, [gone for change in changes for gone in change.without]):
+            yield replace(self._pod, spec=specs[-1]) if specs else self._pod
+
+    def _works(self, attempt: _Attempt) -> bool:
+        """If it doesn't, queues what else could be changed."""
+        with self._after(attempt.changes) as pod:
+            if self._scene.feasible(pod):
+                return True
+            if len(attempt.changes) < _MOST_CHANGES:
+                node = self._scene.named.cluster.index_of(attempt.node)
+                self._extend(attempt.changes, pod, node, self._scene.reasons(pod, node))
+            return False
+
+    def _pruned(self, changes: tuple[Change, ...]) -> tuple[Change, ...]:
+        """A later change may have made an earlier one needless."""
+        for change in changes[:-1]:
+            rest = tuple(other for other in changes if other is not change)
+            # Edits of the spec, and of the node, each build on the one before, and cannot be taken apart.
+            if change.spec is None and not (change.node and any(other.node for other in rest)):
+                with self._after(rest) as pod:
+                    changes = rest if self._scene.feasible(pod) else changes
+        return changes
 
     def _extend(self, made: tuple[Change, ...], pod: Pod, node: int, objections: Sequence[Reason]) -> None:
         # Every plugin must be satisfied, so the order does not matter, and one is taken at a time.
@@ -95,6 +114,15 @@ class _Search:
             self._seen.add((node, frozenset(changes)))
             cost = sum(change.cost for change in changes) + plugins_left * CHANGES_NODE
             heapq.heappush(self._queue, _Attempt((cost, len(self._seen)), node, changes))
+
+
+def _kinds(changes: Iterable[Change]) -> frozenset[str]:
+    return frozenset(change.kind for change in changes)
+
+
+def _is_variant(changes: Sequence[Change], found: Iterable[frozenset[str]]) -> bool:
+    """Whether it is a remedy already found, on another node or with something added."""
+    return any(known <= _kinds(changes) for known in found)
 
 
 def _shortfall(reason: Reason) -> float:

@@ -44,12 +44,15 @@ class Scene:
             ]
         return self._found[classes, nodes]
 
-    def verdict(self, pod: Pod, node: int) -> tuple[Mask, list[Reason]]:
-        """The feasible nodes, and the objections of one node. Far cheaper than a whole decision."""
-        cls, pin = self.named.class_of(pod), pinned_node(pod)
-        pinned = self.named.cluster.index_of(pin) if pin else None
-        scheduler = self.named.scheduler
-        return scheduler.feasible(cls, pinned), scheduler.reasons(cls, pinned, nodes=1 << node).get(node, [])
+    def feasible(self, pod: Pod) -> Mask:
+        return self.named.scheduler.feasible(self.named.class_of(pod), self._pin(pod))
+
+    def reasons(self, pod: Pod, node: int) -> list[Reason]:
+        return self.named.scheduler.reasons(self.named.class_of(pod), self._pin(pod), nodes=1 << node).get(node, [])
+
+    def _pin(self, pod: Pod) -> int | None:
+        name = pinned_node(pod)
+        return self.named.cluster.index_of(name) if name else None
 
     @contextmanager
     def supposing(self, nodes: Iterable[Node], added: Sequence[Pod], gone: Sequence[Pod]) -> Iterator[None]:

@@ -77,7 +77,7 @@ def _of_workload(workload: Controller, objects: Mapping[str, Object], inventory:
     if waiting and workload.metadata.uid:
         return Subject(waiting, waiting)
     revision = _running_revision(workload, family) or revision_hash(inventory.source(workload).template_digest)
-    note = f"The pod is the next that {workload.id} would make. No other pod is created or removed first; `podplan check` does that."
+    note = f"The pod is the next that {workload.id} would make. Unlike check, explain deploys no other pod first."
     if isinstance(workload, StatefulSet):
         placed = {obj.name for obj in family if not _is_waiting(obj)}
         ordinal = next(n for n in count(workload.spec.ordinals.start) if f"{workload.name}-{n}" not in placed)

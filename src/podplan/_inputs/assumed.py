@@ -76,7 +76,8 @@ class AssumedCluster:
 
     def description(self) -> str:
         nodes = self.first_nodes()
-        text = f"No cluster was given, so podplan starts from {counted(len(nodes), 'roomy node')} in {listed(self._zones)}."
+        start = f"{counted(len(nodes), 'roomy node')} in {listed(self._zones)}"
+        text = f"No cluster was given, so podplan starts from {start}."
         if extended := [name for name in self._size if name not in ROOMY]:
             text += f" Each has enough {listed(extended)}."
         added: dict[str, dict[str, None]] = {}

@@ -71,7 +71,7 @@ def load(options: InputOptions, progress: Progress | None = None) -> Loaded:
         loaded = replace(loaded, pools=(*loaded.pools, *read_pools(documents)))
     if options.scheduler_config is not None:
         with _gathering(problems):
-            loaded = replace(loaded, scheduler_config=_read_scheduler_config(options.scheduler_config))
+            loaded = replace(loaded, scheduler_config=read_scheduler_config(options.scheduler_config))
     if problems:
         raise InputError(problems)
     settings = loaded.scheduler_config.not_modelled if loaded.scheduler_config else ()
@@ -186,7 +186,7 @@ def _read_manifests(options: InputOptions, loaded: Loaded) -> Inventory:
     )
 
 
-def _read_scheduler_config(file: str) -> "SchedulerConfig":
+def read_scheduler_config(file: str) -> "SchedulerConfig":
     from podplan._scheduling.config_file import parse_config
 
     documents = read_documents(file)

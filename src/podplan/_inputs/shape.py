@@ -19,6 +19,7 @@ _LONGEST_QUOTE = 60
 def parse_shape(text: str) -> NodePool:
     given: dict[str, str] = {}
     problems = []
+    fault: str | None
     for part in filter(None, (part.strip() for part in text.split(","))):
         key, equals, value = (piece.strip() for piece in part.partition("="))
         if not equals or not key:

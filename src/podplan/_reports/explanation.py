@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 
-from podplan._explain.result import Explanation, NodeDecision, Remedy
+from msgspec.structs import replace
+
+from podplan._explain.result import Explanation, NodeDecision, Objection, Remedy
 from podplan._reports.page import Cell, Page
 from podplan._reports.text import draw_caveats
 from podplan._wording import counted, listed
@@ -28,7 +30,7 @@ def draw_explanation(page: Page, explanation: Explanation) -> None:
     if excluded:
         page.gap()
         page.line(("Ruled out:", "bold"))
-        _draw_excluded(page, excluded)
+        _draw_excluded(page, excluded, all_nodes=not fitting)
     if explanation.message:
         page.gap()
         page.line(("kube-scheduler says:", "bold"))
@@ -104,7 +106,16 @@ def _draw_scores(page: Page, explanation: Explanation, nodes: list[NodeDecision]
         page.paragraph("  ", (f"The same on every node: {', '.join(level)}.", "dim"))
 
 
-def _draw_excluded(page: Page, nodes: list[NodeDecision]) -> None:
+def _draw_excluded(page: Page, nodes: list[NodeDecision], *, all_nodes: bool) -> None:
+    rows: list[list[Cell]] = []
+    if all_nodes and len(nodes) > 1:
+        shared = [one for one in nodes[0].objections if all(one in node.objections for node in nodes)]
+        rows += _objection_rows(["every node", ""], shared)
+        nodes = [
+            replace(node, objections=own)
+            for node in nodes
+            if (own := tuple(one for one in node.objections if one not in shared))
+        ]
     groups = _grouped(
         nodes,
         lambda node: node.objections,
@@ -113,15 +124,19 @@ def _draw_excluded(page: Page, nodes: list[NodeDecision]) -> None:
     )
     if len(groups) > _MOST_ROWS:
         groups.sort(key=len, reverse=True)
-    rows: list[list[Cell]] = []
     for group in groups[:_MOST_ROWS]:
         first = group[0]
-        example = f"on {first.name}, " if any(node.objections != first.objections for node in group) else ""
-        for position, objection in enumerate(first.objections):
-            title = ["", ""] if position else _title(group)
-            rows.append([*title, (objection.plugin, "accent"), example + objection.text])
+        example = f"e.g. {first.name}: " if any(node.objections != first.objections for node in group) else ""
+        rows += _objection_rows(_title(group), first.objections, example)
     page.table(rows)
     _draw_rest(page, groups)
+
+
+def _objection_rows(title: list[Cell], objections: Sequence[Objection], lead: str = "") -> list[list[Cell]]:
+    return [
+        [*(["", ""] if position else title), (objection.plugin, "accent"), lead + objection.text]
+        for position, objection in enumerate(objections)
+    ]
 
 
 def _draw_remedies(page: Page, remedies: Sequence[Remedy], first_label: str) -> None:

@@ -1,6 +1,6 @@
 """The answer of `simulate` as text."""
 
-from podplan._reports.page import Page
+from podplan._reports.page import Page, Span
 from podplan._reports.picture import draw_picture
 from podplan._reports.text import draw_caveats
 from podplan._results import NodeView, Outcome, Picture, PodGroup, Simulation
@@ -15,7 +15,7 @@ def draw_simulation(page: Page, simulation: Simulation, last_step: str | None, *
     for number, outcome in enumerate(outcomes[:_MOST_OUTCOMES], start=1):
         page.gap()
         if len(outcomes) > 1:
-            state = ("stuck", "error") if outcome.stuck else ("finishes", "good")
+            state: Span = ("stuck", "error") if outcome.stuck else ("finishes", "good")
             page.line((f"Outcome {number} of {len(outcomes):,}: ", "bold"), state)
         _draw_outcome(page, outcome, simulation.nodes)
     if len(outcomes) > _MOST_OUTCOMES:
