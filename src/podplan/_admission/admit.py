@@ -11,10 +11,10 @@ from podplan._admission.label_keys import label_keys_of, with_label_keys_folded
 from podplan._admission.limit_range import enforce_bounds, with_default_resources
 from podplan._admission.priority import SYSTEM_CLASSES, default_class, with_priority
 from podplan._admission.refusal import Forbidden, Refused
-from podplan._admission.runtime_class import with_runtime_class
+from podplan._admission.runtime_class import refuse_own_overhead, with_runtime_class
 from podplan._objects.meta import Object
 from podplan._objects.pod import Pod, PodSpec
-from podplan._objects.policy import LimitRange, Namespace, PriorityClass, RuntimeClass
+from podplan._objects.policy import LimitRange, Namespace, Overhead, PriorityClass, RuntimeClass
 from podplan._validation.faults import joined
 from podplan._validation.objects import faults_from_admission
 from podplan._versions import KubeVersion
@@ -71,12 +71,15 @@ class Admission:
         self._require_namespace(pod.namespace)
         ranges = [one for _, one in sorted(self._ranges[pod.namespace].items())]
         spec = with_default_resources(with_pod_defaults(pod, self._version).spec, ranges)
-        spec = self._with_runtime_class(with_default_tolerations(self._with_priority(spec)))
-        pod = with_label_keys_folded(replace(pod, spec=spec), self._version)
+        spec = with_default_tolerations(self._with_priority(spec))
+        runtime = self._runtime_class(spec)
+        pod = with_label_keys_folded(replace(pod, spec=with_runtime_class(spec, runtime)), self._version)
         if faults := faults_from_admission(pod, self._version):
             raise Refused(f'Pod "{pod.name}" is invalid: {joined(map(str, faults))}', faults[0].path, invalid=True)
         enforce_bounds(pod.spec, ranges)
-        return pod.spec
+        refuse_own_overhead(pod.spec, runtime)
+        # The server applies defaults again whenever it reads a stored pod.
+        return with_pod_defaults(pod, self._version).spec
 
     def _require_namespace(self, name: str) -> None:
         if name in self._namespaces or name in _BUILT_IN_NAMESPACES:
@@ -97,11 +100,11 @@ class Admission:
         self._assumptions[f"PriorityClass {name} is not in the input, and is assumed to give priority {value}."] = None
         return replace(spec, priority=value, preemption_policy=spec.preemption_policy or "PreemptLowerPriority")
 
-    def _with_runtime_class(self, spec: PodSpec) -> PodSpec:
+    def _runtime_class(self, spec: PodSpec) -> RuntimeClass:
         name = spec.runtime_class_name
         if not name or name in self._runtimes:
-            return with_runtime_class(spec, self._runtimes.get(name or ""))
+            return self._runtimes.get(name or "", RuntimeClass())
         if not self._assume_missing:
             raise Forbidden(f'pod rejected: RuntimeClass "{name}" not found', "spec", "runtimeClassName")
         self._assumptions[f"RuntimeClass {name} is not in the input, and is assumed to add no overhead or rule."] = None
-        return spec
+        return RuntimeClass(overhead=Overhead(pod_fixed=spec.overhead))

@@ -6,8 +6,7 @@ from msgspec.structs import replace
 
 from podplan._objects.labels import TAINT_NOT_READY, TAINT_UNREACHABLE
 from podplan._objects.pod import Container, Pod, PodSpec, Toleration
-from podplan._objects.quantity import ResourceList, format_milli
-from podplan._objects.requests import container_total, is_pod_level
+from podplan._objects.requests import is_pod_level, summed_quantities
 from podplan._objects.storage import ResourceRequirements
 from podplan._versions import Behaviour, KubeVersion
 
@@ -53,18 +52,13 @@ def _pod_level_defaults(spec: PodSpec, own: ResourceRequirements) -> ResourceReq
         return own
     huge_pages = {
         resource: total
-        for resource, total in _totals(spec, lambda container: container.resources.limits).items()
+        for resource, total in summed_quantities(spec, lambda container: container.resources.limits).items()
         if resource.startswith("hugepages-") and resource not in own.requests
     }
     limits = huge_pages | own.limits
     if not limits:
         return own
-    totals = _totals(spec, lambda container: container.resources.requests)
+    totals = summed_quantities(spec, lambda container: container.resources.requests)
     requests = {resource: limit for resource, limit in limits.items() if is_pod_level(resource)}
     requests |= {resource: totals[resource] for resource in ("cpu", "memory") if resource in totals}
     return ResourceRequirements(requests=requests | own.requests, limits=limits)
-
-
-def _totals(spec: PodSpec, resources_of: Callable[[Container], ResourceList]) -> ResourceList:
-    totals = container_total(spec, resources_of)
-    return {resource: format_milli(total, binary=resource != "cpu") for resource, total in totals.items()}

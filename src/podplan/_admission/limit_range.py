@@ -1,6 +1,7 @@
 """A namespace's LimitRanges: the requests and limits that they fill in, and the bounds that they set."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -8,8 +9,8 @@ from podplan._admission.defaults import with_each_container
 from podplan._admission.refusal import Forbidden
 from podplan._objects.pod import Container, PodSpec
 from podplan._objects.policy import LimitRange, LimitRangeItem
-from podplan._objects.quantity import ResourceList, canonical, format_milli, milli
-from podplan._objects.requests import container_total
+from podplan._objects.quantity import ResourceList, canonical, milli
+from podplan._objects.requests import summed_quantities
 from podplan._objects.storage import ResourceRequirements
 from podplan._validation.faults import joined
 
@@ -45,22 +46,14 @@ def _bounded_by(item: LimitRangeItem, spec: PodSpec) -> list[ResourceRequirement
         return [container.resources for container in spec.containers + spec.init_containers]
     if item.type != "Pod":
         return []
-    own = spec.resources or ResourceRequirements()
-    requests = _pod_total(spec, [container.resources.requests for container in _all(spec)], own.requests, "requests")
-    limits = _pod_total(spec, [container.resources.limits for container in _all(spec)], own.limits, "limits")
+    requests, limits = _pod_total(spec, attrgetter("requests")), _pod_total(spec, attrgetter("limits"))
     return [ResourceRequirements(requests=requests, limits=limits)]
 
 
-def _all(spec: PodSpec) -> tuple[Container, ...]:
-    return spec.containers + spec.init_containers
-
-
-def _pod_total(spec: PodSpec, written: list[ResourceList], pod_level: ResourceList, side: str) -> ResourceList:
-    # A sum is spelled like its first term.
-    binary = {name: str(quantity).endswith("i") for one in reversed(written) for name, quantity in one.items()}
-    totals = container_total(spec, lambda container: getattr(container.resources, side))
-    summed: ResourceList = {name: format_milli(total, binary=binary[name]) for name, total in totals.items()}
-    return summed | {name: quantity for name, quantity in pod_level.items() if name in ("cpu", "memory")}
+def _pod_total(spec: PodSpec, side: Callable[[ResourceRequirements], ResourceList]) -> ResourceList:
+    own = side(spec.resources or ResourceRequirements())
+    totals = summed_quantities(spec, lambda container: side(container.resources))
+    return totals | {name: own[name] for name in ("cpu", "memory") if name in own}
 
 
 def _breaches(item: LimitRangeItem, resources: ResourceRequirements) -> Iterator[str]:

@@ -8,17 +8,12 @@ from podplan._objects.policy import RuntimeClass
 from podplan._objects.quantity import amounts
 
 
-def with_runtime_class(spec: PodSpec, runtime: RuntimeClass | None) -> PodSpec:
-    overhead = runtime.overhead.pod_fixed if runtime else {}
+def with_runtime_class(spec: PodSpec, runtime: RuntimeClass) -> PodSpec:
+    overhead = runtime.overhead.pod_fixed or spec.overhead
     if spec.overhead and amounts(spec.overhead) != amounts(overhead):
-        cause = (
-            "Pod's Overhead doesn't match RuntimeClass's defined Overhead"
-            if overhead
-            else "Pod Overhead set without corresponding RuntimeClass defined Overhead"
+        raise Forbidden(
+            "pod rejected: Pod's Overhead doesn't match RuntimeClass's defined Overhead", "spec", "overhead"
         )
-        raise Forbidden(f"pod rejected: {cause}", "spec", "overhead")
-    if runtime is None:
-        return spec
     wanted = runtime.scheduling
     for key, value in wanted.node_selector.items():
         if (own := spec.node_selector.get(key, value)) != value:
@@ -31,6 +26,12 @@ def with_runtime_class(spec: PodSpec, runtime: RuntimeClass | None) -> PodSpec:
         node_selector=spec.node_selector | wanted.node_selector,
         tolerations=_widest(spec.tolerations + wanted.tolerations) if scheduled else spec.tolerations,
     )
+
+
+def refuse_own_overhead(spec: PodSpec, runtime: RuntimeClass) -> None:
+    if spec.overhead and not runtime.overhead.pod_fixed:
+        cause = "pod rejected: Pod Overhead set without corresponding RuntimeClass defined Overhead"
+        raise Forbidden(cause, "spec", "overhead")
 
 
 def _widest(tolerations: tuple[Toleration, ...]) -> tuple[Toleration, ...]:

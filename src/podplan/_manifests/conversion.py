@@ -19,6 +19,7 @@ from podplan._objects.workloads import Controller
 _INT64_FIELDS = frozenset(
     ("activeDeadlineSeconds", "generation", "observedGeneration", "sizeBytes", "tolerationSeconds")
 )
+_SET_WHEN_EMPTY = frozenset(("completionMode", "preemptionPolicy", "volumeBindingMode", "volumeMode"))
 _LONGEST_SHOWN = 60
 
 
@@ -85,8 +86,8 @@ def _struct(part: type[Part]) -> _Reader:
             if known is None:
                 if dropped is not None and key not in dropped:
                     conversion.unknown.append(unknown_field((*path, key), part, conversion.pod_spec))
-            # To the server, empty text is unset, and gets the default.
-            elif item is not None and not (item == "" and known.type is str):
+            # To the server, empty text is mostly unset, and gets the default.
+            elif item is not None and not (item == "" and known.type is str and key not in _SET_WHEN_EMPTY):
                 if key not in readers:
                     readers[key] = _reader(inspect.type_info(known.type), key)
                 members[known.name] = readers[key](item, (*path, key), conversion)

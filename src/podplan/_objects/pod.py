@@ -152,12 +152,22 @@ class PodTemplateSpec(Part, frozen=True, kw_only=True):
     spec: PodSpec = PodSpec()
 
 
+class ContainerStatus(Part, frozen=True, kw_only=True):
+    """What a container holds, which differs from its spec while it is resized in place."""
+
+    name: str = ""
+    resources: ResourceRequirements | None = None
+    allocated_resources: ResourceList = field(default_factory=dict)
+
+
 class PodStatus(Part, frozen=True, kw_only=True):
     phase: str = ""
     """Empty in a manifest, which no kubelet has seen."""
     conditions: tuple[Condition, ...] = ()
     start_time: datetime | None = None
     nominated_node_name: str = ""
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
 
 
 class Pod(Object, frozen=True, kw_only=True):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from podplan._objects.pod import Container, PodSpec
-from podplan._objects.quantity import Quantity, milli
+from podplan._objects.quantity import Quantity, ResourceList, format_milli, milli
 
 NON_ZERO_DEFAULTS: Mapping[str, Quantity] = {"cpu": "100m", "memory": "200Mi"}
 """What the scheduler's scores count for a container that requests nothing."""
@@ -46,6 +46,15 @@ def container_total(spec: PodSpec, resources_of: Callable[[Container], Mapping[s
         for resource, quantity in resources_of(container).items():
             running[resource] = running.get(resource, 0) + milli(quantity)
     return {resource: max(running.get(resource, 0), peak.get(resource, 0)) for resource in running | peak}
+
+
+def summed_quantities(spec: PodSpec, resources_of: Callable[[Container], Mapping[str, Quantity]]) -> ResourceList:
+    """`container_total`, spelled as the API server spells a sum: in the units of its first term."""
+    containers = reversed(spec.containers + spec.init_containers)
+    binary = {name: str(quantity).endswith("i") for one in containers for name, quantity in resources_of(one).items()}
+    return {
+        name: format_milli(total, binary=binary[name]) for name, total in container_total(spec, resources_of).items()
+    }
 
 
 def is_pod_level(resource: str) -> bool:

@@ -10,7 +10,7 @@ from podplan._validation import policy, storage, workloads
 from podplan._validation.faults import Fault, Field, Review
 from podplan._validation.names import check_dns_label, check_labels, check_subdomain
 from podplan._validation.placement import check_label_keys, check_taints
-from podplan._validation.pods import check_deletion_cost, check_pod_spec
+from podplan._validation.pods import check_deletion_cost, check_host_ports, check_pod_spec
 from podplan._validation.resources import check_pod_resources, check_quantity
 from podplan._versions import KubeVersion
 
@@ -46,6 +46,7 @@ def faults_of_metadata(kind: str, metadata: ObjectMeta) -> list[Fault]:
 def faults_from_admission(pod: Pod, version: KubeVersion) -> list[Fault]:
     """What can be wrong with a pod from a valid template, once it has its defaults and its selectors are folded."""
     spec = Field(Review(version, stored=False)) / "spec"
+    check_host_ports(spec, pod.spec)
     check_pod_resources(spec, pod.spec)
     check_label_keys(spec, pod.spec)
     return spec.review.faults
@@ -61,6 +62,8 @@ def _check_metadata(field: Field, kind: str, metadata: ObjectMeta) -> None:
         (field / "name").invalid(metadata.name, f"must be no more than {_LONGEST_NAME[kind]} characters")
     elif kind not in _NAMED_FREELY:
         check_subdomain(field / "name", metadata.name)
+    elif stray := next((character for character in "/%" if character in metadata.name), None):
+        (field / "name").invalid(metadata.name, f"may not contain '{stray}'")
     if metadata.namespace:
         check_dns_label(field / "namespace", metadata.namespace)
     check_labels(field / "labels", metadata.labels)

@@ -34,6 +34,7 @@ def check_deletion_cost(field: Field, annotations: Mapping[str, str]) -> None:
 def check_pod_spec(field: Field, spec: PodSpec) -> None:
     _check_volumes(field / "volumes", spec.volumes)
     _check_containers(field, spec)
+    check_host_ports(field, spec)
     check_pod_resources(field, spec)
     (field / "restartPolicy").one_of(spec.restart_policy, _RESTART_POLICIES)
     check_labels(field / "nodeSelector", spec.node_selector)
@@ -48,7 +49,7 @@ def check_pod_spec(field: Field, spec: PodSpec) -> None:
     for key, name in (("nodeName", spec.node_name), ("priorityClassName", spec.priority_class_name)):
         if name:
             check_subdomain(field / key, name)
-    if spec.runtime_class_name:
+    if spec.runtime_class_name is not None:
         check_subdomain(field / "runtimeClassName", spec.runtime_class_name)
     (field / "preemptionPolicy").one_of(spec.preemption_policy, PREEMPTION_POLICIES)
     if spec.active_deadline_seconds is not None and not 0 < spec.active_deadline_seconds < 2**31:
@@ -83,17 +84,30 @@ def _check_containers(field: Field, spec: PodSpec) -> None:
     if not spec.containers and field.is_new:
         (field / "containers").required()
     names: set[str] = set()
-    shared_ports: set[str] = set()
     for place, container in (field / "containers").each(spec.containers):
-        _check_container(place, container, names, shared_ports, init=False)
+        _check_container(place, container, names, init=False)
+    for place, container in (field / "initContainers").each(spec.init_containers):
+        _check_container(place, container, names, init=True)
+
+
+def check_host_ports(field: Field, spec: PodSpec) -> None:
+    taken: set[str] = set()
+    for place, container in (field / "containers").each(spec.containers):
+        _take_host_ports(place, container, taken)
         for entry, port in (place / "ports").each(container.ports if spec.host_network else ()):
             if port.host_port not in (0, port.container_port):
                 (entry / "hostPort").invalid(port.host_port, "must match `containerPort` when `hostNetwork` is true")
     for place, container in (field / "initContainers").each(spec.init_containers):
-        _check_container(place, container, names, set(), init=True)
+        _take_host_ports(place, container, set())
 
 
-def _check_container(field: Field, container: Container, names: set[str], host_ports: set[str], *, init: bool) -> None:
+def _take_host_ports(field: Field, container: Container, taken: set[str]) -> None:
+    for place, port in (field / "ports").each(container.ports):
+        if port.host_port:
+            (place / "hostPort").unique(f"{port.protocol}/{port.host_ip}/{port.host_port}", taken)
+
+
+def _check_container(field: Field, container: Container, names: set[str], *, init: bool) -> None:
     _check_name(field / "name", container.name, names)
     if not container.image and field.is_new:
         (field / "image").required(bears_on_placement=False)
@@ -111,5 +125,3 @@ def _check_container(field: Field, container: Container, names: set[str], host_p
             if not 0 <= number <= 65535:
                 (place / key).invalid(number, "must be between 1 and 65535, inclusive")
         (place / "protocol").one_of(port.protocol, ("SCTP", "TCP", "UDP"))
-        if port.host_port:
-            (place / "hostPort").unique(f"{port.protocol}/{port.host_ip}/{port.host_port}", host_ports)

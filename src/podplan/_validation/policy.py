@@ -33,6 +33,7 @@ _HIGHEST_USER_PRIORITY = 1_000_000_000
 _SIDES = ("", "requests.", "limits.")
 _COMPUTE_QUOTAS = frozenset(side + resource for side in _SIDES for resource in ("cpu", "memory"))
 _QUOTAS = COUNTED_RESOURCES | {"requests.storage"} | {side + name for side in _SIDES for name in CONTAINER_RESOURCES}
+_SCOPES_WITH_VALUES = ("PriorityClass", "VolumeAttributesClass")
 _QUOTAS_BY_SCOPE = {
     "BestEffort": frozenset({"pods"}),
     "VolumeAttributesClass": frozenset({"persistentvolumeclaims", "requests.storage"}),
@@ -89,7 +90,11 @@ def check_priority_class(root: Field, priority: PriorityClass) -> None:
 def check_runtime_class(root: Field, runtime: RuntimeClass) -> None:
     check_overhead((root / "overhead" / "podFixed").called(root / "overhead"), runtime.overhead.pod_fixed)
     check_labels(root / "scheduling" / "nodeSelector", runtime.scheduling.node_selector)
-    check_tolerations(root / "scheduling" / "tolerations", runtime.scheduling.tolerations)
+    field, tolerations = root / "scheduling" / "tolerations", runtime.scheduling.tolerations
+    check_tolerations(field.called(field / "tolerations"), tolerations)
+    seen: set[tuple[str, ...]] = set()
+    for place, one in field.each(tolerations):
+        place.unique((one.key, one.operator, one.value, one.effect), seen)
 
 
 def _is_standard_quota(resource: str) -> bool:
@@ -112,7 +117,7 @@ def check_quota(root: Field, quota: ResourceQuota) -> None:
         operator, values = ((place / key).called(expressions / key) for key in ("operator", "values"))
         if one.operator not in ("In", "NotIn", "Exists", "DoesNotExist"):
             operator.invalid(one.operator, "not a valid selector operator")
-        elif one.operator != "Exists" and one.scope_name not in ("PriorityClass", "VolumeAttributesClass"):
+        elif one.operator != "Exists" and one.scope_name in _QUOTAS_BY_SCOPE.keys() - _SCOPES_WITH_VALUES:
             operator.invalid(one.operator, f"must be 'Exists' when scope is {one.scope_name}")
         if one.operator in ("In", "NotIn") and not one.values:
             values.required("must be at least one value when `operator` is 'In' or 'NotIn' for scope selector")
@@ -136,6 +141,7 @@ def _check_scopes(field: Field, name_field: Field, scopes: tuple[str, ...], quot
 def check_limit_range(root: Field, limit_range: LimitRange) -> None:
     types: set[str] = set()
     for place, item in (root / "spec" / "limits").each(limit_range.spec.limits):
+        check_label_key(place / "type", item.type)
         if "/" not in item.type and item.type not in ("Pod", "Container", "PersistentVolumeClaim"):
             (place / "type").invalid(item.type, "must be a standard limit type or fully qualified")
         (place / "type").unique(item.type, types)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from podplan._objects.pod import PodSpec
-from podplan._objects.quantity import Quantity, ResourceList, canonical, format_milli, milli, whole
-from podplan._objects.requests import container_total, is_extended, is_pod_level
+from podplan._objects.quantity import Quantity, ResourceList, canonical, milli, whole
+from podplan._objects.requests import is_extended, is_pod_level, summed_quantities
 from podplan._objects.storage import ResourceRequirements
 from podplan._validation.faults import Field
 from podplan._validation.names import check_label_key
@@ -63,15 +63,8 @@ def check_requirements(
     check_name: Callable[[Field, str], None] = check_container_resource_name,
 ) -> None:
     requests, limits = resources.requests, resources.limits
-    for side, quantities in (("limits", limits), ("requests", requests)):
-        for resource, quantity in quantities.items():
-            place = (field / side).key(resource)
-            check_name(place, resource)
-            check_quantity(place, resource, quantity)
-            if resource.startswith(HUGE_PAGES) and field.is_new and not _is_whole_pages(resource, quantity):
-                place.invalid(
-                    canonical(quantity), f"{canonical(quantity)} is not positive integer multiple of {resource}"
-                )
+    _check_quantities(field / "limits", limits, check_name)
+    _check_quantities(field / "requests", requests, check_name)
     for resource, request in requests.items():
         place, exact = (field / "requests" / resource).called(field / "requests"), not can_overcommit(resource)
         if resource not in limits:
@@ -80,8 +73,20 @@ def check_requirements(
         elif milli(request) > milli(limits[resource]) or (exact and milli(request) != milli(limits[resource])):
             relation = "equal to" if exact else "less than or equal to"
             place.invalid(canonical(request), f"must be {relation} {resource} limit of {canonical(limits[resource])}")
-    named = requests.keys() | limits.keys()
-    if not named & {"cpu", "memory"} and any(resource.startswith(HUGE_PAGES) for resource in named):
+    _check_huge_pages_not_alone(field, requests | limits)
+
+
+def _check_quantities(field: Field, quantities: ResourceList, check_name: Callable[[Field, str], None]) -> None:
+    for resource, quantity in quantities.items():
+        place = field.key(resource)
+        check_name(place, resource)
+        check_quantity(place, resource, quantity)
+        if resource.startswith(HUGE_PAGES) and field.is_new and not _is_whole_pages(resource, quantity):
+            place.invalid(canonical(quantity), f"{canonical(quantity)} is not positive integer multiple of {resource}")
+
+
+def _check_huge_pages_not_alone(field: Field, named: ResourceList) -> None:
+    if not named.keys() & {"cpu", "memory"} and any(resource.startswith(HUGE_PAGES) for resource in named):
         field.forbidden("HugePages require cpu or memory")
 
 
@@ -93,10 +98,9 @@ def _is_whole_pages(resource: str, quantity: Quantity) -> bool:
 
 
 def check_overhead(field: Field, overhead: ResourceList) -> None:
-    for resource, quantity in overhead.items():
-        place = (field / resource).called((field / "limits").key(resource))
-        check_container_resource_name(place, resource)
-        check_quantity(place, resource, quantity)
+    """The server takes it for a list of limits."""
+    _check_quantities(field.called(field / "limits"), overhead, check_container_resource_name)
+    _check_huge_pages_not_alone(field, overhead)
 
 
 def check_pod_resources(field: Field, spec: PodSpec) -> None:
@@ -113,13 +117,12 @@ def check_pod_resources(field: Field, spec: PodSpec) -> None:
 def _check_room_for_containers(field: Field, spec: PodSpec, own: ResourceRequirements) -> None:
     huge_pages = {resource: limit for resource, limit in own.limits.items() if resource.startswith(HUGE_PAGES)}
     for side, quantities, totals in (
-        ("requests", own.requests, container_total(spec, lambda container: container.resources.requests)),
-        ("limits", huge_pages, container_total(spec, lambda container: container.resources.limits)),
+        ("requests", own.requests, summed_quantities(spec, lambda container: container.resources.requests)),
+        ("limits", huge_pages, summed_quantities(spec, lambda container: container.resources.limits)),
     ):
         for resource, quantity in quantities.items():
-            if totals.get(resource, 0) > milli(quantity) >= 0:
-                total = format_milli(totals[resource], binary=resource != "cpu")
-                detail = f"must be greater than or equal to aggregate container {side} of {total}"
+            if milli(totals.get(resource, 0)) > milli(quantity) >= 0:
+                detail = f"must be greater than or equal to aggregate container {side} of {totals[resource]}"
                 (field / "resources" / side).key(resource).invalid(canonical(quantity), detail)
     for index, container in enumerate(spec.containers):
         for resource, limit in container.resources.limits.items():

@@ -70,7 +70,8 @@ def check_storage_class(root: Field, storage_class: StorageClass) -> None:
     if not storage_class.provisioner:
         (root / "provisioner").required()
     (root / "volumeBindingMode").one_of(storage_class.volume_binding_mode, ("Immediate", "WaitForFirstConsumer"))
-    terms = set()
+    # The server takes an empty term for a repeated one.
+    terms: set[frozenset[object]] = {frozenset()}
     for place, term in (root / "allowedTopologies").each(storage_class.allowed_topologies):
         expressions = place / "matchLabelExpressions"
         keys: set[str] = set()
@@ -91,5 +92,6 @@ def check_storage_class(root: Field, storage_class: StorageClass) -> None:
 def check_csi_node(root: Field, node: CSINode) -> None:
     names: set[str] = set()
     for place, driver in (root / "spec" / "drivers").each(node.spec.drivers):
+        check_subdomain(place / "name", driver.name.lower())
         (place / "name").unique(driver.name, names)
         (place / "allocatable" / "count").not_negative(driver.allocatable.count if driver.allocatable else None)

@@ -2,7 +2,7 @@
 
 from podplan._objects.meta import LabelSelector
 from podplan._objects.pod import PodTemplateSpec
-from podplan._objects.selectors import matches
+from podplan._objects.selectors import format_selector, matches
 from podplan._objects.workloads import (
     CronJob,
     DaemonSet,
@@ -29,9 +29,16 @@ def check_long_running(root: Field, workload: _LongRunning) -> None:
     if not isinstance(workload, DaemonSet):
         (field / "replicas").not_negative(workload.spec.replicas)
     (field / "minReadySeconds").not_negative(workload.spec.min_ready_seconds)
-    if workload.selector is not None and workload.selector.is_empty:
+    if isinstance(workload, ReplicationController) and workload.selector.is_empty:
+        (field / "selector").required()
+    elif workload.selector is not None and workload.selector.is_empty:
         (field / "selector").invalid({}, f"empty selector is invalid for {workload.kind.lower()}")
-    _check_selects_own_pods(field, workload.selector, template)
+    if not isinstance(workload, ReplicationController):
+        check_selector(field / "selector", workload.selector)
+    if workload.selector is None and not isinstance(workload, DaemonSet):
+        (field / "selector").required()
+    else:
+        _check_selects_own_pods(field, workload.selector, template)
     check_template(field / "template", template)
     pod = field / "template" / "spec"
     (pod / "restartPolicy").one_of(template.spec.restart_policy, ("Always",))
@@ -40,13 +47,10 @@ def check_long_running(root: Field, workload: _LongRunning) -> None:
 
 
 def _check_selects_own_pods(field: Field, selector: LabelSelector | None, template: PodTemplateSpec) -> None:
-    faults_before = len(field.review.faults)
-    check_selector(field / "selector", selector)
-    if selector is None:
-        (field / "selector").required()
-    elif len(field.review.faults) == faults_before and not matches(selector, template.metadata.labels):
-        labels = field / "template" / "metadata" / "labels"
-        labels.invalid(template.metadata.labels, "`selector` does not match template `labels`")
+    broken = any(fault.path[:2] == ("spec", "selector") for fault in field.review.faults)
+    if not broken and not matches(selector, template.metadata.labels):
+        detail = "`selector` does not match template `labels`" + ("" if selector else "; spec.selector is not set")
+        (field / "template" / "metadata" / "labels").invalid(template.metadata.labels, detail)
 
 
 def check_deployment(root: Field, deployment: Deployment) -> None:
@@ -94,6 +98,8 @@ def check_stateful_set(root: Field, stateful_set: StatefulSet) -> None:
     if field.has(Behaviour.CLAIM_TEMPLATES_VALIDATED) and field.is_new:
         for place, template in (field / "volumeClaimTemplates").each(spec.volume_claim_templates):
             check_claim_spec(place / "spec", template.spec)
+            if not template.metadata.name:
+                (place / "metadata" / "name").called(field / "template" / "spec" / "volumes" / 0 / "name").required()
 
 
 def check_daemon_set(root: Field, daemon_set: DaemonSet) -> None:
@@ -114,9 +120,17 @@ def check_daemon_set(root: Field, daemon_set: DaemonSet) -> None:
 
 
 def check_job(root: Field, job: Job) -> None:
-    _check_job_spec(root / "spec", job.spec)
+    field, selector = root / "spec", job.spec.selector
+    _check_job_spec(field, job.spec)
+    check_selector(field / "selector", selector)
     if job.spec.manual_selector:
-        _check_selects_own_pods(root / "spec", job.spec.selector, job.template)
+        if selector is None:
+            (field / "selector").required()
+        _check_selects_own_pods(field, selector, job.template)
+    elif selector is not None and field.is_new:
+        generated = dict.fromkeys(("job-name", "batch.kubernetes.io/job-name"), job.name)
+        if not matches(selector, generated):
+            (field / "selector").invalid(format_selector(selector), "`selector` not auto-generated")
 
 
 def check_cron_job(root: Field, cron_job: CronJob) -> None:
