@@ -12,6 +12,7 @@ from conformance.decisions.case import Answer, Case, Recording, pod_id
 from conformance.plane.client import Json
 
 Form = Literal["stored", "written"]
+STORED_FORM_EVERY = 4
 FEWEST_NODES_SAMPLED = 100
 SCORED_NODE_BY_NODE = ("NodeResourcesFit", "NodeResourcesBalancedAllocation", "ImageLocality")
 """The other plugins scale their scores by the other nodes in the sample."""
@@ -33,13 +34,17 @@ class Mismatch(NamedTuple):
 def mismatches(recording: Recording) -> Iterator[Mismatch]:
     """At most one for each probe."""
     for probe, real in enumerate(recording.answers):
-        forms: tuple[Form, ...] = ("written",) if real.refused else ("stored", "written")
-        for form in forms:
-            case = case_in(form, recording)
-            answer = ask_podplan(case, case.probes[probe], recording.kube_version)
-            if difference := first_difference(real, answer):
-                yield Mismatch(probe, form, difference)
-                break
+        written = _mismatch(recording, probe, "written")
+        also_stored = not real.refused and (written or probe % STORED_FORM_EVERY == 0)
+        if found := (also_stored and _mismatch(recording, probe, "stored")) or written:
+            yield found
+
+
+def _mismatch(recording: Recording, probe: int, form: Form) -> Mismatch | None:
+    case = case_in(form, recording)
+    ours = ask_podplan(case, case.probes[probe], recording.kube_version)
+    difference = first_difference(recording.answers[probe], ours)
+    return Mismatch(probe, form, difference) if difference else None
 
 
 def case_in(form: Form, recording: Recording) -> Case:

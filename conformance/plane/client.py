@@ -131,7 +131,8 @@ class Client:
         """Yields (event type, object): first what exists, then each change, until the connection ends."""
         connection = self._connect(timeout=None)
         try:
-            reply = self._send(connection, "GET", f"{path}?watch=1", None, "application/json")
+            # Without a version, a watch cache that has not seen the latest write refuses to start.
+            reply = self._send(connection, "GET", f"{path}?watch=1&resourceVersion=0", None, "application/json")
             while reply.status == 200 and (line := reply.readline()).endswith(b"\n"):
                 event = json.loads(line)
                 if event["type"] == "ERROR":
