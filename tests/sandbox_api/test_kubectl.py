@@ -39,7 +39,7 @@ def typed(sandbox, namespace):
 
 
 def test_apply_and_diff(typed):
-    web, larger = workload("web"), workload("web", replicas=2)
+    web, larger = workload("web", replicas=1), workload("web", replicas=2)
     assert typed("apply -f -", web) == "deployment.apps/web created\n"
     assert typed("apply -f -", web) == "deployment.apps/web unchanged\n"
     assert "-  replicas: 1\n+  replicas: 2\n" in typed("diff -f -", larger, fails=True)

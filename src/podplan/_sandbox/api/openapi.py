@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+from podplan._sandbox.api.descriptions import DESCRIPTIONS
 from podplan._sandbox.api.resources import Json, Resource
 from podplan._sandbox.api.schema import Shape, shape_of
 from podplan._sandbox.api.selection import dig
 
 V2: Json = {"swagger": "2.0", "info": {"title": "Kubernetes"}, "paths": {}, "definitions": {}}
 V2_PROTOBUF = b"\x0a\x032.0\x12\x0c\x0a\x0aKubernetes\x42\x00\x4a\x00"
-"""A Swagger 2.0 document with no paths and no definitions. kubectl insists on one for `kind: List`, then checks nothing."""
+"""An empty Swagger 2.0 document. kubectl insists on one for `kind: List`, and then checks nothing."""
 
+_REFERENCE = "The sandbox describes the fields that decide placement. For the rest, see the Kubernetes API reference."
+_PATCH_TYPES = (
+    "application/json-patch+json",
+    "application/merge-patch+json",
+    "application/strategic-merge-patch+json",
+    "application/apply-patch+yaml",
+)
 _GVK = "x-kubernetes-group-version-kind"
 _SCALARS: dict[str, Json] = {
     "string": {"type": "string"},
@@ -25,9 +33,8 @@ _SCALARS: dict[str, Json] = {
 }
 
 
-def patch_types(resource: Resource) -> list[str]:
-    strategic = [] if resource.definition else ["application/strategic-merge-patch+json"]
-    return ["application/json-patch+json", "application/merge-patch+json", *strategic, "application/apply-patch+yaml"]
+def patch_types(*, strategic: bool) -> list[str]:
+    return [media_type for media_type in _PATCH_TYPES if strategic or "strategic" not in media_type]
 
 
 def index(resources: list[Resource]) -> Json:
@@ -43,6 +50,7 @@ def document(resources: list[Resource]) -> Json:
     paths: Json = {}
     schemas: Json = {}
     for resource in resources:
+        shape = shape_of(resource)
         kind = {"group": resource.group, "version": resource.version, "kind": resource.kind}
         scope = "/namespaces/{namespace}" if resource.namespaced else ""
         paths[f"/{resource.path}{scope}/{resource.plural}/{{name}}"] = {
@@ -52,16 +60,16 @@ def document(resources: list[Resource]) -> Json:
                     {"name": name, "in": "query", "schema": {"type": "string"}}
                     for name in ("dryRun", "fieldValidation")
                 ],
-                "requestBody": {"content": {media_type: {} for media_type in patch_types(resource)}},
+                "requestBody": {"content": {media_type: {} for media_type in patch_types(strategic=not shape.open)}},
                 "responses": {"200": {"description": "OK"}},
             }
         }
-        shape = shape_of(resource)
-        if not shape.open:
-            schemas[_name(shape)] = {**_struct(shape, schemas), _GVK: [kind]}
-        elif resource.definition:
+        if resource.definition:
             own = dig(resource.definition, "schema.openAPIV3Schema", {})
-            schemas[f"{resource.group}.{resource.version}.{resource.kind}"] = {**own, _GVK: [kind]}
+        else:
+            own = _struct(shape, schemas) | {"description": _REFERENCE}
+        name = _name(shape) if shape.name else f"{resource.group}.{resource.version}.{resource.kind}"
+        schemas[name] = {**own, _GVK: [kind]}
     return {
         "openapi": "3.0.0",
         "info": {"title": "Kubernetes", "version": "unversioned"},
@@ -77,10 +85,10 @@ def _name(shape: Shape) -> str:
 
 
 def _struct(shape: Shape, schemas: Json) -> Json:
-    return {
-        "type": "object",
-        "properties": {name: _schema(field.shape, schemas) for name, field in shape.fields.items()},
-    }
+    properties = {name: _schema(field.shape, schemas) for name, field in shape.fields.items()}
+    for name, text in DESCRIPTIONS.get(shape.name, {}).items():
+        properties[name] = properties[name] | {"description": text}
+    return {"type": "object", "properties": properties}
 
 
 def _schema(shape: Shape, schemas: Json) -> Json:

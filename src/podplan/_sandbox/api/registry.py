@@ -6,10 +6,20 @@ import random
 import uuid
 from collections.abc import Callable, Sequence
 
+from podplan._objects.policy import SYSTEM_PRIORITIES
 from podplan._sandbox.api import definitions, errors, lifecycle, validation
 from podplan._sandbox.api.admission import Admitter, require_namespace
 from podplan._sandbox.api.conform import conform
-from podplan._sandbox.api.resources import BUILT_IN, DEFINITIONS, EVENTS, NAMESPACES, PODS, Json, Resource
+from podplan._sandbox.api.resources import (
+    BUILT_IN,
+    DEFINITIONS,
+    EVENTS,
+    NAMESPACES,
+    PODS,
+    PRIORITY_CLASSES,
+    Json,
+    Resource,
+)
 from podplan._sandbox.api.schema import shape_of
 from podplan._sandbox.api.store import Change, Store, key_of, timestamp, with_metadata
 from podplan._versions import KubeVersion
@@ -112,6 +122,8 @@ class Registry(Store):
         old = self.require(resource, namespace, name)
         if resource is NAMESPACES and name in _IMMORTAL_NAMESPACES:
             raise errors.forbidden(resource, name, "this namespace may not be deleted")
+        if resource is PRIORITY_CLASSES and name in SYSTEM_PRIORITIES:
+            raise errors.forbidden(resource, name, "this is a system priority class and cannot be deleted")
         metadata = old["metadata"]
         finalizers = metadata.get("finalizers", [])
         if propagation:

@@ -143,7 +143,7 @@ _AFTER_NAME: dict[str, Columns] = {
         **_template("spec.jobTemplate.spec"),
     },
     "ControllerRevision": {"Controller": cells.revision_controller, "Revision": _at("revision"), **_AGE},
-    "Scale": {"Desired": _at("spec.replicas", 0), "Available": _status("replicas")},
+    "Scale": {"Desired": _at("spec.replicas", 0), "Available": _status("replicas"), **_AGE},
     "PodDisruptionBudget": {
         "Min Available": _text("spec.minAvailable", "N/A"),
         "Max Unavailable": _text("spec.maxUnavailable", "N/A"),

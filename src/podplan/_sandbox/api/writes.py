@@ -53,7 +53,7 @@ class Writing:
         return self._update(self._manager.record_update(live, self._view.store(shown, live)))
 
     def patch(self) -> web.Response:
-        media_type = wire.media_type_among(self._request, patch_types(self._target.resource))
+        media_type = wire.media_type_among(self._request, patch_types(strategic=not self._target.resource.definition))
         if media_type == "application/apply-patch+yaml":
             return self._apply()
         if "force" in self._request.query:
