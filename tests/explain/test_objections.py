@@ -121,7 +121,8 @@ CASES = {
     "min domains": (
         [*nodes(2), *running("node-1", "node-2")],
         {"topologySpreadConstraints": [spread("web", minDomains=3)]},
-        "zone-a has 1 matching pod; 1 + 1 - 0 > maxSkew 1; the minimum counts as 0, as minDomains is 3 and only 2 exist",
+        "zone-a has 1 matching pod; 1 + 1 - 0 > maxSkew 1; the minimum counts as 0, "
+        "as minDomains is 3 and only 2 exist",
         f"set minDomains: 2 on the spread over {ZONE}",
     ),
     "affinity": (

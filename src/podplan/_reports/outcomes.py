@@ -26,19 +26,15 @@ def draw_simulation(page: Page, simulation: Simulation, last_step: str | None, *
     what = f"`{last_step}`" if last_step else "the deploy"
     stuck = sum(outcome.stuck for outcome in outcomes)
     if not every_outcome:
-        scope = "in this run. --all gives every outcome."
-    elif stuck and stuck < len(outcomes):
-        scope = f"in {stuck:,} of {counted(len(outcomes), 'outcome')}."
+        text = f"{what} {'never finishes' if stuck else 'finishes'} in this run. --all gives every outcome."
+    elif simulation.complete and stuck in (0, len(outcomes)):
+        text = f"{what} finishes in {'no' if stuck else 'every'} run."
     else:
-        scope = "in every run." if simulation.complete else f"in the {counted(len(outcomes), 'outcome')} found."
+        text = f"{what} finishes in {len(outcomes) - stuck:,} of {counted(len(outcomes), 'outcome')}."
     if not simulation.complete:
-        scope += " The budget ran out, so there may be others; raise it with --budget."
-    if stuck:
-        page.paragraph(("Stuck: ", "error"), f"{what} never finishes {scope}")
-    else:
-        page.paragraph(
-            ("Done: ", "good") if simulation.complete else ("Undecided: ", "warning"), f"{what} finishes {scope}"
-        )
+        text += " The budget ran out, so there may be other outcomes; --budget gives it more time."
+    unstuck: Span = ("Done: ", "good") if simulation.complete else ("Undecided: ", "warning")
+    page.paragraph(("Stuck: ", "error") if stuck else unstuck, text)
 
 
 def _draw_outcome(page: Page, outcome: Outcome, nodes: tuple[NodeView, ...]) -> None:
