@@ -31,8 +31,10 @@ _POD_RULE = (
     "`spec.activeDeadlineSeconds`,`spec.tolerations` (only additions to existing tolerations),"
     "`spec.terminationGracePeriodSeconds` (allow it to be set to 1 if it was previously negative)"
 )
-_CLAIM_RULE = "Forbidden: spec is immutable after creation except resources.requests "
+_CLAIM_RULE = (
+    "Forbidden: spec is immutable after creation except resources.requests "
     "and volumeAttributesClassName for bound claims"
+)
 _PLACEMENT = ("affinity", "nodeSelector", "tolerations", "schedulingGates")
 
 
