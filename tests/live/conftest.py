@@ -3,25 +3,18 @@ import json
 from types import SimpleNamespace
 
 import pytest
-from click.testing import CliRunner
 
-from podplan._cli.app import app
 from tests.live.proxy import Proxy
+from tests.support.cli import invoke
 
 
 @pytest.fixture
-def podplan():
-    """Runs the command in this process, which saves its start-up."""
-    return lambda *args: CliRunner().invoke(app, [str(arg) for arg in args], catch_exceptions=False)
-
-
-@pytest.fixture
-def snapshot(podplan, tmp_path):
+def snapshot(tmp_path):
     """Takes a snapshot, and gives the run, the file's text and header, and the names of its objects by kind."""
 
     def take(*flags):
         path = tmp_path / "cluster.snapshot.gz"
-        run = podplan("snapshot", "-f", path, *flags)
+        run = invoke("snapshot", "-f", path, *flags)
         assert run.exit_code == 0, run.stderr
         text = gzip.decompress(path.read_bytes()).decode()
         header, *batches = map(json.loads, text.splitlines())

@@ -17,6 +17,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from conformance.builders import nodes, pod, resource
 from podplan._live.read import read_live
 from tests.live.helpers import RBAC, ROOT, account_token, cluster_section, create, write_kubeconfig
+from tests.support.cli import invoke
 
 OUR_PODS = [f"pod-{number:03}" for number in range(520)]
 ALL_PODS = [*OUR_PODS, "neighbour"]
@@ -66,9 +67,9 @@ def through_proxy(plane, proxy, tmp_path):
 
 
 @pytest.fixture
-def refusal(podplan, tmp_path):
+def refusal(tmp_path):
     def run(*flags):
-        done = podplan("snapshot", "-f", tmp_path / "refused.gz", *flags)
+        done = invoke("snapshot", "-f", tmp_path / "refused.gz", *flags)
         assert done.exit_code == 2
         assert not (tmp_path / "refused.gz").exists()
         return done.stderr

@@ -1,0 +1,1 @@
+"""`podplan scheduler`: the scheduling model, deciding for a real cluster."""
