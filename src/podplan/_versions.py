@@ -24,17 +24,20 @@ class Behaviour(Enum):
     CONTAINER_RESTART_POLICIES = auto()
     # Filters
     SIDECAR_HOST_PORTS = auto()
+    IN_PLACE_RESIZE = auto()
     OVERSIZED_REQUEST_UNRESOLVABLE = auto()
     LOCAL_VOLUME_NARROWS_NODES = auto()
     NAMESPACE_SELECTOR_ALSO_TRIED_ON_NO_LABELS = auto()
     # Scores
     NODE_AFFINITY_SCORE_SKIPPED = auto()
+    VOLUME_BINDING_SCORE_SKIPPED = auto()
     INIT_CONTAINER_IMAGES_SCORED = auto()
     RUNNING_SIDECARS_ADD_TO_SCORED_LOAD = auto()
     BALANCE_SKIPS_BEST_EFFORT = auto()
     BALANCE_SCORES_THE_CHANGE = auto()
     # Preemption
     VICTIMS_SORTED_BEFORE_RANKING = auto()
+    PREEMPTION_TRIES_NARROWED_NODES = auto()
     # Messages
     NARROWED_NODES_CALLED_FILTERED_OUT = auto()
     NARROWED_NODES_NAME_THE_PLUGIN = auto()
@@ -57,15 +60,18 @@ _SWITCHES: dict[Behaviour, tuple[_Release, ...]] = {
     Behaviour.CLAIM_TEMPLATES_VALIDATED: ((34, 0),),
     Behaviour.CONTAINER_RESTART_POLICIES: ((35, 0),),
     Behaviour.SIDECAR_HOST_PORTS: ((34, 0),),
+    Behaviour.IN_PLACE_RESIZE: ((33, 0),),
     Behaviour.OVERSIZED_REQUEST_UNRESOLVABLE: ((34, 0),),
-    Behaviour.LOCAL_VOLUME_NARROWS_NODES: ((29, 0), (32, 0)),
+    Behaviour.LOCAL_VOLUME_NARROWS_NODES: ((29, 0), (29, 11), (30, 0), (30, 7), (31, 0), (31, 3)),
     Behaviour.NAMESPACE_SELECTOR_ALSO_TRIED_ON_NO_LABELS: ((34, 0),),
     Behaviour.NODE_AFFINITY_SCORE_SKIPPED: ((30, 0),),
+    Behaviour.VOLUME_BINDING_SCORE_SKIPPED: ((30, 0),),
     Behaviour.INIT_CONTAINER_IMAGES_SCORED: ((30, 0),),
     Behaviour.RUNNING_SIDECARS_ADD_TO_SCORED_LOAD: ((32, 0),),
     Behaviour.BALANCE_SKIPS_BEST_EFFORT: ((33, 0),),
     Behaviour.BALANCE_SCORES_THE_CHANGE: ((36, 0),),
-    Behaviour.VICTIMS_SORTED_BEFORE_RANKING: ((32, 0),),
+    Behaviour.VICTIMS_SORTED_BEFORE_RANKING: ((29, 11), (30, 0), (30, 7), (31, 0), (31, 3)),
+    Behaviour.PREEMPTION_TRIES_NARROWED_NODES: ((29, 0), (30, 0)),
     Behaviour.NARROWED_NODES_CALLED_FILTERED_OUT: ((30, 0), (30, 2)),
     Behaviour.NARROWED_NODES_NAME_THE_PLUGIN: ((32, 0),),
     Behaviour.MISSING_NAMED_NODE_IS_AN_ERROR: ((29, 0), (29, 4)),

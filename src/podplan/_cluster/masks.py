@@ -4,9 +4,6 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from random import Random
 
-import numpy as np
-from numpy.typing import NDArray
-
 Mask = int
 EVERY_NODE: Mask = -1
 
@@ -28,10 +25,6 @@ def members(mask: Mask) -> Iterator[int]:
         lowest = mask & -mask
         yield lowest.bit_length() - 1
         mask ^= lowest
-
-
-def from_flags(flags: NDArray[np.bool_]) -> Mask:
-    return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
 
 
 def random_member(mask: Mask, rng: Random) -> int | None:

@@ -1,10 +1,8 @@
 """The nodes, by stable index, with masks for their labels and taints."""
 
+from array import array
 from collections.abc import Callable, Hashable, Iterable
 from itertools import count
-
-import numpy as np
-from numpy.typing import NDArray
 
 from podplan._cluster.cache import Cache
 from podplan._cluster.masks import Mask, mask_of, members, union
@@ -165,12 +163,10 @@ class NodeIndex:
             groups.setdefault(trait(node), []).append(index)
         return [mask_of(group) for group in groups.values()]
 
-    def allocatable(self, resource: str) -> NDArray[np.float64]:
+    def allocatable(self, resource: str) -> "array[float]":
         return self.derived.get(
             ("allocatable", resource),
-            lambda: np.array(
-                [amount(resource, node.status.allocatable.get(resource, 0)) for node in self.known], np.float64
-            ),
+            lambda: array("d", [amount(resource, node.status.allocatable.get(resource, 0)) for node in self.known]),
         )
 
     def images(self) -> dict[str, tuple[int, Mask]]:

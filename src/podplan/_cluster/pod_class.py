@@ -1,4 +1,4 @@
-"""Pods that the scheduler cannot tell apart are one class."""
+"""Pods that the scheduler cannot tell apart are one class. The paths of their rules start at the pod's spec."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -10,13 +10,13 @@ from msgspec import json
 from msgspec.structs import replace
 
 from podplan._cluster.queries import PodQuery
-from podplan._objects.meta import LabelSelector, Object, Requirement
+from podplan._cluster.resizing import spec_as_held
+from podplan._objects.meta import FieldPath, LabelSelector, Object, Requirement
 from podplan._objects.pod import PREFERRED, REQUIRED, Pod, PodAffinityTerm, PodSpec, TopologySpreadConstraint, Volume
 from podplan._objects.requests import pod_requests
 from podplan._objects.workloads import ReplicaSet, ReplicationController, StatefulSet
+from podplan._versions import Behaviour, KubeVersion
 
-FieldPath = tuple[str | int, ...]
-"""From the pod's spec, such as `("topologySpreadConstraints", 0)`."""
 ANY_ADDRESS = "0.0.0.0"
 
 
@@ -171,7 +171,8 @@ class PodClass:
 class PodClasses:
     """Interns classes. It knows the controllers among `objects`, whose selectors the default spread uses."""
 
-    def __init__(self, objects: Iterable[Object] = ()) -> None:
+    def __init__(self, objects: Iterable[Object] = (), version: KubeVersion | None = None) -> None:
+        self._resizes = (version or KubeVersion.default()).has(Behaviour.IN_PLACE_RESIZE)
         self._classes: WeakValueDictionary[bytes, PodClass] = WeakValueDictionary()
         self._selectors: dict[str, LabelSelector | None] = {}
         for obj in objects:
@@ -189,7 +190,7 @@ class PodClasses:
 
         With `own_claims`, its ephemeral volumes stand for the claims named after it, not for new ones.
         """
-        metadata, spec = pod.metadata, pod.spec
+        metadata, spec = pod.metadata, spec_as_held(pod) if self._resizes else pod.spec
         if controller_selector is None and (owner := metadata.controller):
             controller_selector = self._selectors.get(f"{owner.kind}/{metadata.namespace}/{owner.name}")
         affinity = spec.affinity

@@ -39,7 +39,8 @@ class Storage:
         """The volumes in `bindings`."""
         self.revision = 0
         """Goes up when an object changes; bindings leave it alone."""
-        self._limits: dict[str, dict[str, int]] | None = None
+        self.limits_revision = 0
+        """Goes up when `csi_nodes` changes."""
         self._unclaimed: defaultdict[str, dict[str, PersistentVolume]] = defaultdict(dict)
         self._reserved: defaultdict[str, dict[str, PersistentVolume]] = defaultdict(dict)
         self._named_by_claims: dict[str, str] = {}
@@ -60,7 +61,7 @@ class Storage:
             self.drivers[obj.name] = obj
         elif isinstance(obj, CSINode):
             self.csi_nodes[obj.name] = obj
-            self._limits = None
+            self.limits_revision += 1
 
     def drop(self, obj: Object) -> None:
         self.revision += isinstance(obj, _KINDS)
@@ -77,7 +78,7 @@ class Storage:
             self.drivers.pop(obj.name, None)
         elif isinstance(obj, CSINode):
             self.csi_nodes.pop(obj.name, None)
-            self._limits = None
+            self.limits_revision += 1
 
     def bind(self, binding: VolumeBinding) -> None:
         self.unbind(binding.claim)
@@ -93,16 +94,6 @@ class Storage:
         """The same whenever these claims stand for the same volumes, or have the same to choose from."""
         bindings = tuple([self.bindings.get(use.claim or "") for use in uses])
         return self.revision, bindings, frozenset(self.taken) if self.taken and None in bindings else None
-
-    def attach_limits(self, driver: str) -> dict[str, int]:
-        """How many of the driver's volumes a node can attach, by the names of the nodes that have a limit."""
-        if self._limits is None:
-            self._limits = {}
-            for name, csi_node in self.csi_nodes.items():
-                for entry in csi_node.spec.drivers:
-                    if entry.allocatable and entry.allocatable.count is not None:
-                        self._limits.setdefault(entry.name, {})[name] = entry.allocatable.count
-        return self._limits.get(driver, {})
 
     def class_name(self, claim: PersistentVolumeClaim) -> str:
         """The claim's class, or the newest default class if it leaves that open; empty for none."""

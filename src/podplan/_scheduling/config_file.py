@@ -8,9 +8,8 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import Meta, field
 
-from podplan._cluster.pod_class import FieldPath
 from podplan._errors import InputError, Problem
-from podplan._objects.meta import Part
+from podplan._objects.meta import FieldPath, Part
 from podplan._objects.pod import DEFAULT_SCHEDULER, NodeAffinity, TopologySpreadConstraint
 from podplan._scheduling.config import CPU_AND_MEMORY, FILTERS, WEIGHTS, FitStrategy, Profile, SchedulerConfig
 

@@ -26,21 +26,10 @@ def supposing(cluster: Cluster, node: int, changes: Iterable[tuple[PodClass, int
 
 
 class Cycle:
-    def __init__(self, framework: Framework, pinned: int | None, nominated: int | None) -> None:
+    def __init__(self, framework: Framework, nominated: int | None) -> None:
         self.framework = framework
         self.cluster = framework.cluster
-        self.pinned = pinned
         self.nominated = nominated
-
-    @property
-    def tried(self) -> Mask:
-        """The nodes that the filters get to see."""
-        nodes = self.framework.shortlisted
-        return nodes if self.pinned is None else nodes & 1 << self.pinned
-
-    def feasible(self) -> Mask:
-        nodes = self.framework.passing()
-        return self.without_reserved(nodes if self.pinned is None else nodes & 1 << self.pinned)
 
     def without_reserved(self, nodes: Mask, filters: list[Filter] | None = None) -> Mask:
         """Drops the nodes that the pod no longer fits once the pods nominated to them are counted in."""

@@ -7,7 +7,6 @@ from podplan._cluster.masks import Mask, members
 from podplan._cluster.pod_class import PodClass
 from podplan._scheduling.cycle import Cycle, Failure, supposing
 from podplan._scheduling.framework import Filter
-from podplan._scheduling.plugins.node_affinity import MISMATCH
 from podplan._scheduling.preemption import Preemptor
 from podplan._scheduling.reasons import PinnedElsewhere, Reason
 from podplan._versions import Behaviour
@@ -41,15 +40,9 @@ def failure_message(preemptor: Preemptor) -> str:
     return f"{headline} {', '.join(remarks)}".rstrip()
 
 
-def _shortlists(cycle: Cycle) -> dict[str, set[str]]:
-    if cycle.pinned is None:
-        return cycle.framework.shortlists
-    return {**cycle.framework.shortlists, "NodeAffinity": {cycle.cluster.name_of(cycle.pinned)}}
-
-
 def _refusal(cycle: Cycle) -> str | None:
     """What the first plugin to turn the pod away, or to leave no node to try, has to say."""
-    refusals, shortlists = dict(cycle.framework.refusals), _shortlists(cycle)
+    refusals, shortlists = dict(cycle.framework.refusals), cycle.framework.shortlists
     so_far: list[str] = []
     for name in cycle.framework.profile.pre_filters:
         if name in refusals:
@@ -63,7 +56,7 @@ def _refusal(cycle: Cycle) -> str | None:
 
 
 def _absent_names(cycle: Cycle) -> list[str]:
-    index, shortlists = cycle.cluster.node_index, _shortlists(cycle).values()
+    index, shortlists = cycle.cluster.node_index, cycle.framework.shortlists.values()
     names = set.intersection(*shortlists) if shortlists else set()
     return sorted(name for name in names if not index.named([name]) & index.present)
 
@@ -71,7 +64,7 @@ def _absent_names(cycle: Cycle) -> list[str]:
 def _shortlist_message(cycle: Cycle) -> str:
     """Empty in the versions that give no reason."""
     if cycle.cluster.version.has(Behaviour.NARROWED_NODES_NAME_THE_PLUGIN):
-        return f"node(s) didn't satisfy plugin(s) [{' '.join(sorted(_shortlists(cycle)))}]"
+        return f"node(s) didn't satisfy plugin(s) [{' '.join(sorted(cycle.framework.shortlists))}]"
     if cycle.cluster.version.has(Behaviour.NARROWED_NODES_CALLED_FILTERED_OUT):
         return "node is filtered out by the prefilter result"
     return ""
@@ -106,10 +99,6 @@ def every_reason(cycle: Cycle, nodes: Mask) -> dict[int, list[Reason]]:
     everywhere = [Reason(name, *refusal) for name, refusal in framework.refusals]
     everywhere = list({reason.message: reason for reason in reversed(everywhere)}.values())[::-1]
     reasons = {node: everywhere.copy() for node in members(nodes)}
-    if cycle.pinned is not None:
-        elsewhere = Reason("NodeAffinity", MISMATCH, (), PinnedElsewhere(cluster.name_of(cycle.pinned)))
-        for node in members(nodes & ~(1 << cycle.pinned)):
-            reasons[node].append(elsewhere)
     for node, reason in _objections(framework.filters, nodes):
         reasons[node].append(reason)
     for node in members(nodes):

@@ -1,12 +1,10 @@
 """What follows from each node's load, kept up to date as pods come and go."""
 
 from array import array
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from podplan._cluster.masks import Mask, from_flags
+from podplan._cluster.masks import Mask, mask_of
 from podplan._cluster.state import Cluster
 from podplan._scheduling.levels import Levels
 
@@ -14,7 +12,9 @@ Amount = Any
 """One node's number, or an array with every node's. Formulas use plain arithmetic only, so that they serve for both."""
 Usage = tuple[Amount, int, Amount]
 """Of one resource: what the node's pods request, what the new pod does, and what is allocatable."""
-_REMEMBERED_LOADS = 4096
+_REMEMBERED_LOADS = 512
+_FEW_NODES = 48
+"""Up to here nodes are done one by one, so a small cluster never waits for NumPy to load."""
 
 
 class Demand(NamedTuple):
@@ -36,13 +36,14 @@ class _Follower:
     def __init__(self, cluster: Cluster) -> None:
         self._journal = cluster.load.journal
         self._position: int | None = None
-        self._few = 12 + len(cluster.nodes) // 100
+        self._size = len(cluster.nodes)
 
-    def _changed_nodes(self) -> set[int] | None:
+    def _changed_nodes(self) -> Iterable[int] | None:
+        """None if they are many."""
         changes = None if self._position is None else self._journal.since(self._position)
         self._position = self._journal.end
-        nodes = None if changes is None else set(changes)
-        return nodes if nodes is not None and len(nodes) <= self._few else None
+        nodes = range(self._size) if changes is None else set(changes)
+        return nodes if len(nodes) <= _FEW_NODES else None
 
 
 class Shortfall(_Follower):
@@ -51,18 +52,21 @@ class Shortfall(_Follower):
     def __init__(self, cluster: Cluster, resource: str, amount: int) -> None:
         super().__init__(cluster)
         self._used = cluster.load.column(resource)
-        self._most_used = cluster.node_index.allocatable(resource) - amount
-        self._most_used_on = self._most_used.data
-        self.too_small = from_flags(self._most_used < 0)
+        self._allocatable = cluster.node_index.allocatable(resource)
+        self._amount = amount
         self._nodes: Mask = 0
+        if self._size <= _FEW_NODES:
+            self.too_small = mask_of(node for node, size in enumerate(self._allocatable) if size < amount)
+        else:
+            self.too_small = _where(_vector(self._allocatable) < amount)
 
     def nodes(self) -> Mask:
         if self._position != self._journal.end:
             changed = self._changed_nodes()
             if changed is None:
-                self._nodes = from_flags(np.frombuffer(self._used) > self._most_used)
+                self._nodes = _where(_vector(self._used) + self._amount > _vector(self._allocatable))
             for node in changed or ():
-                if (self._used[node] > self._most_used_on[node]) != self._nodes >> node & 1:
+                if (self._used[node] + self._amount > self._allocatable[node]) != self._nodes >> node & 1:
                     self._nodes ^= 1 << node
         return self._nodes
 
@@ -75,29 +79,24 @@ class LoadLevels(_Follower):
         demands = [demand for score, _ in scores for demand in score.demands]
         self._scores = scores
         self._amounts = [demand.amount for demand in demands]
-        self._columns: list[array[float] | memoryview] = [
+        self._columns = [
             *(cluster.load.column(demand.resource, non_zero=demand.non_zero) for demand in demands),
-            *(cluster.node_index.allocatable(demand.resource).data for demand in demands),
+            *(cluster.node_index.allocatable(demand.resource) for demand in demands),
         ]
-        self._size = len(cluster.nodes)
         self._by_load: dict[tuple[float, ...], int] = {}
-        self._by_node = memoryview(b"")
-        self._levels: Levels = {}
+        self._by_node = array("d", bytes(8 * self._size))
+        self._levels: Levels = {0: (1 << self._size) - 1}
 
     def levels(self) -> Levels:
         if self._position != self._journal.end:
             changed = self._changed_nodes()
             if changed is None:
-                self._redo_all()
+                totals = _vector(self._by_node)
+                totals[:] = self._total([_vector(column) for column in self._columns])
+                self._levels = {int(total): _where(totals == total) for total in set(self._by_node)}
             for node in changed or ():
                 self._redo(node)
         return self._levels
-
-    def _redo_all(self) -> None:
-        totals = np.zeros(self._size, np.int64)
-        totals[:] = self._total([np.frombuffer(column) for column in self._columns])
-        self._by_node = totals.data
-        self._levels = {total: from_flags(totals == total) for total in np.unique(totals).tolist()}
 
     def _redo(self, node: int) -> None:
         load = tuple([column[node] for column in self._columns])
@@ -106,7 +105,7 @@ class LoadLevels(_Follower):
             if len(self._by_load) >= _REMEMBERED_LOADS:
                 self._by_load.clear()
             after = self._by_load[load] = int(self._total(load))
-        before, levels = self._by_node[node], self._levels
+        before, levels = int(self._by_node[node]), self._levels
         if before != after:
             self._by_node[node] = after
             bit = 1 << node
@@ -122,6 +121,19 @@ class LoadLevels(_Follower):
             weight * score.formula([next(usages) for _ in score.demands], score.settings)
             for score, weight in self._scores
         )
+
+
+def _vector(column: "array[float]") -> Amount:
+    """A view of the column. It must not be kept, as the column cannot grow meanwhile."""
+    import numpy as np
+
+    return np.frombuffer(column)
+
+
+def _where(flags: Amount) -> Mask:
+    import numpy as np
+
+    return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
 
 
 def shortfall(cluster: Cluster, resource: str, amount: int) -> Shortfall:

@@ -45,7 +45,7 @@ class NamedCluster:
         provisioning: bool = False,
     ) -> None:
         self.cluster = Cluster((), version, assume_missing=assume_missing, provisioning=provisioning)
-        self.classes = PodClasses()
+        self.classes = PodClasses(version=version)
         self.scheduler = Scheduler(self.cluster, config, lambda node: self._bound[node].values())
         self._bound: defaultdict[int, dict[str, Resident]] = defaultdict(dict)
         self._nominees: defaultdict[int, dict[str, Resident]] = defaultdict(dict)

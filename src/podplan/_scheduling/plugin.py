@@ -5,8 +5,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from podplan._cluster.masks import EVERY_NODE, Mask, union
-from podplan._cluster.pod_class import FieldPath, PodClass
+from podplan._cluster.pod_class import PodClass
 from podplan._cluster.state import Cluster
+from podplan._objects.meta import FieldPath
 from podplan._objects.node import Taint
 from podplan._objects.selectors import tolerates
 from podplan._scheduling.config import Profile
@@ -57,9 +58,10 @@ class Subject:
 
     @cached_property
     def selected_nodes(self) -> Mask:
-        """The nodes that its `nodeSelector` and required node affinity allow."""
+        """The nodes that its `nodeSelector` and required node affinity allow, and its pin."""
         index, spec = self.cluster.node_index, self.cls.spec
-        return index.labelled(spec.node_selector.items()) & index.matching(spec.affinity.node_affinity.required)
+        nodes = index.labelled(spec.node_selector.items()) & index.matching(spec.affinity.node_affinity.required)
+        return nodes if self.pinned is None else nodes & 1 << self.pinned
 
     @cached_property
     def untolerated(self) -> dict[Taint, Mask]:

@@ -39,8 +39,8 @@ class Preemptor:
     @cached_property
     def examined(self) -> Mask:
         cycle = self.cycle
-        own = 0 if cycle.nominated is None or cycle.pinned is not None else 1 << cycle.nominated
-        return 0 if cycle.framework.refusals else cycle.tried | own & self._cluster.node_index.present
+        own = 0 if cycle.nominated is None else 1 << cycle.nominated
+        return 0 if cycle.framework.refusals else cycle.framework.shortlisted | own & self._cluster.node_index.present
 
     @cached_property
     def failures(self) -> list[Failure]:
@@ -49,7 +49,10 @@ class Preemptor:
     @cached_property
     def promising(self) -> Mask:
         """The nodes whose failure an eviction might cure."""
-        return self.examined & ~union(nodes & check.unresolvable for check, nodes in self.failures)
+        framework, nodes = self.cycle.framework, self.examined
+        if self._cluster.version.has(Behaviour.PREEMPTION_TRIES_NARROWED_NODES) and not framework.refusals:
+            nodes = self._cluster.node_index.present
+        return nodes & ~union(failed & check.unresolvable for check, failed in self.failures)
 
     @cached_property
     def with_victims(self) -> Mask:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from podplan._cluster.masks import Mask
-from podplan._cluster.pod_class import FieldPath, HostPort, PodClass, Spread, Term
-from podplan._objects.meta import Requirement
+from podplan._cluster.pod_class import HostPort, PodClass, Spread, Term
+from podplan._objects.meta import FieldPath, Requirement
 from podplan._objects.node import Taint
 
 

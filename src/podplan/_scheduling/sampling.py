@@ -21,12 +21,14 @@ class Sampler:
     def __init__(self, index: NodeIndex) -> None:
         self._index = index
         self._start = 0
+        self._visited_after: list[Mask] = []
+        self._ordered: tuple[Mask, list[Mask]] = (0, [])
 
     def take(self, feasible: Mask, size: int) -> Mask:
         count = feasible.bit_count()
         if count <= size:
             return feasible
-        visited = self._index.derived.get("visiting order", self._visited_after_each_step)
+        visited = self._visited_after_each_step()
         passed = feasible & visited[self._start]
         wraps, wanted = divmod(passed.bit_count() + size, count)
         longest = wanted + len(visited) - 1 - count
@@ -35,8 +37,13 @@ class Sampler:
         return feasible ^ between if wraps else between
 
     def _visited_after_each_step(self) -> list[Mask]:
-        turns = zip_longest(*map(members, self._index.zones()))
-        return list(accumulate((1 << node for turn in turns for node in turn if node is not None), initial=0))
+        present, zones = self._index.present, self._index.zones()
+        if self._ordered != (present, zones):
+            turns = zip_longest(*(members(zone & present) for zone in zones))
+            steps = (1 << node for turn in turns for node in turn if node is not None)
+            self._ordered, self._visited_after = (present, zones), list(accumulate(steps, initial=0))
+            self._start %= len(self._visited_after)
+        return self._visited_after
 
 
 class Samples:

@@ -62,20 +62,20 @@ class Scheduler:
 
     def eligible(self, cls: PodClass, pinned: int | None = None) -> Mask:
         """The nodes that pass the filters which do not depend on other pods."""
-        cycle = self._cycle(cls, pinned, None)
-        return cycle.framework.eligible & cycle.tried
+        framework, allowed = self._unless_pin_matters(cls, pinned)
+        return framework.eligible & allowed
 
     def feasible(self, cls: PodClass, pinned: int | None = None, nominated: int | None = None) -> Mask:
-        return self._cycle(cls, pinned, nominated).feasible()
+        return self._feasible(cls, pinned, nominated)[1]
 
     def passing(self, cls: PodClass, pinned: int | None = None, without: Collection[str] = ()) -> Mask:
         """The nodes that would be feasible without the named filters."""
-        cycle = self._cycle(cls, pinned, None)
-        filters = [entry for entry in cycle.framework.filters if type(entry[0]).__name__ not in without]
-        nodes, moving = cycle.framework.split(filters)
+        framework, allowed = self._unless_pin_matters(cls, pinned)
+        filters = [entry for entry in framework.filters if type(entry[0]).__name__ not in without]
+        nodes, moving = framework.split(filters)
         for rejects in moving:
             nodes &= ~rejects()
-        return cycle.without_reserved(nodes & cycle.tried, filters)
+        return Cycle(framework, None).without_reserved(nodes & allowed, filters)
 
     def pick(self, cls: PodClass, rng: Random, pinned: int | None = None, nominated: int | None = None) -> int | None:
         """One decision as kube-scheduler makes it, or None if no node is feasible."""
@@ -171,9 +171,6 @@ class Scheduler:
 
     def _framework(self, cls: PodClass, pinned: int | None) -> Framework:
         cluster = self.cluster
-        # The pin is a node affinity, which changes what spread constraints count. Otherwise all nodes share one.
-        if pinned is not None and not cls.spread and not self._profile(cls).default_constraints:
-            pinned = None
         revision = cluster.record(cls).revision
         storage = cluster.storage.fingerprint(cls.claims) if cls.spec.volumes else None
         nodes = cluster.node_index.stamp or cluster.node_index.take_stamp()
@@ -182,13 +179,23 @@ class Scheduler:
             lambda: Framework(Subject(cluster, self._profile(cls), cls, pinned)),
         )
 
+    def _unless_pin_matters(self, cls: PodClass, pinned: int | None) -> tuple[Framework, Mask]:
+        """A DaemonSet's pods share one framework, and a mask for the pin, unless the pin changes what spread counts."""
+        if pinned is None or cls.spread or self._profile(cls).default_constraints:
+            return self._framework(cls, pinned), EVERY_NODE
+        return self._framework(cls, None), 1 << pinned
+
     def _cycle(self, cls: PodClass, pinned: int | None, nominated: int | None) -> Cycle:
-        return Cycle(self._framework(cls, pinned), pinned, nominated)
+        return Cycle(self._framework(cls, pinned), nominated)
+
+    def _feasible(self, cls: PodClass, pinned: int | None, nominated: int | None) -> tuple[Framework, Mask]:
+        framework, allowed = self._unless_pin_matters(cls, pinned)
+        nodes = framework.passing() if pinned is None else framework.passing() & allowed
+        return framework, Cycle(framework, nominated).without_reserved(nodes) if self.cluster.nominated else nodes
 
     def _contenders(self, cls: PodClass, pinned: int | None, nominated: int | None) -> tuple[Framework, Mask]:
-        cycle = self._cycle(cls, pinned, nominated)
-        nodes = cycle.feasible()
-        return cycle.framework, 1 << nominated if nominated is not None and nodes >> nominated & 1 else nodes
+        framework, nodes = self._feasible(cls, pinned, nominated)
+        return framework, 1 << nominated if nominated is not None and nodes >> nominated & 1 else nodes
 
     def _preemptor(self, cls: PodClass, pinned: int | None, nominated: int | None) -> Preemptor:
         return Preemptor(self._cycle(cls, pinned, nominated), self._residents)

@@ -4,17 +4,15 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from podplan._cluster.masks import EVERY_NODE, Mask
-from podplan._cluster.pod_class import FieldPath
-from podplan._objects.meta import Requirement
+from podplan._objects.meta import FieldPath, Requirement
 from podplan._objects.node import NodeSelector
 from podplan._objects.pod import REQUIRED
 from podplan._objects.selectors import node_selector_matches, satisfies
 from podplan._scheduling.levels import Levels, added, within
 from podplan._scheduling.plugin import MAX_SCORE, Check, Evidence, Plugin, Refusal
-from podplan._scheduling.reasons import LabelMismatch
+from podplan._scheduling.reasons import LabelMismatch, PinnedElsewhere
 from podplan._versions import Behaviour
 
-MISMATCH = "node(s) didn't match Pod's node affinity/selector"
 _TERMS: FieldPath = ("affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
 
 
@@ -25,6 +23,8 @@ class NodeAffinity(Plugin):
         return None
 
     def only_nodes(self) -> set[str] | None:
+        if self.subject.pinned is not None:
+            return {self.cluster.name_of(self.subject.pinned)}
         required = self.cls.spec.affinity.node_affinity.required
         if required is None or not required.node_selector_terms:
             return None
@@ -44,9 +44,13 @@ class NodeAffinity(Plugin):
                 lambda node: [((), facts) for _, facts in self._unmet_terms(enforced, node)],
             )
         if self.subject.selected_nodes != self.index.present:
-            yield Check(MISMATCH, ~self.subject.selected_nodes, self._mismatches)
+            yield Check(
+                "node(s) didn't match Pod's node affinity/selector", ~self.subject.selected_nodes, self._mismatches
+            )
 
     def _mismatches(self, node: int) -> Iterator[Evidence]:
+        if self.subject.pinned is not None and node != self.subject.pinned:
+            yield (), PinnedElsewhere(self.cluster.name_of(self.subject.pinned))
         labels = self.index.known[node].metadata.labels
         for key, value in self.cls.spec.node_selector.items():
             if labels.get(key) != value:

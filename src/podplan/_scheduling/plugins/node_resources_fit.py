@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import pairwise
 
-from podplan._cluster.pod_class import FieldPath
+from podplan._objects.meta import FieldPath
 from podplan._objects.quantity import amount
 from podplan._objects.requests import NON_ZERO_DEFAULTS, is_extended, pod_requests
 from podplan._scheduling.config import FitStrategy

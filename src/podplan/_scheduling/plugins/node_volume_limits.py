@@ -6,8 +6,9 @@ from functools import partial
 
 from podplan._cluster.holdings import ANY_DISK
 from podplan._cluster.masks import Mask, members
-from podplan._cluster.pod_class import FieldPath, PodClass
+from podplan._cluster.pod_class import PodClass
 from podplan._cluster.state import Cluster
+from podplan._objects.meta import FieldPath
 from podplan._objects.storage import DiskSource
 from podplan._scheduling.plugin import Check, Evidence, Plugin
 from podplan._scheduling.reasons import AttachLimit
@@ -46,11 +47,16 @@ class NodeVolumeLimits(Plugin):
     def _nodes_by_limit(self, driver: str) -> dict[int, Mask]:
         def group() -> dict[int, Mask]:
             nodes: dict[int, Mask] = {}
-            for name, limit in self.cluster.storage.attach_limits(driver).items():
-                nodes[limit] = nodes.get(limit, 0) | self.index.named([name])
+            for name in self.cluster.storage.csi_nodes:
+                if (limit := self._limit(driver, name)) is not None:
+                    nodes[limit] = nodes.get(limit, 0) | self.index.named([name])
             return nodes
 
-        return self.index.derived.get(("attach limits", driver, self.cluster.storage.revision), group)
+        return self.index.derived.get(("attach limits", driver, self.cluster.storage.limits_revision), group)
+
+    def _limit(self, driver: str, node_name: str) -> int | None:
+        entries = self.cluster.storage.csi_nodes[node_name].spec.drivers
+        return next((entry.allocatable.count for entry in entries if entry.name == driver and entry.allocatable), None)
 
     def _over(self, driver: str, handles: list[Hashable], limits: dict[int, Mask]) -> Mask:
         # Disks of all drivers, with shared ones counted twice, bound the number from above: few nodes need a look.
@@ -74,7 +80,7 @@ class NodeVolumeLimits(Plugin):
                     attached[handle] += count
         unshared = attached.pop(None, 0)
         new = len(set(handles) - {None, *attached}) + handles.count(None)
-        limit = self.cluster.storage.attach_limits(driver)[self.cluster.name_of(node)]
+        limit = self._limit(driver, self.cluster.name_of(node)) or 0
         return AttachLimit(driver, len(attached) + unshared, new, limit)
 
 

@@ -7,7 +7,7 @@ from itertools import product
 from typing import NamedTuple
 
 from podplan._cluster.counts import Tally
-from podplan._cluster.masks import Mask, members
+from podplan._cluster.masks import Mask
 from podplan._cluster.pod_class import Spread
 from podplan._cluster.pods import Presence
 from podplan._cluster.queries import PodQuery
@@ -64,8 +64,6 @@ class PodTopologySpread(Plugin):
         nodes = self._with_every_key(hard=rule.hard) & self.index.domains(rule.topology_key).labelled
         if rule.source.node_affinity_policy != "Ignore":
             nodes &= self.subject.selected_nodes
-            if self.subject.pinned is not None:
-                nodes &= 1 << self.subject.pinned
         if rule.source.node_taints_policy == "Honor":
             nodes &= ~self.subject.barred_by_taints
         return nodes
@@ -78,7 +76,8 @@ class PodTopologySpread(Plugin):
 
     def counts(self, rule: Spread) -> SpreadCounts:
         tally = self._tally(rule, rule.topology_key, self.counted_nodes(rule)).current()
-        counts = dict(sorted((tally.domains.value_of(node), tally.at(node)) for node in members(tally.counted)))
+        domains = zip(tally.domains.values, tally.domains.masks, strict=True)
+        counts = dict(sorted((value, tally.at(own.bit_length() - 1)) for value, own in domains if own & tally.counted))
         return SpreadCounts(rule, counts, max(tally.levels, default=0) - _minimum(rule, tally))
 
     def checks(self) -> Iterator[Check]:

@@ -8,6 +8,7 @@ from podplan._cluster import storage
 from podplan._cluster.masks import EVERY_NODE, Mask, union
 from podplan._objects.labels import HOSTNAME, SELECTED_NODE
 from podplan._objects.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
+from podplan._scheduling.levels import Levels
 from podplan._scheduling.plugin import Check, Evidence, Plugin, Refusal
 from podplan._scheduling.reasons import NoVolume, UnusableClaim, VolumeOutOfReach
 from podplan._scheduling.volumes import (
@@ -107,6 +108,9 @@ class VolumeBinding(Plugin):
         for wish, nodes in unserved:
             if nodes >> node & 1:
                 yield wish.claim.use.path, NoVolume(wish.claim.key, self.cluster.storage.class_name(wish.declared))
+
+    def raw_scores(self, nodes: Mask) -> Levels | None:
+        return None if self.version.has(Behaviour.VOLUME_BINDING_SCORE_SKIPPED) else {0: nodes}
 
     def bindings(self, node: int) -> list[Bindings]:
         """What placing the pod on this node may bind. Of volumes that are alike, only the first is offered."""
