@@ -134,11 +134,13 @@ class Report(Record, frozen=True, kw_only=True):
     not_checked: tuple[NotChecked, ...] = ()
     results: tuple[Result, ...] = ()
     zones: tuple[ZoneCounts, ...] = ()
+    deployed: Picture | None = None
+    """Where one seeded run puts the pods. Left out for a large cluster."""
     interrupted: bool = False
 
 
 class PendingPods(Record, frozen=True, kw_only=True):
-    """Replicas that wait for a node, or that cannot be created or started."""
+    """Pods that wait for a node."""
 
     workload: str
     count: int

@@ -1,0 +1,187 @@
+"""Why a workload or a drain is stuck: the cause in a sentence, and the fields of the manifests that are to blame."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from podplan._objects.meta import FieldPath, Object
+from podplan._objects.pod import Pod
+from podplan._objects.workloads import Controller
+from podplan._simulation.exclusions import Exclusion, exclusions
+from podplan._simulation.pods import READY, RUNNING
+from podplan._simulation.state import State
+from podplan._simulation.status import (
+    Churning,
+    Obstacle,
+    Stranded,
+    Unattached,
+    Uncreated,
+    Unplaced,
+    kubernetes_says,
+    obstacles,
+)
+from podplan._simulation.steps.eviction import refusal, status_of, still_listed
+from podplan._simulation.workloads import PodKind, Workload
+from podplan._wording import listed
+
+_MOST_CLAUSES = 3
+
+
+class Blame(NamedTuple):
+    obj: Object
+    path: FieldPath
+    note: str
+
+
+class Cause(NamedTuple):
+    sentence: str
+    said: str | None = None
+    """Kubernetes' own message."""
+    blame: tuple[Blame, ...] = ()
+    bystanders: tuple[Workload, ...] = ()
+    """Other workloads whose pods are part of the story."""
+    lacks_capacity: bool = False
+
+
+def spec_path(owner: Controller | Pod, *path: str | int) -> FieldPath:
+    """Where a field of the pod's spec is written."""
+    return (*(owner.template_path if isinstance(owner, Controller) else ()), "spec", *path)
+
+
+def blame_spec(kind: PodKind, path: FieldPath, note: str) -> Blame:
+    owner = kind.revision.owner
+    if path[:1] == ("volumes",) and len(path) > 1 and isinstance(owner, Controller):
+        name = kind.pod.spec.volumes[int(path[1])].name
+        written = [volume.name for volume in owner.template.spec.volumes]
+        if name not in written:
+            return Blame(owner, ("spec", "volumeClaimTemplates"), note)
+        path = ("volumes", written.index(name))
+    return Blame(owner, spec_path(owner, *path), note)
+
+
+def stuck_cause(state: State, workload: Workload) -> Cause:
+    found = obstacles(state, workload)
+    if not found:
+        return Cause("Its controller takes no further step.")
+    return _explain(state, found[0])._replace(said=kubernetes_says(state, found[0]))
+
+
+def _explain(state: State, obstacle: Obstacle) -> Cause:
+    kind, nodes = obstacle.kind, state.world.nodes
+    match obstacle:
+        case Unplaced() if kind.node_name:
+            problem = "refuses it" if kind.node_name in state.world.cluster.node_index.indices else "does not exist"
+            blame = blame_spec(kind, ("nodeName",), "bypasses the scheduler")
+            return Cause(f"The pod names the node {kind.node_name}, which {problem}.", blame=(blame,))
+        case Unplaced():
+            return _no_node(state, obstacle)
+        case Uncreated(denial=denial) if denial.quota:
+            blame = Blame(denial.quota, ("spec", "hard"), "refuses the pod")
+            problem = (
+                "has no room for it" if "exceeded" in denial.message else "demands requests or limits that it lacks"
+            )
+            return Cause(
+                f"The pod is never created: the ResourceQuota {denial.quota.name} {problem}.",
+                blame=(blame,),
+                lacks_capacity=True,
+            )
+        case Uncreated():
+            assert kind.refusal
+            blame = blame_spec(kind, kind.refusal.path, "is refused")
+            return Cause(f"The pod is never created, as admission refuses it: {kind.refusal.message}.", blame=(blame,))
+        case Unattached(claim=key):
+            claim = state.world.cluster.storage.claims[key]
+            path = next(use.path for use in kind.cls.claims if use.claim == key)
+            users = tuple(state.world.kinds.disk_users[key])
+            blames = (
+                blame_spec(kind, path, "every pod mounts the same claim"),
+                Blame(claim, ("spec", "accessModes"), "one node at a time"),
+            )
+            return Cause(
+                f"A pod on {nodes[obstacle.node].name} never starts: the ReadWriteOnce claim {claim.name} is attached to "
+                f"{nodes[obstacle.holder].name}, where another pod uses it.",
+                blame=blames,
+                bystanders=users,
+            )
+        case Stranded(phase="terminating"):
+            return Cause(f"A pod on {nodes[obstacle.node].name} never finishes terminating, as the node is down.")
+        case Stranded():
+            blame = blame_spec(kind, ("tolerations",), "tolerates a node that is down")
+            return Cause(f"A pod is on {nodes[obstacle.node].name}, which is down, and tolerates that.", blame=(blame,))
+        case Churning():
+            blame = blame_spec(kind, ("tolerations",), "lets the pod in, but only for a while")
+            sentence = f"Pods are placed on {nodes[obstacle.node].name}, evicted by its NoExecute taint, and placed there again, for ever."
+            return Cause(sentence, blame=(blame,))
+
+
+def _no_node(state: State, pod: Unplaced) -> Cause:
+    found = exclusions(state, pod)
+    if not found:
+        return Cause("No node takes the pod: the cluster has none.", lacks_capacity=True)
+    clauses = [one.clause for one in found[:_MOST_CLAUSES]] + (
+        ["other rules exclude the rest"] if found[_MOST_CLAUSES:] else []
+    )
+    where = (
+        "No node takes the pod"
+        if pod.pinned is None
+        else f"The pod for {state.world.nodes[pod.pinned].name} does not fit"
+    )
+    return Cause(
+        f"{where}: {'; '.join(clauses)}.",
+        blame=tuple(_blames(found)),
+        bystanders=tuple(dict.fromkeys(workload for one in found for workload in one.involved)),
+        lacks_capacity=any(one.is_shortage for one in found),
+    )
+
+
+def _blames(found: list[Exclusion]) -> Iterator[Blame]:
+    for one in found:
+        if one.path:
+            yield blame_spec(one.kind, one.path, one.note)
+
+
+def drain_cause(state: State, workload: Workload) -> Cause:
+    assert state.draining is not None
+    node = state.world.nodes[state.draining].name
+    kind = next(iter(still_listed(state, workload)), None)
+    if kind is None:
+        if state.is_down(state.draining):
+            return Cause(f"Its pods on {node} never finish terminating, as the node is down.")
+        kind = next(kind for kind, _, other, _ in state.pods(workload).each(RUNNING) if other == state.draining)
+        blame = blame_spec(kind, ("nodeName" if kind.node_name else "tolerations",), "ignores the cordon")
+        return Cause(
+            f"{node} is never empty: each evicted pod is replaced by one that only {node} takes.", blame=(blame,)
+        )
+    refused = refusal(state, kind, ready=state.draining in state.pods(workload).groups.get((kind, READY), ()))
+    assert refused
+    said, budgets = f"{refused.message} {refused.cause}".strip(), state.policies.budgets(kind)
+    if len(budgets) > 1:
+        blames = tuple(Blame(budget, ("spec", "selector"), "selects the pods") for budget in budgets)
+        sentence = f"Its pods on {node} cannot be evicted, as more than one PodDisruptionBudget selects them: {listed(one.name for one in budgets)}."
+        return Cause(sentence, said, blames)
+    budget, status = budgets[0], status_of(state, budgets[0])
+    field = "maxUnavailable" if budget.spec.max_unavailable is not None else "minAvailable"
+    needs = f"needs {status.desired_healthy} healthy, and has {status.current_healthy}"
+    blame = Blame(budget, ("spec", field), needs if status.expected_pods else "cannot be worked out for these pods")
+    guarded = (
+        one
+        for one in state.world.in_namespace[workload.namespace]
+        if any(budget in state.policies.budgets(kind) for kind, _ in state.pods(one).groups)
+    )
+    short = next((one for one in guarded if obstacles(state, one)), None)
+    if short is None or status.desired_healthy >= status.expected_pods:
+        counts = (
+            f"it {needs}"
+            if status.expected_pods
+            else f"its {field} cannot be worked out without a controller that scales"
+        )
+        return Cause(
+            f"Draining {node} never finishes: the PodDisruptionBudget {budget.name} allows no eviction, as {counts}.",
+            said,
+            (blame,),
+        )
+    cause = stuck_cause(state, short)
+    return cause._replace(
+        sentence=f"Draining {node} never finishes: the PodDisruptionBudget {budget.name} waits for a pod that never becomes ready. {cause.sentence}",
+        said=cause.said or said,
+        blame=(blame, *cause.blame),
+    )

@@ -1,0 +1,131 @@
+"""What a run takes for granted, and what it leaves out."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice, permutations
+
+from podplan._objects.pod import Pod
+from podplan._objects.workloads import CronJob, Deployment, Job, StatefulSet
+from podplan._results import NotChecked
+from podplan._simulation.headroom import Headroom
+from podplan._simulation.relations import Relations
+from podplan._simulation.setup import Setup
+from podplan._simulation.workloads import Style, Workload
+from podplan._wording import listed
+
+_PAIRS_TRIED = 20_000
+_QUOTAS_ON_OTHER_OBJECTS = ("storage", "persistentvolumeclaims", "count/replicasets", "count/jobs")
+
+
+def assumptions(setup: Setup) -> tuple[str, ...]:
+    found = (*setup.loaded.assumptions, *_about_workloads(setup), *_about_storage(setup), *_about_order(setup))
+    return tuple(dict.fromkeys((*found, *setup.admission.assumptions)))
+
+
+def not_checked(setup: Setup) -> tuple[NotChecked, ...]:
+    return tuple(dict.fromkeys((*setup.loaded.not_checked, *_left_out(setup))))
+
+
+def _about_workloads(setup: Setup) -> Iterator[str]:
+    named = list(setup.named)
+    groups: list[tuple[Iterable[Workload], str]] = [
+        (setup.held_in_range, "The replicas of {} are brought within the HorizontalPodAutoscaler's range."),
+        (
+            (one for one in named if isinstance(one.owner, Deployment) and one.owner.spec.paused),
+            "The paused rollout of {} is resumed.",
+        ),
+        (
+            (spec.workload for spec in setup.specs if isinstance(spec.owner, Job | CronJob) and len(setup.specs) > 1),
+            "The pods of {} are still running when the other workloads are placed.",
+        ),
+        (setup.standing.unready, "The pods of {} that are not ready become ready."),
+        (
+            (one for one in named if one.injected),
+            "New pods of {} get the same injected containers as those that run.",
+        ),
+        (
+            (one for one in setup.world.base if isinstance(one.owner, Pod) and one.style is Style.REPLICAS),
+            "The controllers of {} are not in the input, and replace a lost pod with one like it.",
+        ),
+    ]
+    for workloads, sentence in groups:
+        if ids := list(dict.fromkeys(workload.id for workload in workloads)):
+            yield sentence.format(listed(ids))
+    if setup.world.spares:
+        yield "The autoscaler adds one node at a time, once nothing else can move, and removes none."
+
+
+def _about_storage(setup: Setup) -> Iterator[str]:
+    storage, kinds = setup.world.cluster.storage, setup.world.kinds
+    unbound: dict[str, None] = {}
+    classes: dict[str, None] = {}
+    shared = False
+    for workload in setup.named:
+        for kind in kinds.examples(workload.latest) if workload.latest else ():
+            shared |= bool(kind.shared_disks)
+            for claim in (storage.claims[use.claim] for use in kind.cls.claims if use.claim in storage.claims):
+                if not claim.spec.volume_name and not storage.unclaimed(name := storage.class_name(claim)):
+                    unbound[workload.id] = None
+                    if name and name not in storage.classes:
+                        classes[name] = None
+    if setup.loaded.standing:
+        return
+    yield from (f"The StorageClass {name} is not in the input, and is assumed to exist." for name in classes)
+    if unbound:
+        yield f"Each claim of {listed(unbound)} that has no volume gets a disk in the zone of its first pod."
+    if shared and setup.loaded.assumed_cluster:
+        yield (
+            "With one node in a zone, a ReadWriteOnce disk never has to move between nodes. "
+            "Rehearse that with --cluster zones=3,nodes=6."
+        )
+
+
+def _about_order(setup: Setup) -> Iterator[str]:
+    deployed = list(dict.fromkeys(spec.workload for spec in setup.specs))
+    if setup.together or len(deployed) < 2:
+        return
+    relations, start = Relations(setup.world), setup.start()
+    related = any(
+        relations.between(one, other) or relations.share_policy(one, other, start.policies)
+        for one, other in islice(permutations(deployed, 2), _PAIRS_TRIED)
+    )
+    if related or len(deployed) ** 2 > _PAIRS_TRIED or not Headroom(start, deployed).is_roomy(deployed):
+        yield (
+            f"The workloads bear on each other, and are deployed in input order ({listed((one.name for one in deployed), 6)}), "
+            "each settling before the next. --together tries every order."
+        )
+
+
+def _left_out(setup: Setup) -> Iterator[NotChecked]:
+    world = setup.world
+    for workload in setup.named:
+        assert workload.latest
+        kind = world.kinds.examples(workload.latest)[0]
+        if not setup.is_scheduled_here(workload) and not (
+            isinstance(workload.owner, Pod) and workload.owner.spec.node_name
+        ):
+            yield NotChecked(
+                object=workload.id, why=f"its pods are placed by another scheduler, {kind.cls.spec.scheduler_name}"
+            )
+        for use in kind.cls.claims:
+            if (
+                use.volume.persistent_volume_claim
+                and use.claim not in world.cluster.storage.claims
+                and not setup.loaded.standing
+            ):
+                why = f"its claim {use.claim} is not in the input; if that is ReadWriteOnce, pods on a second node wait for it"
+                yield NotChecked(object=workload.id, why=why)
+    for pod in setup.standing.misplaced:
+        yield NotChecked(object=pod.id, why=f"its node, {pod.spec.node_name}, is not in the input")
+    policies = setup.start().policies
+    makers = (
+        one for one in setup.named if isinstance(one.owner, StatefulSet) and one.owner.spec.volume_claim_templates
+    )
+    with_claims = {workload.namespace for workload in makers}
+    for namespace in dict.fromkeys(workload.namespace for workload in setup.named):
+        for quota in policies.quotas(namespace):
+            words = _QUOTAS_ON_OTHER_OBJECTS if namespace in with_claims else _QUOTAS_ON_OTHER_OBJECTS[2:]
+            names = [
+                name for name in quota.spec.hard if "ephemeral" not in name and any(word in name for word in words)
+            ]
+            if names:
+                yield NotChecked(object=quota.id, why=f"only limits on pods are modelled, and not {listed(names)}")

@@ -1,0 +1,212 @@
+"""Which nodes no rule in play tells apart at the start. Alike nodes have one colour."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import pairwise
+
+from msgspec import json
+
+from podplan._cluster.pod_class import PodClass
+from podplan._objects.labels import LEGACY_REGION, LEGACY_ZONE, REGION, ZONE
+from podplan._objects.node import Node, NodeSelectorTerm
+from podplan._objects.quantity import amounts
+from podplan._simulation import relations as ways
+from podplan._simulation.pods import BOUND, NOMINATED, PENDING
+from podplan._simulation.relations import Relations
+from podplan._simulation.state import State
+from podplan._simulation.view import View
+from podplan._simulation.workloads import PodKind, Workload
+from podplan._simulation.world import World
+
+_ZONAL_KEYS = (ZONE, REGION, LEGACY_ZONE, LEGACY_REGION)
+
+
+class Colouring:
+    """Nodes are grouped by one topology key. Alike nodes in a group can be swapped, and so can alike groups."""
+
+    def __init__(
+        self, world: World, view: View, relations: Relations, *, preemption: bool, keys: Iterable[str]
+    ) -> None:
+        """`keys` are topology keys that the question looks at."""
+        self._world, self._view, self._relations = world, view, relations
+        self._tracked = None if preemption or view.disturbs else view.tracked
+        self._kinds = [kind for workload in view.movers for kind in world.kinds.of(workload)]
+        if preemption:
+            self._kinds = [kind for workload in world.workloads.values() for kind in world.kinds.of(workload)]
+        self._preemption = preemption
+        self.movable: dict[Workload, None] = {view.subject: None} if view.subject else {}
+        """Workloads whose pods at the start are part of the state, and not of the nodes' colours."""
+        self._loners: dict[Workload, bool] = {}
+        self._labels = _LabelsInPlay(world, self._kinds, keys, scores=not view.ignores_scores)
+        standing = self._standing_pods()
+        group_key = self._labels.group_key()
+        self.group_of = _numbered(node.metadata.labels.get(group_key) for node in world.nodes)
+        self.colours = _numbered(self._traits(index, group_key, standing) for index in range(len(world.nodes)))
+        self._members: defaultdict[int, list[int]] = defaultdict(list)
+        for node in sorted(range(len(world.nodes)), key=self.colours.__getitem__):
+            self._members[self.group_of[node]].append(node)
+        self.group_colours = _numbered(
+            tuple(self.colours[node] for node in self._members[group]) for group in range(len(self._members))
+        )
+
+    def swaps(self) -> Iterator[dict[int, int]]:
+        """Exchanges of nodes, from which every other follows."""
+        ordered = sorted(self._members, key=self.group_colours.__getitem__)
+        for one, other in pairwise(ordered):
+            if self.group_colours[one] == self.group_colours[other]:
+                pairs = list(zip(self._members[one], self._members[other], strict=True))
+                yield dict(pairs) | {second: first for first, second in pairs}
+        for nodes in self._members.values():
+            for first, second in pairwise(nodes):
+                if self.colours[first] == self.colours[second]:
+                    yield {first: second, second: first}
+
+    def is_mere_load(self, state: State, workload: Workload) -> bool:
+        """Whether the workload has settled, and from now on matters only by the room that it takes."""
+        tracked = self._tracked
+        if tracked is None or workload in tracked or workload in state.active or workload in self._world.base:
+            return False
+        if workload not in self._loners:
+            others = [other for other in self._view.movers if other is not workload]
+            self._loners[workload] = (
+                len(workload.revisions) == 1 + (workload.latest is not workload.revisions[-1])
+                and not any(
+                    self._relations.between(workload, other)
+                    or self._relations.share_policy(workload, other, state.policies)
+                    for other in others
+                )
+                and not self._world.evicting_nodes
+            )
+        return self._loners[workload]
+
+    def load_of(self, kind: PodKind) -> dict[Hashable, int]:
+        """What the pod adds to each of the scheduler's sums."""
+        cluster = self._world.cluster
+        return {id(column): int(amount) for column, amount in cluster.record(kind.cls).footprint}
+
+    def _standing_pods(self) -> dict[int, Counter[Hashable]]:
+        found: defaultdict[int, Counter[Hashable]] = defaultdict(Counter)
+        view = self._view
+        how = ways.HARD if view.ignores_scores else ways.ANY
+        for workload, pods in self._world.base.items():
+            if workload in self.movable:
+                continue
+            may_move = self._preemption or workload in view.movers
+            for (kind, phase), nodes in pods.groups.items():
+                if phase not in (*BOUND, NOMINATED, PENDING):
+                    continue
+                if may_move or any(self._relations.bearing(kind.cls, own.cls) & how for own in self._kinds):
+                    self._labels.add_terms(kind.cls)
+                    parts: dict[Hashable, int] = {(kind, phase): 1}
+                elif view.ignores_scores and view.roomy:
+                    continue
+                else:
+                    parts = self.load_of(kind)
+                for node, count in nodes.items():
+                    for part, amount in parts.items():
+                        found[node][part] += amount * count
+        return found
+
+    def _traits(self, index: int, group_key: str, standing: dict[int, Counter[Hashable]]) -> Hashable:
+        world, view = self._world, self._view
+        node = world.nodes[index]
+        if view.named_nodes is None or index in view.named_nodes or node.name in self._labels.node_names:
+            return index
+        size = None if view.ignores_scores and view.roomy else tuple(sorted(amounts(node.status.allocatable).items()))
+        csi_node = world.cluster.storage.csi_nodes.get(node.name)
+        pool = next((number for number, spares in enumerate(world.spares) if index in spares), None)
+        return (
+            self._labels.of(node, group_key),
+            node.spec,
+            node.zone in view.named_zones and node.zone,
+            size,
+            None if view.ignores_scores else node.status.images,
+            csi_node and json.encode(csi_node.spec),
+            index in world.absent,
+            pool if len(world.spares) > len({world.nodes[spares[0]].zone for spares in world.spares}) else None,
+            frozenset(standing.get(index, {}).items()),
+        )
+
+
+class _LabelsInPlay:
+    """The node labels that some rule reads, and the values that some rule names."""
+
+    def __init__(self, world: World, kinds: Sequence[PodKind], keys: Iterable[str], *, scores: bool) -> None:
+        self._world = world
+        self._scores = scores
+        self._topology = dict.fromkeys(keys)
+        self._named: defaultdict[str, set[str]] = defaultdict(set)
+        self._compared: set[str] = set()
+        self._unique: dict[str, bool] = {}
+        self.node_names = {
+            name
+            for kind in kinds
+            for name in (kind.node_name, kind.pod.spec.node_name if kind.workload.style.name == "DAEMON" else "")
+        }
+        for cls in {kind.cls for kind in kinds}:
+            self.add_terms(cls)
+            self._topology |= dict.fromkeys(
+                one.topology_key for one in world.scheduler.spread_of(cls) if one.hard or scores
+            )
+            for key, value in cls.spec.node_selector.items():
+                self._named[key].add(value)
+            affinity = cls.spec.affinity.node_affinity
+            self._add_node_terms(affinity.required.node_selector_terms if affinity.required else ())
+            self._add_node_terms(one.preference for one in affinity.preferred if scores)
+        if any(kind.cls.claims for kind in kinds):
+            self._add_storage()
+
+    def add_terms(self, cls: PodClass) -> None:
+        self._topology |= dict.fromkeys(term.topology_key for term in cls.terms if term.hard or self._scores)
+
+    def group_key(self) -> str:
+        shared = [key for key in sorted(self._topology) if not self._is_unique(key)]
+        return ZONE if ZONE in shared else shared[0] if shared else ""
+
+    def of(self, node: Node, group_key: str) -> Hashable:
+        seen = []
+        for key, value in sorted(node.metadata.labels.items()):
+            ties_it_down = key in self._topology and key != group_key and not self._is_unique(key)
+            if ties_it_down or key in self._compared or value in self._named.get(key, ()):
+                seen.append((key, value))
+            elif key in self._topology or key in self._named:
+                seen.append((key, "" if value else "\0"))
+        return tuple(seen)
+
+    def _is_unique(self, key: str) -> bool:
+        if key not in self._unique:
+            values = [node.metadata.labels[key] for node in self._world.nodes if key in node.metadata.labels]
+            self._unique[key] = len(values) == len(set(values))
+        return self._unique[key]
+
+    def _add_node_terms(self, terms: Iterable[NodeSelectorTerm]) -> None:
+        for term in terms:
+            self.node_names.update(name for field in term.match_fields for name in field.values)
+            for requirement in term.match_expressions:
+                self._named[requirement.key].update(requirement.values)
+                if requirement.operator in ("Gt", "Lt"):
+                    self._compared.add(requirement.key)
+
+    def _add_storage(self) -> None:
+        storage = self._world.cluster.storage
+        drivers = (driver for node in storage.csi_nodes.values() for driver in node.spec.drivers)
+        self._topology |= dict.fromkeys((*_ZONAL_KEYS, *(key for driver in drivers for key in driver.topology_keys)))
+        for volume in storage.volumes.values():
+            if volume.spec.node_affinity and volume.spec.node_affinity.required:
+                self._add_node_terms(volume.spec.node_affinity.required.node_selector_terms)
+            if not volume.metadata.labels.keys().isdisjoint(_ZONAL_KEYS):
+                self._compared.update(_ZONAL_KEYS)
+        for declared in storage.classes.values():
+            for term in declared.allowed_topologies:
+                for requirement in term.match_label_expressions:
+                    self._named[requirement.key].update(requirement.values)
+                    self._topology[requirement.key] = None
+        self.node_names.update(
+            claim.metadata.annotations.get("volume.kubernetes.io/selected-node", "")
+            for claim in storage.claims.values()
+        )
+
+
+def _numbered(values: Iterable[Hashable]) -> list[int]:
+    numbers: dict[Hashable, int] = {}
+    return [numbers.setdefault(value, len(numbers)) for value in values]

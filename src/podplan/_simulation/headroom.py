@@ -1,0 +1,63 @@
+"""How much load some workloads can add to any one node, wherever their pods go."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from podplan._objects.requests import NON_ZERO_DEFAULTS, pod_requests
+from podplan._simulation.pods import BOUND
+from podplan._simulation.state import State
+from podplan._simulation.workloads import Style, Workload
+
+_ROUNDING_POINTS = 2
+
+
+def free_room(state: State, resource: str) -> NDArray[np.float64]:
+    state.scheduler()
+    cluster = state.world.cluster
+    return cluster.node_index.allocatable(resource) - np.array(cluster.load.column(resource))
+
+
+class Headroom:
+    def __init__(self, start: State, movers: Iterable[Workload], extra: Mapping[Workload, int] | None = None) -> None:
+        """Each mover may place all its replicas, once for each revision that it is given, and `extra` more."""
+        self._start = start
+        self._most: dict[Workload, int] = {}
+        for workload in movers:
+            each = (
+                1
+                if workload.style in (Style.DAEMON, Style.BARE)
+                else max(workload.replicas, start.pods(workload).count(BOUND))
+            )
+            rounds = (
+                sum(revision.number <= workload.latest.number for revision in workload.revisions)
+                if workload.latest
+                else 1
+            )
+            self._most[workload] = each * rounds + (extra or {}).get(workload, 0)
+
+    def is_roomy(self, subjects: Iterable[Workload]) -> bool:
+        """Whether no node can run out of anything that the subjects request."""
+        kinds = self._start.world.kinds
+        wanted = {name for one in subjects for kind in kinds.of(one) for name, n in kind.cls.requests.items() if n}
+        load = self._load(self._most, padded=False)
+        return all((free_room(self._start, name) >= load[name]).all() for name in (*wanted, "pods"))
+
+    def slack(self, left_out: Iterable[Workload]) -> int:
+        """By how many points these workloads' pods can change the gap between two nodes' default resource scores."""
+        load = self._load(left_out, padded=True)
+        index = self._start.world.cluster.node_index
+        share = max(load[name] / max(1.0, index.allocatable(name).min()) for name in NON_ZERO_DEFAULTS)
+        # A share of a node costs it up to 100 points for its load, and moves the balance of each by up to 50.
+        return int(200 * share) + 2 * _ROUNDING_POINTS
+
+    def _load(self, workloads: Iterable[Workload], *, padded: bool) -> Counter[str]:
+        total: Counter[str] = Counter()
+        for workload in workloads:
+            largest: Counter[str] = Counter(pods=1)
+            for kind in self._start.world.kinds.of(workload):
+                largest |= pod_requests(kind.cls.spec, missing=NON_ZERO_DEFAULTS) if padded else kind.cls.requests
+            total.update({name: amount * self._most[workload] for name, amount in largest.items()})
+        return total

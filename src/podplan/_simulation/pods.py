@@ -1,0 +1,100 @@
+"""One workload's part of a state: what is asked for, and which pods are where."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from typing import Final, Literal, NamedTuple
+
+from podplan._cluster.storage import VolumeBinding
+from podplan._objects.pod import Pod
+from podplan._objects.workloads import Controller
+from podplan._simulation.workloads import PodKind, Revision
+
+Phase = Literal["pending", "nominated", "starting", "ready", "doomed", "lost", "terminating"]
+PENDING: Final = "pending"
+NOMINATED: Final = "nominated"
+STARTING: Final = "starting"
+READY: Final = "ready"
+DOOMED: Final = "doomed"
+"""Its ReplicaSet has chosen to delete it, and the scheduler does not know yet."""
+LOST: Final = "lost"
+"""Its node is down, and it is about to be force-deleted."""
+TERMINATING: Final = "terminating"
+
+UNBOUND = (PENDING, NOMINATED)
+RUNNING = (STARTING, READY)
+ON_NODE = (STARTING, READY, DOOMED, LOST)
+"""Bound, and not terminating."""
+BOUND = (*ON_NODE, TERMINATING)
+ACTIVE = (*UNBOUND, STARTING, READY, LOST)
+"""What a controller counts as a replica."""
+
+NOWHERE = -1
+"""The node of a pending pod, unless a DaemonSet made it for a certain node."""
+
+
+class Desired(NamedTuple):
+    owner: Controller | Pod
+    replicas: int
+    revisions: tuple[Revision, ...]
+    """Oldest first. A StatefulSet has that of its last finished rollout, and then any newer one."""
+    sizes: tuple[int, ...]
+    """Of the ReplicaSets, one for each revision."""
+
+    @property
+    def newest(self) -> Revision:
+        return self.revisions[-1]
+
+
+class Pods:
+    __slots__ = ("desired", "groups", "listed", "volumes")
+
+    def __init__(self, desired: Desired | None = None) -> None:
+        self.desired = desired
+        self.groups: dict[tuple[PodKind, Phase], dict[int, int]] = {}
+        """Pods by node. Nothing empty is kept."""
+        self.volumes: dict[str, VolumeBinding] = {}
+        """The claims that placing these pods has bound."""
+        self.listed: dict[PodKind, int] = {}
+        """The pods that the drain under way has still to evict."""
+
+    def copy(self) -> "Pods":
+        twin = Pods(self.desired)
+        twin.groups = {slot: nodes.copy() for slot, nodes in self.groups.items()}
+        twin.volumes = self.volumes.copy()
+        twin.listed = self.listed.copy()
+        return twin
+
+    def add(self, kind: PodKind, phase: Phase, node: int, count: int) -> None:
+        nodes = self.groups.get((kind, phase))
+        if nodes is None:
+            self.groups[kind, phase] = {node: count}
+        elif total := nodes.get(node, 0) + count:
+            nodes[node] = total
+        elif len(nodes) > 1:
+            del nodes[node]
+        else:
+            del self.groups[kind, phase]
+
+    def count(self, phases: Collection[Phase], revision: Revision | None = None) -> int:
+        total = 0
+        for (kind, phase), nodes in self.groups.items():
+            if phase in phases and (revision is None or kind.revision is revision):
+                total += sum(nodes.values())
+        return total
+
+    def each(self, phases: Collection[Phase]) -> Iterator[tuple[PodKind, Phase, int, int]]:
+        """Kind, phase, node and count."""
+        for (kind, phase), nodes in self.groups.items():
+            if phase in phases:
+                for node, count in nodes.items():
+                    yield kind, phase, node, count
+
+    def by_node(self, phases: Collection[Phase]) -> Counter[int]:
+        counts: Counter[int] = Counter()
+        for (_, phase), nodes in self.groups.items():
+            if phase in phases:
+                counts.update(nodes)
+        return counts
+
+
+NO_PODS = Pods()

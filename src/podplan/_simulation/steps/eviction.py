@@ -1,0 +1,65 @@
+"""Evictions by a drain, and the disruption budgets that they must get past."""
+
+from collections.abc import Sequence
+
+from podplan._controllers.disruption import Refusal, budget_status, eviction_refusal
+from podplan._objects.policy import PodDisruptionBudget, PodDisruptionBudgetStatus
+from podplan._simulation.pods import DOOMED, READY, RUNNING, TERMINATING
+from podplan._simulation.state import State
+from podplan._simulation.steps.step import Option, Step
+from podplan._simulation.workloads import PodKind, Style, Workload
+
+
+class Evict(Step):
+    action = "evict"
+
+    def __init__(self, kind: PodKind, node: int) -> None:
+        self.kind = kind
+        self.workload: Workload = kind.workload
+        self.node = node
+
+    def options(self, state: State) -> Sequence[Option]:
+        groups = state.pods(self.workload).groups
+        return [
+            (self.node, phase)
+            for phase in RUNNING
+            if self.node in groups.get((self.kind, phase), ()) and not refusal(state, self.kind, ready=phase == READY)
+        ]
+
+    def take(self, state: State, option: Option) -> None:
+        state.begin(self.action, self.workload)
+        state.move(self.kind, option[1], TERMINATING, self.node)
+        listed = state.edit(self.workload).listed
+        listed[self.kind] -= 1
+        if not listed[self.kind]:
+            del listed[self.kind]
+
+
+def still_listed(state: State, workload: Workload) -> list[PodKind]:
+    """The kinds of which the drain still has to evict a pod. Something else may have deleted one first."""
+    pods = state.pods(workload)
+    return [
+        kind for kind in pods.listed if any(state.draining in pods.groups.get((kind, phase), ()) for phase in RUNNING)
+    ]
+
+
+def refusal(state: State, kind: PodKind, *, ready: bool) -> Refusal | None:
+    budgets = [(budget, status_of(state, budget)) for budget in state.policies.budgets(kind)]
+    # A pod that is bound and has not started is in the phase Pending, which no budget protects.
+    return eviction_refusal(budgets, running=ready or not kind.shared_disks, ready=ready)
+
+
+def status_of(state: State, budget: PodDisruptionBudget) -> PodDisruptionBudgetStatus:
+    total = healthy = 0
+    scales: dict[Workload, int | None] = {}
+    for workload in state.world.in_namespace[budget.namespace]:
+        pods = state.pods(workload)
+        for (kind, phase), nodes in pods.groups.items():
+            if not any(budget is other for other in state.policies.budgets(kind)):
+                continue
+            count = sum(nodes.values())
+            total += count
+            healthy += count if phase in (READY, DOOMED) else 0
+            if workload.style is not Style.BARE:
+                scales[workload] = pods.desired.replicas if pods.desired and workload.scalable else None
+    return budget_status(budget, pods=total, healthy=healthy, scales=scales.values())

@@ -1,0 +1,60 @@
+"""A bound pod's life: it becomes ready, is told to stop, and goes."""
+
+from random import Random
+
+from podplan._cluster.storage import claim_key
+from podplan._controllers.stateful_set import ordinals
+from podplan._controllers.templates import claims_from
+from podplan._objects.workloads import StatefulSet
+from podplan._simulation.pods import DOOMED, LOST, READY, STARTING, TERMINATING
+from podplan._simulation.state import State
+from podplan._simulation.steps.step import Shift, Step
+from podplan._simulation.workloads import PodKind
+
+
+class Ready(Shift):
+    action, before, after = "ready", STARTING, READY
+
+    def may_shift(self, state: State, node: int) -> bool:
+        return not state.is_down(node) and not (self.kind.shared_disks and disk_held_elsewhere(state, self.kind, node))
+
+    def take_all(self, state: State) -> bool:
+        # The first pod to start takes the disk from those on other nodes.
+        return Step.take_all(self, state) if self.kind.shared_disks else super().take_all(state)
+
+    def take_some(self, state: State, rng: Random, limit: int) -> bool:
+        return super().take_some(state, rng, 1 if self.kind.shared_disks else limit)
+
+
+class Terminate(Shift):
+    action, before, after = "terminate", DOOMED, TERMINATING
+
+
+class ForceDelete(Shift):
+    action, before, after = "force-delete", LOST, None
+
+
+class Gone(Shift):
+    action, before, after = "gone", TERMINATING, None
+
+    def may_shift(self, state: State, node: int) -> bool:
+        return not state.is_down(node)
+
+    def shifted(self, state: State) -> None:
+        desired = state.pods(self.workload).desired
+        if desired is None or not isinstance(owner := desired.owner, StatefulSet):
+            return
+        scaled_away = self.kind.ordinal not in ordinals(owner.spec, desired.replicas)
+        if scaled_away and owner.spec.persistent_volume_claim_retention_policy.when_scaled == "Delete":
+            for claim in claims_from(owner, self.kind.ordinal):
+                state.release_volume(self.workload, claim_key(claim))
+
+
+def disk_held_elsewhere(state: State, kind: PodKind, node: int) -> tuple[str, int] | None:
+    """A claim of the pod's that is attached to another node, and that node."""
+    for claim in kind.shared_disks:
+        for user in state.world.kinds.disk_users[claim]:
+            for holder, _, other, _ in state.pods(user).each((READY, DOOMED, LOST, TERMINATING)):
+                if other != node and claim in holder.shared_disks:
+                    return claim, other
+    return None

@@ -1,0 +1,151 @@
+"""The slow actors, which move only once everything else is at rest: autoscaler, node upgrade and taint eviction."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from podplan._controllers.daemon_set import should_run
+from podplan._controllers.node_lifecycle import cordoned, seconds_until_eviction
+from podplan._simulation.pods import BOUND, NOWHERE, PENDING, RUNNING, TERMINATING, UNBOUND, Phase
+from podplan._simulation.state import State
+from podplan._simulation.steps.eviction import still_listed
+from podplan._simulation.steps.step import Option, Step
+from podplan._simulation.workloads import PodKind, Style, Workload
+
+EXPENDABLE_BELOW = -10
+"""The cluster autoscaler adds no node for a pod of lower priority."""
+
+
+class AddNode(Step):
+    """A pending pod brings a node when it would fit one of a pool's, beside the DaemonSets' pods."""
+
+    action = "add-node"
+
+    def options(self, state: State) -> Sequence[Option]:
+        spares = [next((node for node in group if node not in state.nodes), None) for group in state.world.spares]
+        if not spares:
+            return []
+        waiting = [
+            kind
+            for workload in state.active
+            if workload.style is not Style.DAEMON
+            for kind, phase in state.pods(workload).groups
+            if phase == PENDING and not kind.node_name and kind.cls.priority >= EXPENDABLE_BELOW
+        ]
+        return [(node, None) for node in spares if node is not None and waiting and _would_fit(state, waiting, node)]
+
+    def take(self, state: State, option: Option) -> None:
+        node = state.world.nodes[option[0]]
+        state.begin(self.action, text=f"the autoscaler adds {node.name}")
+        state.set_node(option[0], node)
+
+
+def _would_fit(state: State, waiting: list[PodKind], index: int) -> bool:
+    world, trial = state.world, state.copy()
+    trial.begin("suppose")
+    trial.set_node(index, world.nodes[index])
+    for workload in world.daemon_sets:
+        if desired := state.pods(workload).desired:
+            daemon = world.kinds.new(desired.newest)
+            if should_run(daemon.pod.spec, world.nodes[index]):
+                trial.move(daemon, None, "ready", index)
+    return any(trial.scheduler().feasible(kind.cls) >> index & 1 for kind in waiting)
+
+
+def start_drain(state: State, index: int, scope: Collection[Workload] | None) -> None:
+    """Cordons the node and lists its pods, once, as `kubectl drain --force --ignore-daemonsets` does."""
+    state.set_node(index, cordoned(state.node(index) or state.world.nodes[index]))
+    state.draining = index
+    for kind, phase, count in list(state.residents(index)):
+        workload = kind.workload
+        if workload.evictable and phase in RUNNING and (scope is None or workload in scope):
+            listed = state.edit(workload).listed
+            listed[kind] = listed.get(kind, 0) + count
+
+
+def end_drain(state: State) -> None:
+    for workload in [workload for workload, pods in state.changed.items() if pods.listed]:
+        state.edit(workload).listed.clear()
+    state.draining = None
+
+
+def blocks_drain(state: State, workload: Workload) -> bool:
+    """At rest, whether the workload keeps the node from being emptied."""
+    node = state.draining
+    if node is None or not workload.evictable:
+        return False
+    if still_listed(state, workload):
+        return True
+    # A pod on a dead node never goes. One that came back because only this node takes it would come back again.
+    return any(
+        phase == TERMINATING or not state.scheduler().feasible(kind.cls) & ~(1 << node) or bool(kind.node_name)
+        for kind, phase, other, _ in state.pods(workload).each(BOUND)
+        if other == node
+    )
+
+
+class UpgradeNode(Step):
+    """Puts the drained node back or retires it, or else starts on another."""
+
+    action = "upgrade"
+
+    def options(self, state: State) -> Sequence[Option]:
+        if state.upgrade is None:
+            return []
+        if state.draining is None:
+            return [(node, None) for node in sorted(state.upgrade.remaining)]
+        return [] if any(blocks_drain(state, workload) for workload in state.changed) else [(state.draining, None)]
+
+    def take(self, state: State, option: Option) -> None:
+        assert state.upgrade
+        index, world = option[0], state.world
+        name, twin = world.nodes[index].name, state.upgrade.twins.get(index)
+        if state.draining is None:
+            state.upgrade = state.upgrade._replace(remaining=state.upgrade.remaining - {index})
+            if twin is None:
+                state.begin("drain", text=f"{name} is cordoned and drained")
+            else:
+                state.begin("drain", text=f"{world.nodes[twin].name} joins, and {name} is cordoned and drained")
+                state.set_node(twin, world.nodes[twin])
+            start_drain(state, index, None)
+            return
+        state.begin(self.action, text=f"{name} is {'upgraded and uncordoned' if twin is None else 'deleted'}")
+        end_drain(state)
+        if twin is not None:
+            for kind, phase, count in [*state.residents(index), *_pinned_to(state, index)]:
+                state.move(kind, phase, None, index, count)
+        state.set_node(index, world.nodes[index] if twin is None else None)
+
+
+def _pinned_to(state: State, index: int) -> Iterator[tuple[PodKind, Phase, int]]:
+    for workload in state.active:
+        for kind, phase, node, count in state.pods(workload).each(UNBOUND):
+            if node == index and workload.style is Style.DAEMON:
+                yield kind, phase, count
+
+
+class Expire(Step):
+    """Evicts the pods whose toleration of a NoExecute taint runs out."""
+
+    action = "expire"
+
+    def __init__(self, scope: Collection[Workload] | None) -> None:
+        self.scope = scope
+
+    def options(self, state: State) -> Sequence[Option]:
+        return [(NOWHERE, None)] if any(expiring(state, self.scope)) else []
+
+    def take(self, state: State, option: Option) -> None:
+        victims = list(expiring(state, self.scope))
+        state.begin(self.action)
+        for kind, phase, node, count in victims:
+            state.move(kind, phase, TERMINATING, node, count)
+
+
+def expiring(state: State, scope: Collection[Workload] | None) -> Iterator[tuple[PodKind, Phase, int, int]]:
+    for index in dict.fromkeys((*state.world.evicting_nodes, *state.nodes)):
+        node = state.node(index)
+        if node is None or all(taint.effect != "NoExecute" for taint in node.spec.taints):
+            continue
+        for kind, phase, count in state.residents(index):
+            in_scope = scope is None or kind.workload in scope
+            if in_scope and phase in RUNNING and seconds_until_eviction(kind.cls.spec, node) is not None:
+                yield kind, phase, index, count

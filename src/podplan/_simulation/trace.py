@@ -1,0 +1,148 @@
+"""A run as the reports show it: pictures, and the steps between them."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+
+from podplan._controllers.node_lifecycle import is_unreachable
+from podplan._objects.node import Node
+from podplan._results import NodeStatus, NodeView, Picture, PodGroup, PodPhase, TraceStep
+from podplan._simulation.events import Event, Move, NodeChange
+from podplan._simulation.pods import DOOMED, LOST, NOMINATED, PENDING, READY, STARTING, TERMINATING, Phase
+from podplan._simulation.state import State
+from podplan._simulation.workloads import PodKind, Style, Workload
+from podplan._simulation.world import World
+from podplan._wording import listed
+
+_SHOWN_AS: dict[Phase, PodPhase] = {
+    PENDING: "pending",
+    NOMINATED: "pending",
+    STARTING: "bound",
+    READY: "ready",
+    DOOMED: "ready",
+    LOST: "bound",
+    TERMINATING: "terminating",
+}
+# For one pod, and for several.
+_WORDS = {
+    "create": ("is created", "are created"),
+    "bind": ("is placed", "are placed"),
+    "ready": ("becomes ready", "become ready"),
+    "choose": ("is chosen for deletion", "are chosen for deletion"),
+    "terminate": ("starts to terminate", "start to terminate"),
+    "delete": ("is deleted", "are deleted"),
+    "gone": ("is gone", "are gone"),
+    "force-delete": ("is force-deleted", "are force-deleted"),
+    "evict": ("is evicted", "are evicted"),
+    "expire": ("is evicted by a taint", "are evicted by a taint"),
+    "preempt": ("is preempted", "are preempted"),
+    "unnominate": ("loses its nomination", "lose their nominations"),
+}
+
+
+def node_view(world: World, index: int, node: Node | None) -> NodeView:
+    status: NodeStatus = "absent"
+    if node:
+        status = "down" if is_unreachable(node) else "cordoned" if node.spec.unschedulable else "ready"
+    return NodeView(name=world.nodes[index].name, zone=(node or world.nodes[index]).zone, status=status)
+
+
+def picture(state: State, workloads: Iterable[Workload], nodes: Iterable[int] | None = None) -> Picture:
+    world = state.world
+    counts = [
+        (kind, phase, node, count)
+        for workload in workloads
+        for kind, phase, node, count in state.pods(workload).each(_SHOWN_AS)
+    ]
+    shown = state.present_nodes() if nodes is None else nodes
+    return Picture(nodes=tuple(node_view(world, i, state.node(i)) for i in shown), pods=_groups(world, counts))
+
+
+def replay(start: State, end: State, workloads: Collection[Workload]) -> tuple[Picture, tuple[TraceStep, ...], Picture]:
+    """The pictures before and after, and the steps that lead from one to the other, for these workloads."""
+    nodes = sorted({*start.present_nodes(), *end.nodes})
+    steps = tuple(_steps(end.world, end.event.history()[start.event.depth :], workloads, start))
+    return picture(start, workloads, nodes), steps, picture(end, workloads, nodes)
+
+
+def _steps(world: World, events: list[Event], workloads: Collection[Workload], start: State) -> Iterator[TraceStep]:
+    newest = {
+        workload: max((kind.revision.number for kind, _ in start.pods(workload).groups), default=0)
+        for workload in workloads
+    }
+    oldest = {
+        workload: min((kind.revision.number for kind, _ in start.pods(workload).groups), default=0)
+        for workload in workloads
+    }
+    for event in events:
+        moves = [move for move in event.moves if move[0].workload in workloads]
+        nodes = [change for change in event.changes if isinstance(change, NodeChange)]
+        if not (moves or nodes or (event.text and event.workload in (None, *workloads))):
+            continue
+        for kind, *_ in moves:
+            newest[kind.workload] = max(newest[kind.workload], kind.revision.number)
+            oldest[kind.workload] = oldest[kind.workload] or kind.revision.number
+        if event.action == "apply" and event.workload and event.text.endswith(("restarted", "updated")):
+            newest[event.workload] += newest[event.workload] < len(event.workload.revisions)
+        changes = [
+            part
+            for kind, before, old_node, after, new_node, count in moves
+            for part in ((kind, before, old_node, -count), (kind, after, new_node, count))
+        ]
+        places = {move[4] for move in moves if (move[3] or move[1]) not in (PENDING, NOMINATED)} | {
+            c.node for c in nodes
+        }
+        yield TraceStep(
+            stage=event.stage,
+            action=event.action,
+            text=event.text or _describe(world, event, moves, oldest, newest),
+            workload=event.workload.id if event.workload else None,
+            node=world.nodes[places.pop()].name if len(places) == 1 else None,
+            pods=_groups(world, changes),
+            nodes=tuple(node_view(world, change.node, change.after) for change in nodes),
+        )
+
+
+def _describe(
+    world: World, event: Event, moves: list[Move], oldest: dict[Workload, int], newest: dict[Workload, int]
+) -> str:
+    def pods(kind: PodKind, count: int) -> str:
+        workload = kind.workload
+        age = ""
+        if oldest[workload] != newest[workload]:
+            age = "new " if kind.revision.number >= newest[workload] else "old "
+        if workload.style in (Style.STATEFUL, Style.BARE):
+            return f"{age}{kind.pod.name}"
+        if count == 1:
+            return f"{'an' if age == 'old ' else 'a' if age else 'one'} {age}{workload.name} pod"
+        return f"{count:,} {age}{workload.name} pods"
+
+    if event.action == "preempt":
+        kind, *_, node, _ = event.moves[-1]
+        victims = [move for move in moves if move[1] not in (PENDING, NOMINATED)]
+        taken = listed(pods(move[0], move[5]) for move in victims) or "pods of lower priority"
+        return f"{kind.workload.name} preempts {taken} on {world.nodes[node].name}"
+    counts: Counter[PodKind] = Counter()
+    for kind, *_, count in moves:
+        counts[kind] += count
+    bound = dict.fromkeys(
+        world.nodes[move[4]].name for move in moves if (move[3] or move[1]) not in (PENDING, NOMINATED)
+    )
+    verb = _WORDS[event.action][counts.total() > 1]
+    subject = listed(pods(kind, count) for kind, count in counts.items())
+    if not bound:
+        return f"{subject} {verb}"
+    return f"{subject} {verb} on {listed(bound)}" if event.action == "bind" else f"{subject} on {listed(bound)} {verb}"
+
+
+def _groups(world: World, counts: Iterable[tuple[PodKind, Phase | None, int, int]]) -> tuple[PodGroup, ...]:
+    sums: Counter[tuple[str, int, str | None, PodPhase]] = Counter()
+    for kind, phase, node, count in counts:
+        if phase:
+            shown = _SHOWN_AS[phase]
+            name = None if shown == "pending" else world.nodes[node].name
+            sums[kind.workload.id, kind.revision.number, name, shown] += count
+    return tuple(
+        PodGroup(workload=workload, revision=revision, node=node, phase=phase, count=count)
+        for (workload, revision, node, phase), count in sums.items()
+        if count
+    )

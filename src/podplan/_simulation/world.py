@@ -1,0 +1,128 @@
+"""What all the runs of one input share: the scheduler, the workloads, and the pods and nodes at the start."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import cached_property
+
+from podplan._cluster.state import Cluster
+from podplan._manifests.inventory import Inventory
+from podplan._objects.node import Node
+from podplan._scheduling.scheduler import Scheduler
+from podplan._simulation.events import Change, Event, Move, NodeChange, VolumeChange
+from podplan._simulation.kinds import Kinds
+from podplan._simulation.pods import BOUND, NOMINATED, ON_NODE, TERMINATING, Phase, Pods
+from podplan._simulation.workloads import PodKind, Style, Workload
+
+_SEEN_AS: Mapping[Phase | None, str] = {
+    **dict.fromkeys(ON_NODE, "running"),
+    TERMINATING: TERMINATING,
+    NOMINATED: NOMINATED,
+}
+"""How the scheduler sees a pod in each phase. It does not see the others."""
+
+
+class World:
+    """There is one Cluster. `show` moves it from one state to another, by undoing and redoing events."""
+
+    def __init__(self, inventory: Inventory, cluster: Cluster, scheduler: Scheduler, kinds: Kinds) -> None:
+        self.inventory = inventory
+        self.cluster = cluster
+        self.scheduler = scheduler
+        self.kinds = kinds
+        self.workloads: dict[str, Workload] = {}
+        self.in_namespace: defaultdict[str, list[Workload]] = defaultdict(list)
+        self.base: dict[Workload, Pods] = {}
+        self.nodes: list[Node] = list(cluster.node_index.known)
+        """Every node that is or may come to be there."""
+        self.absent: set[int] = set()
+        self.spares: list[list[int]] = []
+        """The nodes that an autoscaler may add, for each pool and zone."""
+        self.root = Event(None, "start", None, "")
+        self._shown = self.root
+
+    def add_workload(self, workload: Workload) -> None:
+        self.workloads[workload.id] = workload
+        self.in_namespace[workload.namespace].append(workload)
+
+    def add_absent_node(self, node: Node) -> int:
+        index = self.cluster.add_node(node)
+        self.cluster.set_node(index, None)
+        self.nodes.append(node)
+        self.absent.add(index)
+        return index
+
+    def add_base_pods(self, kind: PodKind, phase: Phase, node: int, count: int) -> None:
+        self.base.setdefault(kind.workload, Pods()).add(kind, phase, node, count)
+        self._move((kind, None, node, phase, node, count), 1)
+
+    @cached_property
+    def daemon_sets(self) -> list[Workload]:
+        return [workload for workload in self.workloads.values() if workload.style is Style.DAEMON]
+
+    @cached_property
+    def base_tenants(self) -> Mapping[int, list[Workload]]:
+        """For each node, the workloads that have pods on it at the start."""
+        tenants = defaultdict(list)
+        for workload, pods in self.base.items():
+            for node in pods.by_node(BOUND):
+                tenants[node].append(workload)
+        return dict(tenants)
+
+    @cached_property
+    def lowest_priority(self) -> int:
+        return min((kind.cls.priority for one in self.workloads.values() for kind in self.kinds.of(one)), default=0)
+
+    @cached_property
+    def evicting_nodes(self) -> list[int]:
+        """Those with a NoExecute taint."""
+        return [
+            index for index, node in enumerate(self.nodes) if any(t.effect == "NoExecute" for t in node.spec.taints)
+        ]
+
+    def show(self, event: Event) -> None:
+        """Brings the cluster to the moment after `event`, which must be complete."""
+        shown, self._shown = self._shown, event
+        redo = []
+        while event is not shown:
+            if event.depth >= shown.depth:
+                redo.append(event)
+                event = event.parent
+                continue
+            for change in reversed(shown.changes):
+                self._change(change, forward=False)
+            for move in reversed(shown.moves):
+                self._move(move, -1)
+            shown = shown.parent
+        for event in reversed(redo):
+            for move in event.moves:
+                self._move(move, 1)
+            for change in event.changes:
+                self._change(change, forward=True)
+
+    def _move(self, move: Move, sign: int) -> None:
+        kind, phase_before, node_before, phase_after, node_after, count = move
+        before, after = _SEEN_AS.get(phase_before), _SEEN_AS.get(phase_after)
+        if before == after and node_before == node_after:
+            return
+        if before:
+            self._add(kind, before, node_before, -sign * count)
+        if after:
+            self._add(kind, after, node_after, sign * count)
+
+    def _add(self, kind: PodKind, seen_as: str, node: int, count: int) -> None:
+        if seen_as != NOMINATED:
+            self.cluster.add(kind.cls, node, seen_as == TERMINATING, count)
+            return
+        for _ in range(abs(count)):
+            (self.cluster.nominate if count > 0 else self.cluster.withdraw)(kind.cls, node)
+
+    def _change(self, change: Change, *, forward: bool) -> None:
+        cluster = self.cluster
+        if isinstance(change, NodeChange):
+            cluster.set_node(change.node, change.after if forward else change.before)
+        elif isinstance(change, VolumeChange):
+            (cluster.bind_volume if change.bound == forward else cluster.unbind_volume)(change.binding)
+        elif obj := change.after if forward else change.before:
+            cluster.put(obj)
+        else:
+            cluster.drop(change.after)
