@@ -13,7 +13,8 @@ from podplan._sandbox.api.schema import EXTRA_KINDS, type_name
 
 HEADER = """\
 # The fields of the Kubernetes API; written by scripts/write_api_schema.py and read by schema.py.
-# TYPE [atomic]: NUMBER NAME TYPE [FLAG…]; …   where the NAME "." inlines another type's fields.
+# TYPE [atomic]: NUMBER NAME TYPE [FLAG…]; …   where the NAME "." inlines another type's fields,
+# and the NUMBER 0 is for a field that only JSON has.
 # Flags: `pointer` and `always` say when a zero value is written; `keys=`, `set` and `atomic` are for server-side
 # apply; `merge=` and `retainKeys` are for strategic merge patches."""
 SCALARS = {
@@ -66,12 +67,14 @@ class Writer:
         qualified = f"{package}.{name}"
         if qualified not in self.lines:
             self.lines[qualified] = ""
-            fields = [self.field(package, *parts) for parts in FIELD.findall(found[2]) if "TypeMeta" not in parts[1]]
+            fields = [self.field(package, *parts) for parts in FIELD.findall(found[2])]
             atomic = " atomic" if "+structType=atomic" in found[1] else ""
             self.lines[qualified] = f"{qualified}{atomic}: {'; '.join(fields)}".rstrip()
         return qualified
 
     def field(self, package: str, comments: str, go_type: str, tag_text: str) -> str:
+        if go_type.endswith("TypeMeta"):
+            return "0 kind string; 0 apiVersion string"
         tags = dict(re.findall(r'(\w+):"(.*?)"', tag_text))
         name, *options = tags["json"].split(",")
         strategies = tags.get("patchStrategy", "")

@@ -102,13 +102,15 @@ def everyday_kinds():
         (f"{APPS}/daemonsets", workload("agent", "DaemonSet")),
         (
             f"{APPS}/statefulsets",
-            workload("db", "StatefulSet", volumeClaimTemplates=[{"metadata": {"name": "d"}, "spec": claim}]),
+            workload(
+                "db", "StatefulSet", volumeClaimTemplates=[of_kind("v1", "PersistentVolumeClaim", "d", spec=claim)]
+            ),
         ),
         (
             f"{CORE}/replicationcontrollers",
             of_kind("v1", "ReplicationController", "old", spec={"template": template("old")}),
         ),
-        (f"{batch}/jobs", of_kind("batch/v1", "Job", "once", spec=once)),
+        (f"{batch}/jobs", of_kind("batch/v1", "Job", "once", {"labels": {"app": "once"}}, spec=once)),
         (
             f"{batch}/cronjobs",
             of_kind("batch/v1", "CronJob", "daily", spec={"schedule": "0 0 * * *", "jobTemplate": {"spec": once}}),
@@ -272,7 +274,8 @@ def server_side_apply():
 
 
 def updates():
-    job = of_kind("batch/v1", "Job", "fixed", spec={"template": template("fixed", restartPolicy="Never")})
+    pods = template("fixed", restartPolicy="Never")
+    job = of_kind("batch/v1", "Job", "fixed", {"labels": {"a": "b"}}, spec={"template": pods})
     jobs = "/apis/batch/v1/namespaces/default/jobs"
     return [
         post(DEPLOYMENTS, workload("fixed")),

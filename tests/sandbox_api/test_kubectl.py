@@ -68,6 +68,8 @@ def test_what_create_sends_as_protobuf(typed):
     assert quota["spec"] == {"hard": {"pods": "9", "memory": "1Ti"}, "scopes": ["NotBestEffort"]}
     assert budget["spec"] == {"maxUnavailable": "25%", "selector": {"matchLabels": {"app": "web"}}}
     assert secret["data"] == {"a": "w6k="}
+    typed("create job once --image=busybox")
+    assert typed("get jobs -l job-name=once -o name") == "job.batch/once\n"
 
 
 def test_a_workload_from_run_to_delete(typed, monkeypatch):

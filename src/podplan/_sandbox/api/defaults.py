@@ -153,8 +153,6 @@ def _job(job: Json) -> None:
         "manualSelector": False,
         "podReplacementPolicy": "Failed" if "podFailurePolicy" in spec else "TerminatingOrFailed",
     } | spec
-    if labels := spec["template"]["metadata"].get("labels"):
-        job["metadata"].setdefault("labels", labels)
 
 
 def _replication_controller(controller: Json) -> None:

@@ -100,18 +100,18 @@ def _start_pod(pod: Json) -> None:
 
 def _start_job(job: Json) -> None:
     spec, metadata = job["spec"], job["metadata"]
-    if spec["manualSelector"]:
-        return
-    own = {"job-name": metadata["name"], "controller-uid": metadata["uid"]}
-    own |= {f"batch.kubernetes.io/{key}": value for key, value in own.items()}
-    template = spec["template"]["metadata"]
-    given = template.get("labels", {})
-    template["labels"] = own | given
-    if metadata.get("labels", {}) == given:
-        metadata["labels"] = template["labels"]
-    spec.setdefault("selector", {}).setdefault("matchLabels", {}).setdefault(
-        "batch.kubernetes.io/controller-uid", metadata["uid"]
-    )
+    if not spec["manualSelector"]:
+        own = {"job-name": metadata["name"], "controller-uid": metadata["uid"]}
+        own |= {f"batch.kubernetes.io/{key}": value for key, value in own.items()}
+        template = spec["template"]["metadata"]
+        template["labels"] = own | template.get("labels", {})
+        spec["selector"] = {"matchLabels": {"batch.kubernetes.io/controller-uid": metadata["uid"]}}
+    _label_like_its_pods(job)
+
+
+def _label_like_its_pods(job: Json) -> None:
+    if pod_labels := job["spec"]["template"]["metadata"].get("labels"):
+        job["metadata"].setdefault("labels", pod_labels)
 
 
 def _start_daemon_set(daemon_set: Json) -> None:
@@ -155,6 +155,7 @@ _STARTS: dict[Resource, Callable[[Json], None]] = {
 }
 _CARRY_OVERS: dict[Resource, Callable[[Json, Json], None]] = {
     resources.PODS: _update_pod,
+    resources.JOBS: lambda _, job: _label_like_its_pods(job),
     resources.DAEMON_SETS: _update_daemon_set,
     resources.NAMESPACES: _update_namespace,
 }

@@ -118,7 +118,7 @@ def shape_of_kind(api_version: str, kind: str) -> Shape:
     """A top-level kind; of one that the table lacks, only the metadata is known."""
     name = type_name("meta/v1" if kind == "DeleteOptions" else api_version, kind)
     if name in _table():
-        return Shape("struct", name, declared=[*_TYPE_META, *struct(name).declared])
+        return struct(name)
     return Shape("struct", open=True, declared=[*_TYPE_META, Field(1, "metadata", struct("meta/v1.ObjectMeta"))])
 
 
