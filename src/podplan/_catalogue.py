@@ -167,7 +167,7 @@ _RULES = (
         "warning",
         "All running replicas are in one zone",
         "Two or more replicas run in a cluster with several zones, and one zone holds them all, so the workload "
-        "is down when that zone is.",
+        "is down when that zone is. A Service whose pods come from several workloads is judged as a whole too.",
         "Spread over topology.kubernetes.io/zone, then restart the workload.",
     ),
 )

@@ -1,0 +1,1 @@
+"""`podplan audit`: the rules that need no search."""

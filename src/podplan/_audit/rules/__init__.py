@@ -1,0 +1,1 @@
+"""A file per rule. Each has `find(fleet)`, which yields its hits."""
