@@ -79,6 +79,7 @@ def sample_report(text="web", file="web.yaml"):
     )
     return Report(
         results=results,
+        deployed=Picture(nodes=(node(first, "a"), node(second, "b")), pods=(pods(1, first, "ready", 2),)),
         assumptions=(f"assumed {text}",),
         not_checked=(NotChecked(object=f"Widget/default/{text}", why=text),),
         zones=(ZoneCounts(workload=workload, replicas={text: 2, "": 1}),),

@@ -71,6 +71,13 @@ def test_player_opens_at_the_end_and_steps_through_the_trace(open_report):
     assert placement(page) == end
 
 
+def test_the_map_shows_the_deployed_pods_by_zone_and_node(open_report):
+    page = open_report(render_html(sample_report(), Policy()))
+    zones = page.locator("#deployed .zone")
+    expect(zones.locator("h4")).to_have_text(["web-a2 pods", "web-b0 pods"])
+    expect(zones.first.locator(".node .pod")).to_have_text(["web", "web"])
+
+
 def test_markup_stays_text_and_nothing_is_fetched(open_report, page):
     requests = []
     page.on("request", lambda request: requests.append(request.url))

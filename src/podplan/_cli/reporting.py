@@ -1,69 +1,193 @@
-"""What `check` and `audit` share: the report's flags, its formats and the exit status."""
+"""What `check` and `audit` share: the gate's flags, the report's formats and the exit status."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NoReturn
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import click
 
+from podplan._atomic import write_atomically
+from podplan._catalogue import RULES
 from podplan._cli import status
 from podplan._cli.options import Callback, Decorator, with_flags
-from podplan._cli.output import new_page, print_document, print_page
-from podplan._reports.json import render_json
+from podplan._cli.output import new_page, print_document, print_page, print_warnings
+from podplan._errors import InputError
+from podplan._inputs.options import InputOptions
+from podplan._reports.escape import printable
+from podplan._reports.formats import FORMATS, render
 from podplan._reports.policy import FAILING_VERDICTS, Policy
+from podplan._reports.summary import Outcome, outcome
 from podplan._reports.text import draw_report
 from podplan._results import Report, Verdict
+from podplan._wording import counted
 
 if TYPE_CHECKING:
+    from podplan._gate.baseline import Entry
+    from podplan._gate.config import Config
+    from podplan._gate.waivers import Waiver
     from podplan._inputs.loaded import Loaded
+
+_STATUSES: dict[Outcome, int] = {
+    "Passed": status.PASSED,
+    "Failed": status.FAILED,
+    "Undecided": status.UNDECIDED,
+    "Interrupted": status.INTERRUPTED,
+}
+_FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReportOptions:
+    only: tuple[str, ...]
+    """The rules to ask."""
+    workloads: tuple[str, ...]
     output: str
+    output_file: Path | None
     policy: Policy
+    waivers: Sequence["Waiver"]
+    baseline: Sequence["Entry"]
+    update_baseline: Path | None
 
 
-_FLAGS: tuple[Decorator, ...] = (
-    click.option(
-        "-o", "--output", type=click.Choice(["text", "json"]), default="text", help="The format of the report."
-    ),
-    click.option(
-        "--fail-on",
-        type=click.Choice(FAILING_VERDICTS),
-        default="possible",
-        show_default=True,
-        help="The weakest verdict that fails the command.",
-    ),
-    click.option("--strict", is_flag=True, help="Fail on warnings, and on anything that was not checked."),
-)
+def _flags(rules: Sequence[str]) -> tuple[Decorator, ...]:
+    return (
+        click.option(
+            "--only",
+            metavar="RULE",
+            multiple=True,
+            type=click.Choice(rules),
+            help="Ask only this rule; `podplan rules` lists them. Repeatable.",
+        ),
+        click.option(
+            "--workload",
+            "workloads",
+            metavar="ID",
+            multiple=True,
+            help="Ask only about this workload, such as Deployment/default/web. Repeatable.",
+        ),
+        click.option("-o", "--output", type=click.Choice(FORMATS), default="text", help="The format of the report."),
+        click.option("--output-file", type=_FILE, help="Write the report to FILE, and print it as text too."),
+        click.option(
+            "--fail-on",
+            type=click.Choice(FAILING_VERDICTS),
+            help="The weakest verdict that fails the command.  [default: possible]",
+        ),
+        click.option(
+            "--strict/--no-strict", default=None, help="Fail on warnings, and on anything that was not checked."
+        ),
+        click.option("--baseline", type=_FILE, help="Fail only on findings that are not in FILE, or are worse now."),
+        click.option("--update-baseline", is_flag=True, help="Accept this run's findings into the baseline."),
+        click.option("--config", type=_FILE, help="The project's config. By default, the nearest .podplan.yaml."),
+        click.option("--no-config", is_flag=True, help="Read no config file."),
+    )
 
 
-def report_options(callback: Callback) -> Callback:
-    """Adds the report's flags, and passes them to the command as `reporting: ReportOptions`."""
+def report_options(command: Literal["check", "audit"]) -> Decorator:
+    """Adds the gate's flags, and passes them to the command as `reporting: ReportOptions`.
 
-    @functools.wraps(callback)
-    def gather(output: str, fail_on: Verdict, strict: bool, **flags: Any) -> Any:
-        policy = Policy(fail_on=fail_on, strict=strict)
-        return callback(reporting=ReportOptions(output=output, policy=policy), **flags)
+    It goes below `input_options`, and fills `inputs` from the config file.
+    """
+    rules = tuple(rule.name for rule in RULES.values() if rule.command == command)
 
-    return with_flags(gather, _FLAGS)
+    def decorate(callback: Callback) -> Callback:
+        @functools.wraps(callback)
+        def gather(
+            inputs: InputOptions,
+            only: tuple[str, ...],
+            workloads: tuple[str, ...],
+            output: str,
+            output_file: Path | None,
+            fail_on: Verdict | None,
+            strict: bool | None,
+            baseline: Path | None,
+            update_baseline: bool,
+            config: Path | None,
+            no_config: bool,
+            **flags: Any,
+        ) -> Any:
+            project = _project(config, no_config)
+            baseline = baseline or (Path(project.baseline) if project.baseline else None)
+            reporting = ReportOptions(
+                only=only or rules,
+                workloads=workloads,
+                output=output,
+                output_file=output_file,
+                policy=Policy(fail_on=fail_on or project.fail_on, strict=project.strict if strict is None else strict),
+                waivers=project.waivers,
+                baseline=_baseline(baseline, update_baseline),
+                update_baseline=baseline if update_baseline else None,
+            )
+            return callback(inputs=project.fill(inputs), reporting=reporting, **flags)
+
+        return with_flags(gather, _flags(rules))
+
+    return decorate
+
+
+def _project(named: Path | None, no_config: bool) -> "Config":
+    from podplan._gate.config import Config, find_config, read_config
+
+    if named and no_config:
+        raise InputError.of("give --config or --no-config, not both")
+    path = None if no_config else named or find_config()
+    return read_config(path) if path else Config()
+
+
+def _baseline(path: Path | None, updating: bool) -> Sequence["Entry"]:
+    """Read before the work starts, so that a bad file is refused at once, and never overwritten."""
+    from podplan._gate.baseline import read_baseline
+
+    if path is None and updating:
+        raise InputError.of("needs --baseline FILE, or `baseline` in the config", file="--update-baseline")
+    if path is None or (updating and not path.exists()):
+        return ()
+    if not path.exists():
+        raise InputError.of("there is no such baseline; --update-baseline creates it", file=str(path))
+    return read_baseline(path)
 
 
 def finish(report: Report, loaded: "Loaded", options: ReportOptions) -> NoReturn:
-    """Prints the report and exits."""
-    if options.output == "json":
-        print_document(render_json(report))
-    else:
+    """Applies the waivers and the baseline, prints the report and exits."""
+    from podplan._gate.baseline import apply_baseline
+    from podplan._gate.waivers import apply_waivers
+
+    if options.output_file and _is_input(options.output_file, loaded):
+        raise InputError.of("is part of the input; name another file for the report", file=str(options.output_file))
+    report = apply_waivers(report, loaded, options.waivers)
+    report = apply_baseline(report, _settled_baseline(report, options))
+    if options.output == "text" or options.output_file:
         page = new_page()
         draw_report(page, report, options.policy)
         print_page(page)
-    click.get_current_context().exit(_exit_status(report, options.policy))
+    if options.output_file:
+        document = render(options.output, report, options.policy)
+        write_atomically(options.output_file, document.encode(errors="backslashreplace"))
+    elif options.output != "text":
+        print_document(render(options.output, report, options.policy))
+    click.get_current_context().exit(_STATUSES[outcome(report, options.policy)])
 
 
-def _exit_status(report: Report, policy: Policy) -> int:
+def _is_input(path: Path, loaded: "Loaded") -> bool:
+    if not path.exists():
+        return False
+    # The cluster is one file, and may hold very many objects.
+    files = {loaded.cluster.source(obj).file for obj in loaded.cluster.objects[:1]}
+    files.update(loaded.manifests.source(obj).file for obj in loaded.manifests.objects)
+    return any(Path(file).is_file() and path.samefile(file) for file in files)
+
+
+def _settled_baseline(report: Report, options: ReportOptions) -> Sequence["Entry"]:
+    """The baseline to judge by, saved first under --update-baseline."""
+    from podplan._gate.baseline import updated, write_baseline
+
+    if not options.update_baseline:
+        return options.baseline
     if report.interrupted:
-        return status.INTERRUPTED
-    if policy.fails_report(report):
-        return status.FAILED
-    return status.UNDECIDED if any(map(policy.undecided, report.results)) else status.PASSED
+        print_warnings([f"{options.update_baseline} is left as it was, since the run was interrupted"])
+        return options.baseline
+    entries = updated(options.baseline, report, options.only, options.workloads)
+    write_baseline(options.update_baseline, entries)
+    click.echo(printable(f"Saved {counted(len(entries), 'finding')} to {options.update_baseline}."), err=True)
+    return entries

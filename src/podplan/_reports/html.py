@@ -14,7 +14,7 @@ from podplan._catalogue import RULES, VERDICTS
 from podplan._reports import summary
 from podplan._reports.escape import printable
 from podplan._reports.policy import Policy
-from podplan._results import Evidence, Picture, Report, Result
+from podplan._results import Evidence, Picture, Report, Result, TraceStep
 
 _OPEN_FINDINGS = 3
 _TONES_WORST_FIRST = ("error", "warning", "unknown", "quiet", "safe")
@@ -63,6 +63,7 @@ def render_html(report: Report, policy: Policy) -> str:
         verdicts=VERDICTS,
         overview=_overview(report, policy, anchors),
         findings=shown,
+        deployed=_player_data(None, report.deployed, ()) if report.deployed and report.deployed.nodes else None,
         open_findings=min(len(active), _OPEN_FINDINGS),
         zones=sorted({zone for entry in report.zones for zone in entry.replicas}),
         style=style,
@@ -99,11 +100,13 @@ def _excerpt(evidence: Evidence) -> list[tuple[int, str]]:
 
 
 def _run(result: Result) -> dict[str, Any] | None:
-    """What the player needs. The steps' words are in the page already."""
-    start: Picture | None = result.start if result.start and result.trace else result.end
-    if start is None:
-        return None
-    trace = result.trace if start is result.start else ()
+    if result.start and result.trace:
+        return _player_data(result.workload, result.start, result.trace)
+    return _player_data(result.workload, result.end, ()) if result.end else None
+
+
+def _player_data(workload: str | None, start: Picture, trace: tuple[TraceStep, ...]) -> dict[str, Any]:
+    """The steps' words are in the page already."""
     steps = [{"node": step.node, "nodes": step.nodes, "pods": step.pods} for step in trace]
-    run: dict[str, Any] = msgspec.to_builtins({"workload": result.workload, "start": start, "trace": steps})
+    run: dict[str, Any] = msgspec.to_builtins({"workload": workload, "start": start, "trace": steps})
     return run
