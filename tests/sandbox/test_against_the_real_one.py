@@ -17,7 +17,7 @@ AGE = r"\d+[smh](?:\d+[sm])?"
 MASKS = [
     (r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "UID"),
     (rf"(?<=[-=]){LETTERS}{{8,10}}\b", "HASH"),
-    (rf"(?<=controller-revision-hash: ){LETTERS}+", "HASH"),
+    (rf"(?<=controller-revision-hash:){LETTERS}+", "HASH"),
     (rf"(?<=-){LETTERS}{{5}}\b", "SUFFIX"),
     (r"\d{4}-\d\d-\d\dT[\d:]+(Z|[+-][\d:]+)|\w{3}, \d\d \w{3} \d{4} [\d:]+ [+-]\d{4}", "TIME"),
     (rf"(?<= ){AGE}( \(x\d+ over {AGE}\))?(?= |$)", "AGE"),
@@ -38,7 +38,7 @@ def masked(done):
         text = re.sub(pattern, replacement, text, flags=re.MULTILINE)
     # Rows come in the order of random names, and an event that is repeated may or may not be folded into one row.
     head, events, rows = text.partition("\nEvents:")
-    return done.returncode, sorted([*head.splitlines(), events, *set(rows.splitlines())])
+    return "\n".join([f"exit {done.returncode}", *sorted(head.splitlines()), events, *sorted(set(rows.splitlines()))])
 
 
 class Both:
@@ -61,7 +61,7 @@ class Both:
 
     def shows(self, line, pattern=""):
         """Repeats a command until the real one's output has the pattern and the sandbox's agrees."""
-        deadline = time.monotonic() + 45
+        deadline = time.monotonic() + 20
         while True:
             real, ours = self._type(line)
             arrived = re.search(pattern, real.stdout + real.stderr)
@@ -194,7 +194,8 @@ def test_a_drain(both):
     both.apply(make.pod("bare", nodeSelector={make.HOSTNAME: "node-1"}))
     both.shows("get pods", r"\A.*(\n.*Running.*){7}\n\Z")
     both.shows("describe pdb/web", r"Current: +3")
-    both.run("drain node-1", "drain node-1 --pod-selector=app=web --timeout=2s", ok=False)
+    both.run("drain node-1 --force", "drain node-1 --ignore-daemonsets", ok=False)
+    both.run("drain node-1 --pod-selector=app=web --timeout=2s", ok=False)
     both.shows("get node/node-1 -o jsonpath={.spec.taints[*].key}", "unschedulable")
     both.run("""patch pdb/web -p '{"spec":{"minAvailable":"50%"}}'""")
     both.shows("get pdb", r"50% +N/A +1")

@@ -62,7 +62,7 @@ def test_a_replica_set_adopts_releases_and_deletes_the_cheapest_first(sandbox):
 
 def test_a_rollout_waits_for_readiness_gates_and_min_ready_seconds(sandbox):
     gated = make.deployment("gated", readinessGates=[{"conditionType": "example.com/open"}])
-    gated["spec"]["minReadySeconds"] = 3600
+    gated["spec"]["minReadySeconds"] = 500
     create(sandbox, gated)
     until(lambda: placement(sandbox, "gated"), {"Running": 1})
     (pod,) = pods(sandbox, "gated")
