@@ -6,6 +6,7 @@ from podplan._cli import status
 from podplan._cli.loading import load_workloads
 from podplan._cli.options import input_options, text_or_json
 from podplan._cli.output import new_page, print_document, print_page
+from podplan._cli.progress import elapsed_line
 from podplan._inputs.options import InputOptions
 from podplan._reports.explanation import draw_explanation
 from podplan._reports.json import render_json
@@ -27,7 +28,9 @@ def command(inputs: InputOptions, pod: str, output: str) -> None:
     """
     from podplan._explain.explain import run_explain
 
-    explanation = run_explain(load_workloads(inputs), pod)
+    loaded = load_workloads(inputs)
+    with elapsed_line("deciding"):
+        explanation = run_explain(loaded, pod)
     if output == "json":
         print_document(render_json(explanation))
     else:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from podplan._cli.output import print_warnings
-from podplan._cli.progress import progress_line
+from podplan._cli.progress import elapsed_line, progress_line
 from podplan._inputs.options import InputOptions
 
 if TYPE_CHECKING:
@@ -15,8 +15,12 @@ if TYPE_CHECKING:
 def load_input(inputs: InputOptions) -> "Loaded":
     from podplan._inputs.load import load
 
-    with progress_line() as progress:
-        loaded = load(inputs, progress)
+    if inputs.live:
+        with progress_line() as progress:
+            loaded = load(inputs, progress)
+    else:
+        with elapsed_line("reading the input"):
+            loaded = load(inputs)
     print_warnings(loaded.warnings)
     return loaded
 

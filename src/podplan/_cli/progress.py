@@ -1,7 +1,8 @@
-"""A line of progress on stderr, for runs that take long enough to wonder about."""
+"""A line of progress on stderr, for runs that take long enough to wonder about. Only a terminal gets it."""
 
 import shutil
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,23 +15,47 @@ _REDRAW_SECONDS = 0.1
 
 @contextmanager
 def progress_line() -> Iterator[Callable[[int, int, str], None]]:
-    """Gives `progress(done, total, what)`, which draws only on a terminal. A total of 0 means not known."""
+    """Gives `progress(done, total, what)`. A total of 0 means not known."""
+    with _line() as draw:
+        yield lambda done, total, what: draw(f"[{done}/{total}] {what}" if total else f"[{done}] {what}")
+
+
+@contextmanager
+def elapsed_line(what: str) -> Iterator[None]:
+    """Counts the seconds, for work that cannot say how far it is. It runs a thread, so the work must not fork."""
+    start, done = time.monotonic(), threading.Event()
+    with _line() as draw:
+
+        def tick() -> None:
+            while not done.wait(_QUIET_SECONDS):
+                draw(f"[{time.monotonic() - start:.0f} s] {what}")
+
+        ticker = threading.Thread(target=tick)
+        ticker.start()
+        try:
+            yield
+        finally:
+            done.set()
+            ticker.join()
+
+
+@contextmanager
+def _line() -> Iterator[Callable[[str], None]]:
     on_terminal = sys.stderr.isatty()
     next_draw = time.monotonic() + _QUIET_SECONDS
     drawn = 0
 
-    def progress(done: int, total: int, what: str) -> None:
+    def draw(text: str) -> None:
         nonlocal next_draw, drawn
         if not on_terminal or time.monotonic() < next_draw:
             return
         next_draw = time.monotonic() + _REDRAW_SECONDS
-        count = f"{done}/{total}" if total else str(done)
-        line = f"[{count}] {printable(what)}"[: shutil.get_terminal_size().columns - 1]
+        line = printable(text)[: shutil.get_terminal_size().columns - 1]
         print(f"\r{line:<{drawn}}", end="", file=sys.stderr, flush=True)
         drawn = len(line)
 
     try:
-        yield progress
+        yield draw
     finally:
         if drawn:
             print("\r" + " " * drawn + "\r", end="", file=sys.stderr, flush=True)

@@ -6,6 +6,7 @@ from podplan._cli import status
 from podplan._cli.loading import load_workloads
 from podplan._cli.options import budget_option, input_options, text_or_json, together_option
 from podplan._cli.output import new_page, print_document, print_page
+from podplan._cli.progress import elapsed_line
 from podplan._inputs.options import InputOptions
 from podplan._reports.json import render_json
 from podplan._reports.outcomes import draw_simulation
@@ -39,15 +40,16 @@ def command(
     from podplan._simulation.simulate import run_simulation
 
     loaded = load_workloads(inputs)
-    simulation = run_simulation(
-        loaded,
-        steps,
-        all_outcomes=all_outcomes,
-        seed=inputs.seed,
-        together=together,
-        budget_seconds=budget,
-        read=update_reader(inputs, loaded),
-    )
+    with elapsed_line("simulating"):
+        simulation = run_simulation(
+            loaded,
+            steps,
+            all_outcomes=all_outcomes,
+            seed=inputs.seed,
+            together=together,
+            budget_seconds=budget,
+            read=update_reader(inputs, loaded),
+        )
     if output == "json":
         print_document(render_json(simulation))
     else:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from podplan._explain.result import Explanation, NodeDecision, Objection, Remedy
 from podplan._reports.page import Cell, Page
-from podplan._reports.text import draw_caveats
+from podplan._reports.text import draw_caveats, draw_left_out
 from podplan._wording import counted, listed
 
 _MOST_ROWS = 12
@@ -77,8 +77,7 @@ def _title(group: Sequence[NodeDecision]) -> list[Cell]:
 
 
 def _draw_rest(page: Page, groups: Sequence[Sequence[NodeDecision]]) -> None:
-    if rest := sum(map(len, groups[_MOST_ROWS:])):
-        page.line("  ", (f"... {counted(rest, 'more node')} (-o json has them all)", "dim"))
+    draw_left_out(page, sum(map(len, groups[_MOST_ROWS:])), "node")
 
 
 def _draw_scores(page: Page, explanation: Explanation, nodes: list[NodeDecision]) -> None:

@@ -1,13 +1,18 @@
 """The answer of `simulate` as text."""
 
-from podplan._reports.page import Page, Span
+from itertools import islice
+
+from podplan._reports.page import Cell, Page, Span
 from podplan._reports.picture import draw_picture
-from podplan._reports.text import draw_caveats
+from podplan._reports.text import draw_caveats, draw_left_out
 from podplan._results import NodeView, Outcome, Picture, PodGroup, Simulation
-from podplan._wording import counted
+from podplan._wording import counted, listed
 
 _MOST_OUTCOMES = 8
 _MOST_PENDING = 10
+_MOST_WORKLOADS_DRAWN = 4
+_MOST_WORKLOAD_ROWS = 50
+_MOST_ZONE_COLUMNS = 6
 
 
 def draw_simulation(page: Page, simulation: Simulation, last_step: str | None, *, every_outcome: bool) -> None:
@@ -18,9 +23,8 @@ def draw_simulation(page: Page, simulation: Simulation, last_step: str | None, *
             state: Span = ("stuck", "error") if outcome.stuck else ("finishes", "good")
             page.line((f"Outcome {number} of {len(outcomes):,}: ", "bold"), state)
         _draw_outcome(page, outcome, simulation.nodes)
-    if len(outcomes) > _MOST_OUTCOMES:
-        page.gap()
-        page.line((f"... {counted(len(outcomes) - _MOST_OUTCOMES, 'more outcome')} (-o json has them all)", "dim"))
+    page.gap()
+    draw_left_out(page, len(outcomes) - _MOST_OUTCOMES, "outcome")
     draw_caveats(page, simulation.assumptions, simulation.not_checked)
     page.gap()
     what = f"`{last_step}`" if last_step else "the deploy"
@@ -38,20 +42,39 @@ def draw_simulation(page: Page, simulation: Simulation, last_step: str | None, *
 
 
 def _draw_outcome(page: Page, outcome: Outcome, nodes: tuple[NodeView, ...]) -> None:
-    pods = tuple(
-        PodGroup(workload=workload, revision=0, node=node, phase="ready", count=count)
-        for workload, counts in outcome.placement.items()
-        for node, count in counts.items()
-    )
-    draw_picture(page, Picture(nodes=nodes, pods=pods), indent=2)
+    if len(outcome.placement) > _MOST_WORKLOADS_DRAWN:
+        _draw_by_workload(page, outcome, nodes)
+    else:
+        pods = tuple(
+            PodGroup(workload=workload, revision=0, node=node, phase="ready", count=count)
+            for workload, counts in outcome.placement.items()
+            for node, count in counts.items()
+        )
+        draw_picture(page, Picture(nodes=nodes, pods=pods), indent=2)
     if outcome.nodes_added:
         page.paragraph("  ", f"The cluster grew by {counted(outcome.nodes_added, 'node')}.")
-    if outcome.pending or outcome.message:
+    if outcome.message:
         page.gap()
+        page.paragraph("  ", outcome.message)
     for pending in outcome.pending[:_MOST_PENDING]:
+        page.gap()
         page.line("  ", (f"{pending.workload}: {counted(pending.count, 'pod')} waiting", "error"))
         page.paragraph("    ", pending.message)
-    if len(outcome.pending) > _MOST_PENDING:
-        page.line("  ", (f"... and {len(outcome.pending) - _MOST_PENDING:,} more (-o json has them all)", "dim"))
-    if outcome.message and all(outcome.message != pending.message for pending in outcome.pending):
-        page.paragraph("  ", outcome.message)
+    draw_left_out(page, len(outcome.pending) - _MOST_PENDING, "waiting workload")
+
+
+def _draw_by_workload(page: Page, outcome: Outcome, nodes: tuple[NodeView, ...]) -> None:
+    zone_of = {node.name: node.zone for node in nodes if node.status != "absent"}
+    zones = sorted(set(filter(None, zone_of.values())))
+    zones = zones if len(zones) <= _MOST_ZONE_COLUMNS else []
+    rows: list[list[Cell]] = [[(title, "dim") for title in ("", *zones, "nodes")]]
+    for workload, counts in islice(outcome.placement.items(), _MOST_WORKLOAD_ROWS):
+        by_zone = [sum(count for node, count in counts.items() if zone_of.get(node) == zone) for zone in zones]
+        hosts = listed(node if count == 1 else f"{node} x{count:,}" for node, count in counts.items())
+        cells = [f"{count or '-':>{len(zone)}}" for zone, count in zip(zones, by_zone, strict=True)]
+        rows.append([workload, *cells, hosts or "-"])
+    page.table(rows)
+    draw_left_out(page, len(outcome.placement) - _MOST_WORKLOAD_ROWS, "workload")
+    for status in ("cordoned", "down"):
+        if names := [node.name for node in nodes if node.status == status]:
+            page.paragraph(("  " + status.capitalize() + ": ", "warning"), listed(names))

@@ -58,7 +58,7 @@ class Page:
                 if width:
                     lead += [*_spans(cell), " " * (width - _length(cell) + 2)]
             if isinstance(last, list):
-                self.line(*lead, *last)
+                self._flow(lead, last)
             else:
                 self.paragraph(lead, last)
 
@@ -72,6 +72,17 @@ class Page:
 
     def text(self) -> str:
         return "\n".join(self._lines).rstrip("\n") + "\n"
+
+    def _flow(self, lead: list[Span], spans: list[Span]) -> None:
+        """`spans` after `lead`, wrapped between them with a hanging indent."""
+        indent = _length(lead)
+        row: list[Span] = []
+        for span in spans:
+            if row and span != " " and self._width is not None and indent + _length([*row, span]) > self._width:
+                self.line(*lead, *row)
+                lead, row = [" " * indent], []
+            row.append(span)
+        self.line(*lead, *row)
 
     def _paint(self, span: Span) -> str:
         words, style = _split(span)

@@ -8,7 +8,7 @@ from podplan._reports.page import Cell, Page, Style
 from podplan._reports.policy import Policy
 from podplan._reports.summary import Outcome, findings, outcome, tally
 from podplan._results import NotChecked, Report, Result, ZoneCounts
-from podplan._wording import listed
+from podplan._wording import counted, listed
 
 _OUTCOME_STYLES: dict[Outcome, Style] = {
     "Interrupted": "warning",
@@ -38,6 +38,11 @@ def draw_report(page: Page, report: Report, policy: Policy) -> None:
 def draw_caveats(page: Page, assumptions: Sequence[str], not_checked: Sequence[NotChecked]) -> None:
     page.bullets(("Not checked:", "warning"), (f"{entry.object}: {entry.why}" for entry in not_checked))
     page.bullets(("Assumed:", "bold"), assumptions)
+
+
+def draw_left_out(page: Page, count: int, noun: str) -> None:
+    if count > 0:
+        page.line("  ", (f"... {counted(count, f'more {noun}')} (-o json has them all)", "dim"))
 
 
 def _draw_unguarded(page: Page, results: list[Result]) -> None:
