@@ -1,5 +1,6 @@
 """`python -m conformance`"""
 
+import signal
 import sys
 
 import click
@@ -14,6 +15,8 @@ commands = click.Group(
 )
 
 if __name__ == "__main__":
+    # Unwinding is what stops the servers.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         commands()
     except MissingProgram as missing:
