@@ -52,7 +52,8 @@ def _by_workload(api: Client, pods: list[Json]) -> defaultdict[str, list[Json]]:
 def _is_finished(workload: Json, running: int) -> bool:
     kind, spec, status = workload["kind"], workload["spec"], defaultdict(int, workload["status"])
     if kind == "Job":
-        return bool(running == (0 if spec["suspend"] else min(spec["parallelism"], spec.get("completions", running))))
+        wanted = min(spec["parallelism"], spec.get("completions", spec["parallelism"]))
+        return bool(running == (0 if spec["suspend"] else wanted))
     if status["observedGeneration"] != workload["metadata"]["generation"]:
         return False
     if kind == "DaemonSet":
