@@ -1,9 +1,10 @@
 """Sorts the input's pods under the workloads that they belong to."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from podplan._cluster.queries import Label
 from podplan._objects.labels import MIRROR_POD, POD_TEMPLATE_HASH
 from podplan._objects.meta import Object, holds
 from podplan._objects.pod import Pod
@@ -51,18 +52,15 @@ class Workload:
 def gather_workloads(objects: Sequence[Object]) -> list[Workload]:
     tops = {obj.id: _top_owner(obj) for obj in objects if isinstance(obj, Controller)}
     workloads: dict[Hashable, Workload] = {}
-    by_namespace: dict[str, list[Workload]] = defaultdict(list)
     for obj in objects:
         if isinstance(obj, Controller) and tops[obj.id] == obj.id and not _is_finished(obj):
-            if obj.id not in workloads:
-                workloads[obj.id] = Workload(obj.id, obj, obj)
-                by_namespace[obj.namespace].append(workloads[obj.id])
-            workloads[obj.id].obj = obj
+            workloads.setdefault(obj.id, Workload(obj.id, obj, obj)).obj = obj
+    adopters = _Adopters(each.obj for each in workloads.values() if isinstance(each.obj, Controller))
     for pod in {obj.id: obj for obj in objects if isinstance(obj, Pod)}.values():
         if pod.is_finished or pod.is_terminating or MIRROR_POD in pod.metadata.annotations:
             continue
         owner = _owner_id(pod)
-        owner = tops.get(owner) or _missing_owner(pod, owner) if owner else _adopter(pod, by_namespace[pod.namespace])
+        owner = (tops.get(owner) or _missing_owner(pod, owner)) if owner else adopters.of(pod)
         key = owner or _likeness(pod)
         if key not in workloads:
             workloads[key] = Workload(owner or pod.id, pod, pod)
@@ -97,12 +95,23 @@ def _missing_owner(pod: Pod, owner: str) -> str:
     return owner
 
 
-def _adopter(pod: Pod, candidates: list[Workload]) -> str | None:
+class _Adopters:
     """A description of a cluster may list a workload's bound pods without their owner."""
-    for workload in candidates if pod.spec.node_name else ():
-        if isinstance(workload.obj, Controller) and matches(workload.obj.selector, pod.metadata.labels):
-            return workload.id
-    return None
+
+    def __init__(self, controllers: Iterable[Controller]) -> None:
+        self._by_label: dict[tuple[str, Label | None], list[Controller]] = defaultdict(list)
+        for controller in controllers:
+            wanted = controller.selector.match_labels.items() if controller.selector else ()
+            keys = [(controller.namespace, label) for label in wanted or [None]]
+            min((self._by_label[key] for key in keys), key=len).append(controller)
+
+    def of(self, pod: Pod) -> str | None:
+        labels = pod.metadata.labels
+        for label in (*labels.items(), None) if pod.spec.node_name else ():
+            for controller in self._by_label.get((pod.namespace, label), ()):
+                if matches(controller.selector, labels):
+                    return controller.id
+        return None
 
 
 def _likeness(pod: Pod) -> Hashable:

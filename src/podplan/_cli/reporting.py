@@ -172,9 +172,11 @@ def finish(report: Report, loaded: "Loaded", options: ReportOptions) -> NoReturn
 def _is_input(path: Path, loaded: "Loaded") -> bool:
     if not path.exists():
         return False
-    # The cluster is one file, and may hold very many objects.
-    files = {loaded.cluster.source(obj).file for obj in loaded.cluster.objects[:1]}
-    files.update(loaded.manifests.source(obj).file for obj in loaded.manifests.objects)
+    files = set()
+    for inventory in (loaded.cluster, loaded.manifests):
+        # What a server stored comes from a dump, whose first object tells the file as well as its many others.
+        written = (obj for obj in inventory.objects if not obj.metadata.uid)
+        files |= {inventory.source(obj).file for obj in (*inventory.objects[:1], *written)}
     return any(Path(file).is_file() and path.samefile(file) for file in files)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from podplan._audit.fleet import Fleet
 from podplan._audit.hit import Hit
+from podplan._manifests.source import Source
 from podplan._manifests.unknown_fields import UnknownField
 from podplan._objects.meta import Object
 
@@ -11,11 +12,13 @@ from podplan._objects.meta import Object
 def find(fleet: Fleet) -> Iterator[Hit]:
     for inventory in (fleet.loaded.cluster, fleet.loaded.manifests):
         for obj in inventory.objects:
-            # What has been through the API server can only have fields that are newer than podplan.
+            # What a server stored can only have fields that are newer than podplan.
             if obj.metadata.uid and inventory is fleet.loaded.cluster:
                 continue
-            for unknown in inventory.source(obj).unknown_fields:
-                yield _hit(obj, unknown)
+            # Asking for every source would parse all of a cluster's dump, and find nothing more.
+            source = inventory.origins.get(id(obj))
+            if isinstance(source, Source):
+                yield from (_hit(obj, unknown) for unknown in source.unknown_fields)
 
 
 def _hit(obj: Object, unknown: UnknownField) -> Hit:
