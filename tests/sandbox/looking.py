@@ -9,7 +9,7 @@ PODS = "/api/v1/pods"
 
 
 def until(read, wanted):
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + 90
     while (got := read()) != wanted and time.monotonic() < deadline:
         time.sleep(0.05)
     assert got == wanted

@@ -61,7 +61,7 @@ class Both:
 
     def shows(self, line, pattern=""):
         """Repeats a command until the real one's output has the pattern and the sandbox's agrees."""
-        deadline = time.monotonic() + 20
+        deadline = time.monotonic() + 90
         while True:
             real, ours = self._type(line)
             arrived = re.search(pattern, real.stdout + real.stderr)

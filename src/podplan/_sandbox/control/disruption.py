@@ -17,7 +17,15 @@ from podplan._sandbox.api.resources import (
     Json,
 )
 from podplan._sandbox.api.store import Change
-from podplan._sandbox.control.index import controller_of, is_deleted, labels_of, namespace_of, status_of, uid_of
+from podplan._sandbox.control.index import (
+    changes_spec,
+    controller_of,
+    is_deleted,
+    labels_of,
+    namespace_of,
+    status_of,
+    uid_of,
+)
 from podplan._sandbox.control.pod_status import is_active, is_ready
 from podplan._sandbox.control.reconciler import Reconciler
 
@@ -30,8 +38,11 @@ class DisruptionController(Reconciler):
 
     def notice(self, change: Change) -> None:
         super().notice(change)
-        if change.resource is PODS or change.resource in _SCALABLE:
-            self.soon(*self.api.list(BUDGETS, namespace_of(change.object)))
+        obj, old = change.object, change.previous or change.object
+        if change.resource is PODS:
+            self.soon(*self._budgets_of(obj), *(self._budgets_of(old) if labels_of(old) != labels_of(obj) else ()))
+        elif change.resource in _SCALABLE and changes_spec(change):
+            self.soon(*self.api.list(BUDGETS, namespace_of(obj)))
 
     def reconcile(self, obj: Json) -> None:
         pods = self._selected(obj)
@@ -59,9 +70,8 @@ class DisruptionController(Reconciler):
     def admit_eviction(self, pod: Json, dry_run: bool) -> None:
         """Budgets are counted afresh, so that evictions in quick succession cannot overdraw one."""
         budgets = [
-            (typed, self._status(budget, self._selected(budget)))
-            for budget in self.api.list(BUDGETS, namespace_of(pod))
-            if matches((typed := self.index.typed(budget, PodDisruptionBudget)).spec.selector, labels_of(pod))
+            (self.index.typed(budget, PodDisruptionBudget), self._status(budget, self._selected(budget)))
+            for budget in self._budgets_of(pod)
         ]
         running = is_active(pod) and status_of(pod).get("phase") != "Pending"
         if refusal := eviction_refusal(budgets, running=running, ready=is_ready(pod)):
@@ -72,6 +82,13 @@ class DisruptionController(Reconciler):
         if not dry_run:
             why = "EvictionByEvictionAPI", "Eviction API: evicting"
             self.set_condition(pod, pod_condition("DisruptionTarget", True, *why))
+
+    def _budgets_of(self, pod: Json) -> list[Json]:
+        return [
+            budget
+            for budget in self.api.list(BUDGETS, namespace_of(pod))
+            if matches(self.index.typed(budget, PodDisruptionBudget).spec.selector, labels_of(pod))
+        ]
 
     def _selected(self, budget: Json) -> list[Json]:
         selector = self.index.typed(budget, PodDisruptionBudget).spec.selector

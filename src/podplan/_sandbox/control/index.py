@@ -50,6 +50,11 @@ def is_deleted(obj: Json) -> bool:
     return "deletionTimestamp" in obj["metadata"]
 
 
+def changes_spec(change: Change) -> bool:
+    """Whether the object came, went, or had its spec changed."""
+    return change.type != "MODIFIED" or (change.previous or {}).get("spec") != change.object.get("spec")
+
+
 def claim_names(pod: Json) -> list[str]:
     names = []
     for volume in pod["spec"].get("volumes") or ():

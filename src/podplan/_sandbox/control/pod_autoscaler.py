@@ -3,7 +3,7 @@
 from podplan._objects.policy import HorizontalPodAutoscaler
 from podplan._sandbox.api.resources import AUTOSCALERS, Json
 from podplan._sandbox.api.store import Change
-from podplan._sandbox.control.index import namespace_of, status_of
+from podplan._sandbox.control.index import changes_spec, namespace_of, status_of
 from podplan._sandbox.control.reconciler import Reconciler
 
 
@@ -12,7 +12,8 @@ class PodAutoscaler(Reconciler):
     component = "horizontal-pod-autoscaler"
 
     def notice(self, change: Change) -> None:
-        if "scale" in change.resource.subresources or change.resource.kind == AUTOSCALERS.kind:
+        bears_on_it = "scale" in change.resource.subresources or change.resource.kind == AUTOSCALERS.kind
+        if bears_on_it and changes_spec(change):
             self.soon(*self.api.list(AUTOSCALERS, namespace_of(change.object)))
 
     def reconcile(self, obj: Json) -> None:

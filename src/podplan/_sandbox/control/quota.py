@@ -38,7 +38,7 @@ class QuotaController(Reconciler):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._ledgers: dict[str, _Ledger] = {}
-        self._pods = 0
+        self._pods = self._most_pods = 0
 
     def notice(self, change: Change) -> None:
         super().notice(change)
@@ -64,8 +64,11 @@ class QuotaController(Reconciler):
         )
 
     def admit(self, resource: Resource, obj: Json) -> None:
-        if resource is PODS and self._pods >= MAX_PODS:
-            raise errors.forbidden(PODS, name_of(obj), f"the sandbox holds at most {MAX_PODS} pods")
+        if resource is PODS:
+            # The pods of a snapshot, which are there before any is admitted, come on top.
+            self._most_pods = self._most_pods or self._pods + MAX_PODS
+            if self._pods >= self._most_pods:
+                raise errors.forbidden(PODS, name_of(obj), f"the sandbox holds at most {self._most_pods} pods")
         if not resource.namespaced or resource is EVENTS:
             return
         for quota in self.api.list(QUOTAS, namespace_of(obj)):

@@ -3,6 +3,7 @@
 
 const DENSE_FROM_PODS = 300;
 const DENSE_FROM_NODES = 30;
+const PALETTE = [255, 155, 310, 70, 205, 355, 115, 35];
 const query = `?token=${encodeURIComponent(new URLSearchParams(location.search).get("token"))}`;
 const calm = matchMedia("(prefers-reduced-motion)");
 const byId = (id) => document.getElementById(id);
@@ -36,8 +37,11 @@ function fill(container, template, items, keyOf, update) {
 }
 
 function colour(element, workload) {
-  // Steps of the golden angle keep any number of hues apart.
-  if (!hues.has(workload)) hues.set(workload, Math.round(255 + hues.size * 137.5) % 360);
+  if (!hues.has(workload)) {
+    const taken = new Set(hues.values());
+    // Past the palette, steps of the golden angle keep any number of hues apart.
+    hues.set(workload, PALETTE.find((hue) => !taken.has(hue)) ?? Math.round(hues.size * 137.5) % 360);
+  }
   element.style.setProperty("--hue", hues.get(workload));
 }
 
@@ -96,7 +100,9 @@ function drawZone(element, zone) {
 
 function drawWaiting(element, group) {
   write(element, ".name", `${group.workload}: ${plural(group.pods.length, "pod")}`);
-  write(element, ".reason", group.reason);
+  const [, cause, afterthought] = group.reason.match(/^(.*?)((?:no new claims to deallocate, )?preemption: .*)?$/s);
+  write(element, ".cause", cause);
+  write(element, ".afterthought", afterthought ?? "");
   drawPods(element.querySelector(".pods"), group.pods);
 }
 
@@ -165,6 +171,7 @@ function draw(view) {
   const before = new Map(moving ? placedPods().map((pod) => [pod.dataset.key, pod.getBoundingClientRect()]) : []);
   const ids = new Set(view.workloads.map((workload) => workload.id));
 
+  for (const id of hues.keys()) if (!ids.has(id)) hues.delete(id);
   document.body.classList.toggle("dense", dense);
   write(document, "#summary", `${plural(nodes.length, "node")} · ${plural(bound, "pod")} placed · ${waiting} Pending`);
   fill(byId("workloads"), "workload", view.workloads, (workload) => workload.id, drawWorkload);

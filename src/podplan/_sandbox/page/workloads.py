@@ -101,7 +101,7 @@ class Workloads:
             "kind": owner["kind"],
             "namespace": namespace_of(owner),
             "name": name_of(owner),
-            "ready": sum(is_ready(pod) for _, pod in pods),
+            "ready": status_of(owner).get("numberReady", sum(is_ready(pod) for _, pod in pods)),
             "desired": status_of(owner).get(
                 "desiredNumberScheduled", (owner.get("spec") or {}).get("replicas", len(pods))
             ),
