@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import msgspec
 
 from podplan._manifests.inventory import Inventory
+from podplan._objects.storage import CSIDriver
 from podplan._wording import listed
 
 
@@ -34,8 +35,11 @@ class ClusterReading:
     def assumptions(self) -> tuple[str, ...]:
         coverage = self.coverage
         gaps = ((coverage.forbidden, ""), (coverage.confined, f" outside the namespace {coverage.confined_to}"))
-        return tuple(
+        found = [
             f"RBAC forbids listing {listed(kinds, limit=len(kinds))}{where}, so podplan did not see those objects."
             for kinds, where in gaps
             if kinds
-        )
+        ]
+        if drivers := [driver.name for driver in self.inventory.of(CSIDriver) if driver.spec.storage_capacity]:
+            found.append(f"The storage capacity published by {listed(drivers)} is not read: new disks always fit.")
+        return tuple(found)
