@@ -59,7 +59,7 @@ class Admission:
             return pod
         spec, labels = pod.spec, pod.metadata.labels
         template = replace(spec, node_name="", volumes=())
-        key = msgspec.msgpack.encode((pod.namespace, template, [labels.get(key) for key in label_keys_of(spec)]))
+        key = msgspec.json.encode((pod.namespace, template, [labels.get(key) for key in label_keys_of(spec)]))
         if key not in self._admitted:
             try:
                 self._admitted[key] = self._admit(pod)

@@ -19,7 +19,10 @@ from podplan._manifests.syntax_errors import UNRENDERED
 from podplan._manifests.unmodelled import unmodelled_fields, unmodelled_kind
 from podplan._objects.meta import FieldPath, Object
 from podplan._objects.node import Node
+from podplan._objects.pod import Pod
+from podplan._objects.policy import LimitRange
 from podplan._results import NotChecked
+from podplan._validation.faults import Fault
 from podplan._versions import KubeVersion
 
 _COUNTS: tuple[FieldPath, ...] = (
@@ -40,6 +43,7 @@ class Collector:
         self.warnings: list[Problem] = []
         self.skipped: list[Source | Callable[[], Source]] = []
         self._problems: list[Problem] = []
+        self._unless_defaulted: list[tuple[str, Problem]] = []
         self._objects: list[Object] = []
         self._origins: dict[int, Origin] = {}
         self._not_checked: list[NotChecked] = []
@@ -52,6 +56,8 @@ class Collector:
             raise TooManyProblems([*self._problems[:MAX_PROBLEMS], Problem(None, None, None, "and more problems")])
 
     def inventory(self) -> Inventory:
+        defaulted = {obj.namespace for obj in self._objects if type(obj) is LimitRange}
+        self.report(*(problem for namespace, problem in self._unless_defaulted if namespace not in defaulted))
         if len({obj.name for obj in self._objects if type(obj) is Node}) > MAX_NODES:
             self.report(Problem(None, None, None, f"the input has more than {MAX_NODES:,} nodes, which is the limit"))
         if self._problems:
@@ -74,10 +80,16 @@ class Collector:
         obj = self._named(with_defaults(conversion.obj, self.namespace))
         problems = [_problem(source, path, cause) for path, cause in conversion.wrong]
         unread = {path for path, _ in conversion.wrong}
+        around_unread = {prefix for path in unread for prefix in _prefixes(path)}
         for fault in validate(obj, self.version, source.raw):
+            # A value that could not be read is blank now, which would be a second, confusing fault.
+            if fault.path in around_unread or not unread.isdisjoint(_prefixes(fault.path)):
+                continue
             if not fault.bears_on_placement:
                 self.warnings.append(source.problem(fault.path, f"{fault.message}; the API server would refuse it"))
-            elif not unread or not _follows_from(fault.path, unread):
+            elif _lacks_what_a_limit_range_gives(obj, fault):
+                self._unless_defaulted.append((obj.namespace, source.problem(fault.path, fault.message, fault.field)))
+            else:
                 problems.append(_problem(source, fault.path, fault.message, fault.field))
         for path in _COUNTS:
             if type(count := _value_at(source.raw, path)) in (int, float) and MAX_REPLICAS < count < 2**31:
@@ -128,11 +140,14 @@ class TooManyProblems(InputError):
     """Ends the reading."""
 
 
-def _follows_from(path: FieldPath, unread: set[FieldPath]) -> bool:
-    """Whether a fault may be no more than the echo of a value that could not be read."""
-    return any(path[:length] in unread for length in range(len(path) + 1)) or any(
-        other[: len(path)] == path for other in unread
-    )
+def _lacks_what_a_limit_range_gives(obj: Object, fault: Fault) -> bool:
+    """The server validates a pod after it has applied LimitRanges, so with one in the input, admission decides."""
+    lacking = fault.reason in ("FieldValueRequired", "FieldValueForbidden")
+    return isinstance(obj, Pod) and not obj.metadata.uid and lacking and fault.path[3:4] == ("resources",)
+
+
+def _prefixes(path: FieldPath) -> list[FieldPath]:
+    return [path[:length] for length in range(len(path) + 1)]
 
 
 def _value_at(raw: Any, path: FieldPath) -> Any:

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import inspect
 
 from podplan._manifests.unknown_fields import DROPPED_FIELDS, UnknownField, unknown_field
-from podplan._objects.meta import FieldPath, Object, Part
+from podplan._objects.meta import FieldPath, Object, Part, Time
 from podplan._objects.pod import Pod
 from podplan._objects.quantity import milli
 from podplan._objects.workloads import Controller
@@ -172,10 +172,8 @@ def _quantity(value: Any, path: FieldPath, conversion: Conversion) -> Any:
 
 def _time(value: Any, path: FieldPath, conversion: Conversion) -> datetime | None:
     try:
-        moment = msgspec.convert(value, datetime)
-        if moment.tzinfo:
-            return moment
+        moment: datetime = msgspec.convert(value, Time)
     except ValueError:
-        pass
-    conversion.expected("a time such as 2025-01-31T12:00:00Z", value, path)
-    return None
+        conversion.expected("a time such as 2025-01-31T12:00:00Z", value, path)
+        return None
+    return moment

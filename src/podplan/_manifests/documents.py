@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import date
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -12,7 +13,7 @@ import yaml
 
 from podplan._errors import InputError, Problem
 from podplan._manifests.helm_output import template_of, without_helm_messages
-from podplan._manifests.limits import MAX_DEPTH, MAX_PROBLEMS
+from podplan._manifests.limits import MAX_DEPTH, MAX_PROBLEMS, TOO_DEEP
 from podplan._manifests.source import Passage, Source
 from podplan._manifests.syntax_errors import explain
 from podplan._manifests.text import Text
@@ -20,8 +21,10 @@ from podplan._manifests.yaml_values import Parsed, Span, ValueBuilder, YamlError
 
 _SEPARATOR = re.compile(r"^\ufeff*---+[ \t]*(?:#[^\r\n]*)?(?:\r?\n|\Z)\ufeff*|^%YAML [^\r\n]*", re.MULTILINE)
 _KIND = re.compile(r"\nkind: *([^\r\n]*)")
-_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
-_SPACE = re.compile(r"\s*")
+_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*["/]')
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_REPEATED = "set more than once; as with kubectl, the last value counts"
+_NOT_SPACE = re.compile(r"\S")
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,7 @@ class ParsedFile:
         self.problems: list[Problem] = []
         self.warnings: list[Problem] = []
         self.skipped: list[Callable[[], Source]] = []
+        self._repeated: list[str] = []
         broken_json = self._read_json() if _JSON.match(text.content) else None
         if not self.documents:
             self._read_yaml()
@@ -83,17 +87,19 @@ class ParsedFile:
         """Reads one value or a stream of them. What only begins like JSON may yet be YAML."""
         content, end, found = self._text.content, 0, []
         decoder = json.JSONDecoder(object_pairs_hook=self._json_object)
-        self._repeated: list[str] = []
         try:
-            while (start := _SPACE.match(content, end).end()) < len(content):  # type: ignore[union-attr]
+            while following := _NOT_SPACE.search(content, end):
+                start = following.start()
                 value, end = decoder.raw_decode(content, start)
                 if _too_deep([value]):
                     raise RecursionError
+                if _SURROGATE.search(content, start, end):
+                    value = as_json_values(value)
                 found.append(Document(Source(self._text.file, value, Passage(self._text, (start, end)))))
         except json.JSONDecodeError as error:
             return self._text.problem(error.pos, f"not valid JSON: {error.msg[0].lower()}{error.msg[1:]}")
         except RecursionError:
-            return self._text.problem(start, f"nested more than {MAX_DEPTH} levels deep, which is the limit")
+            return self._text.problem(start, TOO_DEEP)
         except ValueError:
             return self._text.problem(start, "not valid JSON: a number is too long")
         self.documents = found
@@ -149,7 +155,17 @@ class ParsedFile:
             self.documents.append(Document(Source(self._text.file, parsed.value, passage, template=template), spans))
 
 
-_REPEATED = "set more than once; as with kubectl, the last value counts"
+def as_json_values(value: object) -> Any:
+    """A copy made of JSON's types alone, without the halves of surrogate pairs, which no output can hold."""
+    return json.loads(json.dumps(value, default=_as_json, ensure_ascii=False).encode(errors="replace"))
+
+
+def _as_json(value: object) -> object:
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, date):
+        return value.isoformat()
+    raise TypeError(f"a {type(value).__name__} is not a JSON value")
 
 
 def _too_deep(value: Any) -> bool:

@@ -91,16 +91,20 @@ def read_stdin() -> bytes:
         raise _unreadable(error, STDIN) from None
 
 
+def is_json(data: bytes) -> bool:
+    """Going by its first characters, in any encoding."""
+    return data[:4096].translate(None, b"\xef\xbb\xbf\xfe\xff\0 \t\r\n").startswith(b'{"')
+
+
 def _read(stream: BinaryIO, file: str) -> bytes:
     # Growing one buffer keeps the peak near the size of the input.
     data = BytesIO()
     chunk = stream.read(_CHUNK_BYTES)
-    is_json = chunk[:4096].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{")
-    limit = MAX_JSON_BYTES if is_json else MAX_YAML_BYTES
+    form, limit = ("JSON", MAX_JSON_BYTES) if is_json(chunk) else ("YAML", MAX_YAML_BYTES)
     known_size = os.fstat(stream.fileno()).st_size if len(chunk) == _CHUNK_BYTES and stream.seekable() else 0
     while chunk:
         if max(known_size, data.tell() + len(chunk)) > limit:
-            cause = f"larger than {limit // 2**20:,} MiB, which is the limit for {'JSON' if is_json else 'YAML'}"
+            cause = f"larger than {limit // 2**20:,} MiB, which is the limit for {form}"
             raise InputError.of(f"{cause}; for a whole cluster, use `podplan snapshot`", file=file)
         data.write(chunk)
         chunk = stream.read(_CHUNK_BYTES) if len(chunk) == _CHUNK_BYTES else b""

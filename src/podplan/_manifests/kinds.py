@@ -20,12 +20,18 @@ _REMOVED_IN = {
     "autoscaling/v2beta2": "1.26",
 }
 _KINDS_BY_LOWER_CASE = {name.lower(): name for name in KINDS}
-# Real kinds whose names are close to a modelled one's.
-_NOT_MISSPELT = frozenset(("ComponentStatus", "PodTemplate", "ServiceAccount"))
+# Only Kubernetes itself has kinds in these groups, so any other name is a mistake.
+_OTHER_KINDS_BY_GROUP = {
+    "": "Binding ComponentStatus Config ConfigMap Endpoints Event PodTemplate Secret ServiceAccount Status",
+    "apps": "",
+    "autoscaling": "Scale",
+    "batch": "",
+    "policy": "Eviction PodSecurityPolicy",
+}
 
 
 class WrongKind(Exception):
-    """No API server would know it, and it is meant to be a kind that podplan models."""
+    """No API server would know it."""
 
     def __init__(self, field: str, cause: str) -> None:
         self.field, self.cause = field, cause
@@ -39,17 +45,17 @@ def group_of(api_version: str) -> str:
 def find_kind(api_version: str, kind: str) -> type[Object] | None:
     """None if it is not modelled. A custom resource may share a name with a built-in kind."""
     group, known = group_of(api_version), KINDS.get(kind)
-    built_in = "." not in group
     if known is None:
-        if built_in and kind not in _NOT_MISSPELT:
-            for close in get_close_matches(kind[:64].lower(), _KINDS_BY_LOWER_CASE, n=1, cutoff=0.8):
-                raise WrongKind(
-                    "kind", f"{api_version} has no kind {kind}; did you mean {_KINDS_BY_LOWER_CASE[close]}?"
-                )
+        if group in _OTHER_KINDS_BY_GROUP and kind.removesuffix("List") in ("", *KINDS):
+            raise WrongKind("items", f"a {kind} needs a list of objects here")
+        if group in _OTHER_KINDS_BY_GROUP and kind not in _OTHER_KINDS_BY_GROUP[group].split():
+            close = get_close_matches(kind[:64].lower(), _KINDS_BY_LOWER_CASE, n=1, cutoff=0.75)
+            hint = f"; did you mean {_KINDS_BY_LOWER_CASE[close[0]]}?" if close else ""
+            raise WrongKind("kind", f"{api_version} has no kind {kind!a}{hint}")
         return None
     if api_version == known.api_version or (api_version, kind) in _ALSO_SERVED:
         return known
-    if not built_in and group != group_of(known.api_version):
+    if "." in group and not group.endswith(".k8s.io"):
         return None
     removed = _REMOVED_IN.get(api_version)
     why = f"was removed in Kubernetes {removed}" if removed else "does not exist"

@@ -1,26 +1,24 @@
 """Reads a whole cluster's JSON List: straight to typed objects, with lines found only when someone asks."""
 
-import codecs
 import re
 from functools import cached_property, partial
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
 from podplan._errors import InputError
 from podplan._manifests.collector import Collector
 from podplan._manifests.decoding import validate
 from podplan._manifests.defaults import with_defaults
 from podplan._manifests.documents import Document, ParsedFile
+from podplan._manifests.files import is_json
 from podplan._manifests.kinds import WrongKind, find_kind
+from podplan._manifests.pod_pool import PodPool
 from podplan._manifests.source import Source
 from podplan._manifests.text import Text
-from podplan._objects.kinds import KINDS
 from podplan._objects.meta import Object
 from podplan._objects.node import Node
-from podplan._objects.pod import Pod, PodSpec
-from podplan._validation.names import is_subdomain
+from podplan._objects.pod import Pod
 
 LARGE_BYTES = 2**20
 
@@ -40,11 +38,12 @@ class _List(_Header):
 
 def read_large_list(data: bytes, file: str, collector: Collector) -> bool:
     """False, with nothing read, if the data is small or is anything but one JSON List."""
-    body = memoryview(data)[len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0 :]
-    if len(data) < LARGE_BYTES or not _START.match(body):
+    if len(data) < LARGE_BYTES or not is_json(data):
         return False
+    if not _START.match(data):
+        data = Text.decode(data, file).content.encode()
     try:
-        listed = msgspec.json.decode(body, type=_List)
+        listed = msgspec.json.decode(data, type=_List)
     except msgspec.ValidationError:
         return False
     except (msgspec.DecodeError, RecursionError) as error:
@@ -70,8 +69,7 @@ class _ListReader:
         self._implied = _Header(listed.api_version, listed.kind.removesuffix("List"))
         self._decode_header = msgspec.json.Decoder(_Header).decode
         self._decoders: dict[type[Object], Any] = {}
-        self._encode = msgspec.msgpack.Encoder().encode
-        self._valid_specs: dict[tuple[bool, bytes], PodSpec] = {}
+        self._pods = PodPool(collector.version)
 
     def read(self) -> None:
         for index, item in enumerate(self._items):
@@ -92,26 +90,12 @@ class _ListReader:
         if kind is None:
             return None
         if kind not in self._decoders:
-            self._decoders[kind] = msgspec.json.Decoder(KINDS[kind.kind]).decode
+            self._decoders[kind] = msgspec.json.Decoder(kind).decode
         obj = with_defaults(self._decoders[kind](item), self._collector.namespace)
         if isinstance(obj, Pod) and (obj.metadata.uid or obj.spec.node_name):
-            return self._sharing_its_spec(obj)
+            return self._pods.valid_and_shared(obj)
         standing = obj.metadata.uid or kind is Node
         return obj if standing and not validate(obj, self._collector.version) else None
-
-    def _sharing_its_spec(self, pod: Pod) -> Pod | None:
-        """A template's pods differ only in node and volumes, so one is validated for all, and they share memory."""
-        spec, metadata = pod.spec, pod.metadata
-        key = bool(metadata.uid), self._encode(replace(spec, node_name="", volumes=()))
-        shared = self._valid_specs.get(key)
-        if shared is None:
-            if validate(pod, self._collector.version):
-                return None
-            self._valid_specs[key] = spec
-            return pod
-        if not metadata.uid and not (is_subdomain(metadata.name) and is_subdomain(spec.node_name)):
-            return None
-        return replace(pod, spec=replace(shared, node_name=spec.node_name, volumes=spec.volumes))
 
     def _source(self, index: int) -> Source:
         content = bytes(self._items[index]).decode(errors="replace")
@@ -128,7 +112,7 @@ class _ListReader:
         opening = _ITEMS.search(self._data)
         lines, line, counted, offset = [], 1, 0, opening.end() if opening else 0
         for item in self._items:
-            offset = self._data.find(memoryview(item), offset)
+            offset = self._data.find(memoryview(item)[:1], offset)
             line += self._data.count(b"\n", counted, offset)
             lines.append(line)
             counted, offset = offset, offset + len(item)

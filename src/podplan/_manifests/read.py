@@ -1,7 +1,6 @@
 """Reads files, folders, standard input, charts and kustomizations into an Inventory."""
 
 import gc
-import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ from typing import Any
 
 from podplan._errors import InputError, Problem
 from podplan._manifests.collector import Collector, TooManyProblems, claims_to_be_an_object
-from podplan._manifests.documents import Document, ParsedFile
+from podplan._manifests.documents import Document, ParsedFile, as_json_values
 from podplan._manifests.files import STDIN, Found, find_inputs, read_file, read_stdin
 from podplan._manifests.inventory import Inventory
 from podplan._manifests.large_lists import read_large_list
@@ -92,7 +91,7 @@ class _Reader(Collector):
 
     def add_object(self, obj: Mapping[str, Any], file: str) -> None:
         try:
-            raw = json.loads(json.dumps(obj, default=_as_json))
+            raw = as_json_values(obj)
         except (TypeError, ValueError, RecursionError) as error:
             self.report(Problem(file, None, None, f"not a Kubernetes object: {error}"))
             return
@@ -149,11 +148,3 @@ class _Reader(Collector):
 def _is_meant_as_manifest(raw: Any) -> bool:
     """Other tools' files have a `kind` or an `apiVersion` too, but not both, nor one beside `metadata` or `spec`."""
     return claims_to_be_an_object(raw) and len(raw.keys() & {"apiVersion", "kind", "metadata", "spec"}) > 1
-
-
-def _as_json(value: object) -> object:
-    if isinstance(value, Mapping):
-        return dict(value)
-    if hasattr(value, "isoformat"):
-        return value.isoformat()
-    raise TypeError(f"a {type(value).__name__} is not a JSON value")

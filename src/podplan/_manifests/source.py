@@ -17,6 +17,8 @@ from podplan._objects.kinds import KINDS
 from podplan._objects.meta import FieldPath, field_name
 from podplan._results import Location
 
+_LONGEST_LINE = 400
+
 
 @dataclass(frozen=True, eq=False)
 class Passage:
@@ -29,8 +31,8 @@ class Passage:
     def root(self) -> Position:
         start, end = self.span
         # An item's first line must keep its column.
-        before = self.text.content[max(0, start - 200) : start].rpartition("\n")[2]
-        return positions(" " * len(before) + without_helm_messages(self.text.content[start:end]), start - len(before))
+        column = min(self.text.column_at(start), _LONGEST_LINE)
+        return positions(" " * column + without_helm_messages(self.text.content[start:end]), start - column)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +76,8 @@ class Source:
         """The line of a field, or of the nearest one around it that is written."""
         if self.passage is None:
             return 0
-        return self.passage.text.line_at(self.passage.root.find((*self.prefix, *path)).start)
+        whole = (*self.prefix, *path)
+        return self.passage.text.line_at(self.passage.root.find(whole).start if whole else self.passage.span[0])
 
     def location(self, path: FieldPath = ()) -> Location | None:
         return Location(file=self.file, line=self.locate(path)) if self.passage else None
@@ -85,7 +88,11 @@ class Source:
             return 0, ()
         text, found = self.passage.text, self.passage.root.find((*self.prefix, *path))
         first = text.line_at(found.start)
-        return first, text.lines(first, text.line_at(max(found.start, found.end - 1)))
+        lines = text.lines(first, text.line_at(max(found.start, found.end - 1)))
+        if len(lines) == 1 and len(lines[0]) > _LONGEST_LINE:
+            # Minified JSON is one line, of which only the field is worth showing.
+            return first, (text.content[found.start : min(found.end, found.start + _LONGEST_LINE)],)
+        return first, lines
 
     def problem(self, path: FieldPath, cause: str, field: str | None = None) -> Problem:
         if self.template:

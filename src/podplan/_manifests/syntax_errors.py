@@ -4,11 +4,12 @@ import re
 
 import yaml
 
+from podplan._manifests.limits import TOO_DEEP
 from podplan._manifests.yaml_values import INVISIBLE, YamlError, invisible_character
 
 _COMMENT = re.compile(r"\s*#")
 _CONFLICT = re.compile(r"^<{7} ", re.MULTILINE)
-_INVISIBLE_SYNTAX = re.compile(rf"^[ -]*(?:[\w./-]+:)? *[{INVISIBLE}]", re.MULTILINE)
+_INVISIBLE_SYNTAX = re.compile(rf"^[ -]*+(?:[\w./-]++:)? *+[{INVISIBLE}]", re.MULTILINE)
 _UNQUOTED_TEMPLATE = re.compile(r"""^[^\n#"']*\{\{""", re.MULTILINE)
 _ADVICE = {
     "mapping values are not allowed": "check the indentation, and quote a value that has `: ` in it",
@@ -26,6 +27,8 @@ def explain(error: yaml.YAMLError | YamlError, document: str) -> tuple[int, str]
     line_start = document.rfind("\n", 0, offset) + 1
     line_end = len(document) if (end := document.find("\n", offset)) < 0 else end
     line = document[line_start:line_end]
+    if "nesting depth" in cause:
+        return offset, TOO_DEEP
     if conflict := _CONFLICT.search(document):
         return conflict.start(), "an unresolved merge conflict"
     if "{{" in line and not _COMMENT.match(line):

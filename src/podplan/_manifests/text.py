@@ -45,6 +45,11 @@ class Text:
     def line_at(self, offset: int) -> int:
         return self.first_line + bisect_right(self._line_starts, offset) - 1
 
+    def column_at(self, offset: int) -> int:
+        start = self._line_starts[self.line_at(offset) - self.first_line]
+        # Files that were joined keep their byte-order marks, which take no room.
+        return offset - start - self.content.count("\ufeff", start, min(offset, start + 1))
+
     def lines(self, first: int, last: int) -> tuple[str, ...]:
         starts = self._line_starts[first - self.first_line : last - self.first_line + 2]
         ends = [*starts[1:], len(self.content)][: last - first + 1]

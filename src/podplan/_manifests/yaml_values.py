@@ -9,14 +9,14 @@ from typing import Any
 import yaml
 from yaml import AliasEvent, DocumentStartEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent
 
-from podplan._manifests.limits import MAX_ALIASED_VALUES, MAX_DEPTH
+from podplan._manifests.limits import MAX_ALIASED_VALUES, MAX_DEPTH, TOO_DEEP
 from podplan._manifests.scalars import Scalar, as_key, resolve
 
 Span = tuple[int, int]
 INVISIBLE = "\u00a0\u2000-\u200d\u202f\u2060\u3000\ufeff"
 """What looks like a space, or like nothing, in text copied from a web page, and is neither to YAML."""
 
-_MISTAKEN_FOR_SPACE = re.compile(rf"^-?[{INVISIBLE}]|^[\w./-]+:[{INVISIBLE}]|^\S*[{INVISIBLE}]+(?:#.*)?$")
+_MISTAKEN_FOR_SPACE = re.compile(rf"^-?[{INVISIBLE}]|^[\w./-]+:[{INVISIBLE}]|^[!-~]++[{INVISIBLE}]++(?:#|$)")
 _TAG = "tag:yaml.org,2002:"
 _RESOLVED_TAGS = {f"{_TAG}{name}" for name in ("int", "float", "bool", "null")}
 _PARSER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -71,6 +71,7 @@ class ValueBuilder:
         self._anchors: dict[str, tuple[Any, int, int]] = {}
         self._parsed = Parsed()
         self._in_items = False
+        self._last_mapping_end = 0
 
     def documents(self, text: str) -> Iterator[Parsed]:
         """Raises YamlError, or one of PyYAML's errors."""
@@ -110,7 +111,7 @@ class ValueBuilder:
 
     def _reach(self, event: Any, depth: int) -> None:
         if depth > MAX_DEPTH:
-            raise _error(event, f"nested more than {MAX_DEPTH} levels deep, which is the limit")
+            raise _error(event, TOO_DEEP)
         self._deepest = max(self._deepest, depth)
 
     def _scalar(self, event: Any) -> Scalar:
@@ -139,13 +140,10 @@ class ValueBuilder:
         while type(event := self._next()) is not SequenceEndEvent:
             offsets.append(event.start_mark.index)
             items.append(self._value(event, depth + 1))
-            offsets.append(self._end)
-        if depth == 1 and self._in_items:
+            offsets.append(self._last_mapping_end)
+        if depth == 1 and self._in_items and all(isinstance(item, dict) for item in items):
             self._parsed.item_spans = list(zip(offsets[::2], offsets[1::2], strict=True))
         return items
-
-    _end = 0
-    """Where the last mapping ended."""
 
     def _mapping(self, depth: int) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
@@ -165,7 +163,7 @@ class ValueBuilder:
             if key in mapping and key not in merged:
                 self._parsed.repeated_keys.append((event.start_mark.index, key, depth))
             mapping[key] = value
-        self._end = end_of(event)
+        self._last_mapping_end = end_of(event)
         return mapping
 
 

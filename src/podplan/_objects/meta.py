@@ -1,10 +1,12 @@
 """What every object has: metadata and label selectors."""
 
 from datetime import datetime
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import msgspec
 from msgspec import field
+
+Time = Annotated[datetime, msgspec.Meta(tz=True)]
 
 
 class Part(msgspec.Struct, frozen=True, kw_only=True, rename="camel", gc=False):
@@ -29,8 +31,8 @@ class ObjectMeta(Part, frozen=True, kw_only=True):
     labels: dict[str, str] = field(default_factory=dict)
     annotations: dict[str, str] = field(default_factory=dict)
     owner_references: tuple[OwnerReference, ...] = ()
-    creation_timestamp: datetime | None = None
-    deletion_timestamp: datetime | None = None
+    creation_timestamp: Time | None = None
+    deletion_timestamp: Time | None = None
 
     @property
     def controller(self) -> OwnerReference | None:
@@ -58,7 +60,7 @@ class Condition(Part, frozen=True, kw_only=True):
     type: str = ""
     status: str = ""
     reason: str = ""
-    last_transition_time: datetime | None = None
+    last_transition_time: Time | None = None
 
 
 def holds(conditions: tuple[Condition, ...], condition_type: str) -> bool:

@@ -1,10 +1,8 @@
 """Pods and pod templates."""
 
-from datetime import datetime
-
 from msgspec import field
 
-from podplan._objects.meta import Condition, LabelSelector, Object, ObjectMeta, Part, holds
+from podplan._objects.meta import Condition, LabelSelector, Object, ObjectMeta, Part, Time, holds
 from podplan._objects.node import NodeSelector, NodeSelectorTerm
 from podplan._objects.quantity import ResourceList
 from podplan._objects.storage import ClaimTemplate, DiskSource, Present, ResourceRequirements
@@ -164,7 +162,7 @@ class PodStatus(Part, frozen=True, kw_only=True):
     phase: str = ""
     """Empty in a manifest, which no kubelet has seen."""
     conditions: tuple[Condition, ...] = ()
-    start_time: datetime | None = None
+    start_time: Time | None = None
     nominated_node_name: str = ""
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()

@@ -1,11 +1,10 @@
 """Objects that limit, rank or group pods without making any."""
 
-from datetime import datetime
 from typing import ClassVar
 
 from msgspec import field
 
-from podplan._objects.meta import LabelSelector, Object, Part
+from podplan._objects.meta import LabelSelector, Object, Part, Time
 from podplan._objects.pod import Toleration
 from podplan._objects.quantity import IntOrPercent, ResourceList
 
@@ -36,7 +35,7 @@ class PodDisruptionBudgetStatus(Part, frozen=True, kw_only=True):
     desired_healthy: int = 0
     expected_pods: int = 0
     observed_generation: int = 0
-    disrupted_pods: dict[str, datetime] = field(default_factory=dict)
+    disrupted_pods: dict[str, Time] = field(default_factory=dict)
 
 
 class PodDisruptionBudget(Object, frozen=True, kw_only=True):
