@@ -1,7 +1,7 @@
 """What the `decisions` and `scenarios` commands have in common."""
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,6 +10,7 @@ import click
 
 from conformance.dice import seed_name
 
+T = TypeVar("T")
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 programs_option = click.option(
@@ -36,6 +37,14 @@ class Options:
         folder = self.out / "-".join(names)
         folder.mkdir(parents=True, exist_ok=True)
         return folder
+
+
+def counted(cases: Iterable[T]) -> Iterator[T]:
+    """Tells on standard error how far a long run has got."""
+    for done, case in enumerate(cases, 1):
+        yield case
+        if done % 50 == 0:
+            click.echo(f"{done} cases compared", err=True)
 
 
 def _parse_seeds(_context: click.Context, _option: click.Parameter, text: str | None) -> list[int] | None:

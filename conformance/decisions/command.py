@@ -15,7 +15,7 @@ from conformance.decisions.compare import Mismatch, case_in, mismatches
 from conformance.decisions.random_case import random_case
 from conformance.decisions.recorder import Recorder, real_scheduler
 from conformance.decisions.shrink import shrunk
-from conformance.options import Options, common_options
+from conformance.options import Options, common_options, counted
 
 DEFAULT_SEEDS = range(420)
 
@@ -27,7 +27,7 @@ def decisions(**given: Any) -> None:
     options = Options(**given)
     kinds: Counter[str] = Counter()
     fields: Counter[str] = Counter()
-    for recording in _recordings(options):
+    for recording in counted(_recordings(options)):
         kinds.update(answer.kind for answer in recording.answers)
         found = list(mismatches(recording))
         fields.update(f"{each.difference.field} ({each.form})" for each in found)

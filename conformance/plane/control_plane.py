@@ -27,7 +27,7 @@ CLIENT_FLAGS = ("--leader-elect=false", "--secure-port=0", "--kube-api-qps=5000"
 LESS_GARBAGE_COLLECTION = {"GOGC": "300"}
 
 
-def _free_ports(count: int) -> list[int]:
+def free_ports(count: int) -> list[int]:
     with ExitStack() as stack:
         return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
 
@@ -54,7 +54,7 @@ class ControlPlane:
         self._delays = start_delay, stop_delay
         self._api_server_flags = api_server_flags
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
-        self._etcd_port, self._peer_port, self._port = _free_ports(3)
+        self._etcd_port, self._peer_port, self._port = free_ports(3)
         self.url = f"https://127.0.0.1:{self._port}"
         self.token = secrets.token_hex(16)
 

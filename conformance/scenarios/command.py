@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from conformance import recordings
-from conformance.options import Options, common_options
+from conformance.options import Options, common_options, counted
 from conformance.scenarios.compare import predict, steps_with_files
 from conformance.scenarios.random_scenario import random_scenario
 from conformance.scenarios.runner import Runner, real_cluster
@@ -55,7 +55,7 @@ def _listed(stages: list[str]) -> str:
 def scenarios(runs: int, **given: Any) -> None:
     """Run random workloads and steps on the real controllers, and look for each outcome in `simulate --all`."""
     options, tally = Options(**given), Tally()
-    for same_scenario in _runs_by_scenario(options, runs):
+    for same_scenario in counted(_runs_by_scenario(options, runs)):
         if missed := _compare(list(same_scenario), tally):
             if options.shrink:
                 with real_cluster(options.programs) as runner:
