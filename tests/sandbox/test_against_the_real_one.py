@@ -278,11 +278,14 @@ def test_a_snapshot_stands_still_and_then_rolls_on(clusters, start, run_podplan,
 
     until(lambda: [phase for *_, phase in standing(real)], ["Running"] * 9)
     assert run_podplan("snapshot", "--kubeconfig", real.kubeconfig, "-f", tmp_path / "snapshot").returncode == 0
-    sandbox = start("--cluster", tmp_path / "snapshot")
-    sandbox.kubectl("rollout", "status", "-n", "running", *workloads)
-    assert standing(sandbox) == standing(real)
-    assert sandbox.api.items("/api/v1/events") == []
-    sandbox.kubectl("rollout", "restart", "-n", "running", *workloads)
-    sandbox.kubectl("rollout", "status", "-n", "running", *workloads)
-    until(lambda: (len(standing(sandbox)), standing(sandbox) & standing(real)), (9, set()))
+    # This has no ControllerRevisions.
+    (tmp_path / "dump.json").write_text(real.kubectl("get", "nodes,all", "-n", "running", "-o", "json").stdout)
+    for file in ("snapshot", "dump.json"):
+        sandbox = start("--cluster", tmp_path / file)
+        sandbox.kubectl("rollout", "status", "-n", "running", *workloads)
+        assert standing(sandbox) == standing(real)
+        assert sandbox.api.items("/api/v1/events") == []
+        sandbox.kubectl("rollout", "restart", "-n", "running", *workloads)
+        sandbox.kubectl("rollout", "status", "-n", "running", *workloads)
+        until(lambda ours=sandbox: (len(standing(ours)), standing(ours) & standing(real)), (9, set()))
     real.kubectl("delete", "-n", "running", *workloads)

@@ -3,11 +3,12 @@
 import msgspec
 
 from podplan._controllers.templates import revision_hash
-from podplan._objects.labels import POD_TEMPLATE_HASH
+from podplan._objects.labels import CONTROLLER_REVISION_HASH, POD_TEMPLATE_HASH
 from podplan._sandbox.api.resources import CONTROLLER_REVISIONS, PODS, Json, Resource
-from podplan._sandbox.control.index import annotations_of, labels_of, name_of, namespace_of
+from podplan._sandbox.api.store import Change
+from podplan._sandbox.control.index import annotations_of, labels_of, name_of, namespace_of, status_of, uid_of
 from podplan._sandbox.control.owner import Owner, reference_to
-from podplan._sandbox.control.reconciler import Reconciler
+from podplan._sandbox.control.reconciler import Context, Reconciler
 
 
 def template_text(template: Json) -> str:
@@ -41,8 +42,23 @@ class RevisionOwner(Owner):
     dependent_resources = (PODS, CONTROLLER_REVISIONS)
     hash_label: str
 
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._as_first_stored: dict[str, Json] = {}
+
+    def notice(self, change: Change) -> None:
+        super().notice(change)
+        if change.resource is self.resource and change.type == "ADDED":
+            self._as_first_stored[uid_of(change.object)] = change.object
+
+    def forget(self, uid: str) -> None:
+        super().forget(uid)
+        self._as_first_stored.pop(uid, None)
+
     def history(self, owner: Json) -> list[Json]:
         """From the oldest revision to that of the present template, which is created or renumbered if need be."""
+        if first := self._as_first_stored.pop(uid_of(owner), None):
+            self._supply_running_revision(first)
         revisions = sorted(self.claim(owner, CONTROLLER_REVISIONS), key=lambda each: each.get("revision", 0))
         wanted = template_text(owner["spec"]["template"])
         same = next((each for each in reversed(revisions) if template_text(template_in(each)) == wanted), None)
@@ -52,15 +68,24 @@ class RevisionOwner(Owner):
         if same:
             newest = self.api.update(CONTROLLER_REVISIONS, same | {"revision": number})
         else:
-            newest = self.api.create(CONTROLLER_REVISIONS, self._revision(owner, number))
+            newest = self.api.create(
+                CONTROLLER_REVISIONS, self._revision(owner, number, free_hash(self, owner, CONTROLLER_REVISIONS))
+            )
         return [*(each for each in revisions if each is not same), newest]
 
     def trim(self, owner: Json, unused: list[Json]) -> None:
         for revision in unused[: max(0, len(unused) - owner["spec"].get("revisionHistoryLimit", 10))]:
             self.delete(revision)
 
-    def _revision(self, owner: Json, number: int) -> Json:
-        digest = free_hash(self, owner, CONTROLLER_REVISIONS)
+    def _supply_running_revision(self, owner: Json) -> None:
+        """A dump such as `kubectl get all` has pods but no ControllerRevisions, and must not roll out for that."""
+        pods = self.index.controlled(owner, PODS)
+        if pods and not self.index.controlled(owner, CONTROLLER_REVISIONS):
+            youngest = max(pods, key=lambda pod: pod["metadata"]["creationTimestamp"])
+            if name := status_of(owner).get("updateRevision") or labels_of(youngest).get(CONTROLLER_REVISION_HASH):
+                self.api.create(CONTROLLER_REVISIONS, self._revision(owner, 1, name.rpartition("-")[2]))
+
+    def _revision(self, owner: Json, number: int, digest: str) -> Json:
         template = owner["spec"]["template"]
         metadata = {
             "name": revision_name(owner, digest),
