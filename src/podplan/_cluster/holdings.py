@@ -15,8 +15,7 @@ ANY_DISK: Holding = ("any disk",)
 def holdings(cls: PodClass, version: KubeVersion) -> Iterator[Holding]:
     yield priority_holding(cls.priority)
     for port in host_ports(cls, version):
-        yield ("port", port.protocol, port.port)
-        yield ("port", port.protocol, port.port, port.address)
+        yield from port_holdings(port)
     for use in cls.claims:
         yield ANY_DISK
         if use.claim and use.volume.persistent_volume_claim:
@@ -36,10 +35,16 @@ def claim_holding(claim: str) -> Holding:
     return ("claim", claim)
 
 
+def port_holdings(port: HostPort) -> tuple[Holding, Holding]:
+    """The port on some address, and on its own address."""
+    number = ("port", port.protocol, port.port)
+    return number, (*number, port.address)
+
+
 def port_rivals(port: HostPort) -> list[Holding]:
     """The holdings that keep a pod from taking this port."""
-    number = ("port", port.protocol, port.port)
-    return [number] if port.address == ANY_ADDRESS else [(*number, port.address), (*number, ANY_ADDRESS)]
+    number, exact = port_holdings(port)
+    return [number] if port.address == ANY_ADDRESS else [exact, (*number, ANY_ADDRESS)]
 
 
 def disk_rivals(volume: Volume) -> list[Holding]:

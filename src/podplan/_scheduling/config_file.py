@@ -63,7 +63,7 @@ class _PluginConfig(_Strict, frozen=True, kw_only=True):
 class _Profile(_Strict, frozen=True, kw_only=True):
     scheduler_name: str = DEFAULT_SCHEDULER
     percentage_of_nodes_to_score: _Percent | None = None
-    plugins: dict[str, _PluginSet] = field(default_factory=dict)
+    plugins: dict[str, Any] = field(default_factory=dict)
     plugin_config: tuple[_PluginConfig, ...] = ()
 
 
@@ -179,7 +179,11 @@ class _Reader:
             return None
 
     def _profile(self, written: _Profile, path: FieldPath, file: _File | None) -> Profile:
-        for point, plugins in written.plugins.items():
+        points = {
+            point: self._convert(plugins, _PluginSet, (*path, "plugins", point)) or _PluginSet()
+            for point, plugins in written.plugins.items()
+        }
+        for point, plugins in points.items():
             if point not in _POINTS.split():
                 self._refuse(
                     (*path, "plugins", point), f"is no extension point; there are {_POINTS.replace(' ', ', ')}"
@@ -191,7 +195,7 @@ class _Reader:
                     )
 
         def at(point: str, able: Iterable[str]) -> dict[str, int]:
-            return _enabled(written.plugins, point, tuple(able))
+            return _enabled(points, point, tuple(able))
 
         filters, pre_filters, weights = at("filter", FILTERS), at("preFilter", FILTERS), at("score", WEIGHTS)
         unprepared = [name for name in _NEED_PRE_FILTER if name in filters and name not in pre_filters]

@@ -11,6 +11,7 @@ from podplan._cluster.masks import Mask, members, union
 from podplan._cluster.pod_class import PodClass
 from podplan._objects.pod import Pod
 from podplan._scheduling.cycle import Cycle, Failure, supposing
+from podplan._scheduling.plugins.node_ports import ports_freed_by
 from podplan._scheduling.victims import Eviction, Resident, TooManyChoices, VictimSearch
 from podplan._versions import Behaviour
 
@@ -79,7 +80,8 @@ class Preemptor:
     def _emptied(self, node: int) -> Iterator[list[Resident]]:
         lower = self._lower(node)
         gone = Counter(resident.cls for resident in lower)
-        with supposing(self._cluster, node, ((cls, -count) for cls, count in gone.items())):
+        removals = [(cls, -count) for cls, count in gone.items()]
+        with supposing(self._cluster, node, removals), ports_freed_by(self._cluster, node, gone):
             yield lower
 
     def _obstacles_on(self, node: int) -> list[Failure]:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from itertools import accumulate, zip_longest
+from random import Random
 
 from podplan._cluster.masks import Mask, members
 from podplan._cluster.nodes import NodeIndex
@@ -24,12 +25,15 @@ class Sampler:
         self._visited_after: list[Mask] = []
         self._ordered: tuple[Mask, list[Mask]] = (0, [])
 
+    def start_anywhere(self, rng: Random) -> None:
+        self._start = rng.randrange(len(self._index.known) + 1)
+
     def take(self, feasible: Mask, size: int) -> Mask:
         count = feasible.bit_count()
         if count <= size:
             return feasible
         visited = self._visited_after_each_step()
-        passed = feasible & visited[self._start]
+        passed = feasible & visited[self._start % len(visited)]
         wraps, wanted = divmod(passed.bit_count() + size, count)
         longest = wanted + len(visited) - 1 - count
         self._start = bisect_left(visited, wanted, wanted, longest, key=lambda nodes: (nodes & feasible).bit_count())
@@ -42,7 +46,6 @@ class Sampler:
             turns = zip_longest(*(members(zone & present) for zone in zones))
             steps = (1 << node for turn in turns for node in turn if node is not None)
             self._ordered, self._visited_after = (present, zones), list(accumulate(steps, initial=0))
-            self._start %= len(self._visited_after)
         return self._visited_after
 
 

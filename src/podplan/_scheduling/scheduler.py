@@ -84,6 +84,10 @@ class Scheduler:
             nodes = framework.ranking.best(self._sampler.take(nodes, framework.sample_size))
         return random_member(nodes, rng)
 
+    def start_anywhere(self, rng: Random) -> None:
+        """Makes the picks that follow independent of those before, which moved the start of node sampling."""
+        self._sampler.start_anywhere(rng)
+
     def candidates(
         self, cls: PodClass, pinned: int | None = None, nominated: int | None = None, slack: int = 0
     ) -> Mask:
