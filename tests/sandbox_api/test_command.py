@@ -34,7 +34,9 @@ def test_the_nodes_that_it_starts_with(arguments, nodes):
 def test_paths_are_applied_as_kubectl_would(tmp_path, kubectl):
     in_shop = workload("web") | {"metadata": {"name": "web", "namespace": "shop"}}
     file = manifest(tmp_path, widget("a"), in_shop, config_map("settings", a="b"), widget_definition())
-    with Sandbox(file) as sandbox:
+    (tmp_path / "gadget.json").write_text(json.dumps(widget("g") | {"kind": "Gadget"}))
+    with Sandbox(tmp_path) as sandbox:
+        assert "gadget.json:1: skipped: the input has no CustomResourceDefinition for Gadget" in sandbox.output()
         done = sandbox.kubectl("apply", "-f", str(file))
         assert [line.split()[-1] for line in done.stdout.splitlines()] == ["unchanged"] * 4
         assert done.stderr == ""

@@ -7,6 +7,7 @@ import re
 import pytest
 
 from conformance.plane.client import wait_for
+from podplan._sandbox.api.resources import BUILT_IN
 from tests.sandbox_api.conversations import CONVERSATIONS
 from tests.sandbox_api.samples import DEFINITIONS, WIDGETS, widget_definition
 from tests.sandbox_api.serving import Http
@@ -67,11 +68,29 @@ def differences(conversation, real, sandbox):
             yield f"{conversation.__name__} {number}: {request.method} {request.path}\n" + "\n".join(lines)
 
 
-def test_answers_are_those_of_kube_apiserver(control_plane, http):
-    plane = control_plane(scheduler=False, controllers=False, kubelets=False)
+@pytest.fixture(scope="module")
+def real(module_control_plane):
+    plane = module_control_plane(scheduler=False, controllers=False, kubelets=False)
     if not plane.version().startswith("1.34."):
         pytest.skip("the sandbox's fields and messages are those of Kubernetes 1.34")
-    real = prepared(Http(plane.url, plane.token, (plane.folder / "apiserver.crt").read_text()))
+    return prepared(Http(plane.url, plane.token, (plane.folder / "apiserver.crt").read_text()))
+
+
+def merging_by_field(schema):
+    return {name: field.get("x-kubernetes-patch-merge-key") for name, field in schema.get("properties", {}).items()}
+
+
+def test_types_have_the_fields_of_kube_apiserver(real, http):
+    compared = set()
+    for path in {resource.path for resource in BUILT_IN}:
+        expected, found = (one.ok("GET", f"/openapi/v3/{path}")["components"]["schemas"] for one in (real, http))
+        for name in found.keys() & expected.keys():
+            assert merging_by_field(found[name]) == merging_by_field(expected[name]), name
+            compared.add(name)
+    assert len(compared) > 400
+
+
+def test_answers_are_those_of_kube_apiserver(real, http):
     prepared(http)
     found = [text for conversation in CONVERSATIONS for text in differences(conversation, real, http)]
     assert not found, "\n\n".join(found)

@@ -9,6 +9,7 @@ import click
 
 from podplan._cli.loading import load_input
 from podplan._cli.options import input_options
+from podplan._cli.output import print_warnings
 from podplan._inputs.options import InputOptions
 from podplan._reports.escape import printable
 from podplan._wording import counted
@@ -63,6 +64,7 @@ def command(ctx: click.Context, inputs: InputOptions, empty: bool, kubeconfig: P
     loaded = load_input(inputs)
 
     def announce(ready: "Ready") -> None:
+        print_warnings([*ready.skipped, *(f"{one.object} is not simulated: {one.why}" for one in loaded.not_checked)])
         lines = [f"A sandbox of Kubernetes {loaded.version} with {counted(ready.nodes, 'node')}."]
         lines.append(f"Watch it at {ready.page_url}")
         if not program:

@@ -47,15 +47,21 @@ _NEEDED_BY_OTHERS = (
 )
 
 
-def populate(api: Registry, loaded: Loaded, *, empty: bool) -> None:
-    """Raises InputError with every object that the API refuses."""
+def populate(api: Registry, loaded: Loaded, *, empty: bool) -> list[Problem]:
+    """Returns a warning for each object of an unknown kind. Raises InputError with every one that the API refuses."""
     inventories = [loaded.manifests] if empty and loaded.assumed_cluster else [loaded.cluster, loaded.manifests]
     sources = [source for inventory in inventories for source in _sources(inventory)]
     sources.sort(key=lambda source: source.raw["kind"] not in _NEEDED_BY_OTHERS)
     problems: list[Problem] = []
+    skipped: list[Problem] = []
     for source in sources:
+        resource = api.resource_of(source.raw)
+        if resource is None:
+            why = "skipped: the input has no CustomResourceDefinition for {kind} in {apiVersion}"
+            skipped.append(source.problem((), why.format_map(source.raw)))
+            continue
         try:
-            _store(api, source.raw, loaded.default_namespace or "default")
+            _store(api, resource, source.raw, loaded.default_namespace or "default")
         except ApiError as error:
             problems.append(source.problem((), error.message))
     if problems:
@@ -63,6 +69,7 @@ def populate(api: Registry, loaded: Loaded, *, empty: bool) -> None:
     add_system_objects(api)
     if not (empty or loaded.standing or api.list(resources.STORAGE_CLASSES)):
         api.create(resources.STORAGE_CLASSES, _STORAGE_CLASS)
+    return skipped
 
 
 def add_system_objects(api: Registry) -> None:
@@ -87,11 +94,7 @@ def _sources(inventory: Inventory) -> Iterator[Source]:
         yield source
 
 
-def _store(api: Registry, raw: Json, default_namespace: str) -> None:
-    resource = api.resource_of(raw)
-    if resource is None:
-        why = f'no matches for kind "{raw["kind"]}" in version "{raw["apiVersion"]}"; add its CustomResourceDefinition'
-        raise ApiError(404, "NotFound", why)
+def _store(api: Registry, resource: Resource, raw: Json, default_namespace: str) -> None:
     view = view_of(resource)
     obj = conform(raw, view.shape)
     namespace = obj["metadata"].get("namespace", default_namespace) if resource.namespaced else None

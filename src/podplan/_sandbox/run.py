@@ -9,7 +9,7 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from podplan._errors import InputError
+from podplan._errors import InputError, Problem
 from podplan._inputs.loaded import Loaded
 from podplan._sandbox.api.credentials import Credentials
 from podplan._sandbox.api.kubeconfig import published
@@ -29,6 +29,7 @@ class Ready:
     kubeconfig: Path
     page_url: str
     nodes: int
+    skipped: Sequence[Problem]
 
 
 async def run_sandbox(
@@ -45,7 +46,7 @@ async def run_sandbox(
     credentials = Credentials()
     authority = credentials.authority_pem.decode()
     control = ControlPlane(api, loaded.version, loaded.scheduler_config, seed, pools=loaded.pools, authority=authority)
-    populate(api, loaded, empty=empty)
+    skipped = populate(api, loaded, empty=empty)
     signals: asyncio.Queue[int] = asyncio.Queue()
     for number in _STOP_SIGNALS:
         # `nohup` asks for a hangup to be ignored.
@@ -57,7 +58,7 @@ async def run_sandbox(
         url = await stack.enter_async_context(serve_api(api, credentials))
         page_url = await stack.enter_async_context(serve_page(control))
         stack.callback(asyncio.create_task(control.run()).cancel)
-        announce(Ready(kubeconfig, page_url, len(api.list(NODES))))
+        announce(Ready(kubeconfig, page_url, len(api.list(NODES)), skipped))
         stack.enter_context(published(kubeconfig, url, credentials, loaded.namespace))
         if not command:
             await signals.get()

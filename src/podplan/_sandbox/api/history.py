@@ -35,6 +35,7 @@ class History:
         self._bytes = 0
         self._forgotten: defaultdict[str, int] = defaultdict(int)
         self._news: dict[str, asyncio.Event] = {}
+        self._last_listed: tuple[tuple[str, int], list[Json]] = ("", 0), []
         store.listen(self._record)
 
     def since(self, resource: Resource, revision: int) -> list[Change]:
@@ -46,10 +47,13 @@ class History:
 
     def objects_at(self, resource: Resource, revision: int) -> list[Json]:
         """The objects as they were at `revision`, in the order that lists have."""
-        objects: dict[tuple[str, str], Json | None] = {key_of(obj): obj for obj in self._store.list(resource)}
-        for change in reversed(self.since(resource, revision)):
-            objects[key_of(change.object)] = change.previous
-        return sorted(filter(None, objects.values()), key=list_key)
+        # Each page of a list asks again.
+        if self._last_listed[0] != (resource.name, revision):
+            objects: dict[tuple[str, str], Json | None] = {key_of(obj): obj for obj in self._store.list(resource)}
+            for change in reversed(self.since(resource, revision)):
+                objects[key_of(change.object)] = change.previous
+            self._last_listed = (resource.name, revision), sorted(filter(None, objects.values()), key=list_key)
+        return self._last_listed[1]
 
     async def next_change(self, resource: Resource) -> None:
         await self._news.setdefault(resource.name, asyncio.Event()).wait()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import base64
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
@@ -66,12 +67,14 @@ class Reading:
             revision, after = _read_token(token)
         elif self._query.get("resourceVersionMatch") == "Exact":
             revision = self._asked_revision()
+        revision = min(revision, self._api.revision)
         try:
             objects = self._history.objects_at(self._target.stored, revision)
         except errors.ApiError as error:
             raise errors.ApiError(error.code, error.reason, _EXPIRED_PAGE if token else error.message) from None
         limit = min(max(0, wire.number(self._query, "limit") or 0), len(objects)) or len(objects)
-        page = list(islice((obj for obj in objects if list_key(obj) > after and self._matches(obj)), limit + 1))
+        rest = islice(objects, bisect_right(objects, after, key=list_key), None)
+        page = list(islice(filter(self._matches, rest), limit + 1))
         metadata = {"resourceVersion": str(revision)}
         if len(page) > limit:
             token_bytes = msgspec.json.encode([revision, list_key(page[limit - 1])])
