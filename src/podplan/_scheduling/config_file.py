@@ -3,14 +3,14 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
-from msgspec import Meta, field
 
 from podplan._errors import InputError, Problem
-from podplan._objects.meta import FieldPath, Part
-from podplan._objects.pod import DEFAULT_SCHEDULER, NodeAffinity, TopologySpreadConstraint
+from podplan._objects.meta import FieldPath, field_name
+from podplan._objects.pod import NodeAffinity
+from podplan._scheduling import config_schema as schema
 from podplan._scheduling.config import CPU_AND_MEMORY, FILTERS, WEIGHTS, FitStrategy, Profile, SchedulerConfig
 
 _API_VERSION, _KIND = "kubescheduler.config.k8s.io/v1", "KubeSchedulerConfiguration"
@@ -37,99 +37,7 @@ _NEED_PRE_FILTER = (
 )
 _NEED_PRE_SCORE = ("TaintToleration", "PodTopologySpread", "InterPodAffinity")
 _OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
-_Percent = Annotated[int, Meta(ge=0, le=100)]
 T = TypeVar("T")
-
-
-class _Strict(Part, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    pass
-
-
-class _Weighted(_Strict, frozen=True, kw_only=True):
-    name: str
-    weight: Annotated[int, Meta(ge=0, lt=2**31)] = 0
-
-
-class _PluginSet(_Strict, frozen=True, kw_only=True):
-    enabled: tuple[_Weighted, ...] = ()
-    disabled: tuple[_Weighted, ...] = ()
-
-
-class _PluginConfig(_Strict, frozen=True, kw_only=True):
-    name: str
-    args: dict[str, Any] = field(default_factory=dict)
-
-
-class _Profile(_Strict, frozen=True, kw_only=True):
-    scheduler_name: str = DEFAULT_SCHEDULER
-    percentage_of_nodes_to_score: _Percent | None = None
-    plugins: dict[str, Any] = field(default_factory=dict)
-    plugin_config: tuple[_PluginConfig, ...] = ()
-
-
-class _File(_Strict, frozen=True, kw_only=True):
-    api_version: str
-    kind: str
-    percentage_of_nodes_to_score: _Percent = 0
-    profiles: tuple[_Profile, ...] = ()
-    extenders: tuple[Any, ...] = ()
-    parallelism: int = 16
-    leader_election: Any = None
-    client_connection: Any = None
-    enable_profiling: Any = None
-    enable_contention_profiling: Any = None
-    pod_initial_backoff_seconds: Any = None
-    pod_max_backoff_seconds: Any = None
-    delay_cache_until_active: Any = None
-
-
-class _Arguments(_Strict, frozen=True, kw_only=True):
-    api_version: str = ""
-    kind: str = ""
-
-
-class _Point(_Strict, frozen=True, kw_only=True):
-    utilization: _Percent = 0
-    score: Annotated[int, Meta(ge=0, le=10)] = 0
-
-
-class _Ratio(_Strict, frozen=True, kw_only=True):
-    shape: tuple[_Point, ...] = ()
-
-
-class _Strategy(_Strict, frozen=True, kw_only=True):
-    type: Literal["LeastAllocated", "MostAllocated", "RequestedToCapacityRatio"] = "LeastAllocated"
-    resources: tuple[_Weighted, ...] = ()
-    requested_to_capacity_ratio: _Ratio = _Ratio()
-
-
-class _FitArguments(_Arguments, frozen=True, kw_only=True):
-    scoring_strategy: _Strategy = _Strategy()
-    ignored_resources: tuple[str, ...] = ()
-    ignored_resource_groups: tuple[str, ...] = ()
-
-
-class _BalanceArguments(_Arguments, frozen=True, kw_only=True):
-    resources: tuple[_Weighted, ...] = ()
-
-
-class _SpreadArguments(_Arguments, frozen=True, kw_only=True):
-    defaulting_type: Literal["System", "List"] = "System"
-    default_constraints: tuple[TopologySpreadConstraint, ...] = ()
-
-
-class _PodAffinityArguments(_Arguments, frozen=True, kw_only=True):
-    hard_pod_affinity_weight: _Percent = 1
-    ignore_preferred_terms_of_existing_pods: bool = False
-
-
-class _NodeAffinityArguments(_Arguments, frozen=True, kw_only=True):
-    added_affinity: NodeAffinity = NodeAffinity()
-
-
-class _PreemptionArguments(_Arguments, frozen=True, kw_only=True):
-    min_candidate_nodes_percentage: _Percent = 10
-    min_candidate_nodes_absolute: Annotated[int, Meta(ge=0)] = 100
 
 
 def parse_config(
@@ -150,13 +58,16 @@ class _Reader:
             if not isinstance(document, Mapping) or document.get(key) != wanted:
                 self._refuse((key,), f"must be {wanted}")
                 raise InputError(self._problems)
-        parsed = self._convert(_without_nulls(document), _File, ())
+        parsed = self._convert(_without_nulls(document), schema.Configuration, ())
+        if parsed is None:
+            raise InputError(self._problems)
         profiles = {}
-        for position, written in enumerate(parsed.profiles or [_Profile()]) if parsed else ():
+        for position, written in enumerate(parsed.profiles or [schema.WrittenProfile()]):
             if written.scheduler_name in profiles:
                 self._refuse(("profiles", position, "schedulerName"), f"{written.scheduler_name!r} has two profiles")
-            profiles[written.scheduler_name] = self._profile(written, ("profiles", position), parsed)
-        if self._problems or parsed is None:
+            path = ("profiles", position)
+            profiles[written.scheduler_name] = self._profile(written, path, parsed.percentage_of_nodes_to_score)
+        if self._problems:
             raise InputError(self._problems)
         if parsed.extenders:
             self._not_modelled.append("its extenders are not asked, so they exclude and rank no node")
@@ -165,8 +76,7 @@ class _Reader:
         return SchedulerConfig(profiles, tuple(dict.fromkeys(self._not_modelled)))
 
     def _refuse(self, path: FieldPath, cause: str) -> None:
-        name = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
-        self._problems.append(Problem(self._file, self._locate(path) or None, name or None, cause))
+        self._problems.append(Problem(self._file, self._locate(path) or None, field_name(path) or None, cause))
 
     def _convert(self, value: Any, kind: type[T], path: FieldPath) -> T | None:
         try:
@@ -178,9 +88,9 @@ class _Reader:
             self._refuse((*path, *inner), cause[0].lower() + cause[1:].replace("`", ""))
             return None
 
-    def _profile(self, written: _Profile, path: FieldPath, file: _File | None) -> Profile:
+    def _profile(self, written: schema.WrittenProfile, path: FieldPath, overall_percentage: int) -> Profile:
         points = {
-            point: self._convert(plugins, _PluginSet, (*path, "plugins", point)) or _PluginSet()
+            point: self._convert(plugins, schema.PluginSet, (*path, "plugins", point)) or schema.PluginSet()
             for point, plugins in written.plugins.items()
         }
         for point, plugins in points.items():
@@ -211,39 +121,37 @@ class _Reader:
             weights=weights,
             post_filters=tuple(at("postFilter", Profile().post_filters)),
             honours_gates=bool(at("preEnqueue", ["SchedulingGates"])),
-            percentage_of_nodes_to_score=file.percentage_of_nodes_to_score
-            if percentage is None and file
-            else percentage or 0,
+            percentage_of_nodes_to_score=overall_percentage if percentage is None else percentage,
         )
         for position, entry in enumerate(written.plugin_config):
             profile = replace(profile, **self._settings(entry, (*path, "pluginConfig", position, "args")))
         return profile
 
-    def _settings(self, entry: _PluginConfig, path: FieldPath) -> dict[str, Any]:
-        kind = _ARGUMENTS.get(entry.name)
+    def _settings(self, entry: schema.PluginConfig, path: FieldPath) -> dict[str, Any]:
+        kind = schema.ARGUMENTS.get(entry.name)
         match kind and self._convert(entry.args, kind, path):
-            case _FitArguments() as fit:
+            case schema.FitArguments() as fit:
                 return {
                     "fit_strategy": self._strategy(fit.scoring_strategy, (*path, "scoringStrategy")),
                     "ignored_resources": fit.ignored_resources,
                     "ignored_resource_groups": fit.ignored_resource_groups,
                 }
-            case _BalanceArguments(resources=resources) if resources:
+            case schema.BalanceArguments(resources=resources) if resources:
                 return {"balanced_resources": tuple(resource.name for resource in resources)}
-            case _SpreadArguments() as spread:
+            case schema.SpreadArguments() as spread:
                 self._check_constraints(spread, (*path, "defaultConstraints"))
                 return {"default_constraints": spread.default_constraints if spread.defaulting_type == "List" else None}
-            case _NodeAffinityArguments(added_affinity=affinity):
+            case schema.NodeAffinityArguments(added_affinity=affinity):
                 self._check_operators(affinity, (*path, "addedAffinity"))
                 return {"added_affinity": affinity}
-            case _PodAffinityArguments() | _PreemptionArguments() as plain:
-                own = plain.__struct_fields__[len(_Arguments.__struct_fields__) :]
+            case schema.PodAffinityArguments() | schema.PreemptionArguments() as plain:
+                own = plain.__struct_fields__[len(schema.Arguments.__struct_fields__) :]
                 return {name: getattr(plain, name) for name in own}
         if kind is None and entry.name not in _DEFAULTS:
             self._not_modelled.append(f"the arguments of {entry.name} are left out")
         return {}
 
-    def _strategy(self, written: _Strategy, path: FieldPath) -> FitStrategy:
+    def _strategy(self, written: schema.ScoringStrategy, path: FieldPath) -> FitStrategy:
         resources = tuple((resource.name, resource.weight or 1) for resource in written.resources) or CPU_AND_MEMORY
         if written.type != "RequestedToCapacityRatio":
             return FitStrategy(written.type, resources)
@@ -253,7 +161,7 @@ class _Reader:
             self._refuse((*path, "requestedToCapacityRatio", "shape"), "needs points in rising order of utilization")
         return FitStrategy(written.type, resources, shape)
 
-    def _check_constraints(self, written: _SpreadArguments, path: FieldPath) -> None:
+    def _check_constraints(self, written: schema.SpreadArguments, path: FieldPath) -> None:
         if written.default_constraints and written.defaulting_type != "List":
             self._refuse(path, "needs defaultingType: List")
         for position, constraint in enumerate(written.default_constraints):
@@ -275,19 +183,9 @@ class _Reader:
                     self._refuse(path, f"{requirement.operator!r} is not one of the operators {', '.join(_OPERATORS)}")
 
 
-_ARGUMENTS: dict[str, type[_Arguments]] = {
-    "NodeResourcesFit": _FitArguments,
-    "NodeResourcesBalancedAllocation": _BalanceArguments,
-    "PodTopologySpread": _SpreadArguments,
-    "InterPodAffinity": _PodAffinityArguments,
-    "NodeAffinity": _NodeAffinityArguments,
-    "DefaultPreemption": _PreemptionArguments,
-}
-
-
-def _enabled(points: Mapping[str, _PluginSet], point: str, able: tuple[str, ...]) -> dict[str, int]:
+def _enabled(points: Mapping[str, schema.PluginSet], point: str, able: tuple[str, ...]) -> dict[str, int]:
     """Those of the `able` plugins that run at an extension point, in order, with their weights."""
-    everywhere, here = points.get("multiPoint", _PluginSet()), points.get(point, _PluginSet())
+    everywhere, here = points.get("multiPoint", schema.PluginSet()), points.get(point, schema.PluginSet())
     inherited = _without({name: WEIGHTS.get(name, 1) for name in _DEFAULTS}, everywhere.disabled)
     inherited = _without(inherited | {plugin.name: plugin.weight or 1 for plugin in everywhere.enabled}, here.disabled)
     own = {plugin.name: plugin.weight or 1 for plugin in here.enabled}
@@ -296,7 +194,7 @@ def _enabled(points: Mapping[str, _PluginSet], point: str, able: tuple[str, ...]
     return {name: own.get(name) or inherited[name] for name in order if name in able}
 
 
-def _without(plugins: dict[str, int], disabled: tuple[_Weighted, ...]) -> dict[str, int]:
+def _without(plugins: dict[str, int], disabled: tuple[schema.Weighted, ...]) -> dict[str, int]:
     names = {plugin.name for plugin in disabled}
     return {} if "*" in names else {name: weight for name, weight in plugins.items() if name not in names}
 
