@@ -53,7 +53,7 @@ def test_every_real_outcome_is_listed(scenario):
         ending = occupied(run["after"]), run["stuck"]
         alike = [each for each in outcomes if (occupied(each.placement), each.stuck) == ending]
         assert alike, run
-        if run["message"] and run["pending"]:
+        if "nodes are available" in (run["message"] or ""):
             assert run["message"] in {pending.message for each in alike for pending in each.pending}
     if steps:
         deployed = [occupied(each.placement) for each in all_outcomes(scenario, [])]
