@@ -1,16 +1,22 @@
 """podplan refuses what a real API server refuses, and reads what it stores."""
 
 import json
+import random
+from contextlib import suppress
 
 import pytest
 
-from conformance.plane.client import wait_for
+from conformance import builders
+from conformance.plane.client import ApiError, collection_path, wait_for
 from podplan._manifests.conversion import convert
 from podplan._manifests.read import read_documents, read_objects, read_paths, read_text
 from podplan._objects.kinds import KINDS
 from podplan._objects.pod import Pod
+from podplan._objects.quantity import milli
 from podplan._versions import KubeVersion
 from tests.manifests.mutations import SPECIMENS, disagreement, mutations, specimens
+
+SUFFIXES = ",n,u,m,k,K,M,G,P,Ki,ki,Mi,Gi,Ti,GB,i,e,e3,E3,e-2,e+1,e1.5,m ,mi, Gi"
 
 
 @pytest.fixture(scope="module")
@@ -93,3 +99,21 @@ def test_yaml_means_what_it_means_to_kubectl(plane, tmp_path):
         for path in (file, tmp_path / "values.json")
     )
     assert ours == theirs
+
+
+def test_quantities_mean_what_they_mean_to_the_server(plane):
+    dice = random.Random(0)
+    pieces = ["", "", "+", "-", " "], ["", "0", "1", "007", "1536"], ["", "", ".", ".5", ".0001"], SUFFIXES.split(",")
+    texts = {"".join(map(dice.choice, pieces)) for _ in range(1000)}
+    assert {text for text in texts if _ours(text) != _theirs(plane, text)} == set()
+
+
+def _ours(text):
+    with suppress(ValueError):
+        return milli(text) if milli(text) >= 0 else None
+
+
+def _theirs(plane, text):
+    quota = builders.resource("v1", "ResourceQuota", "probe", spec={"hard": {"cpu": text}})
+    with suppress(ApiError):
+        return milli(plane.api.request("POST", f"{collection_path(quota)}?dryRun=All", quota)["spec"]["hard"]["cpu"])
