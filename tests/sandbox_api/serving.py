@@ -5,7 +5,7 @@ import http.client
 import json
 import ssl
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
 from podplan._sandbox.api.credentials import Credentials
@@ -33,21 +33,29 @@ class Http:
     def __init__(self, url, token, authority):
         self.port, self.token = int(url.rpartition(":")[2]), token
         self.tls = ssl.create_default_context(cadata=authority)
+        self.connection = self._connect()
+
+    def _connect(self):
+        return http.client.HTTPSConnection("127.0.0.1", self.port, timeout=60, context=self.tls)
+
+    def _send(self, connection, method, path, body=None, media_type=JSON, **headers):
+        data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        usual = {"Authorization": f"Bearer {self.token}", "Content-Type": media_type, "User-Agent": "tester/1"}
+        connection.request(method, path, data, usual | headers)
+        return connection.getresponse()
 
     @contextmanager
-    def open(self, method, path, body=None, media_type=JSON, **headers):
-        connection = http.client.HTTPSConnection("127.0.0.1", self.port, timeout=60, context=self.tls)
-        data = body if body is None or isinstance(body, bytes) else json.dumps(body)
-        usual = {"Authorization": f"Bearer {self.token}", "Content-Type": media_type, "User-Agent": "tester/1"}
-        try:
-            connection.request(method, path, data, usual | headers)
-            yield connection.getresponse()
-        finally:
-            connection.close()
+    def open(self, *request, **headers):
+        """The response, unread, on a connection of its own."""
+        with closing(self._connect()) as connection:
+            yield self._send(connection, *request, **headers)
 
     def __call__(self, *request, **headers):
-        with self.open(*request, **headers) as response:
-            return Answer(response.status, json.loads(response.read()), response.headers.get_all("Warning", []))
+        response = self._send(self.connection, *request, **headers)
+        body = json.loads(response.read())
+        if response.status in (400, 413):
+            self.connection.close()
+        return Answer(response.status, body, response.headers.get_all("Warning", []))
 
     def ok(self, *request, **headers):
         answer = self(*request, **headers)
@@ -63,9 +71,11 @@ def bare_server():
     url = loop.run_until_complete(server.__aenter__())
     thread = threading.Thread(target=loop.run_forever)
     thread.start()
+    client = Http(url, credentials.token, credentials.authority_pem.decode())
     try:
-        yield Http(url, credentials.token, credentials.authority_pem.decode())
+        yield client
     finally:
+        client.connection.close()
         asyncio.run_coroutine_threadsafe(server.__aexit__(None, None, None), loop).result()
         loop.call_soon_threadsafe(loop.stop)
         thread.join()

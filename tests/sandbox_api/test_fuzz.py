@@ -1,7 +1,9 @@
 """Random input for the parsers and the write path: it is accepted or refused, and nothing breaks."""
 
 import copy
+from collections import Counter
 from contextlib import suppress
+from random import Random
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -15,112 +17,56 @@ from podplan._sandbox.api.errors import ApiError
 from podplan._sandbox.api.resources import BUILT_IN, DEPLOYMENTS, PODS
 from podplan._sandbox.api.schema import shape_of
 from podplan._sandbox.api.selection import Selection
-from tests.sandbox_api.samples import APPS, workload
-from tests.sandbox_api.serving import APPLY, JSON_PATCH, MERGE, STRATEGIC, TABLE, bare_server
+from tests.sandbox_api.mutations import DIRECTIVES, SAMPLES, mutated
+from tests.sandbox_api.samples import workload
+from tests.sandbox_api.serving import APPLY, JSON, MERGE, STRATEGIC, TABLE
 
 quick = settings(
     max_examples=150, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 
-DIRECTIVES = ["$patch", "$retainKeys", "$setElementOrder/containers", "$deleteFromPrimitiveList/finalizers"]
-words = st.sampled_from(
-    ["", "a", "web", "name", "delete", "replace", "1", "25%", "Update", "k:{", "2026-01-01T00:00:00Z"]
-)
-scalars = st.none() | st.booleans() | st.sampled_from([0, 1, -1, 80, 0.5, 2**31, 2**70]) | words
-anything = st.recursive(
-    scalars, lambda inner: st.lists(inner, max_size=2) | st.dictionaries(words, inner, max_size=2), max_leaves=4
-)
-_WELL_TYPED = {
-    "bool": st.booleans(),
-    "int32": st.sampled_from([0, 1, -1, 80]),
-    "int64": st.sampled_from([0, 1, -1, 2**62]),
-    "quantity": st.sampled_from(["1", "0", "-1", "1Gi", "1e99"]),
-    "time": st.sampled_from(["2026-01-01T00:00:00Z", "0001-01-01T00:00:00Z"]),
-    "microtime": st.just("2026-01-01T00:00:00.000000Z"),
-    "bytes": st.just("YQ=="),
-    "any": anything,
-}
-
-
-@st.composite
-def near(draw, shape, directives=False):
-    """A value that mostly has the shape."""
-    if draw(st.integers(0, 24)) == 24:
-        return draw(anything)
-    if shape.kind == "struct":
-        names = st.sampled_from([*shape.fields, *DIRECTIVES * directives] or ["a"])
-        return {
-            name: draw(near(shape.child(name), directives)) for name in draw(st.lists(names, min_size=1, max_size=3))
-        }
-    if shape.kind == "list":
-        items = draw(st.lists(near(shape.child(), directives), max_size=2))
-        return [
-            {shape.merge_key: "web"} | item if shape.merge_key and isinstance(item, dict) else item for item in items
-        ]
-    if shape.kind == "map":
-        return draw(st.dictionaries(words, near(shape.child(), directives), max_size=2))
-    return draw(_WELL_TYPED.get(shape.kind, words))
-
-
 steps = st.sampled_from(["spec", "template", "containers", "metadata", "name", "0", "-", "-1", "~", ""])
-pointers = st.lists(steps, max_size=5).map(lambda path: "".join(f"/{step}" for step in path)) | anything
+odd = st.sampled_from([None, 1, "a", [], {}])
+pointers = st.lists(steps, max_size=5).map(lambda path: "".join(f"/{step}" for step in path)) | odd
 operations = st.fixed_dictionaries(
-    {"op": st.sampled_from(["add", "remove", "replace", "move", "copy", "test"]) | anything, "path": pointers},
-    optional={"from": pointers, "value": anything},
+    {"op": st.sampled_from(["add", "remove", "replace", "move", "copy", "test"]) | odd, "path": pointers},
+    optional={"from": pointers, "value": odd},
 )
 
 
-@pytest.fixture(scope="module")
-def http():
-    with bare_server() as client:
-        yield client
+def requests_about(dice, collection, obj):
+    path = f"{collection}/{obj['metadata']['name']}"
+    yield "POST", collection, mutated(dice, obj)
+    yield "POST", collection, obj
+    yield "PUT", path + dice.choice(["", "/status"]), mutated(dice, obj)
+    yield "PATCH", path, mutated(dice, obj, DIRECTIVES), STRATEGIC
+    yield "PATCH", path + dice.choice(["", "/status", "/scale"]), mutated(dice, obj), MERGE
+    for manager in dice.choices(["kubectl", "other"], k=2):
+        yield "PATCH", f"{path}?fieldManager={manager}&force={dice.randint(0, 1)}", mutated(dice, obj), APPLY
+    yield "GET", collection
+    yield "GET", f"{path}/scale"
+    yield "GET", "/openapi/v3/apis/example.com/v1"
+    if dice.random() < 0.7:
+        yield "PATCH", path, {"metadata": {"finalizers": None}}, MERGE
+        yield "DELETE", path
 
 
-def assert_no_fault(answer):
-    assert answer.body.get("reason") != "InternalError", answer.body["message"]
-
-
-@quick
-@given(st.data())
-def test_any_object_of_any_kind(http, data):
-    resource = data.draw(st.sampled_from(BUILT_IN))
-    path = f"/{resource.path}{'/namespaces/default' * resource.namespaced}/{resource.plural}"
-    kind = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": {"name": "fuzzed"}}
-    first, second = (patches.merge_patch(data.draw(near(shape_of(resource))), kind) for _ in range(2))
-    subresource = data.draw(st.sampled_from(["", *resource.subresources]))
-    try:
-        assert_no_fault(http("POST", path, first))
-        assert_no_fault(http("PUT", f"{path}/fuzzed/{subresource}", second))
-        assert_no_fault(http("PATCH", f"{path}/fuzzed?fieldManager=m", second, APPLY))
-        assert http("GET", path, Accept=TABLE).code == 200
-    finally:
-        assert_no_fault(http("DELETE", f"{path}/fuzzed"))
-
-
-@quick
-@given(st.lists(near(shape_of(DEPLOYMENTS), directives=True), min_size=1, max_size=2), st.lists(operations, max_size=2))
-def test_any_patch(http, bodies, json_patch):
-    path = f"{APPS}/deployments/patched"
-    http("POST", f"{APPS}/deployments", workload("patched"))
-    try:
-        for body in bodies:
-            assert_no_fault(http("PATCH", path, body, STRATEGIC))
-            assert_no_fault(http("PATCH", path, body, MERGE))
-            assert_no_fault(
-                http("PATCH", f"{path}?fieldManager=m", patches.merge_patch(body, workload("patched")), APPLY)
-            )
-        assert_no_fault(http("PATCH", path, json_patch, JSON_PATCH))
-        assert http("GET", path, Accept=TABLE).code == 200
-    finally:
-        http("PATCH", path, {"metadata": {"finalizers": None}}, MERGE)
-        http("DELETE", path)
+@pytest.mark.parametrize("seed", range(4))
+def test_changed_objects_of_every_kind(http, seed):
+    dice, codes = Random(seed), Counter()
+    for collection, obj in SAMPLES:
+        for request in requests_about(dice, collection, obj):
+            answer = http(*request, Accept=f"{TABLE},{JSON}" if request[0] == "GET" else JSON)
+            assert answer.body.get("reason") != "InternalError", (request, answer.body["message"])
+            codes[answer.code] += 1
+    assert {200, 201, 400, 422} <= codes.keys()
 
 
 @quick
-@given(near(shape_of(DEPLOYMENTS), directives=True), st.lists(operations, max_size=3))
-def test_a_patch_leaves_the_stored_object_alone(body, json_patch):
+@given(st.integers(), st.lists(operations, max_size=3))
+def test_a_patch_leaves_the_stored_object_alone(seed, json_patch):
     stored = conform(workload("web"), shape_of(DEPLOYMENTS))
-    before = copy.deepcopy(stored)
+    before, body = copy.deepcopy(stored), mutated(Random(seed), workload("web"), DIRECTIVES)
     for patch in (
         lambda: patches.strategic_patch(stored, body if isinstance(body, dict) else {}, shape_of(DEPLOYMENTS)),
         lambda: patches.merge_patch(stored, body),

@@ -7,6 +7,7 @@ import msgspec
 
 from podplan._errors import InputError, Problem
 from podplan._inputs.loaded import Loaded
+from podplan._manifests.encoding import encode
 from podplan._manifests.inventory import Inventory
 from podplan._manifests.source import Source
 from podplan._objects import labels
@@ -15,10 +16,9 @@ from podplan._sandbox.api import resources
 from podplan._sandbox.api.conform import conform
 from podplan._sandbox.api.errors import ApiError
 from podplan._sandbox.api.managers import LAST_APPLIED, Manager, last_applied
-from podplan._sandbox.api.parts import as_json
 from podplan._sandbox.api.registry import Registry
 from podplan._sandbox.api.resources import Json, Resource
-from podplan._sandbox.api.schema import struct
+from podplan._sandbox.api.schema import shape_of, struct
 from podplan._sandbox.api.selection import dig
 from podplan._sandbox.api.store import key_of, with_metadata
 from podplan._sandbox.api.views import view_of
@@ -82,7 +82,8 @@ def add_system_objects(api: Registry) -> None:
 
 def _ensure(api: Registry, resource: Resource, obj: Json) -> None:
     if not api.get(resource, *key_of(obj)):
-        api.restore(resource, obj)
+        kind = {"apiVersion": resource.api_version, "kind": resource.kind}
+        api.restore(resource, conform(kind | obj, shape_of(resource)))
 
 
 def _sources(inventory: Inventory) -> Iterator[Source]:
@@ -90,7 +91,7 @@ def _sources(inventory: Inventory) -> Iterator[Source]:
     for obj in inventory.objects:
         source = inventory.source(obj)
         if not source.passage:
-            source = replace(source, raw=as_json(obj))
+            source = replace(source, raw=encode(obj))
         yield source
 
 

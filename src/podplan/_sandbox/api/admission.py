@@ -10,10 +10,10 @@ import msgspec
 from podplan._admission.admit import Admission, Refused
 from podplan._cluster.storage import Storage
 from podplan._manifests.decoding import decode
+from podplan._manifests.encoding import plain
 from podplan._objects.pod import Pod
 from podplan._objects.storage import PersistentVolumeClaim
 from podplan._sandbox.api import errors, resources
-from podplan._sandbox.api.parts import to_json
 from podplan._sandbox.api.resources import Json, Resource
 from podplan._sandbox.api.selection import dig
 from podplan._sandbox.api.store import Change, Store, with_metadata
@@ -102,7 +102,7 @@ def _with_changes(raw: Any, before: Any, after: Any) -> Any:
         return raw | changed
     if isinstance(before, tuple) and raw and len(before) == len(after):
         return list(map(_with_changes, raw, before, after))
-    return to_json(after)
+    return plain(after)
 
 
 def _filled_in(before: Json, after: Json) -> Iterator[str]:

@@ -83,11 +83,11 @@ class Registry(Store):
         return self._put(resource, obj)
 
     def restore(self, resource: Resource, obj: Json) -> Json:
-        """Store an object unchecked, with its identity and its status: one that a real API server has admitted."""
+        """Store, unchecked and with its identity and status, what `conform` made of a real server's object."""
         if existing := self.get(resource, *key_of(obj)):
             self._remove(resource, existing)
         obj = with_metadata(obj, uid=obj["metadata"].get("uid") or str(uuid.uuid4()))
-        return self._put(resource, lifecycle.restored(self, resource, _defaulted(resource, obj)))
+        return self._put(resource, lifecycle.restored(self, resource, obj))
 
     def update(self, resource: Resource, obj: Json, *, dry_run: bool = False) -> Json:
         """Replace all but the status. Without a resourceVersion the write is unconditional; a no-op is not stored."""

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from podplan._inputs.pools import NodePool
+from podplan._manifests.encoding import encode
 from podplan._notices import condition_of
 from podplan._objects.node import Node
 from podplan._objects.pod import Pod
-from podplan._sandbox.api.parts import as_json
 from podplan._sandbox.api.resources import NODES, PODS, Json
 from podplan._sandbox.api.store import Change
 from podplan._sandbox.control.pod_status import is_waiting
@@ -49,7 +49,7 @@ class NodeAutoscaler(Reconciler):
                 helps = model.decide(pod).feasible
                 model.drop(node)
                 if helps:
-                    self.api.create(NODES, as_json(node))
+                    self.api.create(NODES, encode(node))
                     size = len(nodes) - len(absent)
                     growth = f"{pool.name} {size}->{size + 1} (max: {pool.max})"
                     self.tell(obj, "TriggeredScaleUp", f"pod triggered scale-up: [{{{growth}}}]")
