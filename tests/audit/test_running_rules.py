@@ -62,6 +62,7 @@ def test_finished_and_terminating_pods_do_not_count():
     pods = [*running(workload, 1, 2), *going, *running(workload, 1, 1, revision="done", phase="Failed")]
     report = podplan.audit(*nodes(), workload, *pods)
     assert report.results == ()
+    assert [(group.node, group.count) for group in report.deployed.pods] == [("node-1", 1), ("node-2", 1)]
     assert [(row.workload, row.replicas) for row in report.zones] == [(WEB, {"zone-a": 1, "zone-b": 1, "zone-c": 0})]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 
 from podplan._audit.fleet import Fleet
 from podplan._audit.hit import Hit
+from podplan._audit.picture import picture
 from podplan._audit.rules import (
     current_skew,
     missing_topology_label,
@@ -48,6 +49,7 @@ def run_audit(loaded: Loaded, *, only: Collection[str] = (), workloads: Collecti
     return Report(
         results=tuple(results),
         zones=tuple(_zone_counts(fleet)),
+        deployed=picture(fleet),
         assumptions=tuple(_assumptions(fleet)),
         not_checked=tuple(_not_checked(fleet)),
     )
