@@ -1,12 +1,13 @@
 """Adds up the plugins' scores, and finds the nodes that can come out on top."""
 
-from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from itertools import accumulate, product
 from operator import or_
+from typing import NamedTuple
 
-from podplan._cluster.masks import Mask
+from podplan._cluster.masks import Mask, union
 from podplan._cluster.state import Cluster
 from podplan._scheduling.levels import Levels, added, by_node, within
 from podplan._scheduling.load_scores import load_levels
@@ -14,7 +15,10 @@ from podplan._scheduling.plugin import MAX_SCORE, Plugin
 from podplan._scheduling.sampling import Samples
 
 _MOST_GROUPS_COMPARED = 64
-_Normalise = Callable[[int, int, int], int]
+_Span = tuple[Callable[[int, int, int], int], int, int, int]
+"""How a plugin normalises, its weight, and its lowest and highest raw score."""
+_Raws = tuple[int | None, ...]
+"""A node's raw score from each plugin; None where it is left out."""
 
 
 class Ranking:
@@ -73,39 +77,56 @@ class Ranking:
             else:
                 rankers.append((plugin, weight))
                 forms.append(raws)
+        loads, nodes_at = zip(*sorted(self._load.levels().items()), strict=True)
+        ladder = _Ladder(loads, [*reversed(list(accumulate(reversed(nodes_at), or_))), 0])
         best = 0
         for raws in product(*forms):
-            best |= self._unbeaten(samples, list(zip(rankers, raws, strict=True)), slack)
+            groups, spans, unknown = _group(samples.feasible, zip(rankers, raws, strict=True))
+            for own, nodes in groups:
+                if nodes & ~best:
+                    rivals = [(_least_lead(spans, key, own) - slack - unknown, others) for key, others in groups]
+                    best |= nodes & ladder.unbeaten(rivals, samples)
         return best
 
-    def _unbeaten(self, samples: Samples, raws: Sequence[tuple[tuple[Plugin, int], Levels]], slack: int) -> Mask:
-        groups: list[tuple[tuple[int | None, ...], Mask]] = [((), samples.feasible)]
-        compared = []
-        for (plugin, weight), raw in raws:
-            if not raw or samples.feasible in raw.values():
-                continue
-            parts = [*raw.items(), (None, ~sum(raw.values()))]
-            finer = [((*key, value), both) for key, nodes in groups for value, part in parts if (both := nodes & part)]
-            if len(finer) > _MOST_GROUPS_COMPARED:
-                slack += MAX_SCORE * weight
-            else:
-                groups = finer
-                compared.append((plugin.normalise, weight, min(raw), max(raw)))
-        loads, nodes_at = zip(*sorted(self._load.levels().items()), strict=True)
-        at_least = [*reversed(list(accumulate(reversed(nodes_at), or_))), 0]
 
-        def unbeaten(own: tuple[int | None, ...]) -> Mask:
-            rivals = [(_least_lead(tuple(compared), key, own) - slack, nodes) for key, nodes in groups]
+class _Ladder(NamedTuple):
+    scores: tuple[int, ...]
+    """The load scores that occur, in rising order."""
+    at_least: list[Mask]
+    """For each of them the nodes that reach it, and then no node."""
 
-            def can_win(load: int) -> bool:
-                better = 0
-                for lead, nodes in rivals:
-                    better |= nodes & at_least[bisect_left(loads, load - lead + 1)]
-                return samples.can_avoid(better)
+    def unbeaten(self, rivals: list[tuple[int, Mask]], samples: Samples) -> Mask:
+        """The nodes whose load score is enough to top a sample, when each set of rivals has this lead otherwise."""
+        scores, at_least = self
 
-            return at_least[bisect_left(loads, True, key=can_win)]
+        def can_win(score: int) -> bool:
+            better = 0
+            for lead, nodes in rivals:
+                better |= nodes & at_least[bisect_right(scores, score - lead)]
+            return samples.can_avoid(better)
 
-        return sum(nodes & unbeaten(key) for key, nodes in groups)
+        if not can_win(scores[-1]):
+            return 0
+        return at_least[bisect_left(scores, True, hi=len(scores) - 1, key=can_win)]
+
+
+def _group(
+    nodes: Mask, raws: Iterable[tuple[tuple[Plugin, int], Levels]]
+) -> tuple[list[tuple[_Raws, Mask]], tuple[_Span, ...], int]:
+    """The nodes by their raw scores, the plugins that differ on them, and the points of any that split too finely."""
+    groups: list[tuple[_Raws, Mask]] = [((), nodes)]
+    spans, unknown = [], 0
+    for (plugin, weight), raw in raws:
+        if not raw or nodes in raw.values():
+            continue
+        parts = [*raw.items(), (None, ~union(raw.values()))]
+        finer = [((*key, value), both) for key, group in groups for value, part in parts if (both := group & part)]
+        if len(finer) > _MOST_GROUPS_COMPARED:
+            unknown += MAX_SCORE * weight
+        else:
+            groups = finer
+            spans.append((plugin.normalise, weight, min(raw), max(raw)))
+    return groups, tuple(spans), unknown
 
 
 def _weighted(plugin: Plugin, weight: int, raw: Levels) -> list[tuple[int, Mask]]:
@@ -114,9 +135,7 @@ def _weighted(plugin: Plugin, weight: int, raw: Levels) -> list[tuple[int, Mask]
 
 
 @lru_cache(maxsize=16384)
-def _least_lead(
-    plugins: tuple[tuple[_Normalise, int, int, int], ...], rival: tuple[int | None, ...], own: tuple[int | None, ...]
-) -> int:
+def _least_lead(plugins: tuple[_Span, ...], rival: _Raws, own: _Raws) -> int:
     """The fewest points by which one node's raw scores put it ahead of another's, in any sample that has both."""
     total = 0
     for (normalise, weight, lowest, highest), theirs, ours in zip(plugins, rival, own, strict=True):
