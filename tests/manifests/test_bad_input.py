@@ -96,8 +96,9 @@ def test_a_missing_separator_is_not_allowed_to_lose_an_object(problems, web):
         (b'{"a":' * 100_000, 1, "more than 100 levels"),
         (b'{"a":' * 200 + b"1" + b"}" * 200, 1, "more than 100 levels"),
         (b"a: &a [*a]", 1, "no complete anchor"),
+        (b"\x1f\x8b\x08", None, "give a snapshot as --cluster"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_what_is_no_manifest(problems, content, line, cause):
     [problem] = problems(content)
@@ -137,7 +138,7 @@ def test_rules_follow_the_version(read, problems, web):
 
 def test_a_stored_object_is_spared_only_the_rules_that_a_server_waives(read, problems, web):
     stored = web.replace("name: web", "name: web\n  uid: a1").replace("app: web", "app: not valid")
-    assert read(stored).objects
+    assert read(stored.replace("cpu: 500m", "cpu: 500m\n            limits: {cpu: 1m}")).objects
     assert problems(stored.replace("maxSkew: 1", "maxSkew: 0"))[0].field == SKEW
 
 

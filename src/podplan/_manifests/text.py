@@ -10,6 +10,7 @@ from typing import Self
 
 from podplan._errors import InputError, Problem
 
+_GZIP_MAGIC = b"\x1f\x8b"
 _LINE_END = re.compile(r"\r\n?|\n")
 # UTF-32's little-endian mark begins with UTF-16's, so it goes first.
 _MARKS = {
@@ -33,6 +34,8 @@ class Text:
 
     @classmethod
     def decode(cls, data: bytes, file: str, *, on_disk: bool = False) -> Self:
+        if data.startswith(_GZIP_MAGIC):
+            raise InputError.of("compressed; give a snapshot as --cluster FILE, and unpack anything else", file=file)
         bom = next((mark for mark in _MARKS if data.startswith(mark)), b"")
         encoding = _MARKS.get(bom) or json.detect_encoding(data)
         try:

@@ -15,15 +15,7 @@ from podplan._validation.resources import check_pod_resources, check_quantity
 from podplan._versions import KubeVersion
 
 _NAMED_BY_DNS_LABEL = ("Namespace", "Service", "StatefulSet")
-_NAMED_FREELY = (
-    "CSIDriver",
-    "ClusterRole",
-    "ClusterRoleBinding",
-    "Event",
-    "PodDisruptionBudget",
-    "Role",
-    "RoleBinding",
-)
+_NAMED_FREELY = ("CSIDriver", "PodDisruptionBudget")
 # A Job's name becomes a label's value, and a CronJob adds a time to its own to name a Job.
 _LONGEST_NAME = {"Job": 63, "CronJob": 52}
 
@@ -34,13 +26,6 @@ def faults_of(obj: Object, version: KubeVersion, raw: dict[str, Any] | None = No
     if check := _CHECKS.get(obj.kind):
         check(root, obj)
     return root.review.faults
-
-
-def faults_of_metadata(kind: str, metadata: ObjectMeta) -> list[Fault]:
-    """For a new object of any kind, modelled or not."""
-    field = Field(Review(KubeVersion.default(), stored=False)) / "metadata"
-    _check_metadata(field, kind, metadata)
-    return field.review.faults
 
 
 def faults_from_admission(pod: Pod, version: KubeVersion) -> list[Fault]:

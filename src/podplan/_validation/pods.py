@@ -34,7 +34,8 @@ def check_deletion_cost(field: Field, annotations: Mapping[str, str]) -> None:
 def check_pod_spec(field: Field, spec: PodSpec) -> None:
     _check_volumes(field / "volumes", spec.volumes)
     _check_containers(field, spec)
-    check_host_ports(field, spec)
+    if field.is_new:
+        check_host_ports(field, spec)
     check_pod_resources(field, spec)
     (field / "restartPolicy").one_of(spec.restart_policy, _RESTART_POLICIES)
     check_labels(field / "nodeSelector", spec.node_selector)
@@ -59,10 +60,12 @@ def check_pod_spec(field: Field, spec: PodSpec) -> None:
 
 
 def _check_name(field: Field, name: str, seen: set[str]) -> None:
+    if not field.is_new:
+        return
     if name:
         check_dns_label(field, name)
         field.unique(name, seen)
-    elif field.is_new:
+    else:
         field.required()
 
 

@@ -40,7 +40,7 @@ def check_quantity(field: Field, resource: str, quantity: Quantity) -> None:
         return
     if thousandths < 0:
         field.invalid(canonical(quantity), "must be greater than or equal to 0")
-    if thousandths % 1000 and (is_extended(resource) or resource in COUNTED_RESOURCES):
+    if thousandths % 1000 and field.is_new and (is_extended(resource) or resource in COUNTED_RESOURCES):
         field.invalid(canonical(quantity), "must be an integer")
 
 
@@ -65,6 +65,8 @@ def check_requirements(
     requests, limits = resources.requests, resources.limits
     _check_quantities(field / "limits", limits, check_name)
     _check_quantities(field / "requests", requests, check_name)
+    if not field.is_new:
+        return
     for resource, request in requests.items():
         place, exact = (field / "requests" / resource).called(field / "requests"), not can_overcommit(resource)
         if resource not in limits:
@@ -79,8 +81,9 @@ def check_requirements(
 def _check_quantities(field: Field, quantities: ResourceList, check_name: Callable[[Field, str], None]) -> None:
     for resource, quantity in quantities.items():
         place = field.key(resource)
-        check_name(place, resource)
         check_quantity(place, resource, quantity)
+        if field.is_new:
+            check_name(place, resource)
         if resource.startswith(HUGE_PAGES) and field.is_new and not _is_whole_pages(resource, quantity):
             place.invalid(canonical(quantity), f"{canonical(quantity)} is not positive integer multiple of {resource}")
 
@@ -111,7 +114,8 @@ def check_pod_resources(field: Field, spec: PodSpec) -> None:
     check_overhead(field / "overhead", spec.overhead)
     if spec.resources is not None and (field.has(Behaviour.POD_LEVEL_RESOURCES) or not field.is_new):
         check_requirements(field / "resources", spec.resources, _check_pod_resource_name)
-        _check_room_for_containers(field, spec, spec.resources)
+        if field.is_new:
+            _check_room_for_containers(field, spec, spec.resources)
 
 
 def _check_room_for_containers(field: Field, spec: PodSpec, own: ResourceRequirements) -> None:

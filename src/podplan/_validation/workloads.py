@@ -42,7 +42,7 @@ def check_long_running(root: Field, workload: _LongRunning) -> None:
     check_template(field / "template", template)
     pod = field / "template" / "spec"
     (pod / "restartPolicy").one_of(template.spec.restart_policy, ("Always",))
-    if template.spec.active_deadline_seconds is not None:
+    if template.spec.active_deadline_seconds is not None and field.is_new:
         (pod / "activeDeadlineSeconds").forbidden(f"activeDeadlineSeconds in {workload.kind} is not Supported")
 
 
