@@ -146,7 +146,13 @@ CASES = {
     "missing claim": (
         nodes(1),
         {"volumes": [claim_volume("data")]},
-        'the claim default/data cannot be used: persistentvolumeclaim "data" not found',
+        "the claim default/data does not exist",
+        "have the claim default/data bound to a volume that the node can reach",
+    ),
+    "missing class": (
+        [*nodes(1), resource("v1", "PersistentVolumeClaim", "data", "default", spec=claim_spec("fast"))],
+        {"volumes": [claim_volume("data")]},
+        "the claim default/data has no volume, and its class fast does not exist",
         "have the claim default/data bound to a volume that the node can reach",
     ),
     "zonal disk": (

@@ -64,7 +64,7 @@ class Objections:
             case why.Repelled():
                 return self._repelled(facts)
             case why.UnusableClaim():
-                return f"the claim {facts.claim} cannot be used: {reason.message}"
+                return f"the claim {facts.claim} {self._claim_fault(facts.claim, reason.message)}"
             case why.VolumeOutOfReach():
                 reach = self._scene.names(facts.reach)
                 where = f"only {listed(reach, 3)} can reach" if reach else "no node can reach"
@@ -83,6 +83,20 @@ class Objections:
                 return (
                     f"{facts.attached} attached + {facts.new} new > the limit of {facts.limit} {facts.driver} volumes"
                 )
+
+    def _claim_fault(self, key: str, message: str) -> str:
+        storage = self._scene.named.cluster.storage
+        claim = storage.claims.get(key)
+        if claim is None:
+            return "does not exist"
+        if "unbound immediate" not in message or claim.spec.volume_name:
+            return f"cannot be used: {message}"
+        name = storage.class_name(claim)
+        if name in storage.classes:
+            return (
+                f"has no volume yet, and its class {name} binds before pods are placed (volumeBindingMode: Immediate)"
+            )
+        return f"has no volume, and {f'its class {name} does not exist' if name else 'no class to make one'}"
 
     def _by(self, holders: tuple[PodClass, ...], nodes: int) -> str:
         pods = self._scene.pods(holders, nodes)

@@ -23,6 +23,7 @@ from podplan._objects.pod import Pod
 from podplan._objects.policy import Namespace, PriorityClass
 from podplan._objects.workloads import Controller
 from podplan._results import NotChecked
+from podplan._validation.names import is_subdomain
 from podplan._versions import KubeVersion
 from podplan._wording import listed
 
@@ -117,6 +118,8 @@ def _check_flags(options: InputOptions) -> None:
         raise InputError.of("has no effect without --live", file="--kubeconfig" if options.kubeconfig else "--context")
     if options.cluster == "-" and "-" in options.paths:
         raise InputError.of("standard input cannot be both the manifests and the cluster", file="--cluster")
+    if options.namespace and not is_subdomain(options.namespace):
+        raise InputError.of(f"{options.namespace!r} is not a namespace's name", file="--namespace")
     if options.cluster == "":
         raise InputError.of("is empty; give a file, or a shape such as zones=3,nodes=6", file="--cluster")
 
