@@ -97,8 +97,9 @@ def test_a_missing_separator_is_not_allowed_to_lose_an_object(problems, web):
         (b'{"a":' * 200 + b"1" + b"}" * 200, 1, "more than 100 levels"),
         (b"a: &a [*a]", 1, "no complete anchor"),
         (b"\x1f\x8b\x08", None, "give a snapshot as --cluster"),
+        (b'// comment\n{\n "kind": "Pod"}', 1, "not valid JSON"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_what_is_no_manifest(problems, content, line, cause):
     [problem] = problems(content)

@@ -21,7 +21,7 @@ from podplan._manifests.yaml_values import Parsed, Span, ValueBuilder, YamlError
 
 _SEPARATOR = re.compile(r"^\ufeff*---+[ \t]*(?:#[^\r\n]*)?(?:\r?\n|\Z)\ufeff*|^%YAML [^\r\n]*", re.MULTILINE)
 _KIND = re.compile(r"\nkind: *([^\r\n]*)")
-_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*["/]')
+_JSON = re.compile(r'\s*/[/*]|\s*(?:\[\s*)?\{\s*["/]')
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _REPEATED = "set more than once; as with kubectl, the last value counts"
 _NOT_SPACE = re.compile(r"\S")
