@@ -35,9 +35,11 @@ BAD = {
     "bad revision": (400, "GET", f"{MAPS}?watch=1&resourceVersion=soon", None, JSON),
     "future revision": (504, "GET", f"{MAPS}?watch=1&resourceVersion=99999", None, JSON),
     "long address": (400, "GET", f"{MAPS}?labelSelector={'a' * 100_000}", None, JSON),
+    "selector of spaces": (400, "GET", f"{MAPS}?labelSelector=a={'+' * 60_000}!", None, JSON),
     "no such path": (404, "GET", "/apis/apps/v9/deployments", None, JSON),
     "write to discovery": (405, "POST", "/apis", {}, JSON),
     "too many replicas": (422, "POST", f"{APPS}/deployments", workload("a", replicas=2**31 - 1), JSON),
+    "definition with no name": (422, "POST", DEFINITIONS, widget_definition() | {"metadata": {}}, JSON),
     "definition with no spec": (422, "POST", DEFINITIONS, widget_definition() | {"spec": 1}, JSON),
 }
 

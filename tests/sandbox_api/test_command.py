@@ -11,7 +11,7 @@ import pytest
 from benchmarks.large_cluster import Size, write_snapshot
 from conformance.plane.client import wait_for
 from conformance.plane.sandbox import Sandbox
-from tests.sandbox_api.samples import CORE, config_map, pod, widget, widget_definition, workload
+from tests.sandbox_api.samples import APPS, CORE, config_map, pod, widget, widget_definition, workload
 
 
 def names(sandbox, path):
@@ -52,6 +52,23 @@ def test_a_snapshot_stays_as_it_was(tmp_path):
         assert len(before) >= 30
         assert {one["metadata"]["uid"]: one["spec"].get("nodeName") for one in pods} == before
         assert not any("deletionTimestamp" in one["metadata"] for one in pods)
+
+
+def test_a_manifest_updates_what_runs_in_a_snapshot(run_podplan, tmp_path):
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    claims = [{"metadata": {"name": "data", "annotations": {"team": "a"}}, "spec": claim}]
+    database = workload("db", "StatefulSet", serviceName="db", volumeClaimTemplates=claims)
+    with Sandbox(manifest(tmp_path, database | {"spec": database["spec"] | {"replicas": 2}})) as first:
+        wait_for(lambda: first.api.get(f"{APPS}/statefulsets/db")["status"].get("readyReplicas") == 2)
+        assert run_podplan("snapshot", "--kubeconfig", first.kubeconfig, "-f", tmp_path / "saved.gz").returncode == 0
+    database["spec"]["template"]["spec"]["containers"] = [{"name": "web", "image": "new"}]
+    with Sandbox("--cluster", tmp_path / "saved.gz", manifest(tmp_path, database)) as second:
+
+        def images():
+            return [one["spec"]["containers"][0]["image"] for one in second.api.items(f"{CORE}/pods")]
+
+        wait_for(lambda: images() == ["new", "new"], "the rollout")
+        assert names(second, f"{CORE}/persistentvolumeclaims") == ["data-db-0", "data-db-1"]
 
 
 def test_an_object_that_the_api_refuses_is_bad_input(run_podplan, tmp_path):

@@ -21,6 +21,7 @@ from podplan._sandbox.api.resources import Json, Resource
 from podplan._sandbox.api.schema import shape_of, struct
 from podplan._sandbox.api.selection import dig
 from podplan._sandbox.api.store import key_of, with_metadata
+from podplan._sandbox.api.validation import MAX_ANNOTATION_BYTES
 from podplan._sandbox.api.views import view_of
 
 _SYSTEM_NAMESPACES = ("default", "kube-node-lease", "kube-public", "kube-system")
@@ -61,7 +62,7 @@ def populate(api: Registry, loaded: Loaded, *, empty: bool) -> list[Problem]:
             skipped.append(source.problem((), why.format_map(source.raw)))
             continue
         try:
-            _store(api, resource, source.raw, loaded.default_namespace or "default")
+            _store(api, resource, source, loaded.default_namespace or "default")
         except ApiError as error:
             problems.append(source.problem((), error.message))
     if problems:
@@ -95,25 +96,41 @@ def _sources(inventory: Inventory) -> Iterator[Source]:
         yield source
 
 
-def _store(api: Registry, resource: Resource, raw: Json, default_namespace: str) -> None:
+def _store(api: Registry, resource: Resource, source: Source, default_namespace: str) -> None:
     view = view_of(resource)
-    obj = conform(raw, view.shape)
+    obj = conform(source.raw, view.shape)
     namespace = obj["metadata"].get("namespace", default_namespace) if resource.namespaced else None
     if namespace:
         _ensure(api, resources.NAMESPACES, {"metadata": {"name": namespace}})
     obj = view.store(with_metadata(obj, namespace=namespace), None)
-    if {"uid", "name"} <= obj["metadata"].keys():
-        api.restore(view.stored, _with_defaulted_revision(obj) if resource is resources.CONTROLLER_REVISIONS else obj)
+    if resource is resources.CONTROLLER_REVISIONS:
+        obj = _with_defaulted_revision(obj)
+    if {"uid", "name"} <= obj["metadata"].keys() and resource is not resources.DEFINITIONS:
+        api.restore(view.stored, obj, whole=source.passage is not None)
     else:
-        _apply(api, view.stored, obj, last_applied(with_metadata({"metadata": {}} | raw, namespace=namespace)))
+        written = source.raw | {"metadata": dig(source.raw, "metadata", {})}
+        _apply(api, view.stored, obj, with_metadata(written, namespace=namespace))
 
 
-def _apply(api: Registry, resource: Resource, obj: Json, written: str) -> None:
+def _apply(api: Registry, resource: Resource, obj: Json, written: Json) -> None:
     """Leaves the marks that `kubectl apply` would, so that applying the same file later changes only what differs."""
-    metadata = obj["metadata"]
+    metadata, record = obj["metadata"], last_applied(written)
     live = api.get(resource, metadata.get("namespace", ""), metadata.get("name", ""))
+    if (
+        live
+        and "spec" in live
+        and not resource.definition
+        and LAST_APPLIED not in dig(live, "metadata.annotations", {})
+    ):
+        # What runs already keeps what the manifest leaves open, such as its replicas or its volume.
+        obj = obj | {
+            "spec": obj["spec"]
+            | {key: value for key, value in live["spec"].items() if key not in dig(written, "spec", {})}
+        }
+    # A large definition does not fit in the annotation.
+    marks = {LAST_APPLIED: record} if len(record) < MAX_ANNOTATION_BYTES // 2 else {}
     obj = with_metadata(
-        obj, annotations=metadata.get("annotations", {}) | {LAST_APPLIED: written}, resourceVersion=None
+        obj, annotations=metadata.get("annotations", {}) | marks or None, uid=None, resourceVersion=None
     )
     obj = Manager("kubectl-client-side-apply", resource).record_update(live, obj)
     (api.update if live else api.create)(resource, obj)

@@ -74,7 +74,7 @@ def faults(definition: Json) -> list[Cause]:
     except msgspec.ValidationError as error:
         why, _, path = str(error).partition(" - at `$")
         return [Cause(f"spec{path.rstrip('`')}", f"Invalid value: {why}")]
-    causes, name = [], definition["metadata"]["name"]
+    causes, name = [], definition["metadata"].get("name", "")
     if name != f"{spec.names.plural}.{spec.group}":
         causes.append(Cause("metadata.name", f'Invalid value: "{name}": must be spec.names.plural+"."+spec.group'))
     if "." not in spec.group:

@@ -44,6 +44,7 @@ class Registry(Store):
         """Called with a pod about to be evicted; raises ApiError to refuse."""
         self._random = random.Random(seed)
         self._by_kind = {(resource.api_version, resource.kind): resource for resource in BUILT_IN}
+        self._pruned: set[str] = set()
         self._admitter = Admitter(self, version)
         self.listen(self._follow_definitions)
 
@@ -82,11 +83,16 @@ class Registry(Store):
             self._remove(EVENTS, next(iter(events.values())))
         return self._put(resource, obj)
 
-    def restore(self, resource: Resource, obj: Json) -> Json:
-        """Store, unchecked and with its identity and status, what `conform` made of a real server's object."""
+    def restore(self, resource: Resource, obj: Json, *, whole: bool = True) -> Json:
+        """Store, unchecked and with its identity and status, what `conform` made of a real server's object.
+
+        A snapshot's objects are not `whole`: they hold only the fields that bear on placement.
+        """
         if existing := self.get(resource, *key_of(obj)):
             self._remove(resource, existing)
         obj = with_metadata(obj, uid=obj["metadata"].get("uid") or str(uuid.uuid4()))
+        if not whole and resource is not PODS:
+            self._pruned.add(obj["metadata"]["uid"])
         return self._put(resource, lifecycle.restored(self, resource, obj))
 
     def update(self, resource: Resource, obj: Json, *, dry_run: bool = False) -> Json:
@@ -94,7 +100,7 @@ class Registry(Store):
         old = self._current(resource, obj)
         obj = with_metadata(obj, **{field: old["metadata"].get(field) for field in _SERVER_OWNED})
         obj = lifecycle.updated(self, resource, old, _defaulted(resource, obj) | {"apiVersion": old["apiVersion"]})
-        validation.check(self, self.version, resource, obj, old)
+        validation.check(self, self.version, resource, obj, old, whole=old["metadata"]["uid"] not in self._pruned)
         return self._replace(resource, old, obj, dry_run)
 
     def update_status(self, resource: Resource, obj: Json, *, dry_run: bool = False) -> Json:

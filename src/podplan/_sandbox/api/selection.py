@@ -46,7 +46,7 @@ def dig(obj: Any, path: str, default: Any = None) -> Any:
 
 class Selection:
     def __init__(self, resource: Resource, namespace: str, query: Mapping[str, str], name: str = "") -> None:
-        self._labels = _label_requirements(query.get("labelSelector", "").strip())
+        self._labels = _label_requirements(" ".join(query.get("labelSelector", "").split()))
         self._fields = _field_terms(resource, query.get("fieldSelector", ""))
         for path, wanted in (("metadata.namespace", namespace), ("metadata.name", name)):
             self._fields += [(path, True, wanted)] if wanted else []

@@ -25,15 +25,20 @@ _DATA_KEY_RULE = (
     f"or 'key-name', regex used for validation is '{_DATA_KEY.pattern}')"
 )
 _MAX_DATA_BYTES = 2**20
-_MAX_ANNOTATION_BYTES = 2**18
+MAX_ANNOTATION_BYTES = 2**18
 
 
-def check(store: Store, version: KubeVersion, resource: Resource, obj: Json, old: Json | None) -> None:
+def check(
+    store: Store, version: KubeVersion, resource: Resource, obj: Json, old: Json | None, *, whole: bool = True
+) -> None:
+    """Unless `old` is `whole`, what it lacks cannot be told from what an update changes."""
     causes = [*_faults(store, version, resource, obj)]
-    if old:
+    if old and causes:
         # What a snapshot brought may break a rule, and must not block every later change.
-        earlier = {*_faults(store, version, resource, old)} if causes else ()
-        causes = [*(cause for cause in causes if cause not in earlier), *immutable.faults(resource, old, obj)]
+        earlier = {*_faults(store, version, resource, old)}
+        causes = [cause for cause in causes if cause not in earlier]
+    if old and whole:
+        causes += immutable.faults(resource, old, obj)
     if causes:
         raise errors.invalid(resource, obj["metadata"].get("name", ""), causes)
 
@@ -72,8 +77,8 @@ def _check_metadata(field: Field, resource: Resource, metadata: Json, modelled: 
     annotations = metadata.get("annotations", {})
     for key in annotations:
         check_label_key(field / "annotations", key.lower())
-    if sum(len(key) + len(text.encode()) for key, text in annotations.items()) > _MAX_ANNOTATION_BYTES:
-        field.review.faults.append(_too_long(field / "annotations", _MAX_ANNOTATION_BYTES))
+    if sum(len(key) + len(text.encode()) for key, text in annotations.items()) > MAX_ANNOTATION_BYTES:
+        field.review.faults.append(_too_long(field / "annotations", MAX_ANNOTATION_BYTES))
     for owner in metadata.get("ownerReferences", ()):
         for key in ("apiVersion", "kind", "name", "uid"):
             if not owner.get(key):

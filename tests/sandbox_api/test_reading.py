@@ -45,6 +45,13 @@ def test_label_selectors(http, selector, expected):
     assert names(http.ok("GET", f"{MAPS}?labelSelector={quote(selector)}")) == expected
 
 
+def test_older_clients_discover_group_by_group(http):
+    groups = {group["name"]: group["preferredVersion"]["groupVersion"] for group in http.ok("GET", "/apis")["groups"]}
+    assert (http.ok("GET", "/api")["versions"], groups["autoscaling"]) == (["v1"], "autoscaling/v2")
+    listed = {resource["name"]: resource["kind"] for resource in http.ok("GET", f"/apis/{groups['apps']}")["resources"]}
+    assert (listed["deployments"], listed["deployments/scale"]) == ("Deployment", "Scale")
+
+
 def test_later_pages_show_the_list_as_it_was(http):
     for name in "abcd":
         http.ok("POST", MAPS, config_map(name))
@@ -95,6 +102,7 @@ def test_a_watcher_that_stops_reading_is_told_to_list_again(http):
         *changes, last = map(json.loads, watch.read().splitlines())
     assert len(changes) < 70
     assert (last["type"], last["object"]["code"]) == ("ERROR", 410)
+    assert names(http.ok("GET", MAPS)) == ["a"]
     assert http("GET", f"{MAPS}?resourceVersion={page}&resourceVersionMatch=Exact").code == 410
 
 
