@@ -49,7 +49,9 @@ def test_filter_hides_other_workloads(open_report):
     page = open_report(render_html(sample_report(), Policy()))
     page.get_by_label("Filter workloads").fill("cache")
     expect(page.locator("[data-workload]:visible")).to_have_count(0)
+    expect(page.locator("#deployed .pod.dimmed")).to_have_count(2)
     page.get_by_label("Filter workloads").fill("WEB")
+    expect(page.locator("#deployed .pod.dimmed")).to_have_count(0)
     expect(page.locator("#finding-1")).to_be_visible()
 
 

@@ -5,7 +5,8 @@ from collections import Counter
 from podplan._audit.fleet import Fleet
 from podplan._controllers.node_lifecycle import is_unreachable
 from podplan._objects.node import Node
-from podplan._results import NodeView, Picture, PodGroup
+from podplan._objects.pod import Pod
+from podplan._results import NodeView, Picture, PodGroup, PodPhase
 from podplan._wording import natural_order
 
 _MOST_NODES = 500
@@ -16,16 +17,24 @@ def picture(fleet: Fleet) -> Picture | None:
     if len(fleet.nodes) > _MOST_NODES:
         return None
     counts = Counter(
-        (workload.id, pod.spec.node_name, pod.is_ready or not pod.status.conditions)
+        (workload.id, pod.spec.node_name or None, _phase(pod))
         for workload in fleet.audited
-        for pod in fleet.running(workload)
+        for pod in workload.pods
+        if pod.spec.node_name in fleet.nodes or not pod.spec.node_name
     )
     pods = tuple(
-        PodGroup(workload=workload, revision=0, node=node, phase="ready" if ready else "bound", count=count)
-        for (workload, node, ready), count in counts.items()
+        PodGroup(workload=workload, revision=0, node=node, phase=phase, count=count)
+        for (workload, node, phase), count in counts.items()
     )
     nodes = tuple(_view(fleet.nodes[name]) for name in sorted(fleet.nodes, key=natural_order))
-    return Picture(nodes=nodes, pods=pods) if pods else None
+    return Picture(nodes=nodes, pods=pods) if any(group.node for group in pods) else None
+
+
+def _phase(pod: Pod) -> PodPhase:
+    if not pod.spec.node_name:
+        return "pending"
+    # A pod that was written by hand has no conditions.
+    return "ready" if pod.is_ready or not pod.status.conditions else "bound"
 
 
 def _view(node: Node) -> NodeView:

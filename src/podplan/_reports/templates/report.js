@@ -70,6 +70,7 @@ class ClusterMap {
     const pod = element("span", `pod${this.age(group)}`, label);
     pod.style.setProperty("--hue", HUES[this.workloads.get(group.workload).order % HUES.length]);
     pod.dataset.phase = group.phase;
+    pod.dataset.owner = group.workload;
     pod.title = `${group.workload}${this.age(group)}: ${PHASES[group.phase]}`;
     return pod;
   }
@@ -188,5 +189,9 @@ document.getElementById("filter")?.addEventListener("input", ({ target }) => {
   const wanted = target.value.trim().toLowerCase();
   for (const part of document.querySelectorAll("[data-workload]")) {
     part.hidden = !part.dataset.workload.toLowerCase().includes(wanted);
+  }
+  // With many workloads colours repeat, so the filter also picks pods out on the cluster's map.
+  for (const pod of document.querySelectorAll("#deployed .pods .pod")) {
+    pod.classList.toggle("dimmed", !pod.dataset.owner.toLowerCase().includes(wanted));
   }
 });
