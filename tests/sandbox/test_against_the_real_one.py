@@ -37,8 +37,9 @@ def masked(done):
     for pattern, replacement in MASKS:
         text = re.sub(pattern, replacement, text, flags=re.MULTILINE)
     # Rows come in the order of random names, and an event that is repeated may or may not be folded into one row.
-    head, events, rows = text.partition("\nEvents:")
-    return "\n".join([f"exit {done.returncode}", *sorted(head.splitlines()), events, *sorted(set(rows.splitlines()))])
+    rows = text.splitlines()
+    events = {row for row in rows if re.match(" ?(Normal|Warning) ", row)}
+    return [f"exit {done.returncode}", *sorted(row for row in rows if row not in events), *sorted(events)]
 
 
 class Both:
@@ -155,8 +156,9 @@ def test_a_stateful_sets_life(both):
     both.run("set image sts/db main=app:2")
     both.rolled_out("sts/db")
     images = "get pods -o custom-columns=:.metadata.name,:.spec.containers[0].image,:.spec.hostname,:.status.phase"
-    both.run("delete pod db-0")
-    both.shows(images, r"db-0 .*:1 .*Running")
+    # A waiting kubectl can hang when a pod of the same name is back before it has looked.
+    both.run("delete pod db-0 --wait=false")
+    both.shows(f"{images},:.metadata.deletionTimestamp", r"db-0 .*:1 .*Running +<none>")
     both.shows("get sts/db -o jsonpath={.status}", '"readyReplicas":3')
     both.run("""patch sts/db -p '{"spec":{"updateStrategy":{"rollingUpdate":{"partition":0}}}}'""")
     both.run("rollout restart sts/db")
