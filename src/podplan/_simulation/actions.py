@@ -62,6 +62,7 @@ class Apply(Action):
         for spec in self.specs:
             if scope is None or spec.workload in scope:
                 state.begin("apply", spec.workload, f"{spec.workload.name} is {spec.verb}")
+                state.event.revision = spec.revision
                 pods = state.edit(spec.workload)
                 pods.desired = _desired(pods, spec)
 

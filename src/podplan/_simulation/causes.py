@@ -39,7 +39,9 @@ class Cause(NamedTuple):
     blame: tuple[Blame, ...] = ()
     bystanders: tuple[Workload, ...] = ()
     """Other workloads whose pods are part of the story."""
-    lacks_capacity: bool = False
+
+    def after(self, opening: str) -> "Cause":
+        return self._replace(sentence=f"{opening} {self.sentence}")
 
 
 def spec_path(owner: Controller | Pod, *path: str | int) -> FieldPath:
@@ -58,36 +60,37 @@ def blame_spec(kind: PodKind, path: FieldPath, note: str) -> Blame:
     return Blame(owner, spec_path(owner, *path), note)
 
 
-def stuck_cause(state: State, workload: Workload) -> Cause:
+def stuck_cause(state: State, workload: Workload, pod: str = "pod") -> Cause:
+    """`pod` is what to call the pod that waits."""
     found = obstacles(state, workload)
     if not found:
         return Cause("Its controller takes no further step.")
-    return _explain(state, found[0])._replace(said=kubernetes_says(state, found[0]))
+    return _explain(state, found[0], pod)._replace(said=kubernetes_says(state, found[0]))
 
 
-def _explain(state: State, obstacle: Obstacle) -> Cause:
+def _explain(state: State, obstacle: Obstacle, pod: str) -> Cause:
     kind, nodes = obstacle.kind, state.world.nodes
     match obstacle:
         case Unplaced() if kind.node_name:
             problem = "refuses it" if kind.node_name in state.world.cluster.node_index.indices else "does not exist"
             blame = blame_spec(kind, ("nodeName",), "bypasses the scheduler")
-            return Cause(f"The pod names the node {kind.node_name}, which {problem}.", blame=(blame,))
+            return Cause(f"The {pod} names the node {kind.node_name}, which {problem}.", blame=(blame,))
         case Unplaced():
-            return _no_node(state, obstacle)
+            return _no_node(state, obstacle, pod)
         case Uncreated(denial=denial) if denial.quota:
             blame = Blame(denial.quota, ("spec", "hard"), "refuses the pod")
             problem = (
                 "has no room for it" if "exceeded" in denial.message else "demands requests or limits that it lacks"
             )
             return Cause(
-                f"The pod is never created: the ResourceQuota {denial.quota.name} {problem}.",
-                blame=(blame,),
-                lacks_capacity=True,
+                f"The {pod} is never created: the ResourceQuota {denial.quota.name} {problem}.", blame=(blame,)
             )
         case Uncreated():
             assert kind.refusal
             blame = blame_spec(kind, kind.refusal.path, "is refused")
-            return Cause(f"The pod is never created, as admission refuses it: {kind.refusal.message}.", blame=(blame,))
+            return Cause(
+                f"The {pod} is never created, as admission refuses it: {kind.refusal.message}.", blame=(blame,)
+            )
         case Unattached(claim=key):
             claim = state.world.cluster.storage.claims[key]
             path = next(use.path for use in kind.cls.claims if use.claim == key)
@@ -97,7 +100,7 @@ def _explain(state: State, obstacle: Obstacle) -> Cause:
                 Blame(claim, ("spec", "accessModes"), "one node at a time"),
             )
             return Cause(
-                f"A pod on {nodes[obstacle.node].name} never starts: the ReadWriteOnce claim {claim.name} is attached to "
+                f"The {pod} on {nodes[obstacle.node].name} never starts: the ReadWriteOnce claim {claim.name} is attached to "
                 f"{nodes[obstacle.holder].name}, where another pod uses it.",
                 blame=blames,
                 bystanders=users,
@@ -113,23 +116,23 @@ def _explain(state: State, obstacle: Obstacle) -> Cause:
             return Cause(sentence, blame=(blame,))
 
 
-def _no_node(state: State, pod: Unplaced) -> Cause:
-    found = exclusions(state, pod)
-    if not found:
-        return Cause("No node takes the pod: the cluster has none.", lacks_capacity=True)
-    clauses = [one.clause for one in found[:_MOST_CLAUSES]] + (
-        ["other rules exclude the rest"] if found[_MOST_CLAUSES:] else []
-    )
-    where = (
-        "No node takes the pod"
-        if pod.pinned is None
-        else f"The pod for {state.world.nodes[pod.pinned].name} does not fit"
-    )
+def _no_node(state: State, waiting: Unplaced, pod: str) -> Cause:
+    found = exclusions(state, waiting)
+    clauses = [one.clause for one in found[:_MOST_CLAUSES]] or ["the cluster has none"]
+    if found[_MOST_CLAUSES:]:
+        clauses.append("other rules exclude the rest")
+    opening = f"No node takes the {pod}"
+    if waiting.pinned is not None:
+        opening = f"The {pod} for {state.world.nodes[waiting.pinned].name} does not fit"
+    elif state.world.spares:
+        at_most = all(node in state.nodes for spares in state.world.spares for node in spares)
+        opening += (
+            ", and the node pools are at their maximum" if at_most else ", and none that the autoscaler could add would"
+        )
     return Cause(
-        f"{where}: {'; '.join(clauses)}.",
+        f"{opening}: {'; '.join(clauses)}.",
         blame=tuple(_blames(found)),
         bystanders=tuple(dict.fromkeys(workload for one in found for workload in one.involved)),
-        lacks_capacity=any(one.is_shortage for one in found),
     )
 
 
@@ -179,7 +182,7 @@ def drain_cause(state: State, workload: Workload) -> Cause:
             said,
             (blame,),
         )
-    cause = stuck_cause(state, short)
+    cause = stuck_cause(state, short, "replacement")
     return cause._replace(
         sentence=f"Draining {node} never finishes: the PodDisruptionBudget {budget.name} waits for a pod that never becomes ready. {cause.sentence}",
         said=cause.said or said,

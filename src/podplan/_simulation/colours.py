@@ -29,7 +29,7 @@ class Colouring:
     ) -> None:
         """`keys` are topology keys that the question looks at."""
         self._world, self._view, self._relations = world, view, relations
-        self._tracked = None if preemption or view.disturbs else view.tracked
+        self._tracked = None if preemption or view.disturbs or world.evicting_nodes else view.tracked
         self._kinds = [kind for workload in view.movers for kind in world.kinds.of(workload)]
         if preemption:
             self._kinds = [kind for workload in world.workloads.values() for kind in world.kinds.of(workload)]
@@ -68,14 +68,10 @@ class Colouring:
             return False
         if workload not in self._loners:
             others = [other for other in self._view.movers if other is not workload]
-            self._loners[workload] = (
-                len(workload.revisions) == 1 + (workload.latest is not workload.revisions[-1])
-                and not any(
-                    self._relations.between(workload, other)
-                    or self._relations.share_policy(workload, other, state.policies)
-                    for other in others
-                )
-                and not self._world.evicting_nodes
+            relations = self._relations
+            self._loners[workload] = not any(
+                relations.between(workload, other) or relations.share_policy(workload, other, state.policies)
+                for other in others
             )
         return self._loners[workload]
 
@@ -98,7 +94,7 @@ class Colouring:
                 if may_move or any(self._relations.bearing(kind.cls, own.cls) & how for own in self._kinds):
                     self._labels.add_terms(kind.cls)
                     parts: dict[Hashable, int] = {(kind, phase): 1}
-                elif view.ignores_scores and view.roomy:
+                elif not view.sees_load:
                     continue
                 else:
                     parts = self.load_of(kind)
@@ -112,7 +108,7 @@ class Colouring:
         node = world.nodes[index]
         if view.named_nodes is None or index in view.named_nodes or node.name in self._labels.node_names:
             return index
-        size = None if view.ignores_scores and view.roomy else tuple(sorted(amounts(node.status.allocatable).items()))
+        size = None if not view.sees_load else tuple(sorted(amounts(node.status.allocatable).items()))
         csi_node = world.cluster.storage.csi_nodes.get(node.name)
         pool = next((number for number, spares in enumerate(world.spares) if index in spares), None)
         return (

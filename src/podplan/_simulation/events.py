@@ -6,7 +6,7 @@ from podplan._cluster.storage import VolumeBinding
 from podplan._objects.meta import Object
 from podplan._objects.node import Node
 from podplan._simulation.pods import Phase
-from podplan._simulation.workloads import PodKind, Workload
+from podplan._simulation.workloads import PodKind, Revision, Workload
 
 Move = tuple[PodKind, Phase | None, int, Phase | None, int, int]
 """Kind, phase and node before, phase and node after, and count. No phase means that the pods do not exist."""
@@ -32,7 +32,7 @@ Change = NodeChange | VolumeChange | ObjectChange
 
 
 class Event:
-    __slots__ = ("action", "changes", "depth", "moves", "parent", "stage", "text", "workload")
+    __slots__ = ("action", "changes", "depth", "moves", "parent", "revision", "stage", "text", "workload")
 
     def __init__(self, parent: "Event | None", action: str, workload: Workload | None, text: str) -> None:
         self.parent = parent or self
@@ -40,6 +40,8 @@ class Event:
         self.stage: str = parent.stage if parent else "deploy"
         self.action = action
         self.workload = workload
+        self.revision: Revision | None = None
+        """The one that is applied."""
         self.text = text
         """Empty where the moves say it all."""
         self.moves: list[Move] = []

@@ -27,7 +27,6 @@ class Exclusion(NamedTuple):
     path: FieldPath
     note: str
     involved: tuple[Workload, ...] = ()
-    is_shortage: bool = False
 
 
 def exclusions(state: State, pod: Unplaced) -> list[Exclusion]:
@@ -92,11 +91,11 @@ class _Wording:
                 clause = f"pod affinity rules out {names}, with no {wanted} {place}"
                 return Exclusion(clause, kind, path, f"rules out {names}", _workloads(others))
             case why.Shortage(resource="pods"):
-                return Exclusion(f"{names} {verb_is} at the limit of pods", kind, (), "", is_shortage=True)
+                return Exclusion(f"{names} {verb_is} at the limit of pods", kind, (), "")
             case why.Shortage():
                 asked = f"{format_quantity(facts.resource, facts.requested)} {facts.resource}"
                 clause = f"{names} {verb_has} no room for its {asked}"
-                return Exclusion(clause, kind, path, f"asks for {asked} in all", is_shortage=True)
+                return Exclusion(clause, kind, path, f"asks for {asked} in all")
             case why.PortTaken():
                 others = self._kinds_where(lambda other: other.cls in facts.holders)
                 clause = f"host port {facts.port.port} is held on {names} by {self._pods(others)}"
@@ -131,9 +130,7 @@ class _Wording:
                     f"no volume for the claim {facts.claim} can be had on {names}", kind, path, "has no volume"
                 )
             case why.AttachLimit():
-                return Exclusion(
-                    f"{names} can attach no more volumes", kind, path, "needs one more attachment", is_shortage=True
-                )
+                return Exclusion(f"{names} can attach no more volumes", kind, path, "needs one more attachment")
         return Exclusion(reason.message, kind, path, reason.message)
 
     def _skew(self, facts: why.Skew, path: FieldPath, names: str) -> Exclusion:

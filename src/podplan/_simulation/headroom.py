@@ -2,9 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-
-import numpy as np
-from numpy.typing import NDArray
+from operator import sub
 
 from podplan._objects.requests import NON_ZERO_DEFAULTS, pod_requests
 from podplan._simulation.pods import BOUND
@@ -14,10 +12,10 @@ from podplan._simulation.workloads import Style, Workload
 _ROUNDING_POINTS = 2
 
 
-def free_room(state: State, resource: str) -> NDArray[np.float64]:
+def free_room(state: State, resource: str) -> list[float]:
     state.scheduler()
     cluster = state.world.cluster
-    return cluster.node_index.allocatable(resource) - np.array(cluster.load.column(resource))
+    return list(map(sub, cluster.node_index.allocatable(resource), cluster.load.column(resource)))
 
 
 class Headroom:
@@ -43,13 +41,13 @@ class Headroom:
         kinds = self._start.world.kinds
         wanted = {name for one in subjects for kind in kinds.of(one) for name, n in kind.cls.requests.items() if n}
         load = self._load(self._most, padded=False)
-        return all((free_room(self._start, name) >= load[name]).all() for name in (*wanted, "pods"))
+        return all(min(free_room(self._start, name), default=0) >= load[name] for name in (*wanted, "pods"))
 
     def slack(self, left_out: Iterable[Workload]) -> int:
         """By how many points these workloads' pods can change the gap between two nodes' default resource scores."""
         load = self._load(left_out, padded=True)
         index = self._start.world.cluster.node_index
-        share = max(load[name] / max(1.0, index.allocatable(name).min()) for name in NON_ZERO_DEFAULTS)
+        share = max(load[name] / max(1.0, min(index.allocatable(name), default=0)) for name in NON_ZERO_DEFAULTS)
         # A share of a node costs it up to 100 points for its load, and moves the balance of each by up to 50.
         return int(200 * share) + 2 * _ROUNDING_POINTS
 

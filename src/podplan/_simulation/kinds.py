@@ -32,6 +32,7 @@ class Kinds:
         """Those that a step applies."""
         self._cluster = cluster
         self._classes = classes
+        self._of_workloads: dict[tuple[Workload, int, int], list[PodKind]] = {}
         self._running: dict[tuple[Revision, int, PodClass, int], PodKind] = {}
 
     def new(self, revision: Revision, ordinal: int = 0) -> PodKind:
@@ -61,8 +62,11 @@ class Kinds:
 
     def of(self, workload: Workload) -> list[PodKind]:
         """A kind for each class of pod that the workload has or may create, as far as selectors can tell."""
-        kinds = (kind for revision in workload.revisions for kind in (*self.examples(revision), *revision.running))
-        return list({kind.cls: kind for kind in kinds}.values())
+        key = (workload, len(workload.revisions), workload.replicas)
+        if key not in self._of_workloads:
+            kinds = (kind for revision in workload.revisions for kind in (*self.examples(revision), *revision.running))
+            self._of_workloads[key] = list({kind.cls: kind for kind in kinds}.values())
+        return self._of_workloads[key]
 
     def _make(self, revision: Revision, ordinal: int) -> PodKind:
         owner = revision.owner
@@ -103,13 +107,12 @@ class Kinds:
     ) -> PodKind:
         owner = revision.owner
         own = {claim_key(claim) for claim in claims_from(owner, ordinal)} if isinstance(owner, StatefulSet) else ()
-        disks = tuple(
-            use.claim for use in cls.claims if use.claim and use.claim not in own and self._is_disk(use.claim)
-        )
+        shared = tuple(use.claim for use in cls.claims if use.claim and use.claim not in own)
+        disks = tuple(filter(self._is_disk, shared))
         for claim in disks:
             self.disk_users[claim][revision.workload] = None
         cost = deletion_cost(pod.metadata)
-        return PodKind(revision, revision.workload, ordinal, pod, cls, cost, disks, refusal, node_name)
+        return PodKind(revision, revision.workload, ordinal, pod, cls, cost, shared, disks, refusal, node_name)
 
     def _is_disk(self, key: str) -> bool:
         storage = self._cluster.storage

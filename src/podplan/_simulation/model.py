@@ -15,6 +15,10 @@ from podplan._simulation.steps.step import Option, Step
 from podplan._simulation.symmetry import Symmetry
 from podplan._simulation.view import View
 
+Choices = list[tuple[Step, Sequence[Option]]]
+Guide = Callable[[State, Choices], Choices]
+"""Puts promising options first, and drops hopeless ones. A state with none left is an end that is not at rest."""
+
 _NODES_PER_UNIT_OF_WORK = 24
 
 
@@ -34,6 +38,7 @@ class Model:
     ) -> None:
         self.view = view if reduced else replace(view, named_nodes=None, tracked=None)
         self.budget = budget
+        self.guide: Guide | None = None
         self._script = script
         self._reductions = Reductions(start, relations, view) if reduced else None
         preemption = self._reductions.preemption if self._reductions else True
@@ -55,7 +60,9 @@ class Model:
         if not choices:
             slow = ((step, step.options(state)) for step in steps_at_rest(state, self._script, self.view.scope))
             choices = [choice for choice in [next((one for one in slow if one[1]), None)] if choice]
-        self.budget.spend(1 + len(state.active))
+        self.budget.spend(1 + len(state.active) + len(state.world.nodes) // _NODES_PER_UNIT_OF_WORK)
+        if self.guide:
+            choices = self.guide(state, choices)
         orbit = None
         for step, options in choices:
             distinct: Iterable[Option] = options

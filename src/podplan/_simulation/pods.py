@@ -46,7 +46,7 @@ class Desired(NamedTuple):
 
 
 class Pods:
-    __slots__ = ("desired", "groups", "listed", "volumes")
+    __slots__ = ("desired", "groups", "listed", "provisioning", "volumes")
 
     def __init__(self, desired: Desired | None = None) -> None:
         self.desired = desired
@@ -54,6 +54,8 @@ class Pods:
         """Pods by node. Nothing empty is kept."""
         self.volumes: dict[str, VolumeBinding] = {}
         """The claims that placing these pods has bound."""
+        self.provisioning: tuple[VolumeBinding, ...] = ()
+        """Disks that are still being made. Until then, other pods of the claim can go only to the first one's node."""
         self.listed: dict[PodKind, int] = {}
         """The pods that the drain under way has still to evict."""
 
@@ -61,6 +63,7 @@ class Pods:
         twin = Pods(self.desired)
         twin.groups = {slot: nodes.copy() for slot, nodes in self.groups.items()}
         twin.volumes = self.volumes.copy()
+        twin.provisioning = self.provisioning
         twin.listed = self.listed.copy()
         return twin
 

@@ -20,6 +20,7 @@ from podplan._simulation.steps.eviction import Evict
 from podplan._simulation.steps.kubelet import ForceDelete, Gone, Ready, Terminate
 from podplan._simulation.steps.members import Delete
 from podplan._simulation.steps.placing import Bind, may_preempt
+from podplan._simulation.steps.provisioning import Provision
 from podplan._simulation.steps.replica_sets import Choose, Resize, set_counts
 from podplan._simulation.steps.step import Option, Step
 from podplan._simulation.view import View
@@ -134,14 +135,13 @@ class _Outlook:
                 step.action == "scale-up" or self._old_pods_are_moot(step.workload) or self._is_recreated(step.desired)
             )
         if isinstance(step, Choose):
-            return (
-                (step.size == 0
-                and self._all_bound(step))
-                or (self._is_old(step.revision)
-                and self._old_pods_are_moot(step.workload))
+            return (step.size == 0 and self._all_bound(step)) or (
+                self._is_old(step.revision) and self._old_pods_are_moot(step.workload)
             )
         if self.reductions.preemption and self.to_place:
             return False
+        if isinstance(step, Provision):
+            return not any(kind.shared_claims for kind in self.to_place)
         if isinstance(step, Ready):
             return self._ready_is_free(step.kind)
         if isinstance(step, Gone):
@@ -167,7 +167,10 @@ class _Outlook:
             self.reductions.preemption or pods.listed or pods.count((LOST,))
         ):
             return False  # Losing a lower ordinal first would hold this one back.
-        return not is_rationed(self.state, step.kind) or all(kind is step.kind for kind in self.to_place)
+        has_no_rival = workload.style not in (Style.DAEMON, Style.STATEFUL) and all(
+            kind is step.kind for kind in self.to_place
+        )
+        return has_no_rival or not is_rationed(self.state, step.kind)
 
     def _ready_is_free(self, kind: PodKind) -> bool:
         pods = self.state.pods(kind.workload)

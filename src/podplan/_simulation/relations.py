@@ -66,12 +66,15 @@ class Relations:
         return found
 
     def share_policy(self, one: Workload, other: Workload, policies: Policies) -> bool:
-        if one.namespace != other.namespace:
-            return False
-        budgets = {id(budget) for kind in self._world.kinds.of(one) for budget in policies.budgets(kind)}
-        return bool(policies.quotas(one.namespace)) or any(
-            id(budget) in budgets for kind in self._world.kinds.of(other) for budget in policies.budgets(kind)
-        )
+        same_namespace = one.namespace == other.namespace
+        return same_namespace and (bool(policies.quotas(one.namespace)) or self.share_budget(one, other, policies))
+
+    def share_budget(self, one: Workload, other: Workload, policies: Policies) -> bool:
+        budgets = [
+            {id(budget) for kind in self._world.kinds.of(each) for budget in policies.budgets(kind)}
+            for each in (one, other)
+        ]
+        return not budgets[0].isdisjoint(budgets[1])
 
     def _work_out(self, other: PodClass, on: PodClass) -> int:
         cluster, ways = self._world.cluster, 0

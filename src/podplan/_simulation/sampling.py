@@ -33,6 +33,7 @@ class SeededRun:
 
     def finish(self, state: State, script: Sequence[Action] = ()) -> End[State]:
         """Changes `state` until it is at rest with the script done."""
+        state.world.scheduler.start_anywhere(self._rng)
         expiries = 0
         while expiries < _EXPIRIES_TAKEN_FOR_ENDLESS:
             while self._give_each_a_turn(state):

@@ -166,7 +166,11 @@ def _is_unplaced(obj: Object) -> bool:
 def _empty_world(loaded: Loaded, settings: list[Object], everything: list[Object]) -> World:
     cluster = Cluster(settings, loaded.version, assume_missing=not loaded.standing, provisioning=True)
     selectors = json.encode(list(_selecting_parts(everything)))
-    kinds = Kinds(cluster, PodClasses(), identity_matters=any(key.encode() in selectors for key in IDENTITY_LABELS))
+    kinds = Kinds(
+        cluster,
+        PodClasses(version=loaded.version),
+        identity_matters=any(key.encode() in selectors for key in IDENTITY_LABELS),
+    )
     world = World(loaded.cluster + loaded.manifests, cluster, Scheduler(cluster, loaded.scheduler_config), kinds)
     for pool in loaded.pools:
         by_zone: dict[str | None, list[int]] = {}

@@ -18,7 +18,7 @@ from podplan._simulation.actions import Apply, Drain, UpgradeNodes
 from podplan._simulation.causes import drain_cause, stuck_cause
 from podplan._simulation.growth import grown
 from podplan._simulation.model import Model
-from podplan._simulation.pods import BOUND
+from podplan._simulation.pods import BOUND, NO_PODS
 from podplan._simulation.relations import Relations
 from podplan._simulation.sampling import SeededRun
 from podplan._simulation.script import Script, files_to_apply
@@ -29,7 +29,7 @@ from podplan._simulation.steps.nodes import blocks_drain
 from podplan._simulation.symmetry import Placement, mirror_images
 from podplan._simulation.trace import node_view
 from podplan._simulation.view import View
-from podplan._simulation.workloads import Workload
+from podplan._simulation.workloads import Style, Workload
 from podplan._wording import natural_order
 
 _DEFAULT_WORK = 3_000_000
@@ -112,7 +112,11 @@ class _Outcomes:
     def add(self, end: End[State]) -> None:
         state = end.state
         workloads = [one for one in state.world.workloads.values() if one in self._setup.named or one in state.changed]
-        placement = tuple((one, tuple(sorted(state.pods(one).by_node(BOUND).items()))) for one in workloads)
+        placement = tuple(
+            (one, tuple(sorted(state.pods(one).by_node(BOUND).items())))
+            for one in workloads
+            if not _is_fixture(state, one)
+        )
         culprit = self._culprit(end, workloads)
         waiting = [(workload, pods) for workload in workloads if (pods := unplaced(state, workload))]
         pending = tuple(
@@ -163,3 +167,8 @@ class _Outcomes:
             workload.id: {nodes[index].name: count for index, count in sorted(counts, key=lambda one: order[one[0]])}
             for workload, counts in placement
         }
+
+
+def _is_fixture(state: State, workload: Workload) -> bool:
+    """A bare pod that is bound in the input is part of the cluster, and not something that is placed."""
+    return workload.style is Style.BARE and bool(state.world.base.get(workload, NO_PODS).count(BOUND))

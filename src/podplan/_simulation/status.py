@@ -5,6 +5,7 @@ from typing import NamedTuple
 from podplan._controllers.attachment import multi_attach_message
 from podplan._controllers.stateful_set import gets_new_template, ordinals
 from podplan._objects.workloads import DaemonSet, StatefulSet
+from podplan._scheduling.plugins.pod_topology_spread import SpreadCounts
 from podplan._search.model import End
 from podplan._simulation.pods import ACTIVE, NOMINATED, READY, STARTING, TERMINATING, UNBOUND, Phase
 from podplan._simulation.state import State
@@ -136,3 +137,9 @@ def kubernetes_says(state: State, obstacle: Obstacle) -> str | None:
         return scheduler.message(kind.cls, obstacle.pinned, obstacle.nominated)
     node = state.world.cluster.node_index.indices.get(kind.node_name)
     return None if node is None or not state.node(node) else scheduler.kubelet_refusal(kind.cls, node)
+
+
+def own_spread(state: State, kind: PodKind) -> list[SpreadCounts]:
+    """The counts of the pod's DoNotSchedule constraints that select it."""
+    counted = state.scheduler().spread_counts(kind.cls)
+    return [one for one in counted if one.rule.hard and one.rule.selects(kind.cls)]

@@ -79,6 +79,7 @@ class Symmetry:
                     marks[node] += token * count
             for kind, count in pods.listed.items():
                 rest += tokens[kind, "listed"] * count
+            rest += sum(tokens[binding.claim, "provisioning"] for binding in pods.provisioning)
             for binding in pods.volumes.values():
                 rest += tokens[binding.claim, binding.volume]
                 for node in self._nodes_reaching(state, binding):

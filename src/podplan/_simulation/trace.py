@@ -7,12 +7,14 @@ from podplan._controllers.node_lifecycle import is_unreachable
 from podplan._objects.node import Node
 from podplan._results import NodeStatus, NodeView, Picture, PodGroup, PodPhase, TraceStep
 from podplan._simulation.events import Event, Move, NodeChange
-from podplan._simulation.pods import DOOMED, LOST, NOMINATED, PENDING, READY, STARTING, TERMINATING, Phase
+from podplan._simulation.pods import BOUND, DOOMED, LOST, NOMINATED, PENDING, READY, STARTING, TERMINATING, Phase
 from podplan._simulation.state import State
 from podplan._simulation.workloads import PodKind, Style, Workload
 from podplan._simulation.world import World
 from podplan._wording import listed
 
+_MOST_EMPTY_NODES = 40
+"""In a larger cluster, a trace shows only the nodes that its pods are on."""
 _SHOWN_AS: dict[Phase, PodPhase] = {
     PENDING: "pending",
     NOMINATED: "pending",
@@ -59,30 +61,28 @@ def picture(state: State, workloads: Iterable[Workload], nodes: Iterable[int] | 
 
 def replay(start: State, end: State, workloads: Collection[Workload]) -> tuple[Picture, tuple[TraceStep, ...], Picture]:
     """The pictures before and after, and the steps that lead from one to the other, for these workloads."""
-    nodes = sorted({*start.present_nodes(), *end.nodes})
-    steps = tuple(_steps(end.world, end.event.history()[start.event.depth :], workloads, start))
-    return picture(start, workloads, nodes), steps, picture(end, workloads, nodes)
+    events = end.event.history()[start.event.depth :]
+    nodes = {*start.present_nodes(), *end.nodes}
+    if len(nodes) > _MOST_EMPTY_NODES:
+        nodes &= {move[4] for event in events for move in event.moves if move[0].workload in workloads} | {
+            node for workload in workloads for node in start.pods(workload).by_node(BOUND)
+        }
+    steps = tuple(_steps(start, events, workloads, nodes))
+    return picture(start, workloads, sorted(nodes)), steps, picture(end, workloads, sorted(nodes))
 
 
-def _steps(world: World, events: list[Event], workloads: Collection[Workload], start: State) -> Iterator[TraceStep]:
-    newest = {
-        workload: max((kind.revision.number for kind, _ in start.pods(workload).groups), default=0)
-        for workload in workloads
-    }
-    oldest = {
-        workload: min((kind.revision.number for kind, _ in start.pods(workload).groups), default=0)
-        for workload in workloads
-    }
+def _steps(start: State, events: list[Event], workloads: Collection[Workload], shown: set[int]) -> Iterator[TraceStep]:
+    world = start.world
+    revisions = {one: {kind.revision.number for kind, _ in start.pods(one).groups} for one in workloads}
     for event in events:
         moves = [move for move in event.moves if move[0].workload in workloads]
-        nodes = [change for change in event.changes if isinstance(change, NodeChange)]
+        nodes = [change for change in event.changes if isinstance(change, NodeChange) and change.node in shown]
         if not (moves or nodes or (event.text and event.workload in (None, *workloads))):
             continue
+        if event.revision:
+            revisions[event.revision.workload].add(event.revision.number)
         for kind, *_ in moves:
-            newest[kind.workload] = max(newest[kind.workload], kind.revision.number)
-            oldest[kind.workload] = oldest[kind.workload] or kind.revision.number
-        if event.action == "apply" and event.workload and event.text.endswith(("restarted", "updated")):
-            newest[event.workload] += newest[event.workload] < len(event.workload.revisions)
+            revisions[kind.workload].add(kind.revision.number)
         changes = [
             part
             for kind, before, old_node, after, new_node, count in moves
@@ -94,7 +94,7 @@ def _steps(world: World, events: list[Event], workloads: Collection[Workload], s
         yield TraceStep(
             stage=event.stage,
             action=event.action,
-            text=event.text or _describe(world, event, moves, oldest, newest),
+            text=event.text or _describe(world, event, moves, revisions),
             workload=event.workload.id if event.workload else None,
             node=world.nodes[places.pop()].name if len(places) == 1 else None,
             pods=_groups(world, changes),
@@ -102,14 +102,10 @@ def _steps(world: World, events: list[Event], workloads: Collection[Workload], s
         )
 
 
-def _describe(
-    world: World, event: Event, moves: list[Move], oldest: dict[Workload, int], newest: dict[Workload, int]
-) -> str:
+def _describe(world: World, event: Event, moves: list[Move], revisions: dict[Workload, set[int]]) -> str:
     def pods(kind: PodKind, count: int) -> str:
-        workload = kind.workload
-        age = ""
-        if oldest[workload] != newest[workload]:
-            age = "new " if kind.revision.number >= newest[workload] else "old "
+        workload, seen = kind.workload, revisions[kind.workload]
+        age = "" if len(seen) == 1 else "new " if kind.revision.number == max(seen) else "old "
         if workload.style in (Style.STATEFUL, Style.BARE):
             return f"{age}{kind.pod.name}"
         if count == 1:

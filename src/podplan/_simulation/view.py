@@ -16,6 +16,8 @@ class View:
     slack: Slack = 0
     roomy: bool = False
     """It is proved that no node runs out of anything that the movers request."""
+    ignores_load: bool = False
+    """Nodes are taken for alike whatever their size and load."""
     subject: Workload | None = None
     """Set when only this workload's verdict is wanted, and not where every pod ends up."""
     tracked: Collection[Workload] | None = None
@@ -25,6 +27,10 @@ class View:
     named_nodes: Collection[int] | None = ()
     """Those that the script singles out. None if it changes nodes' labels, so that no two can be taken for alike."""
     named_zones: Collection[str] = ()
+
+    @property
+    def sees_load(self) -> bool:
+        return not (self.ignores_load or (self.ignores_scores and self.roomy))
 
     @property
     def ignores_scores(self) -> bool:

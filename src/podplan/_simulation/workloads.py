@@ -109,8 +109,10 @@ class PodKind:
     pod: Pod
     cls: PodClass
     cost: int
+    shared_claims: tuple[str, ...]
+    """Those that other pods may use too."""
     shared_disks: tuple[str, ...]
-    """Claims that attach to one node at a time, and that other pods may use too."""
+    """Of these, the ones that attach to one node at a time."""
     refusal: Refused | None = None
     node_name: str = ""
     """Set where the template bypasses the scheduler."""

@@ -69,8 +69,9 @@ class World:
         return dict(tenants)
 
     @cached_property
-    def lowest_priority(self) -> int:
-        return min((kind.cls.priority for one in self.workloads.values() for kind in self.kinds.of(one)), default=0)
+    def priorities(self) -> list[int]:
+        """In ascending order."""
+        return sorted({kind.cls.priority for one in self.workloads.values() for kind in self.kinds.of(one)} or {0})
 
     @cached_property
     def evicting_nodes(self) -> list[int]:

@@ -12,6 +12,7 @@ from podplan._simulation.steps.kubelet import ForceDelete, Gone, Ready, Terminat
 from podplan._simulation.steps.members import daemon_set_steps, stateful_set_steps
 from podplan._simulation.steps.nodes import AddNode, Expire, UpgradeNode
 from podplan._simulation.steps.placing import Bind, Preempt, Slack, may_preempt
+from podplan._simulation.steps.provisioning import Provision
 from podplan._simulation.steps.replica_sets import replica_set_steps
 from podplan._simulation.steps.step import Option, Step
 from podplan._simulation.workloads import Style, Workload
@@ -38,6 +39,8 @@ def steps_of(state: State, workload: Workload, slack: Slack = 0, *, evenly: bool
                 yield Preempt(kind, phase)
         elif phase != READY:
             yield _SHIFTS[phase](kind)
+    if pods.provisioning:
+        yield Provision(workload)
     if pods.listed and state.draining is not None:
         yield from (Evict(kind, state.draining) for kind in still_listed(state, workload))
 

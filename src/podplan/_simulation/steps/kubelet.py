@@ -16,7 +16,9 @@ class Ready(Shift):
     action, before, after = "ready", STARTING, READY
 
     def may_shift(self, state: State, node: int) -> bool:
-        return not state.is_down(node) and not (self.kind.shared_disks and disk_held_elsewhere(state, self.kind, node))
+        if state.is_down(node) or state.pods(self.workload).provisioning:
+            return False
+        return not (self.kind.shared_disks and disk_held_elsewhere(state, self.kind, node))
 
     def take_all(self, state: State) -> bool:
         # The first pod to start takes the disk from those on other nodes.

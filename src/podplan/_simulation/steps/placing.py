@@ -14,6 +14,7 @@ from podplan._search.budget import OutOfBudget
 from podplan._simulation.pods import LOST, NOMINATED, NOWHERE, PENDING, STARTING, TERMINATING, Phase
 from podplan._simulation.state import State
 from podplan._simulation.steps.eviction import status_of
+from podplan._simulation.steps.provisioning import claim_volume
 from podplan._simulation.steps.step import Option, Step
 from podplan._simulation.workloads import PodKind, Style, Workload
 
@@ -68,7 +69,7 @@ class Bind(_Waiting):
         state.begin(self.action, self.workload)
         state.move(self.kind, self.phase, STARTING, node if place is None else place, to=node)
         for binding in volumes:
-            state.bind_volume(self.workload, binding)
+            claim_volume(state, self.kind, binding, node)
 
     def take_all(self, state: State) -> bool:
         return self.take_some(state, Random(0), len(state.world.nodes))
@@ -164,7 +165,7 @@ class Preempt(_Waiting):
 
 def may_preempt(state: State, kind: PodKind) -> bool:
     cls = kind.cls
-    return cls.priority > state.world.lowest_priority and cls.spec.preemption_policy != "Never" and not kind.node_name
+    return cls.priority > state.world.priorities[0] and cls.spec.preemption_policy != "Never" and not kind.node_name
 
 
 def _with_current_budgets(state: State) -> Scheduler:

@@ -1,0 +1,221 @@
+"""Shows that a workload's pods are always created, placed and started, or that some never are."""
+
+from podplan._cluster.masks import members
+from podplan._controllers import quota
+from podplan._controllers.node_lifecycle import seconds_until_eviction
+from podplan._controllers.stateful_set import ordinals
+from podplan._objects.workloads import StatefulSet
+from podplan._rules.arguments.room import Room
+from podplan._rules.arguments.scene import Disturbance, Scene, Scenes
+from podplan._simulation import relations as ways
+from podplan._simulation.pods import BOUND
+from podplan._simulation.steps.creation import quota_used
+from podplan._simulation.steps.nodes import EXPENDABLE_BELOW
+from podplan._simulation.steps.placing import may_preempt
+from podplan._simulation.workloads import PodKind, Revision, Style, Workload
+
+
+def steady_scene(scenes: Scenes, disturbance: Disturbance) -> Scene:
+    """The scene, in which the pods that may be preempted float too."""
+    scene = scenes.after(disturbance)
+    if scene.without_preemption is None:
+        threats = [_threat(scenes, scene, workload, pods) for workload, pods in scene.floating.items()]
+        scene.without_preemption = _with_victims_freed(scenes, scene, [one for one in threats if one is not None])
+    return scene.without_preemption
+
+
+def keeps_its_pods(scenes: Scenes, workload: Workload) -> bool:
+    """Whether nothing but its own controller deletes a pod of the workload while deploying and rolling out."""
+    world = scenes.inquiry.world
+    lowest = min(kind.cls.priority for kind in world.kinds.of(workload))
+    scene = scenes.after()
+    if any(kind.cls.priority > lowest for kind in world.kinds.of(workload)):
+        return False
+    if steady_scene(scenes, None) is not scene and any(
+        kind.cls.priority > lowest for other in scene.floating for kind in world.kinds.of(other)
+    ):
+        return False
+    return not any(_can_expire(scene, kind) for kind in world.kinds.of(workload))
+
+
+def always_runs(
+    scenes: Scenes,
+    revision: Revision,
+    *,
+    siblings: int | None = None,
+    replicas: int | None = None,
+    disturbance: Disturbance = None,
+    first_placement: bool = False,
+) -> bool:
+    """Whether no pod of the revision can be left waiting.
+
+    With `siblings`, all the workload's pods float, and at most so many are bound while one waits. Without, only
+    those that the disturbance moves.
+    """
+    workload, inquiry = revision.workload, scenes.inquiry
+    scene = steady_scene(scenes, disturbance)
+    if any(inquiry.start.is_down(node) for node in inquiry.start.pods(workload).by_node(BOUND)):
+        return False
+    if siblings is None:
+        if workload not in scene.floating:
+            return True
+        siblings = scene.floating[workload] - 1
+    else:
+        scene = scene.freed({workload: siblings + 1})
+        if (threat := _threat(scenes, scene, workload, siblings + 1)) is not None:
+            scene = _with_victims_freed(scenes, scene, [threat])
+    if not inquiry.world.spares or inquiry.world.kinds.examples(revision)[0].cls.priority >= EXPENDABLE_BELOW:
+        return all(
+            _is_admitted(scene, kind, siblings)
+            and _has_plain_storage(scene, kind, first_placement)
+            and _finds_a_live_node(scenes, scene, kind, siblings)
+            for kind in _distinct_kinds(scene, revision, workload.replicas if replicas is None else replicas)
+        )
+    return False
+
+
+def never_fits(scenes: Scenes, revision: Revision, pods: int | None, disturbance: Disturbance = None) -> bool:
+    """Whether the fixed pods alone leave no room for `pods` of the revision, or for those that the disturbance moves."""
+    workload, world = revision.workload, scenes.inquiry.world
+    scene = steady_scene(scenes, disturbance)
+    if pods is None:
+        if workload in steady_scene(scenes, None).floating or workload not in scenes.after(disturbance).floating:
+            return False
+        pods = scenes.after(disturbance).floating[workload]
+    else:
+        scene = scene.freed({workload: pods})
+    kind = world.kinds.examples(revision)[0]
+    has_affinity = any(term.hard and not term.anti for term in kind.cls.terms)
+    if (
+        workload.style is Style.DAEMON
+        or kind.node_name
+        or kind.cls.claims
+        or has_affinity
+        or may_preempt(scene.state, kind)
+    ):
+        return False
+    room = Room(scenes.inquiry.relations, scene, kind)
+    nodes = list(members(room.nodes))
+    slots = (min(room.spare[name][node] // amount + 1 for name, amount in room.requests.items()) for node in nodes)
+    most = (
+        len(nodes)
+        if kind.cls.host_ports and scenes.inquiry.relations.bearing(kind.cls, kind.cls) & ways.SHARES_PORT
+        else int(sum(slots))
+    )
+    for term in kind.cls.terms:
+        domains = room.domains(term.topology_key)
+        if term.hard and world.cluster.selects(term, kind.cls) and not room.nodes & ~domains.labelled:
+            most = min(most, domains.span(room.nodes)[1])
+    for spread in room.hard_spread:
+        others = (other for one in scene.floating if one is not workload for other in world.kinds.of(one))
+        if (
+            world.spares
+            or not spread.path
+            or not spread.selects(kind.cls)
+            or any(spread.selects(other.cls) for other in others)
+        ):
+            continue
+        counts = room.fixed_counts(spread)
+        floor = (
+            0
+            if len(counts) < (spread.source.min_domains or 1)
+            else min((count for domain, count in counts.items() if not domain & room.nodes), default=None)
+        )
+        if floor is not None:
+            places = sum(
+                max(0, floor + spread.max_skew - count) for domain, count in counts.items() if domain & room.nodes
+            )
+            # Pods that are placed while the lost ones still count get past the floor; the last one does not.
+            if disturbance is None:
+                most = min(most, places)
+            elif not places:
+                return True
+    return most < pods
+
+
+def _distinct_kinds(scene: Scene, revision: Revision, replicas: int) -> list[PodKind]:
+    kinds, owner = scene.state.world.kinds, revision.owner
+    if not isinstance(owner, StatefulSet) or not (owner.spec.volume_claim_templates or kinds.identity_matters):
+        return kinds.examples(revision)
+    fixed = {kind.ordinal for kind, _ in scene.state.pods(revision.workload).groups}
+    return [kinds.new(revision, ordinal) for ordinal in ordinals(owner.spec, replicas) if ordinal not in fixed]
+
+
+def _threat(scenes: Scenes, scene: Scene, workload: Workload, pods: int) -> int | None:
+    """The priority with which the workload may preempt, unless it finds room even beside terminating pods."""
+    risky = (
+        kind.cls.priority
+        for kind in scene.state.world.kinds.of(workload)
+        if may_preempt(scene.state, kind)
+        and (kind.cls.claims or not Room(scenes.inquiry.relations, scene, kind).is_certain(2 * pods - 1, times=2))
+    )
+    return max(risky, default=None)
+
+
+def _with_victims_freed(scenes: Scenes, scene: Scene, threats: list[int]) -> Scene:
+    if not threats:
+        return scene
+    world = scene.state.world
+    weaker = (one for one in world.base if any(kind.cls.priority < max(threats) for kind in world.kinds.of(one)))
+    victims = scenes.most_pods(weaker)
+    return scene.freed({one: max(pods, scene.floating.get(one, 0)) for one, pods in victims.items()})
+
+
+def _is_admitted(scene: Scene, kind: PodKind, siblings: int) -> bool:
+    state = scene.state
+    if kind.refusal or kind.node_name:
+        return False
+    for limit in state.policies.quotas(kind.cls.namespace):
+        used = quota_used(state, limit)
+        for workload, pods in {**scene.floating, kind.workload: siblings}.items():
+            if workload.namespace == limit.namespace:
+                copies = (
+                    (pods + (workload is kind.workload)) * len(state.world.nodes)
+                    if workload.style is Style.DAEMON
+                    else pods
+                )
+                usages = [state.policies.usage(limit, other) for other in state.world.kinds.of(workload)]
+                used.update({name: copies * max(one.get(name, 0) for one in usages) for name in limit.spec.hard})
+        if quota.refusal(limit, used, kind.cls.spec):
+            return False
+    return True
+
+
+def _has_plain_storage(scene: Scene, kind: PodKind, first_placement: bool) -> bool:
+    """Whether where the pod's volumes are, and who else uses them, is settled."""
+    storage, owner = scene.state.world.cluster.storage, kind.revision.owner
+    if kind.shared_disks:
+        return False
+    own = len(owner.spec.volume_claim_templates) if isinstance(owner, StatefulSet) else 0
+    for position, use in enumerate(kind.cls.claims):
+        claim = storage.claims.get(use.claim or "")
+        is_own = position < own or use.volume.ephemeral is not None
+        if claim and not is_own and "ReadWriteOncePod" in claim.spec.access_modes:
+            return False
+        if claim is None or not claim.spec.volume_name:
+            has_stock = any(storage.unclaimed(volume.storage_class) for volume in storage.volumes.values())
+            if has_stock or not is_own or not (first_placement or use.volume.ephemeral):
+                return False
+    return True
+
+
+def _finds_a_live_node(scenes: Scenes, scene: Scene, kind: PodKind, siblings: int) -> bool:
+    state = scene.state
+    eligible = state.scheduler().eligible(kind.cls)
+    dead = (node for node in (*state.world.evicting_nodes, *state.nodes) if state.is_down(node))
+    if _can_expire(scene, kind) or any(eligible >> node & 1 for node in dead):
+        return False
+    room = Room(scenes.inquiry.relations, scene, kind)
+    if state.draining is not None:
+        room.nodes &= ~(1 << state.draining)
+    return room.is_certain(siblings)
+
+
+def _can_expire(scene: Scene, kind: PodKind) -> bool:
+    state = scene.state
+    world, eligible = state.world, state.scheduler().eligible(kind.cls)
+    held = world.base[kind.workload].by_node(BOUND) if kind.workload in world.base else ()
+    return any(
+        (eligible >> node & 1 or node in held) and seconds_until_eviction(kind.cls.spec, world.nodes[node]) is not None
+        for node in world.evicting_nodes
+    )

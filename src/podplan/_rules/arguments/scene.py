@@ -1,0 +1,94 @@
+"""A cluster reduced to what is certain: the pods that cannot move, and a bound on those that can."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from podplan._controllers import daemon_set
+from podplan._controllers.deployment import pace
+from podplan._controllers.node_lifecycle import cordoned, unreachable
+from podplan._objects.workloads import DaemonSet, Deployment
+from podplan._rules.inquiry import Inquiry
+from podplan._simulation.actions import Drain, TakeDown
+from podplan._simulation.pods import ACTIVE, BOUND, TERMINATING, UNBOUND
+from podplan._simulation.state import State
+from podplan._simulation.workloads import Style, Workload
+
+Disturbance = Drain | TakeDown | None
+
+
+@dataclass(eq=False)
+class Scene:
+    state: State
+    """Without the floating pods, and with every node that an autoscaler may add."""
+    floating: dict[Workload, int]
+    """At most how many pods each workload has in places that are not known. For a DaemonSet, on each node."""
+    without_preemption: "Scene | None" = field(default=None, init=False)
+
+    def freed(self, counts: Mapping[Workload, int]) -> "Scene":
+        """With all the pods of these workloads floating, in the numbers given."""
+        state = self.state.copy()
+        state.begin("suppose")
+        for workload in counts:
+            for kind, phase, node, count in list(state.pods(workload).each((*BOUND, *UNBOUND))):
+                if phase != TERMINATING or not state.is_down(node):
+                    state.move(kind, phase, None, node, count)
+        return Scene(state, {**self.floating, **counts})
+
+
+class Scenes:
+    def __init__(self, inquiry: Inquiry) -> None:
+        self.inquiry = inquiry
+        self._made: dict[Disturbance, Scene] = {}
+
+    def after(self, disturbance: Disturbance = None) -> Scene:
+        """Any moment of rest from the start until the disturbance is over, if no pod is preempted."""
+        if disturbance not in self._made:
+            self._made[disturbance] = self._disturbed(disturbance) if disturbance else self._deployed()
+        return self._made[disturbance]
+
+    def most_pods(self, workloads: Iterable[Workload]) -> dict[Workload, int]:
+        """At rest, pending ones included."""
+        return {workload: self._most_pods(workload) for workload in workloads}
+
+    def _most_pods(self, workload: Workload) -> int:
+        inquiry, owner = self.inquiry, workload.owner
+        rolling = inquiry.is_rolling(workload)
+        if isinstance(owner, DaemonSet):
+            return 1 + (rolling and daemon_set.surge(owner.spec.update_strategy, len(inquiry.world.nodes)) > 0)
+        asked = (
+            (spec.replicas or 0 for spec in inquiry.setup.specs if spec.workload is workload)
+            if inquiry.applied[workload] > 1
+            else ()
+        )
+        replicas = max(workload.replicas, inquiry.start.pods(workload).count(ACTIVE), *asked)
+        return replicas + (
+            pace(owner.spec.strategy, replicas).surge if rolling and isinstance(owner, Deployment) else 0
+        )
+
+    def _deployed(self) -> Scene:
+        inquiry = self.inquiry
+        state = inquiry.start.copy()
+        state.begin("suppose")
+        for node in (node for spares in inquiry.world.spares for node in spares):
+            state.set_node(node, inquiry.world.nodes[node])
+        return Scene(state, {}).freed(self.most_pods(inquiry.movers))
+
+    def _disturbed(self, disturbance: Drain | TakeDown) -> Scene:
+        before = self.after()
+        state, is_drain = before.state.copy(), isinstance(disturbance, Drain)
+        nodes: Collection[int] = (disturbance.node,) if isinstance(disturbance, Drain) else disturbance.nodes
+        moved: Counter[Workload] = Counter()
+        state.begin("suppose")
+        state.draining = disturbance.node if isinstance(disturbance, Drain) else None
+        for index in nodes:
+            node = self.inquiry.world.nodes[index]
+            is_spare = index in self.inquiry.world.absent
+            state.set_node(index, cordoned(node) if is_drain else unreachable(node))
+            for kind, phase, count in () if is_spare else list(before.state.residents(index)):
+                if is_drain and not kind.workload.evictable:
+                    continue
+                state.move(kind, phase, None, index, count)
+                if kind.workload.style not in (Style.DAEMON, Style.BARE):
+                    moved[kind.workload] += count
+        return Scene(state, {**moved, **before.floating})

@@ -1,0 +1,137 @@
+"""`check`: every rule, for every workload."""
+
+import time
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import partial
+
+from podplan._errors import InputError, Problem
+from podplan._inputs.loaded import Loaded
+from podplan._results import Picture, Report, Result
+from podplan._rules.arguments.scene import Scenes
+from podplan._rules.context import LargerClusters, without_blind_spots
+from podplan._rules.decide import Answer
+from podplan._rules.findings import result_of
+from podplan._rules.inquiry import Inquiry
+from podplan._rules.workers import each_result
+from podplan._rules.workload import questions_for, results_for
+from podplan._search.budget import OutOfBudget
+from podplan._simulation import caveats
+from podplan._simulation.growth import grown
+from podplan._simulation.script import find_workload
+from podplan._simulation.setup import Setup
+from podplan._simulation.trace import picture
+from podplan._simulation.workloads import Workload
+
+_WORK_IN_ALL = 400_000
+"""Shared out among the workloads, as each question's allowance."""
+_LEAST_WORK, _MOST_WORK = 4_000, 100_000
+_PARALLEL_FROM = 600
+"""Workloads times nodes."""
+_LARGEST_MAP = 500
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckOptions:
+    only: Collection[str] = ()
+    workloads: Collection[str] = ()
+    seed: int = 0
+    together: bool = False
+    budget_seconds: float | None = None
+    progress: Callable[[int, int, str], None] | None = None
+
+
+def run_check(loaded: Loaded, options: CheckOptions) -> Report:
+    return _Check(loaded, options).report()
+
+
+class _Check:
+    def __init__(self, loaded: Loaded, options: CheckOptions) -> None:
+        self._options = options
+        self._deadline = None if options.budget_seconds is None else time.monotonic() + options.budget_seconds
+        self._build = partial(Setup, together=options.together, for_check=True)
+        self._loaded = grown(loaded, self._build)
+        self._scenes = self._open(self._loaded)
+        self._inquiry = self._scenes.inquiry
+        # The allowance does not depend on --workload, so that a verdict does not either.
+        self._work = max(_LEAST_WORK, min(_MOST_WORK, _WORK_IN_ALL // max(1, len(self._inquiry.setup.named))))
+        self._larger = LargerClusters(self._loaded, self._open, self._work // 4) if loaded.assumed_cluster else None
+        self._workloads = self._asked_about()
+
+    def report(self) -> Report:
+        setup, found = self._inquiry.setup, {}
+        deployed = self._deployed()
+        assumptions, not_checked = caveats.assumptions(setup), caveats.not_checked(setup)
+        interrupted = False
+        try:
+            self._decide_all(found)
+        except KeyboardInterrupt:
+            interrupted = True
+        results = (
+            found[number] if number in found else self._undecided(one) for number, one in enumerate(self._workloads)
+        )
+        return Report(
+            assumptions=assumptions,
+            not_checked=not_checked,
+            results=tuple(result for some in results for result in some),
+            deployed=deployed,
+            interrupted=interrupted,
+        )
+
+    def _open(self, loaded: Loaded) -> Scenes:
+        setup = self._build(loaded)
+        if self._options.workloads:
+            setup.named |= dict.fromkeys(_chosen(setup, self._options.workloads))
+        return Scenes(Inquiry(setup, self._options.seed, self._deadline))
+
+    def _asked_about(self) -> list[Workload]:
+        setup = self._inquiry.setup
+        asked = _chosen(setup, self._options.workloads) if self._options.workloads else list(setup.named)
+        unmodelled = {entry.object for entry in self._loaded.not_checked}
+        return [one for one in asked if setup.is_scheduled_here(one) and one.id not in unmodelled]
+
+    def _decide_all(self, found: dict[int, list[Result]]) -> None:
+        """With a time limit, what is left undecided is tried again with more work, for as long as there is time."""
+        numbers, work = list(range(len(self._workloads))), self._work
+        in_parallel = len(numbers) * len(self._inquiry.world.nodes) >= _PARALLEL_FROM
+        while numbers:
+            for number, results in each_result(partial(self._decide, work), numbers, in_parallel=in_parallel):
+                earlier = {result.rule: result for result in found.get(number, ())}
+                found[number] = [earlier.get(one.rule, one) if self._is_out_of_time() else one for one in results]
+                if self._options.progress:
+                    self._options.progress(len(found), len(self._workloads), self._workloads[number].id)
+            if self._deadline is None or self._is_out_of_time() or self._loaded.unreadable_kinds or work > 10**9:
+                return
+            numbers = [number for number in numbers if any(one.verdict == "unknown" for one in found[number])]
+            work *= 4
+
+    def _is_out_of_time(self) -> bool:
+        return self._deadline is not None and time.monotonic() > self._deadline
+
+    def _decide(self, work: int, number: int) -> list[Result]:
+        workload, loaded = self._workloads[number], self._loaded
+        results = results_for(self._scenes, workload, self._options.only, work)
+        if self._larger:
+            autoscaler = self._inquiry.setup.autoscalers.get(workload.id)
+            most = {"scale-up-blocked": autoscaler.spec.max_replicas} if autoscaler else {}
+            results = [self._larger.softened(one, most.get(one.rule, workload.replicas)) for one in results]
+        uses_claims = any(kind.cls.claims for kind in self._inquiry.world.kinds.of(workload))
+        return [without_blind_spots(result, uses_claims, loaded.unreadable_kinds) for result in results]
+
+    def _undecided(self, workload: Workload) -> list[Result]:
+        answer = Answer("unknown", covered="The check was interrupted")
+        return [result_of(one, answer) for one in questions_for(self._scenes, workload, self._options.only)]
+
+    def _deployed(self) -> Picture | None:
+        inquiry = self._inquiry
+        try:
+            return picture(inquiry.run(0).state, self._workloads) if len(inquiry.world.nodes) <= _LARGEST_MAP else None
+        except OutOfBudget:
+            return None
+
+
+def _chosen(setup: Setup, names: Collection[str]) -> list[Workload]:
+    found = [find_workload(setup.world.workloads, name) for name in names]
+    if problems := [Problem(None, None, "--workload", cause) for cause in found if isinstance(cause, str)]:
+        raise InputError(problems)
+    return list(dict.fromkeys(one for one in found if isinstance(one, Workload)))

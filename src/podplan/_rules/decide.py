@@ -1,0 +1,111 @@
+"""From a question to its verdict, by the cheapest means that is sound."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Literal, NamedTuple, TypeVar
+
+from podplan._results import Verdict
+from podplan._rules.question import Question
+from podplan._rules.samples import FEW, MANY, Samples
+from podplan._rules.searches import Failure, Searches
+from podplan._search.budget import Budget, OutOfBudget
+from podplan._simulation.view import View
+
+T = TypeVar("T")
+_CUT_SHORT: Literal["cut short"] = "cut short"
+
+
+class Answer(NamedTuple):
+    verdict: Verdict
+    failure: Failure | None = None
+    likelihood: float | None = None
+    covered: str = ""
+    """For `unknown`, what is known."""
+
+
+def decide(question: Question, work: int, *, briefly: bool = False) -> Answer:
+    """`work` is the allowance of the exact search. With `briefly`, a failure is `possible` with no more ado."""
+    decision = _Decision(question, work, briefly)
+    try:
+        return decision.answer()
+    except OutOfBudget:
+        return decision.so_far()
+
+
+class _Decision:
+    def __init__(self, question: Question, work: int, briefly: bool) -> None:
+        self._briefly = briefly
+        self._question = question
+        self._work = work
+        self._samples = Samples(question)
+        self._searches = Searches(question)
+        self._rules_allow_it = False
+
+    def answer(self) -> Answer:
+        question, samples, searches = self._question, self._samples, self._searches
+        self._budget(1).spend(0)
+        if question.is_excluded():
+            return Answer("never")
+        samples.extend(FEW)
+        if samples.failures:
+            return self._seen()
+        if question.is_prevented():
+            loosely = self._failure(searches.loose, 0.1)
+            return Answer("unguarded" if loosely else "never")
+        loosely = self._failure(searches.loose, 0.5)
+        if loosely is None:
+            return Answer("never")
+        self._rules_allow_it = loosely != _CUT_SHORT
+        if searches.slack and self._failure(searches.slack, 0.5) is None:
+            return Answer("unguarded")
+        samples.extend(MANY)
+        if samples.failures:
+            return self._seen()
+        found = (question.disturbs and samples.hold_back()) or self._failure(searches.exact, 1)
+        if isinstance(found, Failure):
+            return Answer("possible", found, 0.0)
+        return Answer("unguarded") if found is None else self.so_far()
+
+    def so_far(self) -> Answer:
+        samples = self._samples
+        if samples.failures:
+            return Answer("possible", samples.worst(), len(samples.failures) / samples.deployed)
+        covered = f"None of {samples.deployed} sampled runs fails" if samples.deployed else "No run was tried"
+        return Answer("unknown", covered=covered + (", but the hard rules allow it" if self._rules_allow_it else ""))
+
+    def _seen(self) -> Answer:
+        samples = self._samples
+        if self._briefly:
+            return self.so_far()
+        if len(samples.failures) == samples.deployed and self._always_fails():
+            return Answer("always", self._shortened(samples.worst()), 1.0)
+        samples.extend(MANY)
+        answer = self.so_far()
+        return answer._replace(failure=self._shortened(samples.worst()))
+
+    def _always_fails(self) -> bool:
+        searches = self._searches
+        if self._question.is_certain():
+            return True
+        views = [view for view in (searches.slack, searches.exact) if view]
+        return any(
+            self._within(0.25, lambda budget, view=view: searches.always_fails(view, budget)) is True for view in views
+        )
+
+    def _shortened(self, failure: Failure) -> Failure:
+        if failure.end.state.event.depth and not failure.end.endless:
+            with suppress(OutOfBudget):
+                return failure._replace(end=self._searches.shortest(failure, self._budget(0.03)) or failure.end)
+        return failure
+
+    def _failure(self, view: View, share: float) -> Failure | Literal["cut short"] | None:
+        return self._within(share, lambda budget: self._searches.failure(view, budget))
+
+    def _within(self, share: float, search: Callable[[Budget], T]) -> T | Literal["cut short"]:
+        try:
+            return search(self._budget(share))
+        except OutOfBudget:
+            return _CUT_SHORT
+
+    def _budget(self, share: float) -> Budget:
+        return Budget(self._work * share, self._question.inquiry.deadline)

@@ -1,0 +1,182 @@
+"""After deploying or after a rollout, one zone or one node holds too many of the replicas."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from typing import ClassVar
+
+from podplan._objects.labels import LEGACY_ZONE, ZONE
+from podplan._objects.workloads import StatefulSet
+from podplan._rules.arguments.crowding import scores_keep_apart
+from podplan._rules.arguments.evenness import Evenness
+from podplan._rules.arguments.progress import keeps_its_pods
+from podplan._rules.inquiry import Trial
+from podplan._rules.rollout import RolloutQuestion
+from podplan._search.budget import Budget
+from podplan._search.model import End
+from podplan._simulation.causes import Blame, Cause, blame_spec
+from podplan._simulation.model import Choices
+from podplan._simulation.pods import RUNNING
+from podplan._simulation.sampling import SeededRun
+from podplan._simulation.state import State
+from podplan._simulation.status import is_stuck, shortfall
+from podplan._simulation.steps.placing import Bind
+from podplan._simulation.workloads import Revision, Style
+from podplan._wording import counted
+
+
+class _OutageQuestion(RolloutQuestion):
+    topology_key: ClassVar[str | None]
+
+    def domain_of(self, node: int) -> str | None:
+        raise NotImplementedError
+
+    def allowed(self, state: State) -> int:
+        """The most replicas that one domain may hold."""
+        raise NotImplementedError
+
+    def applies(self) -> bool:
+        workload = self.workload
+        return workload.scalable and workload.style is not Style.BARE and workload.replicas >= 2
+
+    def trials(self, deployed: State) -> Sequence[Trial]:
+        return list(dict.fromkeys([None, *super().trials(deployed)]))
+
+    def fails(self, end: End[State]) -> bool:
+        return not is_stuck(end, self.workload) and self._fullest(end.state)[1] > self.allowed(end.state)
+
+    def severity(self, end: End[State]) -> int:
+        return self._fullest(end.state)[1]
+
+    def is_excluded(self) -> bool:
+        allowed = self.allowed(self.scenes.after().state)
+        revisions = [revision for _, revision in self.rollouts()]
+        if not self.stands_safely():
+            revisions.append(self.latest)
+        return all(Evenness(self.scenes, one).most_in_a_domain(self.topology_key) <= allowed for one in revisions)
+
+    def stands_safely(self) -> bool:
+        """Whether the workload runs already, stays as it is while deploying, and passes."""
+        inquiry, workload = self.inquiry, self.workload
+        settled = workload not in inquiry.movers and keeps_its_pods(self.scenes, workload)
+        return settled and not self.world.spares and not self.fails(End(inquiry.start))
+
+    def is_certain(self) -> bool:
+        inquiry, workload = self.inquiry, self.workload
+        return (
+            workload not in inquiry.movers and keeps_its_pods(self.scenes, workload) and self.fails(End(inquiry.start))
+        )
+
+    def guide(self, state: State, choices: Choices) -> Choices:
+        """Tries the fullest domain first. In the last rollout, drops what cannot overfill one any more."""
+        desired = state.pods(self.workload).desired
+        if desired is None:
+            return choices
+        counts = self._counts(state, desired.newest)
+        to_come = desired.replicas - state.pods(self.workload).count(RUNNING, desired.newest)
+        is_final = desired.newest is self._final_revision
+        short_by = self.allowed(self.scenes.after().state) + 1 - to_come
+        if is_final and max(counts.values(), default=0) < short_by:
+            return []
+        guided: Choices = []
+        for step, options in choices:
+            if isinstance(step, Bind) and step.kind.revision is desired.newest:
+                options = sorted(options, key=lambda option: -counts[self.domain_of(option[0])])
+                if is_final and max(counts.values(), default=0) == short_by:
+                    options = [option for option in options if counts[self.domain_of(option[0])] == short_by]
+            guided.append((step, options))
+        return guided
+
+    def _blame(self, otherwise: str) -> tuple[Blame, ...]:
+        spread = [one for one in self.kind.cls.spread if self.topology_key in (None, one.topology_key)]
+        if not spread:
+            return (Blame(self.workload.owner, ("spec", "replicas"), otherwise),)
+        rule = spread[0]
+        note = "is only a preference"
+        if not rule.selects(self.kind.cls):
+            note = "does not select the workload's own pods"
+        elif rule.hard:
+            note = f"allows a skew of {rule.max_skew}, and holds only at the moment when a pod is placed"
+        return (blame_spec(self.kind, rule.path, note),)
+
+    def _when(self, end: End[State]) -> str:
+        if end.state.event.stage != "deploy" or self.inquiry.is_rolling(self.workload):
+            return "After a rollout"
+        return "After deploying" if self.workload in self.inquiry.movers else "As it runs now"
+
+    def _fullest(self, state: State) -> tuple[str, int]:
+        ranked = self._counts(state, None).most_common(1)
+        return (ranked[0][0] or "", ranked[0][1]) if ranked else ("", 0)
+
+    def _counts(self, state: State, revision: Revision | None) -> Counter[str | None]:
+        counts: Counter[str | None] = Counter()
+        for kind, _, node, count in state.pods(self.workload).each(RUNNING):
+            if revision in (None, kind.revision) and (domain := self.domain_of(node)):
+                counts[domain] += count
+        return counts
+
+    @cached_property
+    def _final_revision(self) -> Revision | None:
+        """The one whose pods, once placed, are all that the last trial leaves."""
+        owner = self.workload.owner
+        partition = isinstance(owner, StatefulSet) and owner.spec.update_strategy.rolling_update.partition
+        restarted = [revision for trial, revision in self.rollouts() if trial]
+        return restarted[0] if restarted and not partition and keeps_its_pods(self.scenes, self.workload) else None
+
+
+class ZoneOutage(_OutageQuestion):
+    rule = "zone-outage"
+    safe = "No zone holds more than its share of the replicas"
+    keys = (ZONE, LEGACY_ZONE)
+    topology_key = ZONE
+
+    def domain_of(self, node: int) -> str | None:
+        return self.world.nodes[node].zone
+
+    def allowed(self, state: State) -> int:
+        zones = sum(any(map(state.node, outage.nodes)) for outage in self.inquiry.outages.values())
+        return -(-self.workload.replicas // max(1, zones))
+
+    def applies(self) -> bool:
+        return super().applies() and len(self.inquiry.outages) >= 2
+
+    def cause(self, end: End[State]) -> Cause:
+        zone, count = self._fullest(end.state)
+        sentence = (
+            f"{self._when(end)}, losing {zone} takes {count:,} of {counted(self.workload.replicas, 'replica')}, "
+            f"where an even spread would lose {self.allowed(end.state):,}"
+        )
+        if stranded := self._stranded(end.state, zone):
+            sentence += f", and {counted(stranded, 'replacement')} {'stays' if stranded == 1 else 'stay'} Pending"
+        return Cause(f"{sentence}.", blame=self._blame("no rule spreads these over zones"))
+
+    def _stranded(self, state: State, zone: str) -> int:
+        """In one run, in which this workload's replacements go first."""
+        state = state.copy()
+        self.inquiry.outages[zone].start(state, {self.workload})
+        state.active = {self.workload: None}
+        return shortfall(SeededRun("outage", Budget(float("inf"))).finish(state).state, self.workload)
+
+
+class NodeOutage(_OutageQuestion):
+    rule = "node-outage"
+    safe = "No node holds all the replicas"
+    topology_key = None
+
+    def domain_of(self, node: int) -> str | None:
+        return self.world.nodes[node].name
+
+    def allowed(self, state: State) -> int:
+        return self.workload.replicas - 1
+
+    def cause(self, end: End[State]) -> Cause:
+        node, count = self._fullest(end.state)
+        everything = "both replicas" if count == 2 else f"all {count:,} replicas"
+        return Cause(
+            f"{self._when(end)}, losing {node} takes {everything}.", blame=self._blame("no rule keeps these apart")
+        )
+
+    def is_prevented(self) -> bool:
+        if not self.stands_safely():
+            return False
+        return all(scores_keep_apart(self.scenes, revision) for _, revision in self.rollouts())

@@ -1,0 +1,77 @@
+"""One rule, asked of one workload."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from podplan._rules.arguments.scene import Scenes
+from podplan._rules.inquiry import Inquiry, Trial
+from podplan._search.model import End
+from podplan._simulation.causes import Cause
+from podplan._simulation.model import Choices
+from podplan._simulation.state import State
+from podplan._simulation.status import is_stuck
+from podplan._simulation.workloads import PodKind, Revision, Workload
+
+
+class Question:
+    """The rule fails in a run if, after deploying, one of its trials comes to a bad end."""
+
+    rule: ClassVar[str]
+    safe: ClassVar[str]
+    """What holds if it never fails."""
+    disturbs: ClassVar[bool] = False
+    """Whether its trials move other workloads' pods."""
+    keys: ClassVar[tuple[str, ...]] = ()
+    """The topology keys that `fails` looks at."""
+
+    def __init__(self, scenes: Scenes, workload: Workload) -> None:
+        assert workload.latest
+        self.scenes = scenes
+        self.inquiry: Inquiry = scenes.inquiry
+        self.world = self.inquiry.world
+        self.workload = workload
+        self.latest: Revision = workload.latest
+        self.kind: PodKind = self.world.kinds.examples(workload.latest)[0]
+
+    def applies(self) -> bool:
+        raise NotImplementedError
+
+    def starts_from(self, deployed: End[State]) -> bool:
+        return not is_stuck(deployed, self.workload)
+
+    def trials(self, deployed: State) -> Sequence[Trial]:
+        raise NotImplementedError
+
+    def fails(self, end: End[State]) -> bool:
+        raise NotImplementedError
+
+    def cause(self, end: End[State]) -> Cause:
+        raise NotImplementedError
+
+    def severity(self, end: End[State]) -> int:
+        """Of the failing runs, one with the highest is shown."""
+        return 0
+
+    def remark(self) -> str:
+        """A sentence that goes with any verdict."""
+        return ""
+
+    def extra_pods(self) -> int:
+        """How many pods a trial may place on one node, beyond the workload's replicas."""
+        return 0
+
+    def is_excluded(self) -> bool:
+        """Whether an argument shows that the hard rules let no run fail."""
+        return False
+
+    def is_prevented(self) -> bool:
+        """Whether an argument shows that the scores let no run fail."""
+        return False
+
+    def is_certain(self) -> bool:
+        """Whether an argument shows that every run fails."""
+        return False
+
+    def guide(self, state: State, choices: Choices) -> Choices:
+        """Steers the search for a failing run."""
+        return choices

@@ -1,0 +1,75 @@
+"""A rolling update never finishes."""
+
+from podplan._controllers import daemon_set
+from podplan._controllers.deployment import pace
+from podplan._objects.workloads import DaemonSet, Deployment, StatefulSet
+from podplan._rules.arguments.progress import always_runs
+from podplan._rules.rollout import RolloutQuestion
+from podplan._search.model import End
+from podplan._simulation.causes import Blame, Cause, stuck_cause
+from podplan._simulation.pods import ON_NODE
+from podplan._simulation.state import State
+from podplan._simulation.status import is_stuck, shortfall, wanted_pods
+from podplan._wording import counted
+
+
+class RolloutDeadlock(RolloutQuestion):
+    rule = "rollout-deadlock"
+    safe = "A rollout finishes"
+
+    def applies(self) -> bool:
+        return self.rolls()
+
+    def starts_from(self, deployed: End[State]) -> bool:
+        return self.inquiry.is_rolling(self.workload) or super().starts_from(deployed)
+
+    def fails(self, end: End[State]) -> bool:
+        return is_stuck(end, self.workload)
+
+    def cause(self, end: End[State]) -> Cause:
+        state, workload = end.state, self.workload
+        wanted = wanted_pods(state, workload)
+        progress = (
+            f"The rollout hangs with {wanted - shortfall(state, workload):,} of {counted(wanted, 'pod')} updated."
+        )
+        cause = stuck_cause(state, workload, "new pod").after(progress)
+        pods = state.pods(workload)
+        assert pods.desired
+        if pods.count(ON_NODE) == pods.count(ON_NODE, pods.desired.newest) or not (waits := self._why_old_pods_stay()):
+            return cause
+        return cause._replace(
+            sentence=f"{cause.sentence} No old pod makes way, as {waits.note}.", blame=(*cause.blame, waits)
+        )
+
+    def is_excluded(self) -> bool:
+        revisions = [revision for _, revision in self.rollouts()]
+        if isinstance(self.workload.owner, StatefulSet) and self.inquiry.is_rolling(self.workload):
+            revisions = self.workload.revisions  # An old pod that is not ready holds the others up.
+        return all(always_runs(self.scenes, revision, siblings=self._siblings()) for revision in revisions)
+
+    def _siblings(self) -> int:
+        """At most how many pods are bound while the rollout waits for a new one. For a DaemonSet, on its node."""
+        owner, replicas = self.workload.owner, self.workload.replicas
+        if isinstance(owner, DaemonSet):
+            return int(daemon_set.surge(owner.spec.update_strategy, len(self.world.nodes)) > 0)
+        if isinstance(owner, Deployment):
+            return replicas - min(1, pace(owner.spec.strategy, replicas).unavailable)
+        return self.scenes.most_pods([self.workload])[self.workload] - 1
+
+    def _why_old_pods_stay(self) -> Blame | None:
+        owner, replicas = self.workload.owner, self.workload.replicas
+        if isinstance(owner, DaemonSet) and daemon_set.surge(owner.spec.update_strategy, len(self.world.nodes)):
+            return Blame(owner, ("spec", "updateStrategy"), "with maxSurge the new pod must be ready first")
+        if not isinstance(owner, Deployment):
+            return None
+        written, allowed = (
+            owner.spec.strategy.rolling_update.max_unavailable,
+            pace(owner.spec.strategy, replicas).unavailable,
+        )
+        raw = self.world.inventory.source(owner).raw["spec"]
+        path = ("spec", "strategy") if raw.get("strategy") else ("spec", "replicas")
+        if allowed:
+            return Blame(owner, path, f"maxUnavailable allows only {counted(allowed, 'pod')} to be missing")
+        if written in (0, "0%"):
+            return Blame(owner, path, "maxUnavailable is 0")
+        return Blame(owner, path, f"maxUnavailable, {written} of {counted(replicas, 'replica')}, rounds down to 0")

@@ -1,0 +1,58 @@
+"""Replicas stay Pending on the way to the HPA's maximum."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from podplan._rules.arguments.progress import always_runs, never_fits
+from podplan._rules.inquiry import Trial
+from podplan._rules.question import Question
+from podplan._search.model import End
+from podplan._simulation.actions import Apply
+from podplan._simulation.causes import Blame, Cause, stuck_cause
+from podplan._simulation.state import State
+from podplan._simulation.status import is_stuck, shortfall
+from podplan._wording import counted
+
+
+class ScaleUpBlocked(Question):
+    rule = "scale-up-blocked"
+    safe = "The autoscaler's maximum fits"
+
+    def applies(self) -> bool:
+        workload = self.workload
+        return workload.scalable and workload.id in self.inquiry.setup.autoscalers and workload.replicas > 0
+
+    def trials(self, deployed: State) -> Sequence[Trial]:
+        return [self._scaling]
+
+    def fails(self, end: End[State]) -> bool:
+        return is_stuck(end, self.workload)
+
+    def severity(self, end: End[State]) -> int:
+        return shortfall(end.state, self.workload)
+
+    def cause(self, end: End[State]) -> Cause:
+        reached = self._maximum - shortfall(end.state, self.workload)
+        cause = stuck_cause(end.state, self.workload, "next pod")
+        autoscaler = self.inquiry.setup.autoscalers[self.workload.id]
+        blame = Blame(autoscaler, ("spec", "maxReplicas"), f"only {reached:,} can run")
+        opening = f"Scaling up stops at {counted(reached, 'replica')}, short of the autoscaler's {self._maximum:,}."
+        return cause.after(opening)._replace(blame=(*cause.blame, blame))
+
+    def extra_pods(self) -> int:
+        return self._maximum
+
+    def is_excluded(self) -> bool:
+        return always_runs(self.scenes, self.latest, siblings=self._maximum - 1, replicas=self._maximum)
+
+    def is_certain(self) -> bool:
+        return self.workload not in self.world.base and never_fits(self.scenes, self.latest, self._maximum)
+
+    @cached_property
+    def _maximum(self) -> int:
+        return max(self.workload.replicas, self.inquiry.setup.autoscalers[self.workload.id].spec.max_replicas)
+
+    @cached_property
+    def _scaling(self) -> Trial:
+        spec = self.inquiry.setup.scale(self.workload, self._maximum)
+        return Apply(f"scale {self.workload.name} {self._maximum}", (spec,))

@@ -1,0 +1,132 @@
+"""Exhaustive searches for one question, from the loosest view of the system to the exact one."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+from podplan._rules.inquiry import Trial
+from podplan._rules.question import Question
+from podplan._search.budget import Budget
+from podplan._search.exhaustive import ends, nearest_rest
+from podplan._search.model import End
+from podplan._simulation import relations as ways
+from podplan._simulation.headroom import Headroom
+from podplan._simulation.model import Model
+from podplan._simulation.reductions import preemption_is_possible
+from podplan._simulation.state import State
+from podplan._simulation.steps.placing import Scores
+from podplan._simulation.view import View
+from podplan._simulation.workloads import Workload
+
+_MOST_USEFUL_SLACK = 60
+
+
+class Failure(NamedTuple):
+    deployed: End[State]
+    trial: Trial
+    end: End[State]
+
+
+class Searches:
+    """Each raises OutOfBudget. Without `reduced`, the views leave nothing out and no step is merged."""
+
+    def __init__(self, question: Question, *, reduced: bool = True) -> None:
+        self._question = question
+        self._inquiry = question.inquiry
+        self._reduced = reduced
+
+    @cached_property
+    def exact(self) -> View:
+        """Runs as they really are. Other workloads count only by their load, where nothing else about them matters."""
+        inquiry, question = self._inquiry, self._question
+        movers = list(
+            inquiry.world.workloads.values() if question.disturbs else {**inquiry.movers, question.workload: None}
+        )
+        view = View(movers=movers, disturbs=question.disturbs)
+        if not self._reduced:
+            return view
+        again = (workload for workload, times in inquiry.applied.items() if times > 1 or inquiry.is_rolling(workload))
+        circle = inquiry.relations.circle([question.workload], movers, ways.ANY, inquiry.start.policies)
+        roomy = self._headroom(movers).is_roomy(movers)
+        return replace(view, subject=question.workload, tracked={*circle, *again}, roomy=roomy)
+
+    @cached_property
+    def loose(self) -> View:
+        """Any feasible node may be chosen. If no run fails here, the hard rules exclude it."""
+        return replace(self._slice(ways.HARD) or self.exact, slack=Scores.IGNORED)
+
+    @cached_property
+    def slack(self) -> View | None:
+        """Has every real run, and more: the load of unrelated and of terminating pods is replaced by slack."""
+        view = self._slice(ways.ANY)
+        if view is None or self._inquiry.setup.loaded.scheduler_config:
+            return None
+        slack = self._headroom(self.exact.movers).slack(self.exact.movers)
+        return replace(view, slack=slack) if slack <= _MOST_USEFUL_SLACK else None
+
+    def failure(self, view: View, budget: Budget) -> Failure | None:
+        question, model = self._question, self._model(view, budget)
+        if self._reduced:
+            model.guide = question.guide
+        done: set[Hashable] = set()
+        for deployed in self._deployed(model):
+            for trial in question.trials(deployed.state):
+                for end in self._ends(model, deployed, trial, done):
+                    if question.fails(end):
+                        return Failure(deployed, trial, end)
+        return None
+
+    def always_fails(self, view: View, budget: Budget) -> bool:
+        """Whether, however it deploys, some trial fails in every run."""
+        question, model = self._question, self._model(view, budget)
+        doomed: set[Hashable] = set()
+        return all(
+            any(
+                all(map(question.fails, self._ends(model, deployed, trial, doomed)))
+                for trial in question.trials(deployed.state)
+            )
+            for deployed in self._deployed(model)
+        )
+
+    def ever_deploys(self, budget: Budget) -> bool:
+        return any(True for _ in self._deployed(self._model(self.exact, budget)))
+
+    def shortest(self, failure: Failure, budget: Budget) -> End[State] | None:
+        """A run with the fewest events that is as bad, from the same deploy if the failure comes after one."""
+        question = self._question
+        model = self._model(replace(self.exact, tracked=None), budget)
+        start = model.after(failure.deployed.state, failure.trial) if failure.trial else model.start
+        severity = question.severity(failure.end)
+        return nearest_rest(
+            model, [start], lambda end: question.fails(end) and question.severity(end) >= severity, budget
+        )
+
+    def _deployed(self, model: Model) -> Iterator[End[State]]:
+        return filter(self._question.starts_from, ends(model, model.start, model.budget))
+
+    def _ends(self, model: Model, deployed: End[State], trial: Trial, done: set[Hashable]) -> Iterator[End[State]]:
+        if trial is None:
+            return iter([deployed])
+        return ends(model, model.after(deployed.state, trial), model.budget, done)
+
+    def _model(self, view: View, budget: Budget) -> Model:
+        inquiry = self._inquiry
+        budget.spend(len(inquiry.world.base))
+        keys = self._question.keys
+        return Model(inquiry.start, inquiry.script, view, inquiry.relations, budget, keys=keys, reduced=self._reduced)
+
+    def _slice(self, how: int) -> View | None:
+        """Only the workloads that bear on the subject, if room is all that the others could take, and there is enough."""
+        inquiry, exact = self._inquiry, self.exact
+        if not self._reduced or inquiry.world.spares or preemption_is_possible(inquiry.start, inquiry.relations, exact):
+            return None
+        circle = inquiry.relations.circle([self._question.workload], exact.movers, how, inquiry.start.policies)
+        if not self._headroom(exact.movers).is_roomy(circle):
+            return None
+        movers = [workload for workload in exact.movers if workload in circle]
+        return replace(exact, movers=movers, scope=circle, roomy=True, tracked=None)
+
+    def _headroom(self, movers: Sequence[Workload]) -> Headroom:
+        question = self._question
+        return Headroom(self._inquiry.start, movers, {question.workload: question.extra_pods()})

@@ -1,0 +1,106 @@
+"""A rollout, or scaling down, leaves a DoNotSchedule constraint's skew above its maxSkew."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from podplan._rules.arguments.evenness import Evenness
+from podplan._rules.inquiry import Trial
+from podplan._rules.question import Question
+from podplan._rules.rollout import RolloutQuestion
+from podplan._scheduling.plugins.pod_topology_spread import SpreadCounts
+from podplan._search.model import End
+from podplan._simulation.actions import Apply
+from podplan._simulation.causes import Cause, blame_spec
+from podplan._simulation.exclusions import domain_noun
+from podplan._simulation.state import State
+from podplan._simulation.status import is_stuck, own_spread, wanted_pods
+from podplan._simulation.workloads import PodKind, Style
+from podplan._wording import counted, listed, natural_order
+
+
+class _SkewQuestion(Question):
+    def has_hard_spread(self) -> bool:
+        cls = self.kind.cls
+        return self.workload.style is not Style.DAEMON and any(one.hard and one.selects(cls) for one in cls.spread)
+
+    def fails(self, end: End[State]) -> bool:
+        return not is_stuck(end, self.workload) and self._worst(end.state) is not None
+
+    def severity(self, end: End[State]) -> int:
+        worst = self._worst(end.state)
+        return worst[1].skew if worst else 0
+
+    def _cause(self, state: State, opening: str, why: str) -> Cause:
+        worst = self._worst(state)
+        assert worst
+        kind, counts = worst
+        ranked = sorted(counts.counts, key=lambda domain: (-counts.counts[domain], natural_order(domain)))
+        shown = ranked if len(ranked) <= 4 else [ranked[0], ranked[-1]]
+        spread = listed(f"{counts.counts[domain]:,} in {domain}" for domain in shown)
+        rule = counts.rule
+        others = [
+            other
+            for other in self.world.in_namespace[self.workload.namespace]
+            if any(rule.selects(one.cls) for one, _ in state.pods(other).groups)
+        ]
+        return Cause(
+            f"{opening} {spread}: a skew of {counts.skew} over {domain_noun(rule.topology_key)}, where maxSkew is {rule.max_skew}. {why}",
+            blame=(blame_spec(kind, rule.path, "holds only at the moment when a pod is placed"),),
+            bystanders=tuple(others),
+        )
+
+    def _worst(self, state: State) -> tuple[PodKind, SpreadCounts] | None:
+        desired = state.pods(self.workload).desired
+        assert desired
+        kind = self.world.kinds.examples(desired.newest)[0]
+        over = [one for one in own_spread(state, kind) if one.skew > one.rule.max_skew]
+        return (kind, max(over, key=lambda one: one.skew)) if over else None
+
+
+class RolloutSkew(_SkewQuestion, RolloutQuestion):
+    rule = "rollout-skew"
+    safe = "A rollout leaves the skew within maxSkew"
+
+    def applies(self) -> bool:
+        return self.rolls() and self.has_hard_spread()
+
+    def cause(self, end: End[State]) -> Cause:
+        why = "New pods are placed while old ones still count, and nothing moves them afterwards."
+        return self._cause(end.state, "The rollout ends with", why)
+
+    def is_excluded(self) -> bool:
+        arguments = [Evenness(self.scenes, revision) for _, revision in self.rollouts()]
+        return all(one.keeps_its_skew(spread) for one in arguments for spread in one.hard_spread())
+
+
+class ScaleDownSkew(_SkewQuestion):
+    rule = "scale-down-skew"
+    safe = "Scaling down leaves the skew within maxSkew"
+
+    def applies(self) -> bool:
+        return self.workload.scalable and self.has_hard_spread() and bool(self._smaller)
+
+    def trials(self, deployed: State) -> Sequence[Trial]:
+        return self._smaller
+
+    def cause(self, end: End[State]) -> Cause:
+        opening = f"Scaling down to {counted(wanted_pods(end.state, self.workload), 'replica')} leaves"
+        chooser = (
+            "the highest ordinals go"
+            if self.workload.style is Style.STATEFUL
+            else "the choice of pods to delete knows no zones"
+        )
+        return self._cause(end.state, opening, f"Spread applies only when a pod is placed, and {chooser}.")
+
+    @cached_property
+    def _smaller(self) -> list[Trial]:
+        """About half first, where the skew can be largest."""
+        workload, setup = self.workload, self.inquiry.setup
+        autoscaler = setup.autoscalers.get(workload.id)
+        counts = [autoscaler.spec.min_replicas] if autoscaler else list(range(1, workload.replicas))
+        counts.sort(key=lambda count: abs(2 * count - workload.replicas))
+        return [
+            Apply(f"scale {workload.name} {count}", (setup.scale(workload, count),))
+            for count in counts
+            if count < workload.replicas
+        ]

@@ -1,0 +1,89 @@
+"""Every rule's result for one workload, without the noise: one cause is one finding."""
+
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from podplan._results import Result
+from podplan._rules.arguments.scene import Scenes
+from podplan._rules.decide import Answer, decide
+from podplan._rules.drain import DrainBlocked
+from podplan._rules.findings import result_of
+from podplan._rules.outage import NodeOutage, ZoneOutage
+from podplan._rules.question import Question
+from podplan._rules.rollout_deadlock import RolloutDeadlock
+from podplan._rules.scale_up import ScaleUpBlocked
+from podplan._rules.skew import RolloutSkew, ScaleDownSkew
+from podplan._rules.unschedulable import Unschedulable
+from podplan._rules.zone_recovery import ZoneRecovery
+from podplan._simulation.workloads import Workload
+
+QUESTIONS: dict[str, type[Question]] = {
+    question.rule: question
+    for question in (
+        Unschedulable,
+        RolloutDeadlock,
+        RolloutSkew,
+        ScaleUpBlocked,
+        ScaleDownSkew,
+        ZoneOutage,
+        NodeOutage,
+        ZoneRecovery,
+        DrainBlocked,
+    )
+}
+FAILING = ("always", "possible")
+_STUCK_RULES = ("unschedulable", "rollout-deadlock", "drain-blocked", "scale-up-blocked", "zone-recovery")
+_UNEVEN_RULES = ("node-outage", "rollout-skew", "zone-outage")
+
+
+def questions_for(scenes: Scenes, workload: Workload, only: Collection[str]) -> list[Question]:
+    asked = (kind(scenes, workload) for rule, kind in QUESTIONS.items() if not only or rule in only)
+    return [question for question in asked if question.applies()]
+
+
+def results_for(scenes: Scenes, workload: Workload, only: Collection[str], work: int) -> list[Result]:
+    inquiry = scenes.inquiry
+    questions = questions_for(scenes, workload, only)
+    if not questions:
+        return []
+    first = Unschedulable(scenes, workload)
+    deploying = decide(first, work) if first.applies() else Answer("never")
+    is_rollout = inquiry.is_rolling(workload) and RolloutDeadlock(scenes, workload).applies()
+    results = []
+    for question in questions:
+        is_update = is_rollout and isinstance(question, RolloutDeadlock)
+        if isinstance(question, Unschedulable):
+            # An update that hangs is the rollout's finding.
+            if not (is_rollout and deploying.failure and (not only or RolloutDeadlock.rule in only)):
+                results.append(result_of(question, deploying))
+        elif is_update or deploying.verdict != "always":
+            results.append(result_of(question, decide(question, work)))
+    inquiry.forget_own_runs()
+    return _with_same_causes(results)
+
+
+def _with_same_causes(results: list[Result]) -> list[Result]:
+    found = {result.rule: result for result in results if result.verdict in FAILING}
+    leaders: dict[tuple[object, ...], Result] = {}
+    for rule in (rule for rule in (*_STUCK_RULES, *_UNEVEN_RULES) if rule in found):
+        result = found[rule]
+        root = _root(result)
+        leader = leaders.setdefault(root, result)
+        if leader is not result and (leader.verdict == "always" or result.verdict == "possible"):
+            found[rule] = replace(result, same_cause_as=leader.rule)
+    return [found.get(result.rule, result) for result in results]
+
+
+def _root(result: Result) -> tuple[object, ...]:
+    """Equal for findings that the same edit would address."""
+    if result.rule in _UNEVEN_RULES:
+        return ("uneven",)
+    rules = sorted(
+        one.field for one in result.evidence if one.workload == result.workload and ".template." in one.field
+    )
+    # A spread constraint can block a rollout by counting old pods, and a recovery by counting a dead zone.
+    counts_dead_nodes = result.rule in ("drain-blocked", "zone-recovery") and any(
+        "topologySpread" in one for one in rules
+    )
+    return (*rules, counts_dead_nodes) if rules else (result.rule,)

@@ -1,0 +1,60 @@
+"""After some zone is lost, replacements stay Pending."""
+
+from collections.abc import Sequence
+
+from podplan._objects.labels import LEGACY_ZONE, ZONE
+from podplan._rules.arguments.progress import always_runs, never_fits
+from podplan._rules.inquiry import Trial
+from podplan._rules.question import Question
+from podplan._search.model import End
+from podplan._simulation.causes import Cause, stuck_cause
+from podplan._simulation.pods import BOUND, LOST
+from podplan._simulation.state import State
+from podplan._simulation.status import is_stuck, shortfall
+from podplan._simulation.workloads import Style
+from podplan._wording import counted
+
+FORCE_DELETE = "A StatefulSet replaces a lost pod only once someone force-deletes it, as is assumed here."
+
+
+class ZoneRecovery(Question):
+    rule = "zone-recovery"
+    safe = "After any zone is lost, every replacement is placed"
+    disturbs = True
+    keys = (ZONE, LEGACY_ZONE)
+
+    def applies(self) -> bool:
+        workload = self.workload
+        replaced = workload.scalable and workload.style is not Style.BARE and workload.replicas > 0
+        return replaced and len(self.inquiry.outages) >= 2
+
+    def trials(self, deployed: State) -> Sequence[Trial]:
+        hosts = {self.world.nodes[node].zone for node in deployed.pods(self.workload).by_node(BOUND)}
+        may_be_preempted = self.kind.cls.priority < self.world.priorities[-1]
+        return [outage for zone, outage in self.inquiry.outages.items() if zone in hosts or may_be_preempted]
+
+    def fails(self, end: End[State]) -> bool:
+        return is_stuck(end, self.workload)
+
+    def severity(self, end: End[State]) -> int:
+        return shortfall(end.state, self.workload)
+
+    def cause(self, end: End[State]) -> Cause:
+        state, workload = end.state, self.workload
+        outage = next(event for event in reversed(state.event.history()) if event.action == "down")
+        lost = sum(move[5] for move in outage.moves if move[0].workload is workload and move[3] == LOST)
+        stranded = shortfall(state, workload)
+        opening = (
+            f"Losing {outage.stage.partition(' ')[2]} takes {lost:,} of {counted(workload.replicas, 'replica')}, "
+            f"and {counted(stranded, 'replacement')} never {'runs' if stranded == 1 else 'run'}."
+        )
+        return stuck_cause(state, workload, "replacement").after(opening)
+
+    def remark(self) -> str:
+        return FORCE_DELETE if self.workload.style is Style.STATEFUL else ""
+
+    def is_excluded(self) -> bool:
+        return all(always_runs(self.scenes, self.latest, disturbance=one) for one in self.inquiry.outages.values())
+
+    def is_certain(self) -> bool:
+        return any(never_fits(self.scenes, self.latest, None, one) for one in self.inquiry.outages.values())
