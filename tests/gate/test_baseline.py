@@ -6,6 +6,7 @@ from conformance.builders import deployment, spread
 from podplan._gate.baseline import apply_baseline, updated
 from podplan._results import Report, Result
 from tests.gate.helpers import SAMPLES, audit, refusal, unspread
+from tests.support.cli import EXAMPLES, invoke
 from tests.support.files import to_yaml, write_yaml
 
 GATE = ("--strict", "--baseline", "baseline.json")
@@ -25,6 +26,16 @@ def test_only_new_findings_fail_wherever_the_old_ones_move(project):
     assert audit("b.yaml", *GATE) == (0, {"web": KNOWN})
     write_yaml(project / "b.yaml", unspread("api"), unspread("web"))
     assert audit("b.yaml", *GATE) == (1, {"api": None, "web": KNOWN})
+
+
+def test_check_and_audit_share_a_baseline(project):
+    deadlock = EXAMPLES / "rollout-deadlock.yaml"
+    write_yaml(project / "a.yaml", unspread("web"))
+    assert invoke("check", deadlock).exit_code == 1
+    invoke("check", deadlock, *GATE, "--update-baseline")
+    audit("a.yaml", *GATE, "--update-baseline")
+    assert {("checkout", "rollout-deadlock"), ("web", "no-spread")} <= set(stored(project))
+    assert invoke("check", deadlock, *GATE).exit_code == 0
 
 
 def test_the_baseline_may_lie_in_the_folder_that_is_read(project):

@@ -1,9 +1,11 @@
 import pytest
 from playwright.sync_api import expect
 
+import podplan
 from podplan._reports.html import render_html
 from podplan._reports.policy import Policy
 from tests.reports.samples import CONTROLS, MARKUP, sample_report
+from tests.support.cli import EXAMPLES, invoke
 
 
 @pytest.fixture
@@ -78,6 +80,22 @@ def test_the_map_shows_the_deployed_pods_by_zone_and_node(open_report):
     zones = page.locator("#deployed .zone")
     expect(zones.locator("h4")).to_have_text(["web-a2 pods", "web-b0 pods"])
     expect(zones.first.locator(".node .pod")).to_have_text(["web", "web"])
+
+
+def test_the_player_ends_where_a_real_check_ends(open_report, tmp_path):
+    manifest = tmp_path / "<img src=x>.yaml"
+    text = (EXAMPLES / "rollout-deadlock.yaml").read_text()
+    manifest.write_text(text.replace("maxSkew: 1", f"maxSkew: 1 # {MARKUP}"))
+    (result,) = podplan.check(manifest, only="rollout-deadlock", workloads="Deployment/default/checkout").results
+    expected = {node.name: [] for node in result.end.nodes}
+    for group in result.end.pods:
+        expected.setdefault(group.node or "Pending", []).extend([group.phase] * group.count)
+    page = open_report(invoke("check", manifest, "--only", "rollout-deadlock", "-o", "html").stdout)
+    assert placement(page) == expected
+    expect(page.locator("#finding-1 .pending .pod")).to_have_text("checkout new")
+    expect(page.locator("#deployed .pods .pod")).to_have_count(4)
+    expect(page.locator("figure").first).to_contain_text(MARKUP)
+    assert page.locator("img").count() == 0
 
 
 def test_markup_stays_text_and_nothing_is_fetched(open_report, page):

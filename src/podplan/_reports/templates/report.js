@@ -20,6 +20,13 @@ const groupKey = (group) => JSON.stringify([group.workload, group.revision, grou
 const shortName = (workload) => workload.split("/").slice(2).join("/") || workload;
 const podCount = (groups) => groups.reduce((sum, group) => sum + group.count, 0);
 
+// A workload has one colour in every map of the page.
+const hues = new Map();
+function hueOf(workload) {
+  if (!hues.has(workload)) hues.set(workload, HUES[hues.size % HUES.length]);
+  return hues.get(workload);
+}
+
 function groupBy(items, keyOf) {
   const groups = new Map();
   for (const item of items) {
@@ -54,7 +61,7 @@ class ClusterMap {
     this.workloads = new Map();
     for (const [id, own] of groupBy(groups, (group) => group.workload)) {
       const revisions = [...new Set(own.map((group) => group.revision))].sort((a, b) => a - b);
-      this.workloads.set(id, { order: this.workloads.size, revisions });
+      this.workloads.set(id, { order: this.workloads.size, revisions, hue: hueOf(id) });
     }
     this.dense = last.nodes.size > MOST_ROOMY_NODES || podCount(last.pods) > MOST_NAMED_PODS;
     root.classList.toggle("dense", this.dense);
@@ -68,7 +75,7 @@ class ClusterMap {
 
   pod(group, label) {
     const pod = element("span", `pod${this.age(group)}`, label);
-    pod.style.setProperty("--hue", HUES[this.workloads.get(group.workload).order % HUES.length]);
+    pod.style.setProperty("--hue", this.workloads.get(group.workload).hue);
     pod.dataset.phase = group.phase;
     pod.dataset.owner = group.workload;
     pod.title = `${group.workload}${this.age(group)}: ${PHASES[group.phase]}`;
