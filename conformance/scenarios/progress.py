@@ -34,6 +34,15 @@ def all_finished(api: Client, workloads: list[Json]) -> bool:
     )
 
 
+def a_pod_is_leaving(api: Client, dead_nodes: set[str]) -> bool:
+    """It can take long: a Job holds on to its deleted pods for as long as it backs off."""
+    return any(
+        pod["metadata"]["deletionGracePeriodSeconds"] == 0 or pod["spec"].get("nodeName") not in dead_nodes
+        for pod in api.items(PODS)
+        if "deletionTimestamp" in pod["metadata"]
+    )
+
+
 def owner_id(obj: Json) -> str:
     """Its own id if nothing owns it."""
     for owner in obj["metadata"].get("ownerReferences", ()):

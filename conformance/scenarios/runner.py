@@ -112,7 +112,9 @@ class Runner:
                 continue
             if not steps.to_evict and progress.all_finished(self._api, workloads):
                 return True
-            if rested > quiet:
+            if rested > quiet and progress.a_pod_is_leaving(self._api, self._kubelets.dead_nodes):
+                self._journal.touch()
+            elif rested > quiet:
                 steps.try_evictions()
                 if changes_at_retry == self._journal.changes and self._journal.quiet_seconds() > quiet:
                     return False
