@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from benchmarks.row import Row
 from conformance import builders as make
+from conformance.plane.client import wait_for
 from conformance.plane.control_plane import ControlPlane
 from conformance.plane.programs import MissingProgram
 from conformance.plane.sandbox import Sandbox
@@ -31,7 +32,9 @@ def _rollouts(cluster: Sandbox | ControlPlane) -> tuple[float, float]:
     def timed(act: Callable[[], object]) -> float:
         began = time.perf_counter()
         act()
-        cluster.kubectl("rollout", "status", "deployment/web")
+        # On a busy machine the real one can take longer than one kubectl may run.
+        status = ("rollout", "status", "deployment/web", "--timeout=60s")
+        wait_for(lambda: cluster.kubectl(*status, check=False).returncode == 0, "the rollout", seconds=900)
         return time.perf_counter() - began
 
     rules = [make.spread("web"), make.spread("web", make.HOSTNAME, hard=False)]

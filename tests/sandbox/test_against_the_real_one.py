@@ -201,7 +201,7 @@ def test_a_drain(both):
     both.shows("get node/node-1 -o jsonpath={.spec.taints[*].key}", "unschedulable")
     both.run("""patch pdb/web -p '{"spec":{"minAvailable":"50%"}}'""")
     both.shows("get pdb", r"50% +N/A +1")
-    both.run("drain node-1 --ignore-daemonsets --force")
+    both.run("drain node-1 --force --pod-selector=app=bare", "drain node-1 --ignore-daemonsets")
     both.shows("get pods -l app=web -o jsonpath={..message}", "unschedulable")
     both.shows("get pdb/web -o jsonpath={.status}", '"currentHealthy":2')
     both.run("uncordon node-1")
