@@ -93,7 +93,7 @@ NEW_EVENTS = _built_in("events.k8s.io/v1", "Event", "ev")
 
 AUTOSCALERS = _built_in("autoscaling/v2", "HorizontalPodAutoscaler", "hpa", "status", category="all")
 OLD_AUTOSCALERS = _built_in("autoscaling/v1", "HorizontalPodAutoscaler", "hpa", "status", category="all")
-CRON_JOBS = _built_in("batch/v1", "CronJob", "cj", "status", category="all")
+_built_in("batch/v1", "CronJob", "cj", "status", category="all")
 JOBS = _built_in("batch/v1", "Job", "", "status", category="all")
 _built_in("certificates.k8s.io/v1", "CertificateSigningRequest", "csr", "status", cluster=True)
 _built_in("networking.k8s.io/v1", "IngressClass", cluster=True)
@@ -105,7 +105,7 @@ for _kind in ("ClusterRoleBinding", "ClusterRole", "RoleBinding", "Role"):
     _built_in("rbac.authorization.k8s.io/v1", _kind, cluster=_kind.startswith("Cluster"))
 
 CSI_DRIVERS = _built_in("storage.k8s.io/v1", "CSIDriver", cluster=True)
-CSI_NODES = _built_in("storage.k8s.io/v1", "CSINode", cluster=True)
+_built_in("storage.k8s.io/v1", "CSINode", cluster=True)
 _built_in("storage.k8s.io/v1", "CSIStorageCapacity")
 STORAGE_CLASSES = _built_in("storage.k8s.io/v1", "StorageClass", "sc", cluster=True)
 _built_in("storage.k8s.io/v1", "VolumeAttachment", "", "status", cluster=True)
