@@ -20,3 +20,8 @@ def listed(names: Iterable[str], limit: int = 4, joiner: str = "and") -> str:
 def natural_order(name: str) -> list[tuple[str, int]]:
     """A sort key that puts `node-2` before `node-10`."""
     return [(text, int(digits or -1)) for text, digits in re.findall(r"([^0-9]*)([0-9]{0,18})", name)]
+
+
+def zone_title(zone: str) -> str:
+    """A zone called `a` or `1` does not read as a zone by itself."""
+    return zone if len(zone) > 2 else f"zone {zone}"

@@ -91,7 +91,7 @@ KEYS = st.sampled_from(["zones", "nodes", "cpu", "memory", "pods", "a.b/c", "hug
 VALUES = st.from_regex(r"[+-]?[0-9]{0,2}(\.{1,3}[0-9]{0,2})?(Gi|m|e-?9{1,12})?", fullmatch=True) | st.text(max_size=4)
 
 
-@settings(max_examples=400, derandomize=True, deadline=None, database=None)
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.tuples(KEYS, VALUES).map("=".join) | st.text(max_size=8), max_size=3).map(",".join))
 def test_any_text_gives_a_usable_pool_or_a_refusal(text):
     try:

@@ -13,7 +13,7 @@ from podplan._objects.quantity import format_quantity
 from podplan._objects.selectors import format_requirement, format_selector
 from podplan._scheduling import reasons as why
 from podplan._scheduling.reasons import Reason
-from podplan._wording import counted, listed
+from podplan._wording import counted, listed, zone_title
 
 MEBIBYTE = 2**20
 
@@ -176,13 +176,9 @@ def pod_names(pods: Sequence[Pod]) -> str:
 
 
 def _place(key: str, domain: str) -> str:
-    return (
-        "the node"
-        if key == HOSTNAME
-        else domain
-        if key == ZONE and len(domain) > 2
-        else f"{key.rpartition('/')[2]} {domain}"
-    )
+    if key == HOSTNAME:
+        return "the node"
+    return zone_title(domain) if key == ZONE else f"{key.rpartition('/')[2]} {domain}"
 
 
 def _wanted(term: Term) -> str:

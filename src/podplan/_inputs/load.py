@@ -158,7 +158,7 @@ def _read_real_cluster(options: InputOptions, progress: Progress | None) -> "Clu
         from podplan._live.read import read_live
 
         return read_live(options.kubeconfig, options.context, options.namespace, progress)
-    if options.cluster is not None and not _is_shape(options.cluster) and is_snapshot(Path(options.cluster)):
+    if options.cluster is not None and os.path.lexists(options.cluster) and is_snapshot(Path(options.cluster)):
         return read_snapshot(Path(options.cluster))
     return None
 

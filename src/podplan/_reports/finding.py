@@ -1,5 +1,6 @@
 """One finding in full: the cause, the lines that bring it about, where the pods are, how they got there, the fix."""
 
+import re
 from collections.abc import Sequence
 
 from podplan._catalogue import AUDIT_RULES
@@ -13,15 +14,27 @@ from podplan._wording import listed
 _MOST_EXCERPT_LINES = 10
 _MOST_EXCERPTS = 4
 _LONGEST_EXCERPT_LINE = 160
+_SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 
 
-def draw_finding(page: Page, result: Result, same_cause: Sequence[Result]) -> None:
+def draw_finding(page: Page, result: Result, same_cause: Sequence[Result], *, brief: bool = False) -> None:
     page.gap()
     verdict = "" if result.rule in AUDIT_RULES else f": {how_often(result)}"
     page.line((f"{result.level}[{result.rule}]", result.level), " ", (result.workload, "bold"), verdict)
-    page.paragraph("  ", result.message)
+    for sentence in _SENTENCE_END.split(result.message):
+        page.paragraph("  ", sentence)
     if same_cause:
         page.paragraph("  ", (f"The same cause is behind {listed((other.rule for other in same_cause), 9)}.", "dim"))
+    if not brief:
+        _draw_details(page, result)
+    elif result.location:
+        page.line(("  --> ", "accent"), place(result.location))
+    if result.fixes:
+        page.gap()
+        draw_fix(page, result.fixes[0])
+
+
+def _draw_details(page: Page, result: Result) -> None:
     for evidence in result.evidence[:_MOST_EXCERPTS]:
         _draw_excerpt(page, evidence, result.workload)
     for evidence in result.evidence[_MOST_EXCERPTS:]:
@@ -39,9 +52,6 @@ def draw_finding(page: Page, result: Result, same_cause: Sequence[Result]) -> No
     if result.scheduler_message:
         _heading(page, "kube-scheduler says")
         page.paragraph("    ", result.scheduler_message)
-    if result.fixes:
-        page.gap()
-        draw_fix(page, result.fixes[0])
 
 
 def draw_fix(page: Page, fix: Fix) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from podplan._reports.page import Cell, Page, Span, Style
 from podplan._results import NodeView, Picture, PodGroup, PodPhase
-from podplan._wording import counted, listed, natural_order
+from podplan._wording import counted, listed, natural_order, zone_title
 
 _MOST_ROWS = 15
 _MOST_ZONES = 6
@@ -45,7 +45,7 @@ def draw_picture(page: Page, picture: Picture, focus: str | None = None, indent:
     for zone in zones if small else shown:
         groups = [[node] for node in zones[zone]] if small else _alike(zones[zone], loads)
         room = len(groups) if small else _MOST_ROWS // len(shown)
-        title = zone or ("(no zone)" if len(zones) > 1 else "")
+        title = zone_title(zone) if zone else "(no zone)" if len(zones) > 1 else ""
         for position, row in enumerate(_zone_rows(groups, room, loads)):
             rows.append([(title if position == 0 else "", "dim"), *row])
     if not small and len(zones) > len(shown):

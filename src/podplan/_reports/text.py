@@ -10,6 +10,7 @@ from podplan._reports.summary import Outcome, findings, outcome, tally
 from podplan._results import NotChecked, Report, Result, ZoneCounts
 from podplan._wording import counted, listed
 
+_FINDINGS_IN_FULL = 10
 _OUTCOME_STYLES: dict[Outcome, Style] = {
     "Interrupted": "warning",
     "Failed": "error",
@@ -20,14 +21,21 @@ _OUTCOME_STYLES: dict[Outcome, Style] = {
 
 def draw_report(page: Page, report: Report, policy: Policy) -> None:
     active = [result for result in report.results if result.suppressed is None]
-    for finding, same_cause in findings(report, policy):
-        draw_finding(page, finding, same_cause)
+    shown = findings(report, policy)
+    for position, (finding, same_cause) in enumerate(shown):
+        draw_finding(page, finding, same_cause, brief=position >= _FINDINGS_IN_FULL)
+    if len(shown) > _FINDINGS_IN_FULL:
+        page.gap()
+        page.paragraph(
+            "", (f"Findings after the first {_FINDINGS_IN_FULL} are in brief; --workload ID shows one in full.", "dim")
+        )
     for result in active:
         if result.verdict == "unknown":
             page.gap()
             page.line((f"unknown[{result.rule}]", "warning"), " ", (result.workload, "bold"))
             page.paragraph("  ", result.message)
     _draw_unguarded(page, [result for result in active if result.verdict == "unguarded" and not policy.fails(result)])
+    _draw_growth(page, active)
     _draw_zones(page, report.zones)
     draw_caveats(page, report.assumptions, report.not_checked)
     page.gap()
@@ -54,6 +62,17 @@ def _draw_unguarded(page: Page, results: list[Result]) -> None:
         parts = "; ".join(f"{rule} for {listed(names, 2)}" for rule, names in workloads.items())
         page.gap()
         page.paragraph(("unguarded: ", "bold"), f"only scores prevent {parts}. Other load on the nodes can undo that.")
+
+
+def _draw_growth(page: Page, results: list[Result]) -> None:
+    page.bullets(
+        ("Needs the autoscaler:", "bold"),
+        (
+            f"{result.workload} ({result.rule}): {result.message}"
+            for result in results
+            if result.capacity == "fits-after-growth" and result.verdict in ("never", "unguarded")
+        ),
+    )
 
 
 def _draw_zones(page: Page, counts: Sequence[ZoneCounts]) -> None:
