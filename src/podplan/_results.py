@@ -153,6 +153,8 @@ class Outcome(Record, frozen=True, kw_only=True):
     pending: tuple[PendingPods, ...] = ()
     message: str | None = None
     """Why it is stuck."""
+    endless: bool = False
+    """Pods are evicted and placed again for ever; `placement` is one moment of that."""
     nodes_added: int = 0
     mirrored: bool = False
     """It is an earlier outcome with interchangeable nodes swapped."""

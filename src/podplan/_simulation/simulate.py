@@ -128,13 +128,14 @@ class _Outcomes:
             for workload, pods in waiting
         )
         added = sum(node in state.nodes and bool(state.node(node)) for spares in state.world.spares for node in spares)
-        key = (placement, (culprit is None, pending, added))
+        key = (placement, (culprit is None, end.endless, pending, added))
         if key not in self.found:
             self.found[key] = Outcome(
                 placement=self._named(placement),
                 stuck=culprit is not None,
                 pending=pending,
                 message=culprit and self._why(state, culprit),
+                endless=end.endless,
                 nodes_added=added,
             )
 

@@ -1,0 +1,138 @@
+"""Seeded inputs that are small enough for the unreduced search, and odd enough to trip a shortcut."""
+
+from random import Random
+
+from conformance import builders as b
+from conformance.builders import HOSTNAME, PREFERRED, ZONE
+
+
+def small_case(seed):
+    """Gives the objects, and the value for `cluster`."""
+    dice = Random(seed)
+    count = dice.choice((2, 3, 3, 3, 4))
+    cpu = dice.choice(("2", "3", "64", "64"))
+    nodes = b.nodes(count, dice.choice((2, 2, 3)), cpu=cpu)
+    shape = f"zones=2,nodes={count - 1}..{count},cpu={cpu}" if dice.random() < 0.1 else None
+    if dice.random() < 0.3:
+        _make_odd(dice.choice(nodes), dice)
+    names = ["web", "db"][: dice.choice((1, 1, 2))]
+    objects = [b.priority_class("high", 100)]
+    for name in names:
+        objects += _workload(name, names, dice, None if shape else nodes)
+    if dice.random() < 0.1:
+        objects.append(b.resource("v1", "ResourceQuota", "team", spec={"hard": {"pods": dice.randint(2, 5)}}))
+    if not shape and dice.random() < 0.25:
+        host = dice.choice(nodes)["metadata"]["name"]
+        objects.append(b.pod("tenant", {"app": dice.choice(("web", "other"))}, nodeName=host, requests={"cpu": "1"}))
+    return (objects if shape else nodes + objects), shape
+
+
+def steps_for(objects, seed):
+    dice = Random(f"steps {seed}")
+    nodes = [obj["metadata"] for obj in objects if obj["kind"] == "Node"] or [
+        {"name": "node-1", "labels": {ZONE: "zone-a"}}
+    ]
+    scalable = [obj["metadata"]["name"] for obj in objects if obj["kind"] in ("Deployment", "StatefulSet")]
+    node = dice.choice(nodes)
+    choices = [f"drain {node['name']}", f"node-down {node['name']}", f"zone-down {node['labels'][ZONE]}"]
+    choices.append(dice.choice(("upgrade", "upgrade surge")))
+    for name in scalable:
+        choices += [f"restart {name}", f"restart {name}", f"scale {name} {dice.randint(0, 4)}"]
+    return dice.sample(choices, dice.choice((1, 1, 2)))
+
+
+def _make_odd(node, dice):
+    match dice.randrange(4):
+        case 0:
+            node["spec"]["taints"] = [b.taint("special", effect=dice.choice(("NoSchedule", "NoExecute")))]
+        case 1:
+            node["spec"]["unschedulable"] = True
+        case 2:
+            node["status"]["allocatable"]["cpu"] = "1"
+        case 3:
+            node["metadata"]["labels"]["disk"] = "hdd"
+
+
+def _workload(name, names, dice, nodes):
+    spec = _pod_rules(name, names, dice)
+    replicas = dice.randint(1, 4 - len(names))
+    others = []
+    kind = dice.choices(("Deployment", "StatefulSet", "DaemonSet", "Job"), (12, 4, 2, 1))[0]
+    if kind == "Deployment":
+        strategy = dice.choice((None, None, b.rolling(1, 1), b.rolling(0, 1), b.rolling(2, 0), {"type": "Recreate"}))
+        if dice.random() < 0.1:
+            spec["volumes"] = [b.claim_volume(name)]
+            others.append(b.resource("v1", "PersistentVolumeClaim", name, spec=b.claim_spec("disk")))
+        made = b.deployment(name, replicas, strategy=strategy, **spec)
+    elif kind == "StatefulSet":
+        fields = {"podManagementPolicy": dice.choice(("OrderedReady", "Parallel"))}
+        if dice.random() < 0.4:
+            fields["volumeClaimTemplates"] = [{"metadata": {"name": "data"}, "spec": b.claim_spec("disk")}]
+        made = b.stateful_set(name, replicas, fields=fields, **spec)
+    elif kind == "DaemonSet":
+        made = b.daemon_set(name, strategy=dice.choice((None, b.rolling(1, 0))), **spec)
+    else:
+        made = b.job(name, replicas, **spec)
+    if dice.random() < 0.35:
+        others.append(
+            b.disruption_budget(name, **dice.choice(({"maxUnavailable": 1}, {"minAvailable": 1}, {"minAvailable": 2})))
+        )
+    if kind == "Deployment" and dice.random() < 0.15:
+        target = {"apiVersion": "apps/v1", "kind": kind, "name": name}
+        limits = {"scaleTargetRef": target, "minReplicas": 1, "maxReplicas": replicas + dice.randint(1, 2)}
+        others.append(b.resource("autoscaling/v2", "HorizontalPodAutoscaler", name, spec=limits))
+    if kind == "Deployment" and nodes and dice.random() < 0.3:
+        others += _running(made, nodes, dice)
+    elif kind in ("Deployment", "StatefulSet") and dice.random() < 0.15:
+        update = b.workload(kind, name, made["spec"], **_pod_rules(name, names, dice))
+        others.append(update)
+    return [made, *others]
+
+
+def _pod_rules(name, names, dice):
+    spec, affinity, spread = {}, {}, []
+    if dice.random() < 0.7:
+        spec["requests"] = {"cpu": dice.choice(("100m", "500m", "1"))}
+    for key in (ZONE, HOSTNAME):
+        if dice.random() < 0.35:
+            fields = {}
+            if dice.random() < 0.4:
+                fields["matchLabelKeys"] = ["pod-template-hash"]
+            if dice.random() < 0.4:
+                fields["nodeTaintsPolicy"] = "Honor"
+            hard = dice.random() < 0.75
+            if hard and dice.random() < 0.1:
+                fields["minDomains"] = 3
+            spread.append(
+                b.spread(dice.choice((name, name, name, *names)), key, dice.choice((1, 1, 1, 2)), hard=hard, **fields)
+            )
+    if dice.random() < 0.25:
+        affinity |= b.apart_from(dice.choice((name, *names)), dice.choice((HOSTNAME, HOSTNAME, ZONE)))
+    elif dice.random() < 0.15:
+        term = {"topologyKey": HOSTNAME, "labelSelector": b.selector(dice.choice(names))}
+        affinity["podAntiAffinity"] = {PREFERRED: [{"weight": 50, "podAffinityTerm": term}]}
+    if dice.random() < 0.12:
+        affinity |= b.beside(dice.choice(names), dice.choice((HOSTNAME, ZONE)))
+    if dice.random() < 0.1:
+        affinity |= b.on_nodes("disk", "hdd", operator="NotIn")
+    if dice.random() < 0.08:
+        spec["host_port"] = 80
+    if dice.random() < 0.12:
+        spec["priorityClassName"] = "high"
+    if dice.random() < 0.12:
+        timed = {"key": "special", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 30}
+        spec["tolerations"] = [dice.choice(({"operator": "Exists"}, timed))]
+    return spec | {"affinity": affinity, "topologySpreadConstraints": spread}
+
+
+def _running(deployment, nodes, dice):
+    """Its pods, anywhere at all: the rules may have been different when they were placed."""
+    name, template = deployment["metadata"]["name"], deployment["spec"]["template"]
+    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": f"{name}-old", "uid": "1", "controller": True}
+    pods = []
+    for number in range(deployment["spec"]["replicas"]):
+        spec = template["spec"] | {"nodeName": dice.choice(nodes)["metadata"]["name"]}
+        pods.append(b.resource("v1", "Pod", f"{name}-{number}", "default", spec=spec))
+        labels = template["metadata"]["labels"] | {"pod-template-hash": "old"}
+        pods[-1]["metadata"] |= {"labels": labels, "ownerReferences": [owner]}
+    return pods

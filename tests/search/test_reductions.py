@@ -1,0 +1,100 @@
+"""Every shortcut of the search, against the search that takes none. PODPLAN_SEEDS=FIRST-LAST runs other cases."""
+
+import os
+from collections import Counter
+
+import pytest
+
+import podplan
+from podplan._inputs.load import load
+from podplan._inputs.options import InputOptions
+from podplan._rules.arguments.scene import Scenes
+from podplan._rules.inquiry import Inquiry
+from podplan._rules.searches import Searches
+from podplan._rules.workload import QUESTIONS
+from podplan._search.budget import Budget, OutOfBudget
+from podplan._search.exhaustive import ends
+from podplan._simulation.pods import BOUND, UNBOUND
+from podplan._simulation.script import Script
+from podplan._simulation.setup import Setup
+from podplan._simulation.simulate import script_model
+from tests.search.small_cases import small_case, steps_for
+
+FIRST, LAST = map(int, os.environ.get("PODPLAN_SEEDS", "0-59").split("-"))
+WORK = 12_000
+
+pytestmark = pytest.mark.parametrize("seed", range(FIRST, LAST + 1))
+
+
+def loaded(objects, shape):
+    return load(InputOptions(paths=tuple(objects), cluster=shape))
+
+
+def by_definition(question):
+    searches = Searches(question, reduced=False)
+    if searches.failure(searches.exact, Budget(WORK)):
+        return "always" if searches.always_fails(searches.exact, Budget(WORK)) else "possible"
+    return "unguarded" if searches.failure(searches.loose, Budget(WORK)) else "never"
+
+
+def test_verdicts_are_those_of_the_unreduced_search(seed):
+    objects, shape = small_case(seed)
+    scenes = Scenes(Inquiry(Setup(loaded(objects, shape), for_check=True), 0, None))
+    found, expected = {}, {}
+    for result in podplan.check(*objects, cluster=shape).results:
+        question = QUESTIONS[result.rule](scenes, scenes.inquiry.world.workloads[result.workload])
+        try:
+            expected[result.workload, result.rule] = by_definition(question)
+        except OutOfBudget:
+            continue
+        found[result.workload, result.rule] = result.verdict
+    if not expected:
+        pytest.skip("too large for the unreduced search")
+    assert found == expected
+
+
+def test_outcomes_are_those_of_the_unreduced_search(seed):
+    objects, shape = small_case(seed)
+    steps = steps_for(objects, seed)
+    setup = Setup(loaded(objects, shape))
+    model = script_model(setup, Script(setup, steps, {}), Budget(2 * WORK), reduced=False)
+    try:
+        states = [end.state for end in ends(model, model.start, model.budget) if not end.endless]
+    except OutOfBudget:
+        pytest.skip("too large for the unreduced search")
+    simulation = podplan.simulate(*objects, cluster=shape, steps=steps, all_outcomes=True)
+    assert simulation.complete
+    workloads = [setup.world.workloads[name] for name in simulation.outcomes[0].placement]
+    # Which of a pool's nodes, or of the surge nodes, get the pods is only a matter of names.
+    name = (lambda node: "") if setup.world.absent else (lambda node: node)
+
+    def ending(placement, pending):
+        return tuple(tuple(sorted((name(node), n) for node, n in nodes.items())) for nodes in placement), pending
+
+    expected = {
+        ending(
+            [{setup.world.nodes[i].name: n for i, n in state.pods(one).by_node(BOUND).items()} for one in workloads],
+            sum(state.pods(one).count(UNBOUND) for one in workloads),
+        )
+        for state in states
+    }
+    at_rest = [outcome for outcome in simulation.outcomes if not outcome.endless]
+    assert {ending(one.placement.values(), sum(p.count for p in one.pending)) for one in at_rest} == expected
+
+
+def test_every_trace_replays_to_the_state_that_it_claims(seed):
+    objects, shape = small_case(seed)
+    results = podplan.check(*objects, cluster=shape).results
+    assert all((result.end is not None) == (result.verdict in ("always", "possible")) for result in results)
+    for result in (result for result in results if result.end):
+        pods, nodes = counts(result.start.pods), {node.name: node for node in result.start.nodes}
+        for step in result.trace:
+            pods.update(counts(step.pods))
+            nodes |= {node.name: node for node in step.nodes}
+            assert min(pods.values(), default=0) >= 0, step
+        assert +pods == counts(result.end.pods)
+        assert tuple(nodes.values()) == result.end.nodes
+
+
+def counts(groups):
+    return Counter({(one.workload, one.revision, one.node, one.phase): one.count for one in groups})
