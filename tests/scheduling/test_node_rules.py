@@ -86,6 +86,20 @@ def test_taint_toleration(case):
         says="1 node(s) didn't satisfy plugin(s) [NodeAffinity], 1 node(s) were unschedulable.",
     ),
     Case(
+        "the nominated node's objection joins that list",
+        CORDONED + THREE[2:],
+        web(affinity=required(named("node-1"))) | {"status": {"nominatedNodeName": "node-1"}},
+        says="2 node(s) didn't satisfy plugin(s) [NodeAffinity NodeUnschedulable]",
+    ),
+    Case(
+        "1.29 fails on a name that no node has",
+        THREE,
+        web(affinity=required(named("node-1"), named("gone"))),
+        "",
+        says='nodeinfo not found for node name "gone"',
+        version="1.29.4",
+    ),
+    Case(
         "1.31 gives no reason for them",
         CORDONED,
         web(affinity=required(named("node-1"))),

@@ -8,7 +8,7 @@ from podplan._cluster.pod_class import PodClass
 from podplan._scheduling.cycle import Cycle, Failure, supposing
 from podplan._scheduling.framework import Filter
 from podplan._scheduling.preemption import Preemptor
-from podplan._scheduling.reasons import PinnedElsewhere, Reason
+from podplan._scheduling.reasons import LabelMismatch, PinnedElsewhere, Reason
 from podplan._versions import Behaviour
 
 
@@ -21,11 +21,11 @@ def failure_message(preemptor: Preemptor) -> str:
         return framework.refusals[0][1].message
     if not total:
         return "no nodes available to schedule pods"
+    if framework.error:
+        return framework.error
     refusal = _refusal(cycle)
-    if not refusal and version.has(Behaviour.MISSING_NAMED_NODE_IS_AN_ERROR) and (absent := _absent_names(cycle)):
-        return f'nodeinfo not found for node name "{absent[0]}"'
     causes = _count(preemptor.failures)
-    causes[_shortlist_message(cycle)] += total - preemptor.examined.bit_count()
+    causes[_shortlist_message(preemptor)] += total - preemptor.examined.bit_count()
     headline = f"0/{total} nodes are available: {refusal}." if refusal else _summary(total, causes)
     remarks = []
     if "DynamicResources" in framework.profile.post_filters and version.has(Behaviour.DYNAMIC_RESOURCES_IN_MESSAGE):
@@ -55,16 +55,19 @@ def _refusal(cycle: Cycle) -> str | None:
     return None
 
 
-def _absent_names(cycle: Cycle) -> list[str]:
-    index, shortlists = cycle.cluster.node_index, cycle.framework.shortlists.values()
-    names = set.intersection(*shortlists) if shortlists else set()
-    return sorted(name for name in names if not index.named([name]) & index.present)
-
-
-def _shortlist_message(cycle: Cycle) -> str:
+def _shortlist_message(preemptor: Preemptor) -> str:
     """Empty in the versions that give no reason."""
+    cycle = preemptor.cycle
     if cycle.cluster.version.has(Behaviour.NARROWED_NODES_NAME_THE_PLUGIN):
-        return f"node(s) didn't satisfy plugin(s) [{' '.join(sorted(cycle.framework.shortlists))}]"
+        # The plugin that turned down the pod's nominated node slips into the same list.
+        own_node = 0 if cycle.nominated is None else 1 << cycle.nominated
+        failed = [check for check, nodes in preemptor.failures if nodes & own_node]
+        objectors = {
+            type(plugin).__name__
+            for plugin, checks in cycle.framework.filters
+            if any(check in checks for check in failed)
+        }
+        return f"node(s) didn't satisfy plugin(s) [{' '.join(sorted({*cycle.framework.shortlists, *objectors}))}]"
     if cycle.cluster.version.has(Behaviour.NARROWED_NODES_CALLED_FILTERED_OUT):
         return "node is filtered out by the prefilter result"
     return ""
@@ -112,6 +115,9 @@ def every_reason(cycle: Cycle, nodes: Mask) -> dict[int, list[Reason]]:
             if not reasons[node]:
                 named = PinnedElsewhere(", ".join(sorted(names)))
                 reasons[node].append(Reason(name, f"node(s) didn't satisfy plugin(s) [{name}]", (), named))
+    if framework.error:
+        for node in members(nodes):
+            reasons[node] = reasons[node] or [Reason("NodeAffinity", framework.error, (), LabelMismatch(None, None))]
     return {node: found for node, found in reasons.items() if found}
 
 

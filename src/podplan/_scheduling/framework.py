@@ -22,6 +22,7 @@ from podplan._scheduling.plugins.volume_restrictions import VolumeRestrictions
 from podplan._scheduling.plugins.volume_zone import VolumeZone
 from podplan._scheduling.ranking import Ranking
 from podplan._scheduling.sampling import sample_size
+from podplan._versions import Behaviour
 
 PLUGINS = (
     SchedulingGates,
@@ -63,8 +64,23 @@ class Framework:
         self.shortlisted = index.present
         for names in self.shortlists.values():
             self.shortlisted &= index.named(names)
+        self.error = self._unknown_name()
+        """Why the cycle breaks off, with no node and no preemption."""
+        if self.error:
+            self.shortlisted = 0
         self.sample_size = sample_size(self.shortlisted.bit_count(), self.profile.percentage_of_nodes_to_score)
         self.eligible, self._moving = self.split(self.filters)
+
+    def _unknown_name(self) -> str | None:
+        if (
+            self.refusals
+            or not self.shortlists
+            or not self.cluster.version.has(Behaviour.MISSING_NAMED_NODE_IS_AN_ERROR)
+        ):
+            return None
+        index, names = self.cluster.node_index, sorted(set.intersection(*self.shortlists.values()))
+        absent = [name for name in names if not index.named([name]) & index.present]
+        return f'nodeinfo not found for node name "{absent[0]}"' if absent else None
 
     def _named(self, names: Iterable[str]) -> list[Plugin]:
         return [self._plugins[name] for name in names]

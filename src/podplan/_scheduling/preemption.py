@@ -51,6 +51,8 @@ class Preemptor:
     def promising(self) -> Mask:
         """The nodes whose failure an eviction might cure."""
         framework, nodes = self.cycle.framework, self.examined
+        if framework.error:
+            return 0
         if self._cluster.version.has(Behaviour.PREEMPTION_TRIES_NARROWED_NODES) and not framework.refusals:
             nodes = self._cluster.node_index.present
         return nodes & ~union(failed & check.unresolvable for check, failed in self.failures)
