@@ -100,11 +100,11 @@ class _Page:
         return response
 
     def _current_frame(self) -> bytes:
-        start = time.monotonic()
-        if self._frame_revision != self._control.api.revision and start >= self._next_frame:
+        if self._frame_revision != self._control.api.revision and time.monotonic() >= self._next_frame:
+            start = time.process_time()
             self._frame_revision = self._control.api.revision
             self._frame = b"data: " + msgspec.json.encode(view_of(self._control)) + b"\n\n"
-            self._next_frame = time.monotonic() + _REST_PER_WORK * (time.monotonic() - start)
+            self._next_frame = time.monotonic() + _REST_PER_WORK * (time.process_time() - start)
         return self._frame
 
     async def _power(self, request: web.Request) -> web.Response:
