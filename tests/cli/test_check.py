@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from conformance.builders import HOSTNAME, apart_from, deployment, node, nodes, pod, spread
+from conformance.builders import HOSTNAME, apart_from, deployment, disruption_budget, node, nodes, pod, spread
 from tests.support.cli import EXAMPLES, invoke
 from tests.support.files import to_yaml
 
@@ -137,3 +137,10 @@ def test_a_workload_that_needs_more_nodes_passes_and_says_so():
     assert result.exit_code == 0
     assert result.stdout.startswith("Needs the autoscaler:\n  - Deployment/default/web (unschedulable): ")
     assert "2 nodes" in result.stdout
+
+
+def test_a_refused_eviction_is_not_put_in_the_schedulers_mouth():
+    result = check(
+        [*nodes(3), deployment("web", 2), disruption_budget("web", minAvailable=2)], "--only", "drain-blocked"
+    )
+    assert "Kubernetes says:\n    Cannot evict pod" in result.stdout

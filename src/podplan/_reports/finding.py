@@ -7,7 +7,7 @@ from podplan._catalogue import AUDIT_RULES
 from podplan._reports.page import Page, Style
 from podplan._reports.picture import draw_picture
 from podplan._reports.steps import draw_steps
-from podplan._reports.summary import fix_notes, how_often, place
+from podplan._reports.summary import fix_notes, how_often, place, speaker
 from podplan._results import Evidence, Fix, Result
 from podplan._wording import listed
 
@@ -50,7 +50,7 @@ def _draw_details(page: Page, result: Result) -> None:
         _heading(page, "How they get there")
         draw_steps(page, result.trace, spell_out_deploy=only_deploy)
     if result.scheduler_message:
-        _heading(page, "kube-scheduler says")
+        _heading(page, f"{speaker(result.scheduler_message)} says")
         page.paragraph("    ", result.scheduler_message)
 
 

@@ -46,6 +46,7 @@ def render_html(report: Report, policy: Policy) -> str:
     environment.filters |= {
         "printable": printable,
         "how_often": summary.how_often,
+        "speaker": summary.speaker,
         "place": summary.place,
         "fix_notes": summary.fix_notes,
         "excerpt": _excerpt,

@@ -78,6 +78,11 @@ def how_often(result: Result) -> str:
     return f"possible, in {max(result.likelihood, 0.01):.0%} of sampled runs"
 
 
+def speaker(message: str) -> str:
+    """Whose words `scheduler_message` is. A quota, a disruption budget or a disk stops pods that no scheduler sees."""
+    return "kube-scheduler" if message.startswith(("0/", "no nodes available")) else "Kubernetes"
+
+
 def place(location: Location) -> str:
     return f"{location.file}:{location.line}"
 

@@ -29,7 +29,7 @@ def draw_report(page: Page, report: Report, policy: Policy) -> None:
         page.paragraph(
             "", (f"Findings after the first {_FINDINGS_IN_FULL} are in brief; --workload ID shows one in full.", "dim")
         )
-    for result in active:
+    for result in report.results:
         if result.verdict == "unknown":
             page.gap()
             page.line((f"unknown[{result.rule}]", "warning"), " ", (result.workload, "bold"))
