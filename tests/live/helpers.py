@@ -61,7 +61,7 @@ def clear(plane, *namespaces):
         for kind in ("deployments", "statefulsets", "daemonsets", "replicasets", "controllerrevisions"):
             plane.api.delete(f"/apis/apps/v1/namespaces/{namespace}/{kind}")
         plane.api.delete(f"/apis/policy/v1/namespaces/{namespace}/poddisruptionbudgets")
-        for kind in ("pods", "persistentvolumeclaims", "events"):
+        for kind in ("pods", "persistentvolumeclaims", "resourcequotas", "events"):
             _empty(plane, f"/api/v1/namespaces/{namespace}/{kind}")
     for kind in ("persistentvolumes", "nodes"):
         _empty(plane, f"/api/v1/{kind}")
