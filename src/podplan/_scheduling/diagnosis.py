@@ -8,7 +8,7 @@ from podplan._cluster.pod_class import PodClass
 from podplan._scheduling.cycle import Cycle, Failure, supposing
 from podplan._scheduling.framework import Filter
 from podplan._scheduling.preemption import Preemptor
-from podplan._scheduling.reasons import LabelMismatch, PinnedElsewhere, Reason
+from podplan._scheduling.reasons import NotTried, Reason
 from podplan._versions import Behaviour
 
 
@@ -113,11 +113,10 @@ def every_reason(cycle: Cycle, nodes: Mask) -> dict[int, list[Reason]]:
     for name, names in framework.shortlists.items():
         for node in members(nodes & ~cluster.node_index.named(names)):
             if not reasons[node]:
-                named = PinnedElsewhere(", ".join(sorted(names)))
-                reasons[node].append(Reason(name, f"node(s) didn't satisfy plugin(s) [{name}]", (), named))
+                reasons[node].append(Reason(name, f"node(s) didn't satisfy plugin(s) [{name}]", (), NotTried()))
     if framework.error:
         for node in members(nodes):
-            reasons[node] = reasons[node] or [Reason("NodeAffinity", framework.error, (), LabelMismatch(None, None))]
+            reasons[node] = reasons[node] or [Reason("NodeAffinity", framework.error, (), NotTried())]
     return {node: found for node, found in reasons.items() if found}
 
 

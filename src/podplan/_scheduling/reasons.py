@@ -25,9 +25,14 @@ class UntoleratedTaint:
 
 @dataclass(frozen=True)
 class PinnedElsewhere:
-    """A DaemonSet made the pod for another node, or a plugin allows only nodes of other names."""
+    """A DaemonSet made the pod for another node."""
 
     node: str
+
+
+@dataclass(frozen=True)
+class NotTried:
+    """The scheduler does not get as far as this node, as the message says."""
 
 
 @dataclass(frozen=True)
@@ -146,6 +151,7 @@ Facts = (
     | Cordoned
     | UntoleratedTaint
     | PinnedElsewhere
+    | NotTried
     | LabelMismatch
     | PortTaken
     | Shortage

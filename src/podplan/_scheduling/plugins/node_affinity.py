@@ -10,7 +10,7 @@ from podplan._objects.pod import REQUIRED
 from podplan._objects.selectors import node_selector_matches, satisfies
 from podplan._scheduling.levels import Levels, added, within
 from podplan._scheduling.plugin import MAX_SCORE, Check, Evidence, Plugin, Refusal
-from podplan._scheduling.reasons import LabelMismatch, PinnedElsewhere
+from podplan._scheduling.reasons import LabelMismatch, NotTried, PinnedElsewhere
 from podplan._versions import Behaviour
 
 _TERMS: FieldPath = ("affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
@@ -19,7 +19,7 @@ _TERMS: FieldPath = ("affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
 class NodeAffinity(Plugin):
     def refusal(self) -> Refusal | None:
         if self.only_nodes() == set():
-            return Refusal("pod affinity terms conflict", _TERMS, LabelMismatch(None, None))
+            return Refusal("pod affinity terms conflict", _TERMS, NotTried())
         return None
 
     def only_nodes(self) -> set[str] | None:
