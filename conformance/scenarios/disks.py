@@ -42,7 +42,7 @@ class DiskDriver:
                 self._volume_of[key] = volume
 
     def _provision(self, event: str, claim: Json) -> None:
-        """Makes a disk in the zone of the node that the scheduler chose for the claim."""
+        """Makes a disk in the zone of the node that the scheduler chose for the claim, or a share for all nodes."""
         meta, spec = claim["metadata"], claim["spec"]
         node = meta.get("annotations", {}).get("volume.kubernetes.io/selected-node")
         if event == "DELETED" or not node or spec.get("volumeName"):
@@ -58,8 +58,9 @@ class DiskDriver:
                 "volumeMode": spec["volumeMode"],
                 "claimRef": {field: meta[field] for field in ("namespace", "name", "uid")},
                 "csi": {"driver": DRIVER, "volumeHandle": name},
-                "nodeAffinity": {"required": node_terms(key, labels[key])},
             }
+            if not {"ReadWriteMany", "ReadOnlyMany"} & set(spec["accessModes"]):
+                volume["nodeAffinity"] = {"required": node_terms(key, labels[key])}
             self._api.create(resource("v1", "PersistentVolume", name, spec=volume))
 
     def _attach(self, event: str, attachment: Json) -> None:
