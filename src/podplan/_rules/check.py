@@ -45,6 +45,11 @@ def run_check(loaded: Loaded, options: CheckOptions) -> Report:
     return _Check(loaded, options).report()
 
 
+def work_for_each(workloads: int) -> int:
+    """One question's allowance, where that many workloads are asked about."""
+    return max(_LEAST_WORK, min(_MOST_WORK, _WORK_IN_ALL // max(1, workloads)))
+
+
 class _Check:
     def __init__(self, loaded: Loaded, options: CheckOptions) -> None:
         self._options = options
@@ -54,7 +59,7 @@ class _Check:
         self._scenes = self._open(self._loaded)
         self._inquiry = self._scenes.inquiry
         # The allowance does not depend on --workload, so that a verdict does not either.
-        self._work = max(_LEAST_WORK, min(_MOST_WORK, _WORK_IN_ALL // max(1, len(self._inquiry.setup.named))))
+        self._work = work_for_each(len(self._inquiry.setup.named))
         self._larger = LargerClusters(self._loaded, self._open, self._work // 4) if loaded.assumed_cluster else None
         self._workloads = self._asked_about()
 

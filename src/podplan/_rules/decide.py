@@ -12,6 +12,7 @@ from podplan._search.budget import Budget, OutOfBudget
 from podplan._simulation.view import View
 
 T = TypeVar("T")
+_LARGE_CLUSTER = 40
 _CUT_SHORT: Literal["cut short"] = "cut short"
 
 
@@ -49,9 +50,6 @@ class _Decision:
         samples.extend(FEW)
         if samples.failures:
             return self._seen()
-        if question.is_prevented():
-            loosely = self._failure(searches.loose, 0.1)
-            return Answer("unguarded" if loosely else "never")
         loosely = self._failure(searches.loose, 0.5)
         if loosely is None:
             return Answer("never")
@@ -61,10 +59,17 @@ class _Decision:
         samples.extend(MANY)
         if samples.failures:
             return self._seen()
+        # The exact search is the better proof, but has little chance among many nodes.
+        is_large = len(question.world.nodes) >= _LARGE_CLUSTER
+        if is_large and self._is_prevented():
+            return Answer("unguarded")
         found = (question.disturbs and samples.hold_back()) or self._failure(searches.exact, 1)
         if isinstance(found, Failure):
-            return Answer("possible", found, 0.0)
-        return Answer("unguarded") if found is None else self.so_far()
+            return Answer("possible", self._shortened(found), 0.0)
+        return Answer("unguarded") if found is None or (not is_large and self._is_prevented()) else self.so_far()
+
+    def _is_prevented(self) -> bool:
+        return self._within(1, self._question.is_prevented) is True
 
     def so_far(self) -> Answer:
         samples = self._samples
@@ -93,9 +98,10 @@ class _Decision:
         )
 
     def _shortened(self, failure: Failure) -> Failure:
-        if failure.end.state.event.depth and not failure.end.endless:
+        # Runs that finish all take about as many steps.
+        if self._question.hangs and failure.end.state.event.depth and not failure.end.endless:
             with suppress(OutOfBudget):
-                return failure._replace(end=self._searches.shortest(failure, self._budget(0.03)) or failure.end)
+                return failure._replace(end=self._searches.shortest(failure, self._budget(0.015)) or failure.end)
         return failure
 
     def _failure(self, view: View, share: float) -> Failure | Literal["cut short"] | None:
@@ -108,4 +114,4 @@ class _Decision:
             return _CUT_SHORT
 
     def _budget(self, share: float) -> Budget:
-        return Budget(self._work * share, self._question.inquiry.deadline)
+        return self._question.inquiry.budget(self._work * share)

@@ -26,6 +26,7 @@ from podplan._simulation.workloads import Style, Workload
 class DrainBlocked(Question):
     rule = "drain-blocked"
     safe = "Any node can be drained"
+    hangs = True
     disturbs = True
 
     def applies(self) -> bool:

@@ -12,6 +12,7 @@ from podplan._simulation.setup import Setup
 from podplan._simulation.state import State
 from podplan._simulation.steps.nodes import expiring
 from podplan._simulation.workloads import Style, Workload
+from podplan._wording import zone_title
 
 Trial = Action | None
 """What is done after deploying. None is nothing."""
@@ -20,7 +21,9 @@ _ROLLING = (Style.DEPLOYMENT, Style.STATEFUL, Style.DAEMON)
 
 
 class Inquiry:
-    def __init__(self, setup: Setup, seed: int, deadline: float | None) -> None:
+    def __init__(self, setup: Setup, seed: int, deadline: float | None, allowance: Budget | None = None) -> None:
+        """All the work that is done on its questions also counts against `allowance`."""
+        self._allowance = allowance
         self.setup = setup
         self.world = setup.world
         self.deadline = deadline
@@ -54,7 +57,10 @@ class Inquiry:
         for index, node in enumerate(self.world.nodes):
             if node.zone:
                 zones.setdefault(node.zone, []).append(index)
-        return {zone: TakeDown(f"zone-down {zone}", zone, tuple(nodes)) for zone, nodes in zones.items()}
+        return {zone: TakeDown(f"zone-down {zone}", zone_title(zone), tuple(nodes)) for zone, nodes in zones.items()}
+
+    def budget(self, work: float) -> Budget:
+        return Budget(work, self.deadline, self._allowance)
 
     def drain(self, node: int) -> Drain:
         return self._drains.setdefault(node, Drain(f"drain {self.world.nodes[node].name}", node))
@@ -73,7 +79,7 @@ class Inquiry:
         key = (number, trial, last)
         if key not in self._runs:
             seed = f"{self._seed} {number} {trial and trial.stage}"
-            run = SeededRun(seed, Budget(float("inf"), self.deadline), last=last)
+            run = SeededRun(seed, self.budget(float("inf")), last=last)
             if trial is None:
                 self._runs[key] = run.finish(self.start.copy(), self.script)
             else:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import ClassVar
 
+from podplan._cluster.masks import members
 from podplan._objects.labels import LEGACY_ZONE, ZONE
 from podplan._objects.workloads import StatefulSet
-from podplan._rules.arguments.crowding import scores_keep_apart
+from podplan._rules.arguments.crowding import Crowding
 from podplan._rules.arguments.evenness import Evenness
 from podplan._rules.arguments.progress import keeps_its_pods
 from podplan._rules.inquiry import Trial
@@ -22,7 +23,7 @@ from podplan._simulation.state import State
 from podplan._simulation.status import is_stuck, shortfall
 from podplan._simulation.steps.placing import Bind
 from podplan._simulation.workloads import Revision, Style
-from podplan._wording import counted
+from podplan._wording import counted, zone_title
 
 
 class _OutageQuestion(RolloutQuestion):
@@ -33,6 +34,9 @@ class _OutageQuestion(RolloutQuestion):
 
     def allowed(self, state: State) -> int:
         """The most replicas that one domain may hold."""
+        raise NotImplementedError
+
+    def is_spared(self, crowding: Crowding, budget: Budget) -> bool:
         raise NotImplementedError
 
     def applies(self) -> bool:
@@ -54,6 +58,10 @@ class _OutageQuestion(RolloutQuestion):
         if not self.stands_safely():
             revisions.append(self.latest)
         return all(Evenness(self.scenes, one).most_in_a_domain(self.topology_key) <= allowed for one in revisions)
+
+    def is_prevented(self, budget: Budget) -> bool:
+        revisions = (revision for _, revision in self.rollouts())
+        return self.stands_safely() and all(self.is_spared(Crowding(self.scenes, one), budget) for one in revisions)
 
     def stands_safely(self) -> bool:
         """Whether the workload runs already, stays as it is while deploying, and passes."""
@@ -137,17 +145,23 @@ class ZoneOutage(_OutageQuestion):
         zones = sum(any(map(state.node, outage.nodes)) for outage in self.inquiry.outages.values())
         return -(-self.workload.replicas // max(1, zones))
 
+    def is_spared(self, crowding: Crowding, budget: Budget) -> bool:
+        return crowding.spares_every_zone(self.allowed(self.inquiry.start), budget)
+
     def applies(self) -> bool:
         return super().applies() and len(self.inquiry.outages) >= 2
 
     def cause(self, end: End[State]) -> Cause:
         zone, count = self._fullest(end.state)
         sentence = (
-            f"{self._when(end)}, losing {zone} takes {count:,} of {counted(self.workload.replicas, 'replica')}, "
+            f"{self._when(end)}, losing {zone_title(zone)} takes {count:,} of {counted(self.workload.replicas, 'replica')}, "
             f"where an even spread would lose {self.allowed(end.state):,}"
         )
         if stranded := self._stranded(end.state, zone):
             sentence += f", and {counted(stranded, 'replacement')} {'stays' if stranded == 1 else 'stay'} Pending"
+        eligible = members(self.scenes.after().state.scheduler().eligible(self.kind.cls))
+        if len(usable := {self.domain_of(node) for node in eligible}) < len(self.inquiry.outages):
+            return Cause(f"{sentence}. Its pods can use nodes in only {counted(len(usable), 'zone')}.")
         return Cause(f"{sentence}.", blame=self._blame("no rule spreads these over zones"))
 
     def _stranded(self, state: State, zone: str) -> int:
@@ -176,7 +190,5 @@ class NodeOutage(_OutageQuestion):
             f"{self._when(end)}, losing {node} takes {everything}.", blame=self._blame("no rule keeps these apart")
         )
 
-    def is_prevented(self) -> bool:
-        if not self.stands_safely():
-            return False
-        return all(scores_keep_apart(self.scenes, revision) for _, revision in self.rollouts())
+    def is_spared(self, crowding: Crowding, budget: Budget) -> bool:
+        return crowding.spares_every_node()

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from podplan._rules.arguments.scene import Scenes
 from podplan._rules.inquiry import Inquiry, Trial
+from podplan._search.budget import Budget
 from podplan._search.model import End
 from podplan._simulation.causes import Cause
 from podplan._simulation.model import Choices
@@ -19,6 +20,8 @@ class Question:
     rule: ClassVar[str]
     safe: ClassVar[str]
     """What holds if it never fails."""
+    hangs: ClassVar[bool] = False
+    """Whether a failing run is one that never finishes."""
     disturbs: ClassVar[bool] = False
     """Whether its trials move other workloads' pods."""
     keys: ClassVar[tuple[str, ...]] = ()
@@ -64,7 +67,7 @@ class Question:
         """Whether an argument shows that the hard rules let no run fail."""
         return False
 
-    def is_prevented(self) -> bool:
+    def is_prevented(self, budget: Budget) -> bool:
         """Whether an argument shows that the scores let no run fail."""
         return False
 

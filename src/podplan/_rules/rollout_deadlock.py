@@ -16,6 +16,7 @@ from podplan._wording import counted
 class RolloutDeadlock(RolloutQuestion):
     rule = "rollout-deadlock"
     safe = "A rollout finishes"
+    hangs = True
 
     def applies(self) -> bool:
         return self.rolls()

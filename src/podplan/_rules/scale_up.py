@@ -17,6 +17,7 @@ from podplan._wording import counted
 class ScaleUpBlocked(Question):
     rule = "scale-up-blocked"
     safe = "The autoscaler's maximum fits"
+    hangs = True
 
     def applies(self) -> bool:
         workload = self.workload

@@ -11,7 +11,7 @@ from podplan._scheduling.plugins.pod_topology_spread import SpreadCounts
 from podplan._search.model import End
 from podplan._simulation.actions import Apply
 from podplan._simulation.causes import Cause, blame_spec
-from podplan._simulation.exclusions import domain_noun
+from podplan._simulation.exclusions import domain_noun, domain_titles
 from podplan._simulation.state import State
 from podplan._simulation.status import is_stuck, own_spread, wanted_pods
 from podplan._simulation.workloads import PodKind, Style
@@ -34,10 +34,13 @@ class _SkewQuestion(Question):
         worst = self._worst(state)
         assert worst
         kind, counts = worst
+        rule = counts.rule
         ranked = sorted(counts.counts, key=lambda domain: (-counts.counts[domain], natural_order(domain)))
         shown = ranked if len(ranked) <= 4 else [ranked[0], ranked[-1]]
-        spread = listed(f"{counts.counts[domain]:,} in {domain}" for domain in shown)
-        rule = counts.rule
+        spread = listed(
+            f"{counts.counts[one]:,} in {title}"
+            for one, title in zip(shown, domain_titles(rule.topology_key, shown), strict=True)
+        )
         others = [
             other
             for other in self.world.in_namespace[self.workload.namespace]

@@ -21,6 +21,7 @@ from podplan._wording import counted
 class Unschedulable(Question):
     rule = "unschedulable"
     safe = "Every replica is placed"
+    hangs = True
 
     def applies(self) -> bool:
         owner = self.workload.owner
@@ -39,8 +40,9 @@ class Unschedulable(Question):
         return shortfall(end.state, self.workload)
 
     def cause(self, end: End[State]) -> Cause:
-        cause = stuck_cause(end.state, self.workload)
         missing, wanted = shortfall(end.state, self.workload), wanted_pods(end.state, self.workload)
+        is_next = missing > 1 and self.workload.style is not Style.DAEMON
+        cause = stuck_cause(end.state, self.workload, "next pod" if is_next else "pod")
         if self.workload.style is Style.BARE or not missing:
             return cause
         return cause.after(f"{missing:,} of {counted(wanted, 'pod')} never {'runs' if missing == 1 else 'run'}.")

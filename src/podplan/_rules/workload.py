@@ -13,9 +13,11 @@ from podplan._rules.outage import NodeOutage, ZoneOutage
 from podplan._rules.question import Question
 from podplan._rules.rollout_deadlock import RolloutDeadlock
 from podplan._rules.scale_up import ScaleUpBlocked
+from podplan._rules.searches import Searches
 from podplan._rules.skew import RolloutSkew, ScaleDownSkew
 from podplan._rules.unschedulable import Unschedulable
 from podplan._rules.zone_recovery import ZoneRecovery
+from podplan._search.budget import Budget, OutOfBudget
 from podplan._simulation.workloads import Workload
 
 QUESTIONS: dict[str, type[Question]] = {
@@ -57,10 +59,21 @@ def results_for(scenes: Scenes, workload: Workload, only: Collection[str], work:
             # An update that hangs is the rollout's finding.
             if not (is_rollout and deploying.failure and (not only or RolloutDeadlock.rule in only)):
                 results.append(result_of(question, deploying))
-        elif is_update or deploying.verdict != "always":
+        elif is_update or _ever_deploys(question, deploying, work):
             results.append(result_of(question, decide(question, work)))
     inquiry.forget_own_runs()
     return _with_same_causes(results)
+
+
+def _ever_deploys(question: Question, deploying: Answer, work: int) -> bool:
+    if deploying.likelihood != 1:
+        return True
+    try:
+        return deploying.verdict != "always" and Searches(question).ever_deploys(
+            Budget(work // 10, question.inquiry.deadline)
+        )
+    except OutOfBudget:
+        return False
 
 
 def _with_same_causes(results: list[Result]) -> list[Result]:

@@ -12,7 +12,7 @@ from podplan._simulation.pods import BOUND, LOST
 from podplan._simulation.state import State
 from podplan._simulation.status import is_stuck, shortfall
 from podplan._simulation.workloads import Style
-from podplan._wording import counted
+from podplan._wording import counted, zone_title
 
 FORCE_DELETE = "A StatefulSet replaces a lost pod only once someone force-deletes it, as is assumed here."
 
@@ -20,6 +20,7 @@ FORCE_DELETE = "A StatefulSet replaces a lost pod only once someone force-delete
 class ZoneRecovery(Question):
     rule = "zone-recovery"
     safe = "After any zone is lost, every replacement is placed"
+    hangs = True
     disturbs = True
     keys = (ZONE, LEGACY_ZONE)
 
@@ -45,7 +46,7 @@ class ZoneRecovery(Question):
         lost = sum(move[5] for move in outage.moves if move[0].workload is workload and move[3] == LOST)
         stranded = shortfall(state, workload)
         opening = (
-            f"Losing {outage.stage.partition(' ')[2]} takes {lost:,} of {counted(workload.replicas, 'replica')}, "
+            f"Losing {zone_title(outage.stage.partition(' ')[2])} takes {lost:,} of {counted(workload.replicas, 'replica')}, "
             f"and {counted(stranded, 'replacement')} never {'runs' if stranded == 1 else 'run'}."
         )
         return stuck_cause(state, workload, "replacement").after(opening)

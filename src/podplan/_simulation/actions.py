@@ -115,7 +115,7 @@ class Drain(Action):
     node: int
 
     def _act(self, state: State, scope: Collection[Workload] | None) -> None:
-        state.begin("drain", text=f"{state.world.nodes[self.node].name} is cordoned and drained")
+        state.begin("drain", text=f"{state.world.nodes[self.node].name} is cordoned, and its drain starts")
         if state.node(self.node):
             start_drain(state, self.node, scope)
 

@@ -15,7 +15,7 @@ from podplan._simulation.pods import BOUND
 from podplan._simulation.state import State
 from podplan._simulation.status import Unplaced
 from podplan._simulation.workloads import PodKind, Workload
-from podplan._wording import counted, listed, natural_order
+from podplan._wording import counted, listed, natural_order, zone_title
 
 _MOST_NODES_NAMED = 3
 
@@ -45,6 +45,10 @@ def exclusions(state: State, pod: Unplaced) -> list[Exclusion]:
 
 def domain_noun(key: str) -> str:
     return "node" if key == HOSTNAME else "zone" if key == ZONE else key
+
+
+def domain_titles(key: str, domains: list[str]) -> list[str]:
+    return [zone_title(domain) for domain in domains] if key == ZONE else domains
 
 
 class _Wording:
@@ -141,7 +145,7 @@ class _Wording:
         subject = f"the spread over {noun}s" if noun in ("node", "zone") else f"the spread over {noun}"
         subject += ", which counts old pods too," if counts_old else ""
         emptiest = list(members(facts.emptiest_nodes))
-        domains = listed(sorted(facts.emptiest, key=natural_order), _MOST_NODES_NAMED)
+        domains = listed(domain_titles(rule.topology_key, sorted(facts.emptiest, key=natural_order)), _MOST_NODES_NAMED)
         closed = dict.fromkeys(self._closed(node) for node in emptiest)
         if not facts.emptiest:
             why_so = f"as minDomains is {rule.source.min_domains} and there {'is' if facts.domains == 1 else 'are'} {facts.domains}"

@@ -20,7 +20,7 @@ from podplan._simulation.actions import Action, Apply, Drain, Put, Spec, TakeDow
 from podplan._simulation.policies import Policies
 from podplan._simulation.setup import Setup
 from podplan._simulation.workloads import Style, Workload
-from podplan._wording import listed
+from podplan._wording import listed, zone_title
 
 _USAGE = {
     "restart": "restart ID",
@@ -76,7 +76,7 @@ class Script:
             case "node-down", [name]:
                 self.actions.append(TakeDown(stage, name, (self._node(name),)))
             case "zone-down", [name]:
-                self.actions.append(TakeDown(stage, name, self._zone(name)))
+                self.actions.append(TakeDown(stage, zone_title(name), self._zone(name)))
             case "upgrade", [] | ["surge"]:
                 self.actions.append(UpgradeNodes(stage, self._surge_nodes() if rest.strip() else {}))
             case _ if verb in _USAGE:

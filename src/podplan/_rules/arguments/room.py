@@ -61,6 +61,8 @@ class Room:
         floaters, spare, nodes = [], dict(self.spare), self.nodes
         for workload, pods in counts.items():
             one = self._floaters(workload, pods)
+            if not (one.wide_keys or self._is_counted(one) or self._scene.reach(workload) & nodes):
+                continue
             if workload.style is not Style.DAEMON:
                 floaters.append(one)
             elif pods and (one.rival.closes or one.wide_keys or self._is_counted(one)):

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
+from podplan._cluster.masks import EVERY_NODE, Mask, mask_of, union
 from podplan._controllers import daemon_set
 from podplan._controllers.deployment import pace
 from podplan._controllers.node_lifecycle import cordoned, unreachable
@@ -24,6 +25,18 @@ class Scene:
     floating: dict[Workload, int]
     """At most how many pods each workload has in places that are not known. For a DaemonSet, on each node."""
     without_preemption: "Scene | None" = field(default=None, init=False)
+    _reach: dict[Workload, Mask] = field(default_factory=dict)
+
+    def reach(self, workload: Workload) -> Mask:
+        """The nodes that its floating pods can be on."""
+        if workload not in self._reach:
+            scheduler, world = self.state.scheduler(), self.state.world
+            kinds = world.kinds.of(workload)
+            if any(kind.node_name or kind.cls.claims for kind in kinds):
+                return EVERY_NODE
+            placed = mask_of(world.base[workload].by_node(BOUND)) if workload in world.base else 0
+            self._reach[workload] = placed | union(scheduler.eligible(kind.cls) for kind in kinds)
+        return self._reach[workload]
 
     def freed(self, counts: Mapping[Workload, int]) -> "Scene":
         """With all the pods of these workloads floating, in the numbers given."""
@@ -33,7 +46,7 @@ class Scene:
             for kind, phase, node, count in list(state.pods(workload).each((*BOUND, *UNBOUND))):
                 if phase != TERMINATING or not state.is_down(node):
                     state.move(kind, phase, None, node, count)
-        return Scene(state, {**self.floating, **counts})
+        return Scene(state, {**self.floating, **counts}, self._reach)
 
 
 class Scenes:

@@ -101,9 +101,11 @@ class UpgradeNode(Step):
         if state.draining is None:
             state.upgrade = state.upgrade._replace(remaining=state.upgrade.remaining - {index})
             if twin is None:
-                state.begin("drain", text=f"{name} is cordoned and drained")
+                state.begin("drain", text=f"{name} is cordoned, and its drain starts")
             else:
-                state.begin("drain", text=f"{world.nodes[twin].name} joins, and {name} is cordoned and drained")
+                state.begin(
+                    "drain", text=f"{world.nodes[twin].name} joins, and {name} is cordoned, and its drain starts"
+                )
                 state.set_node(twin, world.nodes[twin])
             start_drain(state, index, None)
             return
