@@ -27,6 +27,31 @@ def small_case(seed):
     return (objects if shape else nodes + objects), shape
 
 
+def uneven_case(seed):
+    """A workload that only scores spread, on nodes that other pods have loaded unevenly."""
+    dice = Random(f"uneven {seed}")
+    nodes = b.nodes(dice.randint(4, 7), cpu="8")
+    limit = dice.choice((1, 3, 6))
+    tenants = [
+        b.pod(
+            f"tenant-{number}",
+            nodeName=node["metadata"]["name"],
+            requests={"cpu": cpu, "memory": f"{dice.randint(0, 2 * limit)}Gi"},
+        )
+        for number, node in enumerate(nodes)
+        for cpu in [str(dice.randint(0, limit))]
+    ]
+    keys = dice.choice(((), (), (ZONE,), (HOSTNAME,), (ZONE, HOSTNAME)))
+    per_revision = dice.choice(({}, {"matchLabelKeys": ["pod-template-hash"]}))
+    spec = {"topologySpreadConstraints": [b.spread("web", key, hard=False, **per_revision) for key in keys]}
+    if dice.random() < 0.25:
+        term = {"topologyKey": HOSTNAME, "labelSelector": b.selector("web")}
+        spec["affinity"] = {"podAntiAffinity": {PREFERRED: [{"weight": 50, "podAffinityTerm": term}]}}
+    web = b.deployment("web", dice.randint(2, 4), requests={"cpu": dice.choice(("100m", "1"))}, **spec)
+    others = [b.deployment("db", 2, requests={"cpu": "1", "memory": "2Gi"})] * (dice.random() < 0.3)
+    return [*nodes, *tenants, *others, web, *(_running(web, nodes, dice) if dice.random() < 0.6 else ())]
+
+
 def steps_for(objects, seed):
     dice = Random(f"steps {seed}")
     nodes = [obj["metadata"] for obj in objects if obj["kind"] == "Node"] or [

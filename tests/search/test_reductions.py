@@ -18,7 +18,7 @@ from podplan._simulation.pods import BOUND, UNBOUND
 from podplan._simulation.script import Script
 from podplan._simulation.setup import Setup
 from podplan._simulation.simulate import script_model
-from tests.search.small_cases import small_case, steps_for
+from tests.search.small_cases import small_case, steps_for, uneven_case
 
 FIRST, LAST = map(int, os.environ.get("PODPLAN_SEEDS", "0-59").split("-"))
 WORK = 12_000
@@ -80,6 +80,14 @@ def test_outcomes_are_those_of_the_unreduced_search(seed):
     }
     at_rest = [outcome for outcome in simulation.outcomes if not outcome.endless]
     assert {ending(one.placement.values(), sum(p.count for p in one.pending)) for one in at_rest} == expected
+
+
+@pytest.mark.parametrize("rule", ["node-outage", "zone-outage"])
+def test_what_the_argument_from_scores_rules_out_happens_in_no_run(seed, rule):
+    scenes = Scenes(Inquiry(Setup(loaded(uneven_case(seed), None), for_check=True), 0, None))
+    question = QUESTIONS[rule](scenes, scenes.inquiry.world.workloads["Deployment/default/web"])
+    searches = Searches(question)
+    assert not (question.is_prevented(Budget(WORK)) and searches.failure(searches.exact, Budget(100 * WORK)))
 
 
 def test_every_trace_replays_to_the_state_that_it_claims(seed):

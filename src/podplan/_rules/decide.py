@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Literal, NamedTuple, TypeVar
 
 from podplan._results import Verdict
@@ -12,6 +13,7 @@ from podplan._search.budget import Budget, OutOfBudget
 from podplan._simulation.view import View
 
 T = TypeVar("T")
+_SHORT_TRY = 0.05
 _LARGE_CLUSTER = 40
 _CUT_SHORT: Literal["cut short"] = "cut short"
 
@@ -50,6 +52,8 @@ class _Decision:
         samples.extend(FEW)
         if samples.failures:
             return self._seen()
+        if searches.alone and self._failure(searches.alone, 0.25) is None:
+            return Answer("never")
         loosely = self._failure(searches.loose, 0.5)
         if loosely is None:
             return Answer("never")
@@ -94,7 +98,7 @@ class _Decision:
             return True
         views = [view for view in (searches.slack, searches.exact) if view]
         return any(
-            self._within(0.25, lambda budget, view=view: searches.always_fails(view, budget)) is True for view in views
+            self._within(self._share(view, 0.25), partial(searches.always_fails, view)) is True for view in views
         )
 
     def _shortened(self, failure: Failure) -> Failure:
@@ -105,7 +109,11 @@ class _Decision:
         return failure
 
     def _failure(self, view: View, share: float) -> Failure | Literal["cut short"] | None:
-        return self._within(share, lambda budget: self._searches.failure(view, budget))
+        return self._within(self._share(view, share), partial(self._searches.failure, view))
+
+    def _share(self, view: View, share: float) -> float:
+        """A search that cannot finish is still worth a short try, as it may come upon a failing run."""
+        return share if self._searches.can_finish(view, self._work // 4) else share * _SHORT_TRY
 
     def _within(self, share: float, search: Callable[[Budget], T]) -> T | Literal["cut short"]:
         try:

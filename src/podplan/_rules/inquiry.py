@@ -36,6 +36,8 @@ class Inquiry:
         self.script = setup.script()
         self.relations = Relations(self.world)
         self.applied = Counter(spec.workload for spec in setup.specs)
+        self.tractable: dict[int, bool] = {}
+        """By allowance, whether every way to deploy can be gone through."""
         self._seed = seed
         self._runs: dict[tuple[int, Trial, Workload | None], End[State]] = {}
         self._drains: dict[int, Drain] = {}

@@ -54,14 +54,21 @@ class _OutageQuestion(RolloutQuestion):
 
     def is_excluded(self) -> bool:
         allowed = self.allowed(self.scenes.after().state)
-        revisions = [revision for _, revision in self.rollouts()]
-        if not self.stands_safely():
-            revisions.append(self.latest)
-        return all(Evenness(self.scenes, one).most_in_a_domain(self.topology_key) <= allowed for one in revisions)
+        return all(
+            Evenness(self.scenes, one).most_in_a_domain(self.topology_key) <= allowed for one in self._in_doubt()
+        )
 
     def is_prevented(self, budget: Budget) -> bool:
-        revisions = (revision for _, revision in self.rollouts())
-        return self.stands_safely() and all(self.is_spared(Crowding(self.scenes, one), budget) for one in revisions)
+        if self.workload in self.world.base and not self.stands_safely():
+            return False
+        if self.inquiry.applied[self.workload] > 1 or not keeps_its_pods(self.scenes, self.workload):
+            return False
+        return all(self.is_spared(Crowding(self.scenes, one), budget) for one in self._in_doubt())
+
+    def _in_doubt(self) -> list[Revision]:
+        """The revisions whose pods are still to be placed, or are placed badly."""
+        revisions = [revision for _, revision in self.rollouts()]
+        return revisions if self.stands_safely() else list(dict.fromkeys([*revisions, self.latest]))
 
     def stands_safely(self) -> bool:
         """Whether the workload runs already, stays as it is while deploying, and passes."""

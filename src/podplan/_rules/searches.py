@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from podplan._rules.inquiry import Trial
 from podplan._rules.question import Question
-from podplan._search.budget import Budget
+from podplan._search.budget import Budget, OutOfBudget
 from podplan._search.exhaustive import ends, nearest_rest
 from podplan._search.model import End
 from podplan._simulation import relations as ways
@@ -20,6 +20,7 @@ from podplan._simulation.view import View
 from podplan._simulation.workloads import Workload
 
 _MOST_USEFUL_SLACK = 60
+_MANY_WORKLOADS = 4
 
 
 class Failure(NamedTuple):
@@ -57,6 +58,23 @@ class Searches:
         return replace(self._slice(ways.HARD) or self.exact, slack=Scores.IGNORED)
 
     @cached_property
+    def alone(self) -> View | None:
+        """As `loose`, without the others even if they can fill a node.
+
+        That only closes options, so it can make a run hang, but cannot make one finish badly.
+        """
+        inquiry, exact, workload = self._inquiry, self.exact, self._question.workload
+        if self._question.hangs or self.loose.scope or inquiry.world.spares or len(exact.movers) == 1:
+            return None
+        circle = inquiry.relations.circle([workload], exact.movers, ways.HARD, inquiry.start.policies)
+        if len(circle) > 1 or preemption_is_possible(inquiry.start, inquiry.relations, exact):
+            return None
+        if any(other in inquiry.world.base for other in exact.movers if other is not workload):
+            return None  # Their going would make room.
+        roomy = self._headroom([workload]).is_roomy([workload])
+        return replace(self.loose, movers=[workload], scope=circle, roomy=roomy, tracked=None)
+
+    @cached_property
     def slack(self) -> View | None:
         """Has every real run, and more: the load of unrelated and of terminating pods is replaced by slack."""
         view = self._slice(ways.ANY)
@@ -88,6 +106,21 @@ class Searches:
             )
             for deployed in self._deployed(model)
         )
+
+    def can_finish(self, view: View, work: int) -> bool:
+        """False if even the ways to deploy, with all that can be forgotten of them forgotten, are too many."""
+        inquiry = self._inquiry
+        if view.scope is not None or len(inquiry.applied) < _MANY_WORKLOADS:
+            return True
+        if work not in inquiry.tractable:
+            again = {workload for workload, times in inquiry.applied.items() if times > 1}
+            census = View(movers=list(inquiry.movers), tracked=again)
+            try:
+                model = Model(inquiry.start, inquiry.script, census, inquiry.relations, inquiry.budget(work))
+                inquiry.tractable[work] = all(True for _ in ends(model, model.start, model.budget))
+            except OutOfBudget:
+                inquiry.tractable[work] = False
+        return inquiry.tractable[work]
 
     def ever_deploys(self, budget: Budget) -> bool:
         return any(True for _ in self._deployed(self._model(self.exact, budget)))

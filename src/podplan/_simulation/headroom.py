@@ -8,6 +8,7 @@ from podplan._objects.requests import NON_ZERO_DEFAULTS, pod_requests
 from podplan._simulation.pods import BOUND
 from podplan._simulation.state import State
 from podplan._simulation.workloads import Style, Workload
+from podplan._simulation.world import World
 
 _ROUNDING_POINTS = 2
 
@@ -52,10 +53,15 @@ class Headroom:
         return int(200 * share) + 2 * _ROUNDING_POINTS
 
     def _load(self, workloads: Iterable[Workload], *, padded: bool) -> Counter[str]:
-        total: Counter[str] = Counter()
-        for workload in workloads:
-            largest: Counter[str] = Counter(pods=1)
-            for kind in self._start.world.kinds.of(workload):
-                largest |= pod_requests(kind.cls.spec, missing=NON_ZERO_DEFAULTS) if padded else kind.cls.requests
-            total.update({name: amount * self._most[workload] for name, amount in largest.items()})
-        return total
+        return total_load(self._start.world, {workload: self._most[workload] for workload in workloads}, padded=padded)
+
+
+def total_load(world: World, pods: Mapping[Workload, int], *, padded: bool) -> Counter[str]:
+    """With `padded`, as the scores count it: a container that requests nothing asks for a little."""
+    total: Counter[str] = Counter()
+    for workload, count in pods.items():
+        largest: Counter[str] = Counter(pods=1)
+        for kind in world.kinds.of(workload):
+            largest |= Counter(pod_requests(kind.cls.spec, missing=NON_ZERO_DEFAULTS) if padded else kind.cls.requests)
+        total.update({name: amount * count for name, amount in largest.items()})
+    return total

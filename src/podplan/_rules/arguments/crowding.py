@@ -1,18 +1,21 @@
-"""Shows that the scores keep a running workload's next rollout from crowding into a node or a zone.
+"""Shows that the scores keep a revision's pods from crowding into a node or a zone.
 
 The place in question is given every advantage: its old pods are gone and its rivals' are still there, and the new
 pods elsewhere take up the best of the rivals. If even then the scheduler does not choose it, it never does.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from itertools import cycle, islice
 
 from podplan._cluster.masks import Mask, mask_of
+from podplan._objects.requests import NON_ZERO_DEFAULTS
 from podplan._objects.workloads import StatefulSet
 from podplan._rules.arguments.scene import Scenes
 from podplan._search.budget import Budget
 from podplan._simulation.colours import Colouring
+from podplan._simulation.headroom import free_room, total_load
 from podplan._simulation.pods import READY, RUNNING
 from podplan._simulation.state import State
 from podplan._simulation.steps.placing import may_preempt
@@ -36,6 +39,7 @@ class Crowding:
             vacated = scenes.after().freed({self._workload: 0}).state
             self._empty = vacated.scheduler().decide(self._kind.cls)
             self._best_first = sorted(self._empty.totals, key=lambda node: -self._empty.totals[node])
+            self._applies = bool(self._best_first)
 
     def spares_every_node(self) -> bool:
         """Whether the last pod never joins all the others on one node."""
@@ -63,7 +67,13 @@ class Crowding:
 
     def _only_scores_decide(self) -> bool:
         inquiry, kind, owner = self._inquiry, self._kind, self._workload.owner
-        if inquiry.setup.loaded.scheduler_config or kind.node_name or kind.cls.claims or kind.cls.host_ports:
+        if (
+            inquiry.setup.loaded.scheduler_config
+            or self._world.spares
+            or kind.node_name
+            or kind.cls.claims
+            or kind.cls.host_ports
+        ):
             return False
         if may_preempt(inquiry.start, kind) or (isinstance(owner, StatefulSet) and self._world.kinds.identity_matters):
             return False
@@ -71,9 +81,34 @@ class Crowding:
         if any(rule.hard for rule in kind.cls.spread) or any(term.hard or not term.anti for term in kind.cls.terms):
             return False
         floating = self._scenes.after().floating
-        if any(inquiry.relations.between(other, self._workload) for other in floating):
+        if any(inquiry.relations.between(other, self._workload) for other in floating if other is not self._workload):
             return False
-        return inquiry.start.scheduler().feasible(kind.cls).bit_count() >= 3 * (1 + sum(floating.values()))
+        # Where the old pods are must be known if they count.
+        older = (one.cls for one in self._world.kinds.of(self._workload) if one.revision.number < kind.revision.number)
+        return self._workload not in floating or not any(inquiry.relations.bearing(cls, kind.cls) for cls in older)
+
+    def _handicap(self, rivals: list[int]) -> int | None:
+        """How many points the floating pods can cost the best of these rivals, which come best first.
+
+        They cannot load all alike: of any number of rivals, one gets no more than that fraction of their load.
+        None if they might leave no room on it.
+        """
+        scene, cls = self._scenes.after(), self._kind.cls
+        if not scene.floating:
+            return 0 if scene.state.scheduler().feasible(cls) & mask_of(rivals) else None
+        load = total_load(self._world, scene.floating, padded=True)
+        index, totals = self._world.cluster.node_index, self._empty.totals
+        wanted = {name: amount for name, amount in cls.requests.items() if amount} | {"pods": 1}
+        free = {name: free_room(scene.state, name) for name in wanted}
+        least, shares, filling = None, 0.0, 0.0
+        for count, node in enumerate(rivals, 1):
+            shares = max(shares, sum(load[name] / max(1, index.allocatable(name)[node]) for name in NON_ZERO_DEFAULTS))
+            filling = max(filling, sum(load[name] / max(1, free[name][node] - wanted[name]) for name in wanted))
+            if (left := count - int(filling)) > 0:
+                # Half of each share comes off the score for load, and up to half off that for balance.
+                points = totals[rivals[0]] - totals[node] + math.ceil(100 * shares / left)
+                least = points if least is None else min(least, points)
+        return least
 
     def _may_join(self, host: int, alone_in_zone: bool) -> bool:
         """The host stands for every node like it, so it is credited with the best resource scores that any has."""
@@ -85,7 +120,11 @@ class Crowding:
         scores = state.scheduler().decide(self._kind.cls).scores
         own = sum(scores.get(plugin, {}).get(host, 0) for plugin in (_FIT, _BALANCE))
         best = max(self._empty.scores[_FIT].values()) + _BEST_BALANCE
-        return not scores or bool(self._candidates(state, max(0, best - own)) >> host & 1)
+        elsewhere = [node for node in self._best_first if self._world.nodes[node].zone != zone]
+        handicap = self._handicap(elsewhere or [node for node in self._best_first if node != host])
+        return (
+            not scores or handicap is None or bool(self._candidates(state, max(0, best - own) + handicap) >> host & 1)
+        )
 
     def _next_counts(
         self, ranked: list[list[int]], counts: tuple[int, ...], budget: Budget
@@ -104,10 +143,14 @@ class Crowding:
         state = self._suppose(placed, lambda node: bool(zone >> node & 1))
         if len(placed) < sum(counts) or not state.scheduler().feasible(self._kind.cls) & zone:
             return True  # With so few nodes, it matters which are taken.
-        return bool(self._candidates(state, 0) & zone)
+        if len(ranked) == 1:
+            return True
+        emptiest = min(pair for pair in zip(counts, ranked, strict=True) if pair[1] is not favoured)
+        handicap = self._handicap(emptiest[1][emptiest[0] :])
+        return handicap is None or bool(self._candidates(state, handicap) & zone)
 
     def _suppose(self, new_pods: Mapping[int, int], is_vacated: Callable[[int], bool]) -> State:
-        start = self._inquiry.start
+        start = self._scenes.after().state
         state = start.copy()
         state.begin("suppose")
         for old, phase, node, count in list(start.pods(self._workload).each(RUNNING)):

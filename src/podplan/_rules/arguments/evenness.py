@@ -6,7 +6,7 @@ from podplan._controllers.deployment import pace
 from podplan._controllers.stateful_set import max_unavailable
 from podplan._objects.workloads import Deployment, StatefulSet
 from podplan._rules.arguments.progress import keeps_its_pods
-from podplan._rules.arguments.scene import Scenes
+from podplan._rules.arguments.scene import Scenes, counts_only, fullest_domain
 from podplan._simulation import relations as ways
 from podplan._simulation.pods import BOUND
 from podplan._simulation.status import own_spread
@@ -59,8 +59,7 @@ class Evenness:
         for spread in self.hard_spread():
             if key in (None, spread.topology_key) and self._is_undisturbed(spread):
                 old = 0 if self.keeps_its_skew(spread) else self._old_pods(at_the_last=key is None)
-                domains = self._domains(spread)
-                most = (workload.replicas + old + (domains - 1) * spread.max_skew) // max(1, domains)
+                most = fullest_domain(workload.replicas + old, self._domains(spread), spread.max_skew)
                 # The count of old pods at the last placement only rules out that all share a domain.
                 bounds.append(workload.replicas - 1 if key is None and most < workload.replicas else most)
         return min(bounds)
@@ -78,12 +77,7 @@ class Evenness:
         world, workload = self._world, self._workload
         if not self._is_wholly_new() or self._kind.node_name or not keeps_its_pods(self._scenes, workload):
             return False
-        if not all(spread.selects(one.cls) for one in self._examples) or (
-            world.kinds.identity_matters and len(self._examples) > 1
-        ):
-            return False
-        neighbours = (other for other in world.in_namespace[workload.namespace] if other is not workload)
-        if any(spread.selects(kind.cls) for other in neighbours for kind in world.kinds.of(other)):
+        if not counts_only(world, spread, workload):
             return False
         return not world.spares or self._domains(spread) == self._domains(spread, with_spares=True)
 

@@ -17,6 +17,7 @@ from podplan._simulation.workloads import PodKind, Style, Workload
 
 
 class _Floaters(NamedTuple):
+    workload: Workload
     rival: Rival
     classes: list[PodClass]
     wide_keys: set[str]
@@ -117,7 +118,7 @@ class Room:
         self, spread: Spread, floaters: list[_Floaters], rivals: list[Rival]
     ) -> Iterator[tuple[Mask, list[Rival]]]:
         """Each domain that can be the emptiest, with the rivals that it can then hold."""
-        counts = self.fixed_counts(spread)
+        counts, key = self.fixed_counts(spread), spread.topology_key
         at_start = self._counted[spread] & ~mask_of(self._world.absent)
         certain = sorted(count for domain, count in counts.items() if domain & at_start)
         if len(certain) < (spread.source.min_domains or 1):
@@ -126,14 +127,19 @@ class Room:
         pods = sum(one.rival.pods for one in floaters if any(map(spread.selects, one.classes)))
         level = _level(certain, pods)
         wholly = [all(map(spread.selects, one.classes)) for one in floaters]
+        for position, one in enumerate(floaters):
+            cap = None if one.workload is self._kind.workload else self._scene.most_in_a_domain(one.workload, key)
+            if cap is not None and one.rival.pods == self._scene.floating[one.workload]:
+                rivals[position] = rivals[position]._replace(pods=cap)
         for domain, count in counts.items():
             if count <= level:
+                limits = (
+                    level - count if is_counted else rival.pods
+                    for rival, is_counted in zip(rivals, wholly, strict=True)
+                )
                 yield (
                     domain,
-                    [
-                        rival._replace(pods=min(rival.pods, level - count)) if is_counted else rival
-                        for rival, is_counted in zip(rivals, wholly, strict=True)
-                    ],
+                    [rival._replace(pods=min(rival.pods, most)) for rival, most in zip(rivals, limits, strict=True)],
                 )
 
     def _floaters(self, workload: Workload, pods: int) -> _Floaters:
@@ -153,7 +159,7 @@ class Room:
                         t.topology_key for t in holder.terms if t.hard and t.anti and cluster.selects(t, target)
                     )
         wide = {key for key in keys if not self._is_per_node(key)}
-        return _Floaters(Rival(pods, requests, float(closes or keys != wide)), classes, wide)
+        return _Floaters(workload, Rival(pods, requests, float(closes or keys != wide)), classes, wide)
 
     def _is_counted(self, floaters: _Floaters) -> bool:
         return any(spread.selects(cls) for spread in self.hard_spread for cls in floaters.classes)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from podplan._cluster.masks import EVERY_NODE, Mask, mask_of, union
+from podplan._cluster.pod_class import Spread
 from podplan._controllers import daemon_set
 from podplan._controllers.deployment import pace
 from podplan._controllers.node_lifecycle import cordoned, unreachable
@@ -14,6 +15,7 @@ from podplan._simulation.actions import Drain, TakeDown
 from podplan._simulation.pods import ACTIVE, BOUND, TERMINATING, UNBOUND
 from podplan._simulation.state import State
 from podplan._simulation.workloads import Style, Workload
+from podplan._simulation.world import World
 
 Disturbance = Drain | TakeDown | None
 
@@ -26,6 +28,7 @@ class Scene:
     """At most how many pods each workload has in places that are not known. For a DaemonSet, on each node."""
     without_preemption: "Scene | None" = field(default=None, init=False)
     _reach: dict[Workload, Mask] = field(default_factory=dict)
+    _caps: dict[tuple[Workload, str], int | None] = field(default_factory=dict)
 
     def reach(self, workload: Workload) -> Mask:
         """The nodes that its floating pods can be on."""
@@ -38,6 +41,21 @@ class Scene:
             self._reach[workload] = placed | union(scheduler.eligible(kind.cls) for kind in kinds)
         return self._reach[workload]
 
+    def most_in_a_domain(self, workload: Workload, key: str) -> int | None:
+        """What its own hard spread lets a workload have, if it starts from nothing and has one revision."""
+        if (workload, key) not in self._caps:
+            world, scheduler = self.state.world, self.state.scheduler()
+            assert workload.latest
+            kind, caps = world.kinds.examples(workload.latest)[0], []
+            is_plain = workload not in world.base and workload.latest.number == 1 and not kind.node_name
+            for spread in kind.cls.spread if is_plain and workload in self.floating else ():
+                if spread.hard and spread.topology_key == key and counts_only(world, spread, workload):
+                    counted = scheduler.counted_nodes(kind.cls, spread) & ~mask_of(world.absent)
+                    domains = world.cluster.node_index.domains(key).span(counted)[1]
+                    caps.append(fullest_domain(self.floating[workload], domains, spread.max_skew))
+            self._caps[workload, key] = min(caps, default=None)
+        return self._caps[workload, key]
+
     def freed(self, counts: Mapping[Workload, int]) -> "Scene":
         """With all the pods of these workloads floating, in the numbers given."""
         state = self.state.copy()
@@ -46,7 +64,23 @@ class Scene:
             for kind, phase, node, count in list(state.pods(workload).each((*BOUND, *UNBOUND))):
                 if phase != TERMINATING or not state.is_down(node):
                     state.move(kind, phase, None, node, count)
-        return Scene(state, {**self.floating, **counts}, self._reach)
+        return Scene(state, {**self.floating, **counts}, self._reach, self._caps.copy())
+
+
+def fullest_domain(pods: int, domains: int, max_skew: int) -> int:
+    """The most that placing can bring one domain to, while a constraint counts no more than `pods` in all."""
+    return min(pods, (pods + (domains - 1) * max_skew) // domains) if domains else pods
+
+
+def counts_only(world: World, spread: Spread, workload: Workload) -> bool:
+    """Whether the constraint counts all the pods of its own revision, and no other workload's."""
+    if (world.kinds.identity_matters and workload.style is Style.STATEFUL) or spread.query.selector is None:
+        return False
+    others = (other for other in world.in_namespace[workload.namespace] if other is not workload)
+    own = (kind.cls for kind in world.kinds.of(workload) if spread in kind.cls.spread)
+    return all(map(spread.selects, own)) and not any(
+        spread.selects(kind.cls) for other in others for kind in world.kinds.of(other)
+    )
 
 
 class Scenes:
