@@ -4,11 +4,33 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
+from conformance.builders import HOSTNAME, node_terms, resource
 from conformance.plane.client import ApiError, object_path, wait_for
 
 ROOT = Path(__file__).parent.parent.parent
 RBAC = "--authorization-mode=RBAC"
+ONLY_ERRORS = [f"--only={rule}" for rule in ("unschedulable", "rollout-deadlock", "drain-blocked")]
 PODS = "/api/v1/namespaces/default/pods"
+SECRET = "hush-hush"
+
+
+def storage_class(name, provisioner):
+    mode = "WaitForFirstConsumer"
+    return resource("storage.k8s.io/v1", "StorageClass", name, provisioner=provisioner, volumeBindingMode=mode)
+
+
+LOCAL_CLASS = storage_class("local", "kubernetes.io/no-provisioner")
+
+
+def local_volume(node_name, **fields):
+    spec = {
+        "storageClassName": "local",
+        "accessModes": ["ReadWriteOnce"],
+        "capacity": {"storage": "1Gi"},
+        "local": {"path": f"/{SECRET}"},
+        "nodeAffinity": {"required": node_terms(HOSTNAME, node_name)},
+    }
+    return resource("v1", "PersistentVolume", f"disk-{node_name}", spec=spec | fields)
 
 
 def write_kubeconfig(path, cluster, user, **context):

@@ -20,7 +20,6 @@ from conformance.builders import (
     deployment,
     disruption_budget,
     node,
-    node_terms,
     nodes,
     pod,
     resource,
@@ -32,12 +31,16 @@ from conformance.builders import (
 from conformance.plane.client import object_path, wait_for
 from conformance.plane.programs import find_program
 from tests.live.helpers import (
+    LOCAL_CLASS,
+    ONLY_ERRORS,
     PODS,
     RBAC,
     ROOT,
+    SECRET,
     account_token,
     clear,
     create,
+    local_volume,
     pods_of,
     scheduled_condition,
     wait_for_pods,
@@ -45,7 +48,6 @@ from tests.live.helpers import (
 from tests.support.cli import invoke
 from tests.support.files import to_yaml, write_yaml
 
-SECRET = "hush-hush"
 DUMPED = "nodes,ns,pods,deploy,rs,sts,ds,controllerrevisions,svc,pdb,hpa,pv,pvc,sc,pc,quota,limits"
 TOO_MUCH = {"cpu": "5"}
 OVER_HALF = {"cpu": "3"}
@@ -54,8 +56,7 @@ OVER_HALF = {"cpu": "3"}
 @pytest.fixture(scope="module")
 def shared_plane(module_control_plane):
     plane = module_control_plane(api_server_flags=[RBAC])
-    local = {"provisioner": "kubernetes.io/no-provisioner", "volumeBindingMode": "WaitForFirstConsumer"}
-    create(plane, resource("v1", "Namespace", "other"), resource("storage.k8s.io/v1", "StorageClass", "local", **local))
+    create(plane, resource("v1", "Namespace", "other"), LOCAL_CLASS)
     return plane
 
 
@@ -70,11 +71,11 @@ def plane(shared_plane, monkeypatch):
 
 @pytest.fixture
 def check(tmp_path):
-    """Gives the report of `check --live`, with its results also by workload name and rule."""
+    """Gives the report of `check --live` on the error rules, with its results also by workload name and rule."""
 
     def run(*manifests, flags=("--live",)):
         paths = [write_yaml(tmp_path / "new.yaml", *manifests)] if manifests else []
-        done = invoke("check", *paths, *flags, "-o", "json")
+        done = invoke("check", *paths, *flags, *ONLY_ERRORS, "-o", "json")
         assert done.exit_code != 2, done.stderr
         report = json.loads(done.stdout)
         return report | {(each["workload"].split("/")[2], each["rule"]): each for each in report["results"]}
@@ -142,17 +143,6 @@ def database(replicas=2, **spec):
     return stateful_set("db", replicas, fields={"volumeClaimTemplates": claims}, **spec)
 
 
-def local_volume(node_name):
-    spec = {
-        "storageClassName": "local",
-        "accessModes": ["ReadWriteOnce"],
-        "capacity": {"storage": "1Gi"},
-        "local": {"path": f"/{SECRET}"},
-        "nodeAffinity": {"required": node_terms(HOSTNAME, node_name)},
-    }
-    return resource("v1", "PersistentVolume", f"disk-{node_name}", spec=spec)
-
-
 def verdicts(report):
     return {key: result["verdict"] for key, result in report.items() if isinstance(key, tuple)}
 
@@ -184,7 +174,7 @@ def test_a_snapshot_and_kubectls_output_give_what_live_gives(plane, check, snaps
     taken = snapshot().path
     fixed = write_yaml(tmp_path / "fixed.yaml", web(matchLabelKeys=["pod-template-hash"]))
     for command in (
-        ["check"],
+        ["check", *ONLY_ERRORS],
         ["check", fixed],
         ["audit"],
         ["simulate", "--do", "drain node-3"],

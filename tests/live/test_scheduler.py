@@ -18,23 +18,24 @@ from conformance.builders import (
     claim_spec,
     claim_volume,
     node,
-    node_terms,
     nodes,
     priority_class,
     resource,
     spread,
 )
 from conformance.plane.client import wait_for
-from conformance.scenarios.disks import STORAGE_CLASS, DiskDriver
 from tests.live.helpers import (
+    LOCAL_CLASS,
     PODS,
     RBAC,
     ROOT,
     account_token,
     clear,
     create,
+    local_volume,
     pods_of,
     scheduled_condition,
+    storage_class,
     wait_for_pods,
     write_kubeconfig,
 )
@@ -58,17 +59,12 @@ def claim(name, storage_class):
     return resource("v1", "PersistentVolumeClaim", name, "default", spec=claim_spec(storage_class))
 
 
-def storage_class(name, provisioner):
-    mode = "WaitForFirstConsumer"
-    return resource("storage.k8s.io/v1", "StorageClass", name, provisioner=provisioner, volumeBindingMode=mode)
-
-
 @pytest.fixture(scope="module")
 def shared_plane(module_control_plane):
     plane = module_control_plane(scheduler=False, api_server_flags=[RBAC])
     plane.kubectl("apply", "-f", str(ROOT / "deploy/scheduler.yaml"))
     plane.account = account_token(plane, "podplan-scheduler", "kube-system")
-    create(plane, priority_class("high", 1000), STORAGE_CLASS, storage_class("local", "kubernetes.io/no-provisioner"))
+    create(plane, priority_class("high", 1000), LOCAL_CLASS, storage_class("made", "disk.example.com"))
     return plane
 
 
@@ -190,19 +186,12 @@ def test_preempts_and_keeps_the_room_while_the_victim_ends(plane, start):
 
 
 def test_binds_a_local_volume_before_its_pod(plane, start):
-    spec = {
-        "storageClassName": "local",
-        "accessModes": ["ReadWriteOnce"],
-        "capacity": {"storage": "1Gi"},
-        "local": {"path": "/data"},
-        "nodeAffinity": {"required": node_terms(builders.HOSTNAME, "node-2")},
-    }
-    create(plane, nodes(3), resource("v1", "PersistentVolume", "disk", spec=spec))
+    create(plane, nodes(3), local_volume("node-2"))
     for name in ("first", "second"):
         create(plane, claim(name, "local"), pod(name, volumes=[claim_volume(name)]))
     start()
     assert bound(plane, "first") == "node-2"
-    assert plane.api.get(f"{CLAIMS}/first")["spec"]["volumeName"] == "disk"
+    assert plane.api.get(f"{CLAIMS}/first")["spec"]["volumeName"] == "disk-node-2"
     assert "didn't find available persistent volumes to bind" in refusal(plane, "second")
 
 
@@ -210,7 +199,7 @@ def test_pods_that_wait_for_disks_keep_their_places_even_through_a_kill(plane, s
     create(plane, nodes(3))
     names = [f"db-{i}" for i in range(3)]
     for name in names:
-        create(plane, claim(name, "zonal"), loner(name, volumes=[claim_volume(name)]))
+        create(plane, claim(name, "made"), loner(name, volumes=[claim_volume(name)]))
 
     def asked():
         return [
@@ -222,16 +211,18 @@ def test_pods_that_wait_for_disks_keep_their_places_even_through_a_kill(plane, s
     assert sorted(chosen) == ["node-1", "node-2", "node-3"]
     start().says("waits for its volumes", 3)
     assert placement(plane, "loner") == {None: 3}
-    DiskDriver(plane.api)
+    for name, node_name in zip(names, chosen, strict=True):
+        owner = {"namespace": "default", "name": name, "uid": plane.api.get(f"{CLAIMS}/{name}")["metadata"]["uid"]}
+        create(plane, local_volume(node_name, storageClassName="made", claimRef=owner))
     assert [bound(plane, name) for name in names] == chosen
 
 
 def test_chooses_again_when_a_provisioner_gives_up(plane, start):
-    create(plane, storage_class("manual", "manual.example.com"), node("first"))
-    create(plane, claim("data", "manual"), pod("db", volumes=[claim_volume("data")]))
+    create(plane, node("first", cpu="1"))
+    create(plane, claim("data", "made"), pod("db", requests={"cpu": "1"}, volumes=[claim_volume("data")]))
     scheduler = start().says("waits for its volumes on first")
-    create(plane, node("second"))
-    plane.api.delete("/api/v1/nodes/first")
+    create(plane, node("second", cpu="64"), pod("scout", requests={"cpu": "1"}))
+    assert bound(plane, "scout") == "second"
     plane.api.patch(f"{CLAIMS}/data", {"metadata": {"annotations": {"volume.kubernetes.io/selected-node": None}}})
     scheduler.says("waits for its volumes on second")
 

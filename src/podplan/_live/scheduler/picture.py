@@ -93,17 +93,21 @@ class Picture:
             self.queue.wake()
 
     def hold(self, pod: Pod, node: str) -> None:
-        """Counts the pod on the node until the next `schedule` of it."""
+        """Counts the pod on the node until it is released."""
         self._held[pod.id] = node
         self._model.put(_on_node(pod, node))
         self.queue.wake()
 
-    def schedule(self, pod: Pod) -> Outcome:
-        if node := self._held.pop(pod.id, None):
-            self._model.put(pod)
-            self.queue.wake()
-            # A nominated node is tried first, and every rule is checked again.
-            pod = replace(pod, status=replace(pod.status, nominated_node_name=node))
+    def release(self, pod: Pod) -> str:
+        """Gives the node on which it was held."""
+        self._model.put(pod)
+        self.queue.wake()
+        return self._held.pop(pod.id)
+
+    def schedule(self, pod: Pod, first_choice: str = "") -> Outcome:
+        if first_choice:
+            # A nominated node is tried before the others, against every rule.
+            pod = replace(pod, status=replace(pod.status, nominated_node_name=first_choice))
         return self._model.schedule(pod, self._rng)
 
     def _put(self, stored: Stored) -> None:

@@ -51,10 +51,14 @@ class Placer:
 
     def _place(self, pod: Pod, waiting: Waiting) -> None:
         picture = self._picture
-        if time.monotonic() < waiting.volumes_due and volumes.under_way(picture.storage, waiting.volumes):
-            return
-        waiting.volumes = ()
-        outcome = picture.schedule(pod)
+        first_choice = ""
+        if waiting.volumes:
+            progress = volumes.progress(picture.storage, waiting.volumes)
+            if progress is volumes.Progress.UNDER_WAY and time.monotonic() < waiting.volumes_due:
+                return
+            held_on, waiting.volumes = picture.release(pod), ()
+            first_choice = held_on if progress is volumes.Progress.BOUND else ""
+        outcome = picture.schedule(pod, first_choice)
         if need := unsupported_need(picture.class_of(pod), picture.storage):
             self._refuse(pod, waiting, f"podplan does not schedule pods that need {need}; use another scheduler", "")
         elif outcome.node is None:
