@@ -1,13 +1,13 @@
 """`check`: every rule, for every workload."""
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
 
 from podplan._errors import InputError, Problem
 from podplan._inputs.loaded import Loaded
-from podplan._results import Picture, Report, Result
+from podplan._results import NotChecked, Picture, Report, Result
 from podplan._rules.arguments.scene import Scenes
 from podplan._rules.context import LargerClusters, without_blind_spots
 from podplan._rules.decide import Answer
@@ -64,7 +64,8 @@ class _Check:
         self._workloads = self._asked_about()
 
     def report(self) -> Report:
-        setup, found = self._inquiry.setup, {}
+        setup = self._inquiry.setup
+        found: dict[int, list[Result]] = {}
         deployed = self._deployed()
         assumptions, not_checked = caveats.assumptions(setup), caveats.not_checked(setup)
         interrupted = False
@@ -77,7 +78,7 @@ class _Check:
         )
         return Report(
             assumptions=assumptions,
-            not_checked=not_checked,
+            not_checked=(*not_checked, *self._never_deployed(found)),
             results=tuple(result for some in results for result in some),
             deployed=deployed,
             interrupted=interrupted,
@@ -120,8 +121,14 @@ class _Check:
             autoscaler = self._inquiry.setup.autoscalers.get(workload.id)
             most = {"scale-up-blocked": autoscaler.spec.max_replicas} if autoscaler else {}
             results = [self._larger.softened(one, most.get(one.rule, workload.replicas)) for one in results]
-        uses_claims = any(kind.cls.claims for kind in self._inquiry.world.kinds.of(workload))
-        return [without_blind_spots(result, uses_claims, loaded.unreadable_kinds) for result in results]
+        kinds = self._inquiry.world.kinds.of(workload)
+        return [without_blind_spots(result, kinds, loaded.unreadable_kinds) for result in results]
+
+    def _never_deployed(self, found: dict[int, list[Result]]) -> Iterator[NotChecked]:
+        """With `--only`, nothing else would say why these workloads have no result."""
+        for number, workload in enumerate(self._workloads):
+            if found.get(number) == [] and questions_for(self._scenes, workload, self._options.only):
+                yield NotChecked(object=workload.id, why="it never deploys; the rule unschedulable says why")
 
     def _undecided(self, workload: Workload) -> list[Result]:
         answer = Answer("unknown", covered="The check was interrupted")

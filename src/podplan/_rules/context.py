@@ -1,7 +1,7 @@
 """Weakens results that rest on something that podplan assumed or could not see."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import cache
 
 from msgspec.structs import replace
@@ -13,6 +13,7 @@ from podplan._rules.arguments.scene import Scenes
 from podplan._rules.decide import decide
 from podplan._rules.workload import FAILING, QUESTIONS
 from podplan._simulation.growth import node_count, resized
+from podplan._simulation.workloads import PodKind
 from podplan._wording import counted, listed
 
 _STORAGE_KINDS = ("PersistentVolume", "PersistentVolumeClaim", "StorageClass", "CSINode", "CSIDriver")
@@ -24,17 +25,34 @@ _RULES_THAT_READ = {
 _GROWTH_CANNOT_HELP = ("scale-down-skew", "rollout-skew")
 
 
-def without_blind_spots(result: Result, uses_claims: bool, unreadable: Collection[str]) -> Result:
-    """No verdict is safe that an object which RBAC hides could overturn."""
-    hidden = sorted(
-        kind
-        for kind in unreadable
-        if result.rule in _RULES_THAT_READ.get(kind, (result.rule,)) and (uses_claims or kind not in _STORAGE_KINDS)
-    )
-    if result.verdict not in ("never", "unguarded") or not hidden:
+def without_blind_spots(result: Result, kinds: Sequence[PodKind], unreadable: Collection[str]) -> Result:
+    """No verdict stands that an object which RBAC hides could overturn."""
+    if not unreadable or result.verdict == "unknown":
         return result
-    message = f"Not decided. No run fails on what could be read, but RBAC hides {listed(hidden, len(hidden))} objects."
-    return replace(result, verdict="unknown", message=message, capacity=None)
+    uses_claims = any(kind.cls.claims for kind in kinds)
+    if result.verdict in FAILING:
+        could_help = {
+            "Node": True,
+            "Pod": any(term.hard and not term.anti for kind in kinds for term in kind.cls.terms),
+            "PriorityClass": any(kind.cls.spec.priority_class_name for kind in kinds),
+            "RuntimeClass": any(kind.cls.spec.runtime_class_name for kind in kinds),
+        } | dict.fromkeys(_STORAGE_KINDS[:3], uses_claims)
+        hidden = [kind for kind in unreadable if could_help.get(kind)]
+        seen = "A run fails"
+    else:
+        relevant = (kind for kind in unreadable if uses_claims or kind not in _STORAGE_KINDS)
+        hidden = [kind for kind in relevant if result.rule in _RULES_THAT_READ.get(kind, (result.rule,))]
+        seen = "No run fails"
+    if not hidden:
+        return result
+    return Result(
+        workload=result.workload,
+        rule=result.rule,
+        level=result.level,
+        verdict="unknown",
+        message=f"Not decided. {seen} on what could be read, but RBAC hides {listed(sorted(hidden), 9)} objects.",
+        location=result.location,
+    )
 
 
 class LargerClusters:
@@ -53,7 +71,8 @@ class LargerClusters:
         if not sizes or not self._is_gone(result, sizes[-1]):
             return result
         nodes = sizes[bisect_left(sizes, True, hi=len(sizes) - 1, key=lambda size: self._is_gone(result, size))]
-        message = f"{result.message} This is on the assumed cluster of {counted(self._nodes, 'node')}; it goes away from {nodes:,}."
+        note = f"This is on the assumed cluster of {counted(self._nodes, 'node')}; it goes away from {nodes:,} nodes."
+        message = f"{result.message} {note}"
         return replace(result, level="warning", message=message, gone_from_nodes=nodes, capacity=None)
 
     def _is_gone(self, result: Result, nodes: int) -> bool:

@@ -161,8 +161,8 @@ class ZoneOutage(_OutageQuestion):
     def cause(self, end: End[State]) -> Cause:
         zone, count = self._fullest(end.state)
         sentence = (
-            f"{self._when(end)}, losing {zone_title(zone)} takes {count:,} of {counted(self.workload.replicas, 'replica')}, "
-            f"where an even spread would lose {self.allowed(end.state):,}"
+            f"{self._when(end)}, losing {zone_title(zone)} takes {count:,} of "
+            f"{counted(self.workload.replicas, 'replica')}, where an even spread would lose {self.allowed(end.state):,}"
         )
         if stranded := self._stranded(end.state, zone):
             sentence += f", and {counted(stranded, 'replacement')} {'stays' if stranded == 1 else 'stay'} Pending"

@@ -150,7 +150,7 @@ class Searches:
         return Model(inquiry.start, inquiry.script, view, inquiry.relations, budget, keys=keys, reduced=self._reduced)
 
     def _slice(self, how: int) -> View | None:
-        """Only the workloads that bear on the subject, if room is all that the others could take, and there is enough."""
+        """Only the workloads that bear on the subject, if the others can only take room, and there is enough."""
         inquiry, exact = self._inquiry, self.exact
         if not self._reduced or inquiry.world.spares or preemption_is_possible(inquiry.start, inquiry.relations, exact):
             return None

@@ -11,7 +11,7 @@ from podplan._scheduling.plugins.pod_topology_spread import SpreadCounts
 from podplan._search.model import End
 from podplan._simulation.actions import Apply
 from podplan._simulation.causes import Cause, blame_spec
-from podplan._simulation.exclusions import domain_noun, domain_titles
+from podplan._simulation.exclusions import domain_titles
 from podplan._simulation.state import State
 from podplan._simulation.status import is_stuck, own_spread, wanted_pods
 from podplan._simulation.workloads import PodKind, Style
@@ -47,7 +47,7 @@ class _SkewQuestion(Question):
             if any(rule.selects(one.cls) for one, _ in state.pods(other).groups)
         ]
         return Cause(
-            f"{opening} {spread}: a skew of {counts.skew} over {domain_noun(rule.topology_key)}, where maxSkew is {rule.max_skew}. {why}",
+            f"{opening} {spread}: a skew of {counts.skew}, where maxSkew is {rule.max_skew}. {why}",
             blame=(blame_spec(kind, rule.path, "holds only at the moment when a pod is placed"),),
             bystanders=tuple(others),
         )

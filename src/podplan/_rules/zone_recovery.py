@@ -45,8 +45,9 @@ class ZoneRecovery(Question):
         outage = next(event for event in reversed(state.event.history()) if event.action == "down")
         lost = sum(move[5] for move in outage.moves if move[0].workload is workload and move[3] == LOST)
         stranded = shortfall(state, workload)
+        zone = zone_title(outage.stage.partition(" ")[2])
         opening = (
-            f"Losing {zone_title(outage.stage.partition(' ')[2])} takes {lost:,} of {counted(workload.replicas, 'replica')}, "
+            f"Losing {zone} takes {lost:,} of {counted(workload.replicas, 'replica')}, "
             f"and {counted(stranded, 'replacement')} never {'runs' if stranded == 1 else 'run'}."
         )
         return stuck_cause(state, workload, "replacement").after(opening)

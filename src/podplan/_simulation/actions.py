@@ -10,7 +10,7 @@ from podplan._objects.node import Node
 from podplan._objects.pod import Pod
 from podplan._objects.workloads import Controller, Deployment
 from podplan._simulation.events import ObjectChange
-from podplan._simulation.pods import LOST, RUNNING, Desired, Pods
+from podplan._simulation.pods import LOST, RUNNING, TERMINATING, Desired, Pods
 from podplan._simulation.policies import Policies
 from podplan._simulation.state import State, Upgrade
 from podplan._simulation.steps.nodes import end_drain, start_drain
@@ -137,7 +137,7 @@ class TakeDown(Action):
         tenants = (workload for index in self.nodes for workload in state.world.base_tenants.get(index, ()))
         for workload in dict.fromkeys((*tenants, *state.changed)):
             if scope is None or workload in scope:
-                for kind, phase, index, count in list(state.pods(workload).each((*RUNNING, "terminating"))):
+                for kind, phase, index, count in list(state.pods(workload).each((*RUNNING, TERMINATING))):
                     if index in nodes:
                         state.move(kind, phase, LOST if phase in RUNNING else None, index, count)
 

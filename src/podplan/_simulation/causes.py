@@ -100,8 +100,8 @@ def _explain(state: State, obstacle: Obstacle, pod: str) -> Cause:
                 Blame(claim, ("spec", "accessModes"), "one node at a time"),
             )
             return Cause(
-                f"The {pod} on {nodes[obstacle.node].name} never starts: the ReadWriteOnce claim {claim.name} is attached to "
-                f"{nodes[obstacle.holder].name}, where another pod uses it.",
+                f"The {pod} on {nodes[obstacle.node].name} never starts: the ReadWriteOnce claim {claim.name} "
+                f"is attached to {nodes[obstacle.holder].name}, where another pod uses it.",
                 blame=blames,
                 bystanders=users,
             )
@@ -112,7 +112,8 @@ def _explain(state: State, obstacle: Obstacle, pod: str) -> Cause:
             return Cause(f"A pod is on {nodes[obstacle.node].name}, which is down, and tolerates that.", blame=(blame,))
         case Churning():
             blame = blame_spec(kind, ("tolerations",), "lets the pod in, but only for a while")
-            sentence = f"Pods are placed on {nodes[obstacle.node].name}, evicted by its NoExecute taint, and placed there again, for ever."
+            node = nodes[obstacle.node].name
+            sentence = f"Pods are placed on {node}, evicted by its NoExecute taint, and placed there again, for ever."
             return Cause(sentence, blame=(blame,))
 
 
@@ -159,7 +160,8 @@ def drain_cause(state: State, workload: Workload) -> Cause:
     said, budgets = f"{refused.message} {refused.cause}".strip(), state.policies.budgets(kind)
     if len(budgets) > 1:
         blames = tuple(Blame(budget, ("spec", "selector"), "selects the pods") for budget in budgets)
-        sentence = f"Its pods on {node} cannot be evicted, as more than one PodDisruptionBudget selects them: {listed(one.name for one in budgets)}."
+        names = listed(one.name for one in budgets)
+        sentence = f"Its pods on {node} cannot be evicted, as more than one PodDisruptionBudget selects them: {names}."
         return Cause(sentence, said, blames)
     budget, status = budgets[0], status_of(state, budgets[0])
     field = "maxUnavailable" if budget.spec.max_unavailable is not None else "minAvailable"
@@ -171,6 +173,7 @@ def drain_cause(state: State, workload: Workload) -> Cause:
         if any(budget in state.policies.budgets(kind) for kind, _ in state.pods(one).groups)
     )
     short = next((one for one in guarded if obstacles(state, one)), None)
+    opening = f"Draining {node} never finishes: the PodDisruptionBudget {budget.name}"
     if short is None or status.desired_healthy >= status.expected_pods:
         counts = (
             f"it {needs}"
@@ -178,13 +181,13 @@ def drain_cause(state: State, workload: Workload) -> Cause:
             else f"its {field} cannot be worked out without a controller that scales"
         )
         return Cause(
-            f"Draining {node} never finishes: the PodDisruptionBudget {budget.name} allows no eviction, as {counts}.",
+            f"{opening} allows no eviction, as {counts}.",
             said,
             (blame,),
         )
     cause = stuck_cause(state, short, "replacement")
     return cause._replace(
-        sentence=f"Draining {node} never finishes: the PodDisruptionBudget {budget.name} waits for a pod that never becomes ready. {cause.sentence}",
+        sentence=f"{opening} waits for a pod that never becomes ready. {cause.sentence}",
         said=cause.said or said,
         blame=(blame, *cause.blame),
     )

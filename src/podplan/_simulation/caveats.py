@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice, permutations
 
+from podplan._controllers.attachment import attaches_to_one_node
 from podplan._objects.pod import Pod
 from podplan._objects.workloads import CronJob, Deployment, Job, StatefulSet
 from podplan._results import NotChecked
@@ -57,6 +58,7 @@ def _about_workloads(setup: Setup) -> Iterator[str]:
 def _about_storage(setup: Setup) -> Iterator[str]:
     storage, kinds = setup.world.cluster.storage, setup.world.kinds
     unbound: dict[str, None] = {}
+    shares: dict[str, None] = {}
     classes: dict[str, None] = {}
     shared = False
     for workload in setup.named:
@@ -64,7 +66,7 @@ def _about_storage(setup: Setup) -> Iterator[str]:
             shared |= bool(kind.shared_disks)
             for claim in (storage.claims[use.claim] for use in kind.cls.claims if use.claim in storage.claims):
                 if not claim.spec.volume_name and not storage.unclaimed(name := storage.class_name(claim)):
-                    unbound[workload.id] = None
+                    (unbound if attaches_to_one_node(claim, None, {}) else shares)[workload.id] = None
                     if name and name not in storage.classes:
                         classes[name] = None
     if setup.loaded.standing:
@@ -72,6 +74,8 @@ def _about_storage(setup: Setup) -> Iterator[str]:
     yield from (f"The StorageClass {name} is not in the input, and is assumed to exist." for name in classes)
     if unbound:
         yield f"Each claim of {listed(unbound)} that has no volume gets a disk in the zone of its first pod."
+    if shares:
+        yield f"Each many-node claim of {listed(shares)} that has no volume gets a share that every node can use."
     if shared and setup.loaded.assumed_cluster:
         yield (
             "With one node in a zone, a ReadWriteOnce disk never has to move between nodes. "
@@ -90,8 +94,9 @@ def _about_order(setup: Setup) -> Iterator[str]:
     )
     if related or len(deployed) ** 2 > _PAIRS_TRIED or not Headroom(start, deployed).is_roomy(deployed):
         yield (
-            f"The workloads bear on each other, and are deployed in input order ({listed((one.name for one in deployed), 6)}), "
-            "each settling before the next. --together tries every order."
+            "The workloads bear on each other, and are deployed in input order "
+            f"({listed((one.name for one in deployed), 6)}), each settling before the next. "
+            "--together tries every order."
         )
 
 
@@ -112,7 +117,7 @@ def _left_out(setup: Setup) -> Iterator[NotChecked]:
                 and use.claim not in world.cluster.storage.claims
                 and not setup.loaded.standing
             ):
-                why = f"its claim {use.claim} is not in the input; if that is ReadWriteOnce, pods on a second node wait for it"
+                why = f"its claim {use.claim} is not in the input, so waits for a ReadWriteOnce disk are missed"
                 yield NotChecked(object=workload.id, why=why)
     for pod in setup.standing.misplaced:
         yield NotChecked(object=pod.id, why=f"its node, {pod.spec.node_name}, is not in the input")

@@ -37,7 +37,7 @@ def exclusions(state: State, pod: Unplaced) -> list[Exclusion]:
         facts = reasons[0].facts
         detail = (state.is_down(node), getattr(facts, "resource", None), getattr(facts, "theirs", None))
         path = () if isinstance(facts, why.LabelMismatch) else reasons[0].path
-        groups.setdefault((type(facts), path, detail), (reasons[0], []))[1].append(node)
+        groups.setdefault((type(facts).__name__, path, detail), (reasons[0], []))[1].append(node)
     wording = _Wording(state, pod.kind)
     found = [wording.of(reason, nodes) for reason, nodes in groups.values()]
     return sorted(found, key=lambda one: (not one.path, one.path[:1] != ("topologySpreadConstraints",)))
@@ -147,14 +147,14 @@ class _Wording:
         emptiest = list(members(facts.emptiest_nodes))
         domains = listed(domain_titles(rule.topology_key, sorted(facts.emptiest, key=natural_order)), _MOST_NODES_NAMED)
         closed = dict.fromkeys(self._closed(node) for node in emptiest)
+        pods = counted(facts.minimum, "pod")
         if not facts.emptiest:
-            why_so = f"as minDomains is {rule.source.min_domains} and there {'is' if facts.domains == 1 else 'are'} {facts.domains}"
+            why_so = f"as minDomains is {rule.source.min_domains} and it finds only {facts.domains}"
         elif "" not in closed and rule.source.node_taints_policy != "Honor":
-            why_so = (
-                f"as it still counts {domains} ({listed(closed, joiner='or')}) with {counted(facts.minimum, 'pod')}"
-            )
+            why_so = f"as it still counts {domains} ({listed(closed, joiner='or')}) with {pods}"
         else:
-            why_so = f"as {domains} {'has' if len(facts.emptiest) == 1 else 'have'} {'only ' * bool(facts.minimum)}{counted(facts.minimum, 'pod')}"
+            verb = "has" if len(facts.emptiest) == 1 else "have"
+            why_so = f"as {domains} {verb} {f'only {pods}' if facts.minimum else 'none'}"
         note = f"rules out {names}: {facts.count} + {facts.own} - {facts.minimum} > maxSkew {rule.max_skew}"
         return Exclusion(f"{subject} rules out {names}, {why_so}", kind, path, note, _workloads(others))
 

@@ -51,5 +51,6 @@ def grown(loaded: Loaded, build: Callable[[Loaded], Setup]) -> Loaded:
     nodes = sizes[bisect_left(sizes, True, hi=len(sizes) - 1, key=lambda size: misfits(size).keys() <= hopeless)]
     if nodes == first:
         return loaded
-    note = f"The assumed cluster is grown to {nodes:,} nodes, so that {listed(sorted(misfits(first).keys() - hopeless))} can fit."
+    helped = listed(sorted(misfits(first).keys() - hopeless))
+    note = f"The assumed cluster is grown to {nodes:,} nodes, so that {helped} can fit."
     return replace(resized(loaded, nodes), assumptions=(*loaded.assumptions, note))

@@ -14,7 +14,7 @@ from podplan._controllers.stateful_set import ordinals
 from podplan._controllers.templates import claims_from, controller_selector, pod_from
 from podplan._objects.labels import POD_INDEX, STATEFULSET_POD_NAME
 from podplan._objects.pod import Pod
-from podplan._objects.storage import PersistentVolumeClaim
+from podplan._objects.storage import PersistentVolume, PersistentVolumeClaim
 from podplan._objects.workloads import StatefulSet
 from podplan._scheduling.volumes import suitable_volumes
 from podplan._simulation.workloads import PodKind, Revision, Style, Workload
@@ -121,5 +121,5 @@ class Kinds:
             return False
         if claim.spec.volume_name:
             return attaches_to_one_node(claim, storage.volumes.get(claim.spec.volume_name), storage.drivers)
-        volumes = suitable_volumes(storage, claim)
+        volumes: list[PersistentVolume | None] = [*suitable_volumes(storage, claim)]
         return any(attaches_to_one_node(claim, volume, storage.drivers) for volume in volumes or [None])

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from typing import Final, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from podplan._cluster.storage import VolumeBinding
 from podplan._objects.pod import Pod
@@ -10,22 +10,22 @@ from podplan._objects.workloads import Controller
 from podplan._simulation.workloads import PodKind, Revision
 
 Phase = Literal["pending", "nominated", "starting", "ready", "doomed", "lost", "terminating"]
-PENDING: Final = "pending"
-NOMINATED: Final = "nominated"
-STARTING: Final = "starting"
-READY: Final = "ready"
-DOOMED: Final = "doomed"
+PENDING: Phase = "pending"
+NOMINATED: Phase = "nominated"
+STARTING: Phase = "starting"
+READY: Phase = "ready"
+DOOMED: Phase = "doomed"
 """Its ReplicaSet has chosen to delete it, and the scheduler does not know yet."""
-LOST: Final = "lost"
+LOST: Phase = "lost"
 """Its node is down, and it is about to be force-deleted."""
-TERMINATING: Final = "terminating"
+TERMINATING: Phase = "terminating"
 
-UNBOUND = (PENDING, NOMINATED)
-RUNNING = (STARTING, READY)
-ON_NODE = (STARTING, READY, DOOMED, LOST)
+UNBOUND: tuple[Phase, ...] = (PENDING, NOMINATED)
+RUNNING: tuple[Phase, ...] = (STARTING, READY)
+ON_NODE: tuple[Phase, ...] = (STARTING, READY, DOOMED, LOST)
 """Bound, and not terminating."""
-BOUND = (*ON_NODE, TERMINATING)
-ACTIVE = (*UNBOUND, STARTING, READY, LOST)
+BOUND: tuple[Phase, ...] = (*ON_NODE, TERMINATING)
+ACTIVE: tuple[Phase, ...] = (*UNBOUND, STARTING, READY, LOST)
 """What a controller counts as a replica."""
 
 NOWHERE = -1

@@ -10,7 +10,7 @@ from functools import cached_property
 from podplan._controllers.deployment import next_sizes
 from podplan._objects.workloads import Deployment, StatefulSet
 from podplan._simulation import relations as ways
-from podplan._simulation.pods import ACTIVE, LOST, NOWHERE, RUNNING, STARTING, UNBOUND, Desired, Pods
+from podplan._simulation.pods import ACTIVE, LOST, NOWHERE, RUNNING, STARTING, TERMINATING, UNBOUND, Desired, Pods
 from podplan._simulation.relations import Relations
 from podplan._simulation.state import State
 from podplan._simulation.status import wanted_pods
@@ -207,7 +207,7 @@ class _Outlook:
         if self.view.slack and self.view.roomy:
             return not self._bears(kind, ways.ANY & ~_COUNTS)
         scheduler = self.state.scheduler()
-        nodes = pods.groups[kind, "terminating"]
+        nodes = pods.groups[kind, TERMINATING]
         return not self._bears(kind, ways.REPELS | ways.WEIGHS | ways.SHARES_STORAGE) and not any(
             scheduler.eligible(placed.cls) >> node & 1 for placed in self.to_place for node in nodes
         )

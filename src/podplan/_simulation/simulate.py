@@ -134,7 +134,7 @@ class _Outcomes:
                 placement=self._named(placement),
                 stuck=culprit is not None,
                 pending=pending,
-                message=culprit and self._why(state, culprit),
+                message=self._why(state, culprit) if culprit else None,
                 endless=end.endless,
                 nodes_added=added,
             )

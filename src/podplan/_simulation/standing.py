@@ -38,9 +38,9 @@ class Ownership:
     def __init__(self, objects: Sequence[Object]) -> None:
         self._controllers = {obj.id: obj for obj in reversed(objects) if isinstance(obj, Controller)}
         self._adopters: defaultdict[str, list[Controller]] = defaultdict(list)
-        for obj in self._controllers.values():
-            if isinstance(obj, ReplicaSet | ReplicationController):
-                self._adopters[obj.namespace].append(obj)
+        for controller in self._controllers.values():
+            if isinstance(controller, ReplicaSet | ReplicationController):
+                self._adopters[controller.namespace].append(controller)
         self.children: defaultdict[str, list[Object]] = defaultdict(list)
         for obj in objects:
             if isinstance(obj, Pod | ReplicaSet | ControllerRevision) and (owner := self.owner_of(obj)):
@@ -55,7 +55,7 @@ class Ownership:
             adopter = next(
                 (one for one in self._adopters[obj.namespace] if matches(one.selector, obj.metadata.labels)), None
             )
-            return adopter and (self.owner_of(adopter) or adopter.id)
+            return (self.owner_of(adopter) or adopter.id) if adopter else None
         owner = f"{reference.kind}/{obj.namespace}/{reference.name}"
         if isinstance(obj, ReplicaSet):
             return owner if isinstance(self._controllers.get(owner), Deployment) else None

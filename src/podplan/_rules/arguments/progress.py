@@ -75,7 +75,7 @@ def always_runs(
 
 
 def never_fits(scenes: Scenes, revision: Revision, pods: int | None, disturbance: Disturbance = None) -> bool:
-    """Whether the fixed pods alone leave no room for `pods` of the revision, or for those that the disturbance moves."""
+    """Whether the fixed pods leave no room for `pods` of the revision, or else for those that are disturbed."""
     workload, world = revision.workload, scenes.inquiry.world
     scene = steady_scene(scenes, disturbance)
     if pods is None:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from podplan._controllers.daemon_set import should_run
 from podplan._controllers.node_lifecycle import cordoned, seconds_until_eviction
-from podplan._simulation.pods import BOUND, NOWHERE, PENDING, RUNNING, TERMINATING, UNBOUND, Phase
+from podplan._simulation.pods import BOUND, NOWHERE, PENDING, READY, RUNNING, TERMINATING, UNBOUND, Phase
 from podplan._simulation.state import State
 from podplan._simulation.steps.eviction import still_listed
 from podplan._simulation.steps.step import Option, Step
@@ -46,7 +46,7 @@ def _would_fit(state: State, waiting: list[PodKind], index: int) -> bool:
         if desired := state.pods(workload).desired:
             daemon = world.kinds.new(desired.newest)
             if should_run(daemon.pod.spec, world.nodes[index]):
-                trial.move(daemon, None, "ready", index)
+                trial.move(daemon, None, READY, index)
     return any(trial.scheduler().feasible(kind.cls) >> index & 1 for kind in waiting)
 
 
