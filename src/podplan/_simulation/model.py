@@ -47,7 +47,8 @@ class Model:
         self.start = start.copy()
         if view.scope is not None:
             self.start.active = {workload: None for workload in start.active if workload in view.scope}
-        self._settle(self.start)
+        if self._reductions:
+            self._reductions.settle(self.start)
 
     def after(self, state: State, action: Action) -> State:
         """The state once a further action has begun."""

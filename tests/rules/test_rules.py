@@ -1,0 +1,212 @@
+"""Each rule on the trouble that teams report, and on its cure."""
+
+import json
+
+import pytest
+
+import podplan
+from conformance import builders as b
+from conformance.builders import HOSTNAME, ZONE
+
+PER_REVISION = {"matchLabelKeys": ["pod-template-hash"]}
+HONOR = {"nodeTaintsPolicy": "Honor"}
+DISKS = {"volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": b.claim_spec("disk")}]}
+CLAIM = b.resource("v1", "PersistentVolumeClaim", "data", spec=b.claim_spec("disk"))
+SHARE = b.resource("v1", "PersistentVolumeClaim", "data", spec=b.claim_spec("disk", "ReadWriteMany"))
+TAINTED = b.node("node-3", "zone-c", taints=[b.taint("special")])
+EVICTING = b.node("node-1", "zone-a", taints=[b.taint("special", effect="NoExecute")])
+FOR_A_WHILE = {"key": "special", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 60}
+
+
+def web(replicas, *spread, **spec):
+    return b.deployment("web", replicas, topologySpreadConstraints=list(spread), **spec)
+
+
+def autoscaler(least, most):
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    spec = {"scaleTargetRef": target, "minReplicas": least, "maxReplicas": most}
+    return b.resource("autoscaling/v2", "HorizontalPodAutoscaler", "web", spec=spec)
+
+
+def quota(**hard):
+    return b.resource("v1", "ResourceQuota", "team", spec={"hard": hard})
+
+
+def result(rule, *objects, **options):
+    (found,) = podplan.check(*objects, only=[rule], workloads=["web"], **options).results
+    return found
+
+
+APART = {"affinity": b.apart_from("web")}
+MOUNTS = {"volumes": [b.claim_volume("data")]}
+THREE, SIX = b.nodes(3), b.nodes(6)
+CASES = {
+    "unschedulable": {
+        "too large": ([*THREE, web(1, requests={"cpu": "5"})], "always", "no room for its 5 cpu"),
+        "fits exactly": ([*THREE, web(3, requests={"cpu": "4"})], "never", ""),
+        "tainted domain": ([*THREE[:2], TAINTED, web(4, b.spread("web"))], "always", "still counts zone-c (tainted)"),
+        "quota": ([*THREE, quota(pods=2), web(3)], "always", "ResourceQuota team has no room"),
+        "quota demands requests": ([*THREE, quota(cpu="4"), web(1)], "always", "demands requests"),
+        "gated": ([*THREE, web(1, schedulingGates=[{"name": "example.com/wait"}])], "always", "scheduling gate"),
+        "named node is missing": ([*THREE, web(1, nodeName="node-9")], "always", "node-9, which does not exist"),
+        "daemon behind a full node": (
+            [*THREE, b.deployment("db", 1, requests={"cpu": "4"}), b.daemon_set("web", requests={"cpu": "1"})],
+            "always",
+            "1 of 3 pods never runs",
+        ),
+        "preempted later": (
+            [
+                *THREE,
+                b.priority_class("high", 9),
+                web(3, requests={"cpu": "3"}),
+                b.deployment("db", 1, requests={"cpu": "3"}, priorityClassName="high"),
+            ],
+            "always",
+            "1 of 3 pods never runs",
+        ),
+        "evicted for ever": ([EVICTING, web(1, tolerations=[FOR_A_WHILE])], "always", "for ever"),
+    },
+    "rollout-deadlock": {
+        "anti-affinity": ([*THREE, web(3, **APART)], "always", "25% of 3 replicas, rounds down to 0"),
+        "anti-affinity at four": ([*b.nodes(4), web(4, **APART)], "never", ""),
+        "anti-affinity, recreated": ([*THREE, web(3, strategy={"type": "Recreate"}, **APART)], "never", ""),
+        "host port": ([*THREE, web(3, host_port=80)], "always", "host port 80"),
+        "quota": ([*THREE, quota(pods=3), web(3)], "always", "never created"),
+        "disk": ([*SIX, CLAIM, web(1, **MOUNTS)], "always", "ReadWriteOnce claim data is attached to"),
+        "disk, recreated": ([*SIX, CLAIM, web(1, strategy={"type": "Recreate"}, **MOUNTS)], "never", ""),
+        "share": ([*SIX, SHARE, web(1, **MOUNTS)], "never", ""),
+        "daemon surge": ([*THREE, b.daemon_set("web", strategy=b.rolling(1, 0), host_port=80)], "always", "maxSurge"),
+        "update that needs more": ([*THREE, web(3), web(3, requests={"cpu": "5"})], "always", "0 of 3 pods updated"),
+        "update that cures it": ([*THREE, web(3, **APART), web(3, strategy=b.rolling(0, 1), host_port=1)], "never", ""),
+    },
+    "rollout-skew": {
+        "old pods count": ([*SIX, web(6, b.spread("web"))], "possible", "where maxSkew is 1"),
+        "per revision": ([*SIX, web(6, b.spread("web", **PER_REVISION))], "never", ""),
+        "one at a time": ([*SIX, b.stateful_set("web", 5, topologySpreadConstraints=[b.spread("web")])], "never", ""),
+    },
+    "scale-up-blocked": {
+        "one for each node": ([*THREE, web(2, **APART), autoscaler(2, 5)], "always", "stops at 3 replicas"),
+        "room": ([*THREE, web(2), autoscaler(2, 50)], "never", ""),
+    },
+    "scale-down-skew": {
+        "by half": ([*SIX, web(6, b.spread("web")), autoscaler(3, 6)], "possible", "Scaling down to 3 replicas"),
+        "by one": ([*SIX, web(6, b.spread("web")), autoscaler(5, 6)], "never", ""),
+    },
+    "zone-outage": {
+        "per revision": ([*SIX, web(6, b.spread("web", **PER_REVISION))], "never", ""),
+        "only scores": ([*THREE, web(3)], "unguarded", "only scores"),
+        "one zone allowed": ([*SIX, web(4, nodeSelector={ZONE: "zone-a"})], "always", "losing zone-a takes 4 of 4"),
+    },
+    "node-outage": {
+        "anti-affinity": ([*SIX, web(2, **APART)], "never", ""),
+        "only scores": ([*SIX, web(2)], "unguarded", ""),
+        "drawn together": ([*SIX, web(2, affinity=b.beside("web"))], "always", "takes both replicas"),
+    },
+    "zone-recovery": {
+        "dead zone counts": ([*THREE, web(6, b.spread("web"))], "always", "takes 2 of 6 replicas, and 2 replacements"),
+        "honoured": ([*THREE, web(6, b.spread("web", **HONOR))], "never", ""),
+        "no room": ([*THREE, web(3, requests={"cpu": "3"})], "always", "no room"),
+        "zonal disk": ([*SIX, b.stateful_set("web", 1, fields=DISKS)], "always", "cannot be reached"),
+        "stateful": ([*SIX, b.stateful_set("web", 2)], "never", "force-deletes"),
+    },
+    "drain-blocked": {
+        "no budget": ([*THREE, web(3, **APART)], "never", ""),
+        "allows none": ([*THREE, web(1), b.disruption_budget("web", minAvailable=1)], "always", "allows no eviction"),
+        "allows one": ([*THREE, web(6), b.disruption_budget("web", maxUnavailable=1)], "never", ""),
+        "replacement waits": (
+            [*THREE, web(6, b.spread("web", HOSTNAME)), b.disruption_budget("web", maxUnavailable=1)],
+            "always",
+            "(cordoned)",
+        ),
+        "two budgets": (
+            [*THREE, web(3), b.disruption_budget("web", minAvailable=1), b.disruption_budget("all", selector={})],
+            "always",
+            "more than one PodDisruptionBudget",
+        ),
+        "comes back": ([*THREE, web(1, nodeName="node-1")], "always", "is never empty"),
+    },
+}
+
+
+@pytest.mark.parametrize(("rule", "name"), [(rule, name) for rule, cases in CASES.items() for name in cases])
+def test_verdict_and_cause(rule, name):
+    objects, verdict, words = CASES[rule][name]
+    found = result(rule, *objects)
+    assert found.verdict == verdict
+    assert words in found.message
+
+
+def test_a_pool_tells_fitting_from_growing_from_never_fitting():
+    def capacity(replicas):
+        found = result("unschedulable", web(replicas, requests={"cpu": "3"}), cluster="nodes=3..5,cpu=4")
+        return found.capacity, found.nodes_added
+
+    assert [capacity(3), capacity(5), capacity(6)] == [("fits", 0), ("fits-after-growth", 2), ("never-fits", 0)]
+
+
+def test_a_workload_that_never_deploys_is_one_finding():
+    report = podplan.check(*THREE, web(4, **APART), autoscaler(4, 9))
+    assert [(one.rule, one.verdict) for one in report.results] == [("unschedulable", "always")]
+
+
+def test_asking_only_a_later_rule_of_it_is_no_silent_pass():
+    report = podplan.check(*THREE, web(4, **APART), only=["rollout-deadlock"])
+    assert [(one.object, "never deploys" in one.why) for one in report.not_checked] == [
+        ("Deployment/default/web", True)
+    ]
+
+
+def test_a_single_replica_is_no_outage():
+    assert {one.rule for one in podplan.check(*THREE, web(1)).results}.isdisjoint({"zone-outage", "node-outage"})
+
+
+def test_one_cause_is_one_finding():
+    results = podplan.check(*THREE, web(2, affinity=b.beside("web"))).results
+    assert {one.rule: one.same_cause_as for one in results if one.verdict == "always"} == {
+        "node-outage": None,
+        "zone-outage": "node-outage",
+    }
+
+
+def test_what_a_larger_assumed_cluster_removes_is_a_warning():
+    found = result("rollout-deadlock", web(3, **APART))
+    assert (found.verdict, found.level, found.gone_from_nodes) == ("always", "warning", 4)
+
+
+def test_the_order_of_deploying_is_an_assumption_that_together_drops():
+    objects = [*b.nodes(2, cpu="2"), web(1, requests={"cpu": "2"}), b.deployment("db", 2, requests={"cpu": "1"})]
+    assert any("input order" in one for one in podplan.check(*objects).assumptions)
+    assert result("unschedulable", *objects).verdict == "never"
+    assert result("unschedulable", *objects, together=True).verdict == "possible"
+
+
+def test_no_time_is_no_verdict():
+    assert {one.verdict for one in podplan.check(*THREE, web(3), budget=0).results} == {"unknown"}
+
+
+def test_another_scheduler_is_said_and_not_judged():
+    report = podplan.check(*THREE, web(1, schedulerName="volcano"))
+    assert report.results == ()
+    assert "volcano" in report.not_checked[0].why
+
+
+def test_a_cron_job_is_tried_once_the_rest_is_deployed():
+    job = b.job("web", requests={"cpu": "2"})
+    cron = b.resource("batch/v1", "CronJob", "web", spec={"schedule": "@daily", "jobTemplate": {"spec": job["spec"]}})
+    results = podplan.check(*THREE, cron, b.deployment("db", 3, requests={"cpu": "3"}), only=["unschedulable"]).results
+    assert {one.workload: one.verdict for one in results} == {
+        "CronJob/default/web": "always",
+        "Deployment/default/db": "never",
+    }
+
+
+def test_many_workloads_give_the_same_results_on_one_core_as_on_several(run_podplan, tmp_path):
+    workloads = [
+        b.deployment(f"app-{n}", 2 + n % 3, topologySpreadConstraints=[b.spread(f"app-{n}")]) for n in range(6)
+    ]
+    file = tmp_path / "apps.json"
+    file.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": workloads}))
+    flags = ("check", file, "--cluster", "nodes=102", "--only", "rollout-skew", "-o", "json")
+    together = json.loads(run_podplan(*flags).stdout)["results"]
+    alone = json.loads(run_podplan(*flags, "--workload", "app-5").stdout)["results"]
+    assert [one | {"fixes": []} for one in alone] == [together[-1] | {"fixes": []}]
