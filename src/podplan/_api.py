@@ -38,6 +38,7 @@ def check(
     **inputs: Unpack[_Inputs],
 ) -> Report:
     """Asks each rule of each workload, over every order of events. Raises InputError."""
+    from podplan._fixes.suggest import fix_adder
     from podplan._gate.waivers import apply_waivers
     from podplan._rules.check import CheckOptions, run_check
 
@@ -49,7 +50,8 @@ def check(
     options = CheckOptions(
         only=rules, workloads=_several(workloads), seed=seed, together=together, budget_seconds=budget
     )
-    return apply_waivers(run_check(loaded, options), loaded)
+    add_fixes = fix_adder(loaded, options)
+    return add_fixes(apply_waivers(run_check(loaded, options), loaded))
 
 
 def simulate(

@@ -91,6 +91,10 @@ class Fix(Record, frozen=True, kw_only=True):
     manual_step: str | None = None
     diff: str = ""
     replacements: tuple[Replacement, ...] = ()
+    edit_in: str | None = None
+    """Where to make the edit, if the manifest is not a file that podplan can change."""
+    patch: str | None = None
+    """With `edit_in`, the kubectl command that makes it on a cluster."""
 
 
 class Result(Record, frozen=True, kw_only=True):

@@ -21,6 +21,7 @@ def command(inputs: InputOptions, together: bool, budget: float | None, reportin
 
     Exits with 0 if it passed, 1 if it failed, 2 on bad input, and 3 if an error-level rule is undecided.
     """
+    from podplan._fixes.suggest import fix_adder
     from podplan._rules.check import CheckOptions, run_check
 
     loaded = load_workloads(inputs)
@@ -33,5 +34,6 @@ def command(inputs: InputOptions, together: bool, budget: float | None, reportin
             budget_seconds=budget,
             progress=progress,
         )
+        add_fixes = fix_adder(loaded, options)
         report = run_check(loaded, options)
-    finish(report, loaded, reporting)
+    finish(report, loaded, reporting, add_fixes)

@@ -13,12 +13,12 @@ from podplan._reports.page import Page
 _WIDEST_TEXT = 120
 
 
-def new_page() -> Page:
+def new_page(*, wrap: bool = True) -> Page:
     """A page that suits stdout: plain and unwrapped in a pipe."""
     if not sys.stdout.isatty():
         return Page()
     colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    return Page(colour=colour, width=min(shutil.get_terminal_size().columns, _WIDEST_TEXT))
+    return Page(colour=colour, width=min(shutil.get_terminal_size().columns, _WIDEST_TEXT) if wrap else None)
 
 
 def print_page(page: Page) -> None:

@@ -1,7 +1,7 @@
 """What `check` and `audit` share: the gate's flags, the report's formats and the exit status."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
@@ -51,6 +51,14 @@ class ReportOptions:
     update_baseline: Path | None
 
 
+def config_options(callback: Callback) -> Callback:
+    flags = (
+        click.option("--config", type=_FILE, help="The project's config. By default, the nearest .podplan.yaml."),
+        click.option("--no-config", is_flag=True, help="Read no config file."),
+    )
+    return with_flags(callback, flags)
+
+
 def _flags(rules: Sequence[str]) -> tuple[Decorator, ...]:
     return (
         click.option(
@@ -79,8 +87,7 @@ def _flags(rules: Sequence[str]) -> tuple[Decorator, ...]:
         ),
         click.option("--baseline", type=_FILE, help="Fail only on findings that are not in FILE, or are worse now."),
         click.option("--update-baseline", is_flag=True, help="Accept this run's findings into the baseline."),
-        click.option("--config", type=_FILE, help="The project's config. By default, the nearest .podplan.yaml."),
-        click.option("--no-config", is_flag=True, help="Read no config file."),
+        config_options,
     )
 
 
@@ -107,7 +114,7 @@ def report_options(command: Literal["check", "audit"]) -> Decorator:
             no_config: bool,
             **flags: Any,
         ) -> Any:
-            project = _project(config, no_config)
+            project = project_config(config, no_config)
             baseline = baseline or (Path(project.baseline) if project.baseline else None)
             reporting = ReportOptions(
                 only=only or rules,
@@ -126,7 +133,7 @@ def report_options(command: Literal["check", "audit"]) -> Decorator:
     return decorate
 
 
-def _project(named: Path | None, no_config: bool) -> "Config":
+def project_config(named: Path | None, no_config: bool) -> "Config":
     from podplan._gate.config import Config, find_config, read_config
 
     if named and no_config:
@@ -148,8 +155,10 @@ def _baseline(path: Path | None, updating: bool) -> Sequence["Entry"]:
     return read_baseline(path)
 
 
-def finish(report: Report, loaded: "Loaded", options: ReportOptions) -> NoReturn:
-    """Applies the waivers and the baseline, prints the report and exits."""
+def finish(
+    report: Report, loaded: "Loaded", options: ReportOptions, add_fixes: Callable[[Report], Report] | None = None
+) -> NoReturn:
+    """Applies the waivers and the baseline, adds fixes for what they leave, prints the report and exits."""
     from podplan._gate.baseline import apply_baseline
     from podplan._gate.waivers import apply_waivers
 
@@ -157,6 +166,8 @@ def finish(report: Report, loaded: "Loaded", options: ReportOptions) -> NoReturn
         raise InputError.of("is part of the input; name another file for the report", file=str(options.output_file))
     report = apply_waivers(report, loaded, options.waivers)
     report = apply_baseline(report, _settled_baseline(report, options))
+    if add_fixes:
+        report = add_fixes(report)
     if options.output == "text" or options.output_file:
         page = new_page()
         draw_report(page, report, options.policy)

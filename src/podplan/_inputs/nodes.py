@@ -24,6 +24,19 @@ def make_node(
     )
 
 
+def copy_of(node: Node, number: int) -> Node:
+    """A healthy node like it. Copy 0 has its name."""
+    name = f"{node.name}-copy-{number}" if number else node.name
+    labels = node.metadata.labels
+    own_name = {key: name for key, value in labels.items() if number and value == labels.get(HOSTNAME, node.name)}
+    taints = tuple(taint for taint in node.spec.taints if not taint.key.startswith("node.kubernetes.io/"))
+    return Node(
+        metadata=ObjectMeta(name=name, labels=labels | own_name),
+        spec=NodeSpec(taints=taints),
+        status=NodeStatus(capacity=node.status.capacity, allocatable=node.status.allocatable, conditions=_READY),
+    )
+
+
 def zone_names(count: int) -> tuple[str, ...]:
     suffixes = ascii_lowercase[:count] if count <= len(ascii_lowercase) else range(1, count + 1)
     return tuple(f"zone-{suffix}" for suffix in suffixes)

@@ -64,8 +64,8 @@ class Source:
 
     @property
     def editable(self) -> bool:
-        """Whether it is the user's own file, rather than a pipe or something rendered."""
-        return self.passage is not None and self.passage.text.on_disk and self.template is None
+        """Whether it is the user's own file, rather than a pipe or something that podplan rendered."""
+        return self.passage is not None and self.passage.text.on_disk
 
     def encode(self, text: str) -> bytes:
         """An edited `text`, in the file's own encoding."""

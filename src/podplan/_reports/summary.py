@@ -90,4 +90,5 @@ def place(location: Location) -> str:
 def fix_notes(fix: Fix) -> list[tuple[str, str]]:
     """What to know before taking a fix, each with its label."""
     notes = [("Cost", fix.cost), *(("Trade-off", text) for text in fix.trade_offs), ("By hand", fix.manual_step)]
+    notes += [("Edit in", fix.edit_in), ("Or patch", fix.patch)]
     return [(label, text) for label, text in notes if text]

@@ -1,0 +1,55 @@
+"""`podplan size`."""
+
+from pathlib import Path
+
+import click
+
+from podplan._cli import status
+from podplan._cli.loading import load_workloads
+from podplan._cli.options import budget_option, input_options, text_or_json, together_option
+from podplan._cli.output import new_page, print_document, print_page
+from podplan._cli.progress import progress_line
+from podplan._cli.reporting import config_options, project_config
+from podplan._inputs.options import InputOptions
+from podplan._reports.json import render_json
+from podplan._reports.sizing import draw_sizing
+
+
+@click.command("size")
+@input_options()
+@together_option
+@budget_option
+@text_or_json
+@config_options
+def command(
+    inputs: InputOptions, together: bool, budget: float | None, output: str, config: Path | None, no_config: bool
+) -> None:
+    """Find the fewest nodes on which the workloads deploy, roll out, drain and recover from a zone's loss.
+
+    The nodes' size and zones come from --cluster, as in zones=3,cpu=8,memory=32Gi; its number of nodes is ignored.
+
+    Exits with 1 if no size meets some goal, with 2 on bad input, and with 3 if an answer is not proved.
+    """
+    from podplan._rules.check import CheckOptions
+    from podplan._search.budget import OutOfBudget
+    from podplan._sizing.size import run_size
+
+    context = click.get_current_context()
+    inputs = project_config(config, no_config).fill(inputs)
+    loaded = load_workloads(inputs)
+    try:
+        with progress_line() as progress:
+            options = CheckOptions(seed=inputs.seed, together=together, budget_seconds=budget, progress=progress)
+            sizing = run_size(loaded, options)
+    except OutOfBudget:
+        click.echo("Not decided: the time that --budget allows ran out.", err=True)
+        context.exit(status.UNDECIDED)
+    if output == "json":
+        print_document(render_json(sizing))
+    else:
+        page = new_page()
+        draw_sizing(page, sizing)
+        print_page(page)
+    if any(goal.nodes is None for goal in sizing.goals):
+        context.exit(status.FAILED)
+    context.exit(status.UNDECIDED if any(goal.undecided for goal in sizing.goals) else status.PASSED)

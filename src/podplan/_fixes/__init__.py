@@ -1,0 +1,1 @@
+"""Edits that remove findings: proposing, verifying and writing them."""

@@ -1,0 +1,55 @@
+"""What helps where no edit does. More nodes and more quota are tried before they are named."""
+
+from dataclasses import replace
+
+from podplan._fixes.bench import Bench, Finding
+from podplan._inputs.loaded import Loaded
+from podplan._inputs.nodes import copy_of
+from podplan._manifests.inventory import Inventory
+from podplan._manifests.limits import MAX_NODES
+from podplan._objects.node import Node
+from podplan._objects.policy import ResourceQuota
+from podplan._results import Result
+
+_NO_EDIT = "No edit that podplan knows removes it."
+_NATURE = {"scale-down-skew": "A descheduler can even the pods out afterwards."}
+
+
+def advice(bench: Bench, result: Result) -> str:
+    """Raises OutOfBudget."""
+    if result.rule in _NATURE:
+        return f"{_NO_EDIT} {_NATURE[result.rule]}"
+    finding, loaded = Finding(result.workload, result.rule), bench.before.loaded
+    if result.gone_from_nodes:
+        return f"{_NO_EDIT} More capacity does: it is gone from {result.gone_from_nodes:,} nodes."
+    copies = min(
+        bench.before.inquiry.world.workloads[result.workload].replicas + 1, MAX_NODES // max(1, len(_nodes(loaded))) - 1
+    )
+    larger = _with_copied_nodes(loaded, copies)
+    trials = [("capacity", "with more nodes like these", larger)]
+    if any(inventory.of(ResourceQuota) for inventory in (loaded.cluster, loaded.manifests)):
+        trials += [
+            ("quota", "without the limits of the ResourceQuota", _without_quotas(loaded)),
+            ("capacity and quota", "with more nodes and without the ResourceQuota", _without_quotas(larger)),
+        ]
+    for what, how, trial in trials:
+        if bench.examine(trial).is_safe(*finding):
+            return f"{_NO_EDIT} Only more {what} helps: it is gone {how}."
+    return f"{_NO_EDIT} More nodes like these are not shown to help either."
+
+
+def _nodes(loaded: Loaded) -> list[Node]:
+    return [*loaded.cluster.of(Node), *loaded.manifests.of(Node)]
+
+
+def _with_copied_nodes(loaded: Loaded, copies: int) -> Loaded:
+    added = [copy_of(node, number) for number in range(1, copies + 1) for node in _nodes(loaded)]
+    return replace(loaded, cluster=loaded.cluster + Inventory.from_objects(added, "the added nodes"))
+
+
+def _without_quotas(loaded: Loaded) -> Loaded:
+    cluster, manifests = (
+        replace(inventory, objects=tuple(obj for obj in inventory.objects if not isinstance(obj, ResourceQuota)))
+        for inventory in (loaded.cluster, loaded.manifests)
+    )
+    return replace(loaded, cluster=cluster, manifests=manifests)

@@ -1,0 +1,113 @@
+"""Where drafts are checked: all on the same nodes, and within one allowance of work."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from podplan._catalogue import RULES
+from podplan._fixes.draft import Draft
+from podplan._fixes.edit import Raw
+from podplan._inputs.loaded import Loaded
+from podplan._objects.node import Node
+from podplan._results import Verdict
+from podplan._rules.check import CheckOptions
+from podplan._rules.verdicts import Verdicts, as_checked
+from podplan._rules.workload import FAILING, QUESTIONS
+from podplan._search.budget import Budget
+from podplan._simulation import relations
+from podplan._simulation.growth import node_count
+
+MOST_RECHECKED = 40
+"""With more workloads than this, only those that a rule or a policy ties to the edited one are checked again."""
+_MOST_KEPT = 12
+
+
+class Finding(NamedTuple):
+    workload: str
+    rule: str
+
+    @property
+    def is_error(self) -> bool:
+        return RULES[self.rule].level == "error"
+
+
+class Setback(NamedTuple):
+    """A verdict that an edit makes worse."""
+
+    finding: Finding
+    before: Verdict | None
+    """None if the rule was not asked."""
+    after: Verdict
+    was_hidden: bool = False
+    """It was not asked because the workload never deployed."""
+
+
+class Bench:
+    def __init__(self, start: Draft, options: CheckOptions, allowance: Budget, named: Sequence[str]) -> None:
+        """An assumed cluster keeps the size that it has for `start`, so that like is compared with like."""
+        self.start = start
+        self._options = options
+        self._allowance = allowance
+        self._named = named
+        self._grown = as_checked(start.loaded(), options)
+        self.before = self.examine(self._grown)
+        self._kept: dict[bytes, Verdicts] = {}
+
+    def examine(self, loaded: Loaded) -> Verdicts:
+        return Verdicts(loaded, self._options, self._allowance, self._named)
+
+    def verdicts(self, draft: Draft) -> Verdicts:
+        if draft.key == self.start.key:
+            return self.before
+        if draft.key not in self._kept:
+            if len(self._kept) == _MOST_KEPT:
+                del self._kept[next(iter(self._kept))]
+            self._kept[draft.key] = self.rehearsal(draft, {})
+        return self._kept[draft.key]
+
+    def rehearsal(self, draft: Draft, history: Mapping[str, Sequence[Raw]]) -> Verdicts:
+        loaded = draft.loaded(history)
+        return self.examine(replace(loaded, cluster=self._grown.cluster) if loaded.assumed_cluster else loaded)
+
+    def regrown(self, draft: Draft) -> Verdicts | None:
+        """On the nodes that the next `check` will assume, if they are not the same."""
+        if not self._grown.assumed_cluster:
+            return None
+        loaded = as_checked(draft.loaded(), self._options)
+        return self.examine(loaded) if node_count(loaded) != len(self._grown.cluster.of(Node)) else None
+
+    def setbacks(self, after: Verdicts, workload: str, *, moves_pods: bool) -> Iterator[Setback]:
+        """The workload's own come first. An edit that leaves templates and replicas alone cannot change a deploy."""
+        for other in self.affected(after, workload):
+            for rule in QUESTIONS:
+                may_differ = moves_pods or other == workload or rule == "drain-blocked" or self._grown.standing
+                if may_differ and (setback := self._setback(after, Finding(other, rule))):
+                    yield setback
+
+    def affected(self, after: Verdicts, workload: str) -> list[str]:
+        others = [other for other in after.workloads if other != workload]
+        if len(others) >= MOST_RECHECKED:
+            others = [other for other in others if _are_tied(after, workload, other)]
+        return [workload, *others]
+
+    def _setback(self, after: Verdicts, finding: Finding) -> Setback | None:
+        before = self.before
+        if not before.knows(*finding) and after.verdict(*finding) in (None, "never"):
+            return None
+        was = before.verdict(*finding)
+        if was in FAILING:
+            is_worse = not before.always_fails(*finding) and after.always_fails(*finding)
+            return Setback(finding, was, "always") if is_worse else None
+        if was == "unknown":
+            return Setback(finding, was, "possible") if after.is_seen_to_fail(*finding) else None
+        now = after.verdict(*finding)
+        if now is None or now == "never" or (now == "unguarded" and was != "never"):
+            return None
+        return Setback(finding, was, now, was is None and before.always_fails(finding.workload, "unschedulable"))
+
+
+def _are_tied(verdicts: Verdicts, one: str, other: str) -> bool:
+    inquiry = verdicts.inquiry
+    first, second = inquiry.world.workloads[one], inquiry.world.workloads[other]
+    ways = inquiry.relations.between(first, second) & relations.ANY
+    return bool(ways) or inquiry.relations.share_policy(first, second, inquiry.start.policies)

@@ -1,0 +1,40 @@
+"""What `fix` answers. Encoded as they stand, these types are its JSON output."""
+
+from podplan._results import Fix, Level, NotChecked, Record, Verdict
+
+
+class Addressed(Record, frozen=True, kw_only=True):
+    """A finding, and what can be done about it."""
+
+    workload: str
+    rule: str
+    level: Level
+    verdict: Verdict
+    message: str
+    fixes: tuple[Fix, ...] = ()
+    """Best first."""
+    advice: str | None = None
+    """Why the diff leaves it."""
+
+
+class ForeignEdit(Record, frozen=True, kw_only=True):
+    """An edit to an object that is not in a file which podplan can change."""
+
+    object: str
+    edit_in: str
+    patch: str
+    diff: str
+
+
+class FixPlan(Record, frozen=True, kw_only=True):
+    schema_version: int = 1
+    fixed: tuple[Addressed, ...] = ()
+    """Each with the one fix that was taken, in the order in which they build on each other."""
+    remaining: tuple[Addressed, ...] = ()
+    """What `check` still finds after them, or leaves undecided."""
+    diff: str = ""
+    """Of all the fixes that were taken, for the files that podplan can change."""
+    patches: tuple[ForeignEdit, ...] = ()
+    written: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()
+    not_checked: tuple[NotChecked, ...] = ()

@@ -1,0 +1,133 @@
+"""Tries edits and their combinations, from the least intent given up to the most."""
+
+import heapq
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import count
+
+from podplan._fixes.bench import Bench, Finding, Setback
+from podplan._fixes.draft import Draft
+from podplan._fixes.edit import Edit, Loss
+from podplan._fixes.remedies import proposals
+from podplan._fixes.subject import Subject
+from podplan._fixes.transition import Transition
+from podplan._rules.verdicts import Verdicts
+
+_MOST_EDITS = 4
+_MOST_TRIED = 40
+# What counts against a fix besides its edits' losses.
+_NEWLY_ASKED = 2
+_BY_HAND = 6
+_LESS_SURE = 20
+_NEW_WARNING = 40
+_UNCOVERED_ERROR = 60
+_NEW_ERROR = 200
+
+
+@dataclass(frozen=True)
+class Candidate:
+    draft: Draft
+    edits: tuple[Edit, ...]
+    setbacks: tuple[Setback, ...] = ()
+    manual_step: str | None = None
+    is_verified: bool = False
+
+    @property
+    def rank(self) -> int:
+        drawbacks = sum(map(_weight, self.setbacks)) + (_BY_HAND if self.manual_step else 0)
+        return sum(edit.loss for edit in self.edits) + drawbacks
+
+    @property
+    def relaxes_a_rule(self) -> bool:
+        return any(edit.loss >= Loss.STRICTNESS for edit in self.edits)
+
+    @property
+    def regressions(self) -> list[Setback]:
+        """Without the rules that could not be asked before."""
+        return [one for one in self.setbacks if one.before is not None]
+
+
+def fixes_for(bench: Bench, finding: Finding, *, may_relax: bool = True) -> Iterator[Candidate]:
+    """Verified candidates, best first. Raises OutOfBudget."""
+    return _Search(bench, finding, may_relax).run()
+
+
+class _Search:
+    def __init__(self, bench: Bench, finding: Finding, may_relax: bool) -> None:
+        self._bench, self._finding, self._may_relax = bench, finding, may_relax
+        self._queue: list[tuple[int, int, Candidate]] = []
+        self._order = count()
+        self._seen = {bench.start.key}
+        self._offered: list[set[str]] = []
+
+    def run(self) -> Iterator[Candidate]:
+        self._extend(Candidate(self._bench.start, ()), self._finding)
+        tried = 0
+        while self._queue:
+            candidate = heapq.heappop(self._queue)[-1]
+            summaries = {edit.summary for edit in candidate.edits}
+            if any(earlier <= summaries for earlier in self._offered):
+                continue
+            if candidate.is_verified:
+                self._offered.append(summaries)
+                yield candidate
+            elif (tried := tried + 1) <= _MOST_TRIED:
+                self._try(candidate)
+
+    def _try(self, candidate: Candidate) -> None:
+        bench, finding = self._bench, self._finding
+        after = bench.verdicts(candidate.draft)
+        transition = Transition(bench, candidate.draft, finding.workload)
+        if not self._is_gone(after) or (finding.rule == "rollout-deadlock" and not transition.later_rollouts_finish()):
+            self._extend(candidate, finding)
+            return
+        setbacks = self._setbacks(candidate, after)
+        if regrown := bench.regrown(candidate.draft):
+            if not self._is_gone(regrown):
+                return
+            setbacks = self._setbacks(candidate, regrown) | setbacks
+        for other in setbacks:
+            if other.workload == finding.workload:
+                self._extend(candidate, other)
+        drawbacks = tuple(setbacks.values())
+        self._push(replace(candidate, setbacks=drawbacks, manual_step=transition.manual_step(), is_verified=True))
+
+    def _is_gone(self, after: Verdicts) -> bool:
+        return after.is_safe(*self._finding)
+
+    def _setbacks(self, candidate: Candidate, after: Verdicts) -> dict[Finding, Setback]:
+        moves_pods = any(
+            {"template", "replicas"} & set(path) or "Pod/" in edit.target[:4]
+            for edit in candidate.edits
+            for path in edit.changes
+        )
+        return {one.finding: one for one in self._bench.setbacks(after, self._finding.workload, moves_pods=moves_pods)}
+
+    def _extend(self, candidate: Candidate, finding: Finding) -> None:
+        """With each edit that may help with what the candidate leaves, or brings about."""
+        if len(candidate.edits) == _MOST_EDITS:
+            return
+        inquiry = self._bench.verdicts(candidate.draft).inquiry
+        # To relax a hard rule for the sake of a mild side effect would give up more than it saves.
+        may_relax = self._may_relax and (finding == self._finding or finding.is_error)
+        written = {(edit.target, path) for edit in candidate.edits for path in edit.changes}
+        for edit in proposals(Subject(candidate.draft, inquiry, *finding)):
+            takes_back = any((edit.target, path) in written for path in edit.changes)
+            is_too_much = edit.loss >= Loss.STRICTNESS and not may_relax
+            draft = None if takes_back or is_too_much else candidate.draft.after(edit)
+            if draft and draft.key not in self._seen:
+                self._seen.add(draft.key)
+                self._push(Candidate(draft, (*candidate.edits, edit)))
+
+    def _push(self, candidate: Candidate) -> None:
+        # Of two that rank the same, one that is verified needs no more work.
+        heapq.heappush(self._queue, (2 * candidate.rank - candidate.is_verified, next(self._order), candidate))
+
+
+def _weight(setback: Setback) -> int:
+    is_error = setback.finding.is_error
+    if setback.before is None:
+        return _UNCOVERED_ERROR if is_error else 0 if setback.was_hidden else _NEWLY_ASKED
+    if setback.after == "unguarded":
+        return _LESS_SURE
+    return _NEW_ERROR if is_error else _NEW_WARNING

@@ -1,0 +1,1 @@
+"""From edited objects back to the text of their files."""

@@ -1,0 +1,129 @@
+"""Bare verdicts, one at a time, for those who ask about many variants of an input."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property, partial
+
+from podplan._inputs.loaded import Loaded
+from podplan._results import Result, Verdict
+from podplan._rules.arguments.scene import Scenes
+from podplan._rules.check import CheckOptions, work_for_each
+from podplan._rules.decide import decide
+from podplan._rules.inquiry import Inquiry
+from podplan._rules.question import Question
+from podplan._rules.samples import FEW, Samples
+from podplan._rules.workload import FAILING, QUESTIONS
+from podplan._search.budget import Budget, OutOfBudget
+from podplan._simulation.growth import grown
+from podplan._simulation.setup import Setup
+
+_WORK_FOR_AN_OBJECT = 3
+
+
+def as_checked(loaded: Loaded, options: CheckOptions) -> Loaded:
+    """With the nodes that `check` would judge it on."""
+    return grown(loaded, partial(Setup, together=options.together, for_check=True))
+
+
+class Verdicts:
+    """The cluster is taken as it is. Each method raises OutOfBudget once `allowance` is spent."""
+
+    def __init__(self, loaded: Loaded, options: CheckOptions, allowance: Budget, named: Iterable[str] = ()) -> None:
+        """`named` are workloads to ask about besides those that the input names."""
+        self.loaded = loaded
+        self._options = options
+        self._allowance = allowance
+        self._named = tuple(named)
+        self._questions: dict[tuple[str, str], Question | None] = {}
+        self._verdicts: dict[tuple[str, str], Verdict] = {}
+        self._always: dict[tuple[str, str], bool] = {}
+
+    @cached_property
+    def inquiry(self) -> Inquiry:
+        loaded = self.loaded
+        self._allowance.spend(_WORK_FOR_AN_OBJECT * (len(loaded.cluster.objects) + len(loaded.manifests.objects)))
+        setup = Setup(loaded, together=self._options.together, for_check=True)
+        setup.named |= dict.fromkeys(setup.world.workloads[name] for name in self._named)
+        return Inquiry(setup, self._options.seed, self._allowance.deadline, self._allowance)
+
+    @cached_property
+    def workloads(self) -> list[str]:
+        """Those that `check` asks about."""
+        setup, unmodelled = self.inquiry.setup, {entry.object for entry in self.loaded.not_checked}
+        return [one.id for one in setup.named if setup.is_scheduled_here(one) and one.id not in unmodelled]
+
+    def learn(self, results: Iterable[Result]) -> None:
+        """Takes over what `check` found for this input."""
+        for result in results:
+            # What RBAC hides makes a verdict unknown that is decided here.
+            if result.verdict != "unknown" or not self.loaded.unreadable_kinds:
+                self._verdicts[result.workload, result.rule] = result.verdict
+                self._always[result.workload, result.rule] = result.verdict == "always"
+
+    def knows(self, workload: str, rule: str) -> bool:
+        return (workload, rule) in self._verdicts
+
+    def verdict(self, workload: str, rule: str) -> Verdict | None:
+        """None where `check` leaves the rule out. `possible` may stand for `always`."""
+        if not self.knows(workload, rule):
+            question = self._question(workload, rule)
+            if question is None:
+                return None
+            self._verdicts[workload, rule] = self._decide(question, briefly=True)
+        return self._verdicts[workload, rule]
+
+    def fails(self, workload: str, rule: str) -> bool:
+        return self.verdict(workload, rule) in FAILING
+
+    def is_safe(self, workload: str, rule: str) -> bool:
+        return self.verdict(workload, rule) in ("never", "unguarded")
+
+    def always_fails(self, workload: str, rule: str) -> bool:
+        if (workload, rule) not in self._always:
+            question = self._question(workload, rule)
+            self._always[workload, rule] = (
+                question is not None
+                and not (rule == "unschedulable" and not self.fails(workload, rule))
+                and self._failing_share(question) == 1
+                and self._decide(question, briefly=False) == "always"
+            )
+        return self._always[workload, rule]
+
+    def is_seen_to_fail(self, workload: str, rule: str) -> bool:
+        """Whether one of a few sampled runs fails, which is far cheaper to ask than the verdict."""
+        if self.knows(workload, rule):
+            return self.fails(workload, rule)
+        question = self._question(workload, rule)
+        return question is not None and not self._is_excluded(question) and self._failing_share(question) > 0
+
+    @cached_property
+    def _scenes(self) -> Scenes:
+        return Scenes(self.inquiry)
+
+    def _question(self, workload: str, rule: str) -> Question | None:
+        if (workload, rule) not in self._questions:
+            subject = self.inquiry.world.workloads[workload]
+            question = QUESTIONS[rule](self._scenes, subject)
+            needs_no_deploy = rule == "unschedulable" or (
+                rule == "rollout-deadlock" and self.inquiry.is_rolling(subject)
+            )
+            is_asked = question.applies() and (needs_no_deploy or not self.always_fails(workload, "unschedulable"))
+            self._questions[workload, rule] = question if is_asked else None
+        return self._questions[workload, rule]
+
+    def _is_excluded(self, question: Question) -> bool:
+        self._allowance.spend(len(self.inquiry.world.nodes))
+        return question.is_excluded()
+
+    def _failing_share(self, question: Question) -> float:
+        samples = Samples(question)
+        with suppress(OutOfBudget):
+            samples.extend(FEW)
+        self._allowance.spend(0)
+        return len(samples.failures) / max(1, samples.deployed)
+
+    def _decide(self, question: Question, *, briefly: bool) -> Verdict:
+        verdict = decide(question, work_for_each(len(self.inquiry.setup.named)), briefly=briefly).verdict
+        # Arguments count no work of their own. And a verdict that the allowance cut short must not be kept.
+        self._allowance.spend(len(self.inquiry.world.nodes))
+        return verdict

@@ -1,0 +1,1 @@
+"""The smallest cluster that the workloads need."""
