@@ -10,7 +10,18 @@ from functools import cached_property
 from podplan._controllers.deployment import next_sizes
 from podplan._objects.workloads import Deployment, StatefulSet
 from podplan._simulation import relations as ways
-from podplan._simulation.pods import ACTIVE, LOST, NOWHERE, RUNNING, STARTING, TERMINATING, UNBOUND, Desired, Pods
+from podplan._simulation.pods import (
+    ACTIVE,
+    LOST,
+    NOWHERE,
+    RUNNING,
+    STARTING,
+    TERMINATING,
+    UNBOUND,
+    Desired,
+    Phase,
+    Pods,
+)
 from podplan._simulation.relations import Relations
 from podplan._simulation.state import State
 from podplan._simulation.status import wanted_pods
@@ -145,11 +156,13 @@ class _Outlook:
         if isinstance(step, Ready):
             return self._ready_is_free(step.kind)
         if isinstance(step, Gone):
-            return self._is_harmless(step.kind, self.state.pods(step.workload))
+            return self._is_harmless(step.kind, TERMINATING)
         if isinstance(step, Terminate):
             return not self._bears(step.kind, _COUNTS) and self._has_one_old_revision(step.workload)
         if isinstance(step, ForceDelete):
-            return not self._bears(step.kind, ways.ANY) and not step.kind.shared_disks
+            return not (self._bears(step.kind, ways.ANY) or step.kind.shared_disks) and self._is_harmless(
+                step.kind, LOST
+            )
         if isinstance(step, Evict):
             unguarded = not self.state.policies.budgets(step.kind) and self._has_one_old_revision(step.workload)
             return unguarded and not self._bears(step.kind, _COUNTS)
@@ -198,8 +211,8 @@ class _Outlook:
         how &= ways.HARD if self.view.ignores_scores else ways.ANY
         return any(bearing(kind.cls, placed.cls) & how for placed in self.to_place)
 
-    def _is_harmless(self, kind: PodKind, pods: Pods) -> bool:
-        """Whether a terminating pod's stay cannot open a choice that its going closes."""
+    def _is_harmless(self, kind: PodKind, phase: Phase) -> bool:
+        """Whether a departing pod's stay cannot open a choice that its going closes."""
         if self._bears(kind, ways.ATTRACTS):
             return False
         if self.view.ignores_scores or all(one.workload.style is Style.DAEMON for one in self.to_place):
@@ -207,7 +220,7 @@ class _Outlook:
         if self.view.slack and self.view.roomy:
             return not self._bears(kind, ways.ANY & ~_COUNTS)
         scheduler = self.state.scheduler()
-        nodes = pods.groups[kind, TERMINATING]
+        nodes = self.state.pods(kind.workload).groups[kind, phase]
         return not self._bears(kind, ways.REPELS | ways.WEIGHS | ways.SHARES_STORAGE) and not any(
             scheduler.eligible(placed.cls) >> node & 1 for placed in self.to_place for node in nodes
         )
