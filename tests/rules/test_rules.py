@@ -32,6 +32,12 @@ def quota(**hard):
     return b.resource("v1", "ResourceQuota", "team", spec={"hard": hard})
 
 
+def finished_job_pod():
+    pod = b.pod("migrate", {"app": "web"}, nodeName="node-1") | {"status": {"phase": "Succeeded"}}
+    owner = {"apiVersion": "batch/v1", "kind": "Job", "name": "migrate", "uid": "1", "controller": True}
+    return pod | {"metadata": pod["metadata"] | {"ownerReferences": [owner]}}
+
+
 def result(rule, *objects, **options):
     (found,) = podplan.check(*objects, only=[rule], workloads=["web"], **options).results
     return found
@@ -122,6 +128,11 @@ CASES = {
             [*THREE, web(3), b.disruption_budget("web", minAvailable=1), b.disruption_budget("all", selector={})],
             "always",
             "more than one PodDisruptionBudget",
+        ),
+        "selects a finished job": (
+            [*THREE, web(3), b.disruption_budget("web", maxUnavailable=1), finished_job_pod()],
+            "always",
+            "cannot be worked out",
         ),
         "comes back": ([*THREE, web(1, nodeName="node-1")], "always", "is never empty"),
     },

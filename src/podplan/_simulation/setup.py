@@ -133,6 +133,8 @@ class Setup:
         in_cluster = set(map(id, loaded.cluster.objects))
         has_manifests = any(isinstance(obj, Controller) or _is_unplaced(obj) for obj in loaded.manifests.objects)
         for obj in world.inventory.objects:
+            if isinstance(obj, Pod) and obj.is_finished and (ownership.owner_of(obj) or "").startswith("Job/"):
+                world.finished_jobs[obj.namespace].append(obj)
             if not isinstance(obj, Controller | Pod) or ownership.owner_of(obj):
                 continue
             from_cluster = id(obj) in in_cluster

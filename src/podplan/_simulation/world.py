@@ -7,6 +7,7 @@ from functools import cached_property
 from podplan._cluster.state import Cluster
 from podplan._manifests.inventory import Inventory
 from podplan._objects.node import Node
+from podplan._objects.pod import Pod
 from podplan._scheduling.scheduler import Scheduler
 from podplan._simulation.events import Change, Event, Move, NodeChange, VolumeChange
 from podplan._simulation.kinds import Kinds
@@ -32,6 +33,8 @@ class World:
         self.workloads: dict[str, Workload] = {}
         self.in_namespace: defaultdict[str, list[Workload]] = defaultdict(list)
         self.base: dict[Workload, Pods] = {}
+        self.finished_jobs: defaultdict[str, list[Pod]] = defaultdict(list)
+        """By namespace, the pods that Jobs have left behind."""
         self.nodes: list[Node] = list(cluster.node_index.known)
         """Every node that is or may come to be there."""
         self.absent: set[int] = set()

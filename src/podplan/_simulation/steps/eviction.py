@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from podplan._controllers.disruption import Refusal, budget_status, eviction_refusal
 from podplan._objects.policy import PodDisruptionBudget, PodDisruptionBudgetStatus
+from podplan._objects.selectors import matches
 from podplan._simulation.pods import DOOMED, READY, RUNNING, TERMINATING
 from podplan._simulation.state import State
 from podplan._simulation.steps.step import Option, Step
@@ -62,4 +63,7 @@ def status_of(state: State, budget: PodDisruptionBudget) -> PodDisruptionBudgetS
             healthy += count if phase in (READY, DOOMED) else 0
             if workload.style is not Style.BARE:
                 scales[workload] = pods.desired.replicas if pods.desired and workload.scalable else None
-    return budget_status(budget, pods=total, healthy=healthy, scales=scales.values())
+    # A finished pod still counts as selected, and its Job has no scale to measure the budget against.
+    finished = state.world.finished_jobs[budget.namespace]
+    unscaled = [None for pod in finished if matches(budget.spec.selector, pod.metadata.labels)]
+    return budget_status(budget, pods=total + len(unscaled), healthy=healthy, scales=[*scales.values(), *unscaled])
