@@ -5,6 +5,7 @@ import pytest
 from conformance import builders as b
 from podplan._scheduling import reasons as why
 from tests.scheduling.tables import THREE, load, numbers, on, web
+from tests.support.files import write_yaml
 
 
 def test_a_node_gets_all_its_reasons_in_the_schedulers_order():
@@ -84,3 +85,11 @@ def test_the_kubelet_checks_less_than_the_scheduler(spec, refusal):
     named, pod = load([node, on(1, "a", host_port=80)], web(**spec))
     said = named.scheduler.kubelet_refusal(named.class_of(pod), 0)
     assert refusal in said if refusal else said is None
+
+
+def test_explain_says_when_no_node_is_tried(run_podplan, tmp_path):
+    names = [{"key": "metadata.name", "operator": "In", "values": [name]} for name in ("node-1", "node-2")]
+    pod = web(affinity={"nodeAffinity": {b.REQUIRED: {"nodeSelectorTerms": [{"matchFields": names}]}}})
+    done = run_podplan("explain", write_yaml(tmp_path / "all.yaml", THREE, pod), "--pod", "default/incoming")
+    assert done.returncode == 1
+    assert "does not try the node: pod affinity terms conflict" in " ".join(done.stdout.split())

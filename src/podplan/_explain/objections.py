@@ -46,6 +46,8 @@ class Objections:
                 return f"the pod does not tolerate the taint {format_taint(facts.taint)}"
             case why.PinnedElsewhere():
                 return f"its DaemonSet made the pod for {facts.node}"
+            case why.NotTried():
+                return f"the scheduler does not try the node: {reason.message}"
             case why.LabelMismatch():
                 return _label_mismatch(facts, reason)
             case why.PortTaken():
