@@ -165,6 +165,24 @@ def test_a_deadlock_is_predicted_explained_and_fixed(plane, check, rollout):
     assert check()["web", "rollout-deadlock"]["verdict"] == "never"
 
 
+def test_the_fix_that_podplan_writes_frees_a_rollout_that_only_changed_the_environment(plane, rollout, tmp_path):
+    deploy_the_deadlock(plane)
+    rollout(with_env(web(), "new"), finishes=False)
+    path = write_yaml(tmp_path / "web.yaml", with_env(web(), "new"))
+    done = invoke("fix", path, "--live", "--only", "rollout-deadlock", "--write")
+    assert done.exit_code == 0, done.output
+    rollout(yaml.safe_load(path.read_text()), finishes=True)
+
+
+def test_size_reads_a_live_cluster_as_it_reads_a_snapshot(plane, snapshot):
+    create(plane, nodes(3))
+    deploy(plane, deployment("web", 3, affinity=apart_from("web")))
+    live, saved = (invoke("size", *source, "-o", "json") for source in (["--live"], ["--cluster", snapshot().path]))
+    needed = {each["goal"]: each["nodes"] for each in json.loads(live.stdout)["goals"]}
+    assert (needed["deploy"], needed["roll out"]) == (3, 4)
+    assert saved.stdout == live.stdout
+
+
 def test_a_snapshot_and_kubectls_output_give_what_live_gives(plane, check, snapshot, tmp_path):
     deploy_the_deadlock(plane)
     create(plane, local_volume("node-1"), local_volume("node-2"), disruption_budget("cache", minAvailable=2))
@@ -210,11 +228,6 @@ def test_a_snapshot_holds_no_secret(plane, snapshot):
     assert len(taken.names["Pod"]) == 3
     assert SECRET not in taken.text
     assert "last-applied" not in taken.text
-
-
-def test_a_change_that_only_touches_the_environment_is_an_update(plane, rollout):
-    deploy_the_deadlock(plane)
-    rollout(with_env(web(), "new"), finishes=False)
 
 
 def test_the_running_pods_keep_their_old_rules(plane, rollout):
