@@ -9,6 +9,7 @@ import podplan
 from podplan._inputs.load import load
 from podplan._inputs.options import InputOptions
 from podplan._rules.arguments.scene import Scenes
+from podplan._rules.check import CheckOptions, run_check
 from podplan._rules.inquiry import Inquiry
 from podplan._rules.searches import Searches
 from podplan._rules.workload import QUESTIONS
@@ -42,7 +43,7 @@ def test_verdicts_are_those_of_the_unreduced_search(seed):
     objects, shape = small_case(seed)
     scenes = Scenes(Inquiry(Setup(loaded(objects, shape), for_check=True), 0, None))
     found, expected = {}, {}
-    for result in podplan.check(*objects, cluster=shape).results:
+    for result in run_check(loaded(objects, shape), CheckOptions()).results:
         question = QUESTIONS[result.rule](scenes, scenes.inquiry.world.workloads[result.workload])
         try:
             expected[result.workload, result.rule] = by_definition(question)
@@ -93,7 +94,7 @@ def test_what_the_argument_from_scores_rules_out_happens_in_no_run(seed, rule):
 
 def test_every_trace_replays_to_the_state_that_it_claims(seed):
     objects, shape = small_case(seed)
-    results = podplan.check(*objects, cluster=shape).results
+    results = run_check(loaded(objects, shape), CheckOptions()).results
     assert all((result.end is not None) == (result.verdict in ("always", "possible")) for result in results)
     for result in (result for result in results if result.end):
         pods, nodes = counts(result.start.pods), {node.name: node for node in result.start.nodes}

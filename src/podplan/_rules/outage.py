@@ -176,7 +176,9 @@ class ZoneOutage(_OutageQuestion):
         state = state.copy()
         self.inquiry.outages[zone].start(state, {self.workload})
         state.active = {self.workload: None}
-        return shortfall(SeededRun("outage", Budget(float("inf"))).finish(state).state, self.workload)
+        return shortfall(
+            SeededRun("outage", Budget(float("inf")), scope={self.workload}).finish(state).state, self.workload
+        )
 
 
 class NodeOutage(_OutageQuestion):

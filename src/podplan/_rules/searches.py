@@ -158,7 +158,7 @@ class Searches:
         if not self._headroom(exact.movers).is_roomy(circle):
             return None
         movers = [workload for workload in exact.movers if workload in circle]
-        return replace(exact, movers=movers, scope=circle, roomy=True, tracked=None)
+        return replace(exact, movers=movers, scope=movers, roomy=True, tracked=None)
 
     def _headroom(self, movers: Sequence[Workload]) -> Headroom:
         question = self._question

@@ -1,6 +1,6 @@
 """Which nodes no rule in play tells apart at the start. Alike nodes have one colour."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import pairwise
 
@@ -11,7 +11,7 @@ from podplan._objects.labels import LEGACY_REGION, LEGACY_ZONE, REGION, ZONE
 from podplan._objects.node import Node, NodeSelectorTerm
 from podplan._objects.quantity import amounts
 from podplan._simulation import relations as ways
-from podplan._simulation.pods import BOUND, NOMINATED, PENDING
+from podplan._simulation.pods import BOUND, NOWHERE
 from podplan._simulation.relations import Relations
 from podplan._simulation.state import State
 from podplan._simulation.view import View
@@ -75,35 +75,30 @@ class Colouring:
             )
         return self._loners[workload]
 
-    def load_of(self, kind: PodKind) -> dict[Hashable, int]:
-        """What the pod adds to each of the scheduler's sums."""
-        cluster = self._world.cluster
-        return {id(column): int(amount) for column, amount in cluster.record(kind.cls).footprint}
-
-    def _standing_pods(self) -> dict[int, Counter[Hashable]]:
-        found: defaultdict[int, Counter[Hashable]] = defaultdict(Counter)
-        view = self._view
+    def _standing_pods(self) -> list[Hashable]:
+        """For each node, the load of the pods that stay there, and those of them that matter by more than that."""
+        world, view = self._world, self._view
         how = ways.HARD if view.ignores_scores else ways.ANY
-        for workload, pods in self._world.base.items():
+        loads = list(world.base_loads)
+        notable: list[list[Hashable]] = [[] for _ in world.nodes]
+        movers = set(view.movers)
+        for workload, pods in world.base.items():
             if workload in self.movable:
+                for kind, _, node, count in pods.each(BOUND):
+                    loads[node] -= world.load_token(kind) * count
                 continue
-            may_move = self._preemption or workload in view.movers
             for (kind, phase), nodes in pods.groups.items():
-                if phase not in (*BOUND, NOMINATED, PENDING):
-                    continue
-                if may_move or any(self._relations.bearing(kind.cls, own.cls) & how for own in self._kinds):
+                if (
+                    self._preemption
+                    or workload in movers
+                    or any(self._relations.bearing(kind.cls, own.cls) & how for own in self._kinds)
+                ):
                     self._labels.add_terms(kind.cls)
-                    parts: dict[Hashable, int] = {(kind, phase): 1}
-                elif not view.sees_load:
-                    continue
-                else:
-                    parts = self.load_of(kind)
-                for node, count in nodes.items():
-                    for part, amount in parts.items():
-                        found[node][part] += amount * count
-        return found
+                    for node in nodes.keys() - {NOWHERE}:
+                        notable[node].append((kind, phase, nodes[node]))
+        return [(load * view.sees_load, *pods) for load, pods in zip(loads, notable, strict=True)]
 
-    def _traits(self, index: int, group_key: str, standing: dict[int, Counter[Hashable]]) -> Hashable:
+    def _traits(self, index: int, group_key: str, standing: list[Hashable]) -> Hashable:
         world, view = self._world, self._view
         node = world.nodes[index]
         if view.named_nodes is None or index in view.named_nodes or node.name in self._labels.node_names:
@@ -120,7 +115,7 @@ class Colouring:
             csi_node and json.encode(csi_node.spec),
             index in world.absent,
             pool if len(world.spares) > len({world.nodes[spares[0]].zone for spares in world.spares}) else None,
-            frozenset(standing.get(index, {}).items()),
+            standing[index],
         )
 
 

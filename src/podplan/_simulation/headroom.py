@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from operator import sub
 
-from podplan._objects.requests import NON_ZERO_DEFAULTS, pod_requests
+from podplan._objects.requests import NON_ZERO_DEFAULTS
 from podplan._simulation.pods import BOUND
 from podplan._simulation.state import State
 from podplan._simulation.workloads import Style, Workload
@@ -57,11 +57,8 @@ class Headroom:
 
 
 def total_load(world: World, pods: Mapping[Workload, int], *, padded: bool) -> Counter[str]:
-    """With `padded`, as the scores count it: a container that requests nothing asks for a little."""
     total: Counter[str] = Counter()
     for workload, count in pods.items():
-        largest: Counter[str] = Counter(pods=1)
-        for kind in world.kinds.of(workload):
-            largest |= Counter(pod_requests(kind.cls.spec, missing=NON_ZERO_DEFAULTS) if padded else kind.cls.requests)
-        total.update({name: amount * count for name, amount in largest.items()})
+        for name, amount in world.kinds.largest_requests(workload, padded=padded).items():
+            total[name] += amount * count
     return total

@@ -1,6 +1,6 @@
 """Makes the kinds of pod that a revision stands for: template, controller, admission, class."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from msgspec.structs import replace
 
@@ -14,6 +14,7 @@ from podplan._controllers.stateful_set import ordinals
 from podplan._controllers.templates import claims_from, controller_selector, pod_from
 from podplan._objects.labels import POD_INDEX, STATEFULSET_POD_NAME
 from podplan._objects.pod import Pod
+from podplan._objects.requests import NON_ZERO_DEFAULTS, pod_requests
 from podplan._objects.storage import PersistentVolume, PersistentVolumeClaim
 from podplan._objects.workloads import StatefulSet
 from podplan._scheduling.volumes import suitable_volumes
@@ -33,6 +34,7 @@ class Kinds:
         self._cluster = cluster
         self._classes = classes
         self._of_workloads: dict[tuple[Workload, int, int], list[PodKind]] = {}
+        self._largest: dict[tuple[Workload, int, bool], Counter[str]] = {}
         self._running: dict[tuple[Revision, int, PodClass, int], PodKind] = {}
 
     def new(self, revision: Revision, ordinal: int = 0) -> PodKind:
@@ -67,6 +69,15 @@ class Kinds:
             kinds = (kind for revision in workload.revisions for kind in (*self.examples(revision), *revision.running))
             self._of_workloads[key] = list({kind.cls: kind for kind in kinds}.values())
         return self._of_workloads[key]
+
+    def largest_requests(self, workload: Workload, *, padded: bool = False) -> Counter[str]:
+        """With `padded`, as the scores count them: a container that requests nothing asks for a little."""
+        key = (workload, len(workload.revisions), padded)
+        if key not in self._largest:
+            largest = self._largest[key] = Counter(pods=1)
+            for cls in (kind.cls for kind in self.of(workload)):
+                largest |= Counter(pod_requests(cls.spec, missing=NON_ZERO_DEFAULTS) if padded else cls.requests)
+        return self._largest[key]
 
     def _make(self, revision: Revision, ordinal: int) -> PodKind:
         owner = revision.owner

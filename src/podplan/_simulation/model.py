@@ -43,7 +43,7 @@ class Model:
         self._reductions = Reductions(start, relations, view) if reduced else None
         preemption = self._reductions.preemption if self._reductions else True
         self.colouring = Colouring(start.world, self.view, relations, preemption=preemption, keys=keys)
-        self._symmetry = Symmetry(self.colouring, self._reductions)
+        self._symmetry = Symmetry(start.world, self.colouring, self._reductions)
         self.start = start.copy()
         if view.scope is not None:
             self.start.active = {workload: None for workload in start.active if workload in view.scope}

@@ -37,6 +37,8 @@ class Relations:
 
     def bearing(self, other: PodClass, on: PodClass) -> int:
         """The ways in which pods of `other` affect where a pod of `on` goes."""
+        if other.namespace != on.namespace and not (on.terms or other.terms or on.host_ports or on.spec.volumes):
+            return 0
         if (other, on) not in self._of_classes:
             self._of_classes[other, on] = self._work_out(other, on)
         return self._of_classes[other, on]

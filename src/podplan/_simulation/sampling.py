@@ -1,7 +1,7 @@
 """One run, chosen by a seed."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from random import Random
 
 from podplan._search.budget import Budget
@@ -19,14 +19,14 @@ _EXPIRIES_TAKEN_FOR_ENDLESS = 40
 
 
 class SeededRun:
-    """With `evenly`, the scheduler takes each node that it may take equally often, which finds rare runs sooner.
-    `last` is a workload that moves only when no other can.
-    """
+    """`last` is a workload that moves only when no other can. Outside `scope`, no taint evicts anything."""
 
-    def __init__(self, seed: str, budget: Budget, *, evenly: bool = False, last: Workload | None = None) -> None:
+    def __init__(
+        self, seed: str, budget: Budget, *, last: Workload | None = None, scope: Collection[Workload] | None = None
+    ) -> None:
         self._rng = Random(seed)
         self._budget = budget
-        self._evenly = evenly
+        self._scope = scope
         self._last = last
         self._speeds: dict[str, float] = {}
         self._burst = self._rng.choice((1, 1, 2, 3, sys.maxsize))
@@ -38,7 +38,9 @@ class SeededRun:
         while expiries < _EXPIRIES_TAKEN_FOR_ENDLESS:
             while self._give_each_a_turn(state):
                 pass
-            step = next((one for one in steps_at_rest(state, script, None) if one.take_some(state, self._rng, 1)), None)
+            step = next(
+                (one for one in steps_at_rest(state, script, self._scope) if one.take_some(state, self._rng, 1)), None
+            )
             if step is None:
                 return End(state)
             expiries += step.action == "expire"
@@ -63,7 +65,7 @@ class SeededRun:
         return state.event is not start
 
     def _advance(self, state: State, workload: Workload, *, alone: bool) -> bool:
-        steps = list(steps_of(state, workload, evenly=self._evenly))
+        steps = list(steps_of(state, workload))
         if not steps:
             state.active.pop(workload, None)
             return False

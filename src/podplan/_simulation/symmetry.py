@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
-from random import Random
 
 from podplan._cluster.masks import mask_of, members
 from podplan._cluster.storage import VolumeBinding
@@ -10,19 +9,18 @@ from podplan._simulation.colours import Colouring
 from podplan._simulation.pods import NOWHERE, READY, STARTING
 from podplan._simulation.reductions import Reductions
 from podplan._simulation.state import State
-from podplan._simulation.workloads import PodKind, Workload
+from podplan._simulation.workloads import Workload
+from podplan._simulation.world import World
 
 
 class Symmetry:
     """All that is on a node is summed up in one number: each sort of thing has a random 128-bit token, and they add."""
 
-    def __init__(self, colouring: Colouring, reductions: Reductions | None) -> None:
+    def __init__(self, world: World, colouring: Colouring, reductions: Reductions | None) -> None:
         self._colouring = colouring
         self._reductions = reductions
-        self._dice = Random(0)
-        self._tokens: defaultdict[Hashable, int] = defaultdict(lambda: self._dice.getrandbits(128))
+        self._tokens = world.tokens
         self._colour_tokens = [self._tokens["colour", colour] for colour in colouring.colours]
-        self._load_tokens: dict[PodKind, int] = {}
         self._reach: dict[VolumeBinding, list[int]] = {}
         self._numbers: dict[Hashable, int] = {}
 
@@ -64,7 +62,7 @@ class Symmetry:
             pods = state.pods(workload)
             if self._colouring.is_mere_load(state, workload):
                 for (kind, _), nodes in pods.groups.items():
-                    token = self._load_token(kind)
+                    token = state.world.load_token(kind)
                     for node, count in nodes.items():
                         marks[node] += token * count
                 continue
@@ -87,12 +85,6 @@ class Symmetry:
         for index, status in _node_statuses(state):
             marks[index] += tokens[status]
         return (rest, marks.pop(NOWHERE, 0), state.position, state.choosing), marks
-
-    def _load_token(self, kind: PodKind) -> int:
-        if kind not in self._load_tokens:
-            amounts = self._colouring.load_of(kind)
-            self._load_tokens[kind] = sum(self._tokens["load", name] * amount for name, amount in amounts.items())
-        return self._load_tokens[kind]
 
     def _nodes_reaching(self, state: State, binding: VolumeBinding) -> list[int]:
         if binding not in self._reach:

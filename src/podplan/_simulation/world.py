@@ -1,8 +1,9 @@
 """What all the runs of one input share: the scheduler, the workloads, and the pods and nodes at the start."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from functools import cached_property
+from random import Random
 
 from podplan._cluster.state import Cluster
 from podplan._manifests.inventory import Inventory
@@ -41,6 +42,10 @@ class World:
         self.spares: list[list[int]] = []
         """The nodes that an autoscaler may add, for each pool and zone."""
         self.root = Event(None, "start", None, "")
+        dice = Random(0)
+        self.tokens: defaultdict[Hashable, int] = defaultdict(lambda: dice.getrandbits(128))
+        """A random number for each sort of thing, so that a sum of them stands for a collection."""
+        self._load_tokens: dict[PodKind, int] = {}
         self._shown = self.root
 
     def add_workload(self, workload: Workload) -> None:
@@ -70,6 +75,22 @@ class World:
             for node in pods.by_node(BOUND):
                 tenants[node].append(workload)
         return dict(tenants)
+
+    @cached_property
+    def base_loads(self) -> list[int]:
+        """For each node, the sum of its pods' load tokens at the start."""
+        loads = [0] * len(self.nodes)
+        for pods in self.base.values():
+            for kind, _, node, count in pods.each(BOUND):
+                loads[node] += self.load_token(kind) * count
+        return loads
+
+    def load_token(self, kind: PodKind) -> int:
+        """Sums of these are equal only for pods that add the same to each of the scheduler's totals."""
+        if kind not in self._load_tokens:
+            footprint = self.cluster.record(kind.cls).footprint
+            self._load_tokens[kind] = sum(self.tokens[id(column)] * int(amount) for column, amount in footprint)
+        return self._load_tokens[kind]
 
     @cached_property
     def priorities(self) -> list[int]:

@@ -62,7 +62,7 @@ class Room:
         floaters, spare, nodes = [], dict(self.spare), self.nodes
         for workload, pods in counts.items():
             one = self._floaters(workload, pods)
-            if not (one.wide_keys or self._is_counted(one) or self._scene.reach(workload) & nodes):
+            if not (self._scene.reach(workload) & nodes or one.wide_keys or self._is_counted(one)):
                 continue
             if workload.style is not Style.DAEMON:
                 floaters.append(one)
@@ -145,12 +145,10 @@ class Room:
     def _floaters(self, workload: Workload, pods: int) -> _Floaters:
         cluster, cls = self._world.cluster, self.cls
         classes = [kind.cls for kind in self._world.kinds.of(workload)]
-        requests: dict[str, int] = {"pods": 1}
+        requests = self._world.kinds.largest_requests(workload)
         keys: set[str] = set()
         closes = False
         for other in classes:
-            for name, amount in other.requests.items():
-                requests[name] = max(amount, requests.get(name, 0))
             bearing = self._relations.bearing(other, cls)
             closes |= bool(bearing & (ways.SHARES_PORT | ways.SHARES_STORAGE))
             if bearing & ways.REPELS:

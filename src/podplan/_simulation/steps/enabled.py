@@ -20,7 +20,7 @@ from podplan._simulation.workloads import Style, Workload
 _SHIFTS = {STARTING: Ready, DOOMED: Terminate, LOST: ForceDelete, TERMINATING: Gone}
 
 
-def steps_of(state: State, workload: Workload, slack: Slack = 0, *, evenly: bool = False) -> Iterator[Step]:
+def steps_of(state: State, workload: Workload, slack: Slack = 0) -> Iterator[Step]:
     """What the workload's controller, the scheduler, the kubelets and a drain want to do to its pods."""
     pods = state.pods(workload)
     if desired := pods.desired:
@@ -34,7 +34,7 @@ def steps_of(state: State, workload: Workload, slack: Slack = 0, *, evenly: bool
             yield Create(state.world.kinds.new(desired.newest), {NOWHERE: 1})
     for kind, phase in pods.groups:
         if phase in UNBOUND:
-            yield Bind(kind, phase, slack, evenly=evenly)
+            yield Bind(kind, phase, slack)
             if may_preempt(state, kind):
                 yield Preempt(kind, phase)
         elif phase != READY:

@@ -143,11 +143,14 @@ class Expire(Step):
 
 
 def expiring(state: State, scope: Collection[Workload] | None) -> Iterator[tuple[PodKind, Phase, int, int]]:
-    for index in dict.fromkeys((*state.world.evicting_nodes, *state.nodes)):
-        node = state.node(index)
-        if node is None or all(taint.effect != "NoExecute" for taint in node.spec.taints):
-            continue
-        for kind, phase, count in state.residents(index):
-            in_scope = scope is None or kind.workload in scope
-            if in_scope and phase in RUNNING and seconds_until_eviction(kind.cls.spec, node) is not None:
+    nodes = {
+        index: node
+        for index in (*state.world.evicting_nodes, *state.nodes)
+        if (node := state.node(index)) and any(taint.effect == "NoExecute" for taint in node.spec.taints)
+    }
+    if not nodes:
+        return
+    for workload in dict.fromkeys((*state.world.base, *state.changed)) if scope is None else scope:
+        for kind, phase, index, count in state.pods(workload).each(RUNNING):
+            if index in nodes and seconds_until_eviction(kind.cls.spec, nodes[index]) is not None:
                 yield kind, phase, index, count

@@ -49,11 +49,9 @@ class _Waiting(Step):
 class Bind(_Waiting):
     action = "bind"
 
-    def __init__(self, kind: PodKind, phase: Phase, slack: Slack, *, evenly: bool = False) -> None:
-        """With `evenly`, a seeded run takes any node that may be chosen with equal chance."""
+    def __init__(self, kind: PodKind, phase: Phase, slack: Slack) -> None:
         super().__init__(kind, phase)
         self.slack = slack
-        self.evenly = evenly
 
     def options(self, state: State) -> Sequence[Option]:
         cls, scheduler = self.kind.cls, state.scheduler()
@@ -99,7 +97,7 @@ class Bind(_Waiting):
         return scheduler.candidates(cls, *self.asked(place), self.slack)
 
     def _draw(self, state: State, place: int, rng: Random) -> int | None:
-        if self.slack == 0 and not (self.evenly or self.kind.node_name):
+        if not self.kind.node_name:
             return state.scheduler().pick(self.kind.cls, rng, *self.asked(place))
         return random_member(self._nodes(state, place), rng)
 
