@@ -22,7 +22,7 @@ from podplan._simulation.simulate import script_model
 from tests.search.small_cases import small_case, steps_for, uneven_case
 
 FIRST, LAST = map(int, os.environ.get("PODPLAN_SEEDS", "0-59").split("-"))
-ONCE_WRONG = (211,)
+ONCE_WRONG = (211, 462, 606)
 WORK = 12_000
 
 pytestmark = pytest.mark.parametrize("seed", sorted({*range(FIRST, LAST + 1), *ONCE_WRONG}))

@@ -2,7 +2,7 @@
 
 from podplan._controllers import daemon_set
 from podplan._controllers.deployment import pace
-from podplan._objects.workloads import DaemonSet, Deployment, StatefulSet
+from podplan._objects.workloads import DaemonSet, Deployment
 from podplan._rules.arguments.progress import always_runs
 from podplan._rules.rollout import RolloutQuestion
 from podplan._search.model import End
@@ -43,10 +43,7 @@ class RolloutDeadlock(RolloutQuestion):
         )
 
     def is_excluded(self) -> bool:
-        revisions = [revision for _, revision in self.rollouts()]
-        if isinstance(self.workload.owner, StatefulSet) and self.inquiry.is_rolling(self.workload):
-            revisions = self.workload.revisions  # An old pod that is not ready holds the others up.
-        return all(always_runs(self.scenes, revision, siblings=self._siblings()) for revision in revisions)
+        return all(always_runs(self.scenes, revision, siblings=self._siblings()) for _, revision in self.rollouts())
 
     def _siblings(self) -> int:
         """At most how many pods are bound while the rollout waits for a new one. For a DaemonSet, on its node."""

@@ -51,7 +51,7 @@ class Unschedulable(Question):
         workload = self.workload
         if self._next_job:
             return always_runs(self.scenes, self.latest, siblings=max(0, workload.replicas - 1))
-        fresh = workload not in self.world.base
+        fresh = workload not in self.world.base and self.inquiry.applied[workload] == 1
         return always_runs(self.scenes, self.latest, first_placement=fresh and keeps_its_pods(self.scenes, workload))
 
     def is_certain(self) -> bool:

@@ -134,11 +134,16 @@ def never_fits(scenes: Scenes, revision: Revision, pods: int | None, disturbance
 
 
 def _distinct_kinds(scene: Scene, revision: Revision, replicas: int) -> list[PodKind]:
-    kinds, owner = scene.state.world.kinds, revision.owner
-    if not isinstance(owner, StatefulSet) or not (owner.spec.volume_claim_templates or kinds.identity_matters):
+    kinds, owner, workload = scene.state.world.kinds, revision.owner, revision.workload
+    if not isinstance(owner, StatefulSet):
         return kinds.examples(revision)
-    fixed = {kind.ordinal for kind, _ in scene.state.pods(revision.workload).groups}
-    return [kinds.new(revision, ordinal) for ordinal in ordinals(owner.spec, replicas) if ordinal not in fixed]
+    # An old pod that waits holds up the others, and one below the partition is made again as it was.
+    revisions = workload.revisions[: revision.number]
+    if not (owner.spec.volume_claim_templates or kinds.identity_matters):
+        return [kind for one in revisions for kind in kinds.examples(one)]
+    fixed = {kind.ordinal for kind, _ in scene.state.pods(workload).groups}
+    moving = [ordinal for ordinal in ordinals(owner.spec, replicas) if ordinal not in fixed]
+    return [kinds.new(one, ordinal) for one in revisions for ordinal in moving]
 
 
 def _threat(scenes: Scenes, scene: Scene, workload: Workload, pods: int) -> int | None:
