@@ -17,8 +17,8 @@ from podplan._search.budget import Budget
 from podplan._simulation import relations
 from podplan._simulation.growth import node_count
 
-MOST_RECHECKED = 40
-"""With more workloads than this, only those that a rule or a policy ties to the edited one are checked again."""
+MOST_RECHECKED = 16
+"""With more workloads, those that no rule or policy ties to the edited one are only sampled, and only for errors."""
 _MOST_KEPT = 12
 
 
@@ -77,22 +77,21 @@ class Bench:
         return self.examine(loaded) if node_count(loaded) != len(self._grown.cluster.of(Node)) else None
 
     def setbacks(self, after: Verdicts, workload: str, *, moves_pods: bool) -> Iterator[Setback]:
-        """The workload's own come first. An edit that leaves templates and replicas alone cannot change a deploy."""
-        for other in self.affected(after, workload):
-            for rule in QUESTIONS:
-                may_differ = moves_pods or other == workload or rule == "drain-blocked" or self._grown.standing
-                if may_differ and (setback := self._setback(after, Finding(other, rule))):
-                    yield setback
-
-    def affected(self, after: Verdicts, workload: str) -> list[str]:
+        """Lazily, the workload's own first. Without `moves_pods`, the edit is one that cannot change a deploy."""
         others = [other for other in after.workloads if other != workload]
-        if len(others) >= MOST_RECHECKED:
-            others = [other for other in others if _are_tied(after, workload, other)]
-        return [workload, *others]
+        for other in (workload, *others):
+            is_distant = len(others) >= MOST_RECHECKED and other != workload and not _are_tied(after, workload, other)
+            for finding in (Finding(other, rule) for rule in QUESTIONS):
+                if not (moves_pods or other == workload or finding.rule == "drain-blocked"):
+                    continue
+                if is_distant and not (finding.is_error and after.is_seen_to_fail(*finding)):
+                    continue
+                if setback := self._setback(after, finding):
+                    yield setback
 
     def _setback(self, after: Verdicts, finding: Finding) -> Setback | None:
         before = self.before
-        if not before.knows(*finding) and after.verdict(*finding) in (None, "never"):
+        if not before.knows(*finding) and after.is_ruled_out(*finding):
             return None
         was = before.verdict(*finding)
         if was in FAILING:
@@ -100,8 +99,10 @@ class Bench:
             return Setback(finding, was, "always") if is_worse else None
         if was == "unknown":
             return Setback(finding, was, "possible") if after.is_seen_to_fail(*finding) else None
+        if was != "never" and after.is_safe(*finding):
+            return None
         now = after.verdict(*finding)
-        if now is None or now == "never" or (now == "unguarded" and was != "never"):
+        if now is None or now == "never":
             return None
         return Setback(finding, was, now, was is None and before.always_fails(finding.workload, "unschedulable"))
 

@@ -13,9 +13,7 @@ _OUTCOMES = {"always": "fails in every run", "possible": "can fail", "unknown": 
 def in_words(bench: Bench, finding: Finding, candidate: Candidate) -> Fix:
     trade_offs = [_trade_off(finding, setback) for setback in candidate.setbacks]
     if len(bench.before.workloads) > MOST_RECHECKED:
-        trade_offs.append(
-            "Of the other workloads, only those that share a rule, a budget or a quota with it were checked again."
-        )
+        trade_offs.append("Workloads that share no rule or policy with it were only sampled again, for errors.")
     return Fix(
         summary=" ".join(edit.summary for edit in candidate.edits),
         cost=" ".join(dict.fromkeys(edit.cost for edit in candidate.edits if edit.cost)) or None,

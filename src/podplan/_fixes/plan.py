@@ -22,7 +22,9 @@ from podplan._rules.check import CheckOptions, run_check
 from podplan._rules.verdicts import Verdicts
 from podplan._search.budget import Budget, OutOfBudget
 
-_WORK_FOR_A_FINDING = 300_000
+_WORK_IN_A_PASS = 1_200_000
+"""Shared out among the findings."""
+_LEAST_WORK, _MOST_WORK = 30_000, 300_000
 _MOST_OFFERS = 3
 _CUT_SHORT = "The budget ran out before a fix was verified; --budget SECONDS allows more."
 _LEFT_TO_YOU = "The fixes below are left to you, as each {}."
@@ -68,6 +70,7 @@ class _Planner:
             findings = open_findings(report.results)
             bench = self._bench(findings)
             bench.before.learn(report.results)
+            work = max(_LEAST_WORK, min(_MOST_WORK, _WORK_IN_A_PASS // max(1, len(findings))))
             remaining, edited = [], set()
             for number, result in enumerate(findings):
                 if self._options.progress:
@@ -75,7 +78,7 @@ class _Planner:
                 # What an edit leaves of a workload's other findings is for the next check to say.
                 if result.workload in edited:
                     continue
-                if left := self._address(bench, result):
+                if left := self._address(bench, result, work):
                     remaining.append(left)
                 elif self.draft is not bench.start:
                     edited.add(result.workload)
@@ -96,11 +99,11 @@ class _Planner:
     def _bench(self, findings: list[Result]) -> Bench:
         return Bench(self.draft, self._options, self._allowance, [*self._named, *(one.workload for one in findings)])
 
-    def _address(self, bench: Bench, result: Result) -> Addressed | None:
+    def _address(self, bench: Bench, result: Result, work: int) -> Addressed | None:
         """None if the finding is gone."""
         finding, allowance = Finding(result.workload, result.rule), self._allowance
         if allowance.deadline is None:
-            allowance.work = allowance.spent + _WORK_FOR_A_FINDING
+            allowance.work = allowance.spent + work
         offers: list[Candidate] = []
         try:
             if bench.before.is_safe(*finding):

@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import chain, count
 
 from podplan._fixes.bench import Bench, Finding, Setback
 from podplan._fixes.draft import Draft
@@ -11,7 +11,6 @@ from podplan._fixes.edit import Edit, Loss
 from podplan._fixes.remedies import proposals
 from podplan._fixes.subject import Subject
 from podplan._fixes.transition import Transition
-from podplan._rules.verdicts import Verdicts
 
 _MOST_EDITS = 4
 _MOST_TRIED = 40
@@ -29,6 +28,7 @@ class Candidate:
     draft: Draft
     edits: tuple[Edit, ...]
     setbacks: tuple[Setback, ...] = ()
+    further_setbacks: Iterator[Setback] | None = None
     manual_step: str | None = None
     is_verified: bool = False
 
@@ -71,37 +71,37 @@ class _Search:
             if candidate.is_verified:
                 self._offered.append(summaries)
                 yield candidate
+            elif candidate.further_setbacks:
+                self._weigh(candidate, candidate.further_setbacks)
             elif (tried := tried + 1) <= _MOST_TRIED:
                 self._try(candidate)
 
     def _try(self, candidate: Candidate) -> None:
-        bench, finding = self._bench, self._finding
-        after = bench.verdicts(candidate.draft)
-        transition = Transition(bench, candidate.draft, finding.workload)
-        if not self._is_gone(after) or (finding.rule == "rollout-deadlock" and not transition.later_rollouts_finish()):
+        bench, finding, draft = self._bench, self._finding, candidate.draft
+        after = bench.verdicts(draft)
+        is_gone = after.is_safe(*finding)
+        if is_gone and finding.rule == "rollout-deadlock":
+            is_gone = Transition(bench, draft, finding.workload).later_rollouts_finish()
+        if not is_gone:
             self._extend(candidate, finding)
             return
-        setbacks = self._setbacks(candidate, after)
-        if regrown := bench.regrown(candidate.draft):
-            if not self._is_gone(regrown):
-                return
-            setbacks = self._setbacks(candidate, regrown) | setbacks
-        for other in setbacks:
-            if other.workload == finding.workload:
-                self._extend(candidate, other)
-        drawbacks = tuple(setbacks.values())
-        self._push(replace(candidate, setbacks=drawbacks, manual_step=transition.manual_step(), is_verified=True))
+        regrown = bench.regrown(draft)
+        if regrown is None or regrown.is_safe(*finding):
+            moves_pods = any(map(_moves_pods, candidate.edits))
+            each = (bench.setbacks(one, finding.workload, moves_pods=moves_pods) for one in (after, regrown) if one)
+            self._weigh(candidate, chain.from_iterable(each))
 
-    def _is_gone(self, after: Verdicts) -> bool:
-        return after.is_safe(*self._finding)
-
-    def _setbacks(self, candidate: Candidate, after: Verdicts) -> dict[Finding, Setback]:
-        moves_pods = any(
-            {"template", "replicas"} & set(path) or "Pod/" in edit.target[:4]
-            for edit in candidate.edits
-            for path in edit.changes
-        )
-        return {one.finding: one for one in self._bench.setbacks(after, self._finding.workload, moves_pods=moves_pods)}
+    def _weigh(self, candidate: Candidate, further: Iterator[Setback]) -> None:
+        """Looks only as far as the next setback, since with that another candidate may be the better one."""
+        known = {one.finding for one in candidate.setbacks}
+        setback = next((one for one in further if one.finding not in known), None)
+        if setback is None:
+            step = Transition(self._bench, candidate.draft, self._finding.workload).manual_step()
+            self._push(replace(candidate, manual_step=step, is_verified=True))
+            return
+        if setback.finding.workload == self._finding.workload:
+            self._extend(candidate, setback.finding)
+        self._push(replace(candidate, setbacks=(*candidate.setbacks, setback), further_setbacks=further))
 
     def _extend(self, candidate: Candidate, finding: Finding) -> None:
         """With each edit that may help with what the candidate leaves, or brings about."""
@@ -122,6 +122,10 @@ class _Search:
     def _push(self, candidate: Candidate) -> None:
         # Of two that rank the same, one that is verified needs no more work.
         heapq.heappush(self._queue, (2 * candidate.rank - candidate.is_verified, next(self._order), candidate))
+
+
+def _moves_pods(edit: Edit) -> bool:
+    return edit.target.startswith("Pod/") or any("template" in path or "replicas" in path for path in edit.changes)
 
 
 def _weight(setback: Setback) -> int:

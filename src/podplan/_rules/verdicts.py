@@ -36,6 +36,7 @@ class Verdicts:
         self._named = tuple(named)
         self._questions: dict[tuple[str, str], Question | None] = {}
         self._verdicts: dict[tuple[str, str], Verdict] = {}
+        self._excluded: dict[tuple[str, str], bool] = {}
         self._always: dict[tuple[str, str], bool] = {}
 
     @cached_property
@@ -69,14 +70,25 @@ class Verdicts:
             question = self._question(workload, rule)
             if question is None:
                 return None
-            self._verdicts[workload, rule] = self._decide(question, briefly=True)
+            self._verdicts[workload, rule] = (
+                "never" if self._is_excluded(question) else self._decide(question, briefly=True)
+            )
         return self._verdicts[workload, rule]
 
     def fails(self, workload: str, rule: str) -> bool:
         return self.verdict(workload, rule) in FAILING
 
     def is_safe(self, workload: str, rule: str) -> bool:
+        """Whether it is `never` or `unguarded`, which can be much cheaper to tell than which."""
+        question = None if self.knows(workload, rule) else self._question(workload, rule)
+        if question and (self._is_excluded(question) or self._is_prevented(question)):
+            return True
         return self.verdict(workload, rule) in ("never", "unguarded")
+
+    def is_ruled_out(self, workload: str, rule: str) -> bool:
+        """Whether it is left out or `never`, and that is plain without a search."""
+        question = self._question(workload, rule)
+        return question is None or self._is_excluded(question)
 
     def always_fails(self, workload: str, rule: str) -> bool:
         if (workload, rule) not in self._always:
@@ -112,8 +124,20 @@ class Verdicts:
         return self._questions[workload, rule]
 
     def _is_excluded(self, question: Question) -> bool:
-        self._allowance.spend(len(self.inquiry.world.nodes))
-        return question.is_excluded()
+        key = question.workload.id, question.rule
+        if key not in self._excluded:
+            self._allowance.spend(len(self.inquiry.world.nodes))
+            self._excluded[key] = question.is_excluded()
+        return self._excluded[key]
+
+    def _is_prevented(self, question: Question) -> bool:
+        with suppress(OutOfBudget):
+            return not self._failing_share(question) and question.is_prevented(self.inquiry.budget(self._work))
+        return False
+
+    @property
+    def _work(self) -> int:
+        return work_for_each(len(self.inquiry.setup.named))
 
     def _failing_share(self, question: Question) -> float:
         samples = Samples(question)
@@ -123,7 +147,6 @@ class Verdicts:
         return len(samples.failures) / max(1, samples.deployed)
 
     def _decide(self, question: Question, *, briefly: bool) -> Verdict:
-        verdict = decide(question, work_for_each(len(self.inquiry.setup.named)), briefly=briefly).verdict
-        # Arguments count no work of their own. And a verdict that the allowance cut short must not be kept.
-        self._allowance.spend(len(self.inquiry.world.nodes))
+        verdict = decide(question, self._work, briefly=briefly).verdict
+        self._allowance.spend(0)  # A verdict that the allowance cut short must not be kept.
         return verdict
