@@ -159,6 +159,19 @@ def test_a_fix_that_causes_the_next_outage_is_not_written(tmp_path):
     ]
     plan, after = fixed(tmp_path, objects, "--only", "zone-outage")
     assert (plan["fixed"], after) == ([], objects)
+    assert "replicas would stay Pending" in plan["remaining"][0]["advice"]
+
+
+def test_spread_is_not_written_where_the_disks_that_exist_would_forbid_it(tmp_path):
+    claims = {"volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": claim_spec("disk")}]}
+    objects = [
+        *(node(f"node-{number}", "zone-a", cpu="64") for number in (1, 2)),
+        node("node-3", "zone-b", cpu="2"),
+        stateful_set("db", 2, fields=claims, requests={"cpu": "1"}),
+    ]
+    plan, after = fixed(tmp_path, objects, "--only", "zone-outage")
+    assert after == objects
+    assert "data moved to a new disk" in plan["remaining"][0]["fixes"][0]["manualStep"]
 
 
 def test_a_fix_that_takes_another_workloads_room_says_so(tmp_path):

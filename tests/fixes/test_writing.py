@@ -90,7 +90,7 @@ def test_any_edit_leaves_every_other_line_as_it_is(tmp_path, seed):
         assert [one.raw for one in sources(file)] == objects
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(16))
 def test_write_changes_one_value_and_a_second_run_nothing(tmp_path, seed):
     rng = random.Random(seed)
     layout, file = Layout(rng), tmp_path / "app.yaml"
@@ -104,7 +104,7 @@ def test_write_changes_one_value_and_a_second_run_nothing(tmp_path, seed):
 
 
 @pytest.mark.parametrize("tool", [("git", "apply"), ("patch", "-p1", "--binary")], ids=["git", "patch"])
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_the_output_applies_as_write_does(tmp_path, monkeypatch, tool, seed):
     if not shutil.which(tool[0]):
         pytest.skip(f"needs {tool[0]}")

@@ -3,6 +3,9 @@
 from dataclasses import replace
 
 from podplan._fixes.bench import Bench, Finding
+from podplan._fixes.edit import Edit
+from podplan._fixes.remedies import proposals
+from podplan._fixes.subject import OUTAGE_RULES, Subject
 from podplan._inputs.loaded import Loaded
 from podplan._inputs.nodes import copy_of
 from podplan._manifests.inventory import Inventory
@@ -20,6 +23,8 @@ def advice(bench: Bench, result: Result) -> str:
     if result.rule in _NATURE:
         return f"{_NO_EDIT} {_NATURE[result.rule]}"
     finding, loaded = Finding(result.workload, result.rule), bench.before.loaded
+    if trap := _trap(bench, finding):
+        return f'{_NO_EDIT} After "{trap.summary.removesuffix(".")}", replicas would stay Pending.'
     if result.gone_from_nodes:
         return f"{_NO_EDIT} More capacity does: it is gone from {result.gone_from_nodes:,} nodes."
     copies = min(
@@ -36,6 +41,16 @@ def advice(bench: Bench, result: Result) -> str:
         if bench.examine(trial).is_safe(*finding):
             return f"{_NO_EDIT} Only more {what} helps: it is gone {how}."
     return f"{_NO_EDIT} More nodes like these are not shown to help either."
+
+
+def _trap(bench: Bench, finding: Finding) -> Edit | None:
+    """The usual cure for an outage, where it keeps the workload from deploying at all."""
+    subject = Subject(bench.start, bench.before.inquiry, *finding)
+    for edit in proposals(subject) if finding.rule in OUTAGE_RULES else ():
+        draft = bench.start.after(edit)
+        if draft and bench.verdicts(draft).always_fails(finding.workload, "unschedulable"):
+            return edit
+    return None
 
 
 def _nodes(loaded: Loaded) -> list[Node]:

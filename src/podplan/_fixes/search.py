@@ -96,12 +96,19 @@ class _Search:
         known = {one.finding for one in candidate.setbacks}
         setback = next((one for one in further if one.finding not in known), None)
         if setback is None:
-            step = Transition(self._bench, candidate.draft, self._finding.workload).manual_step()
-            self._push(replace(candidate, manual_step=step, is_verified=True))
+            self._push(self._rehearsed(candidate))
             return
         if setback.finding.workload == self._finding.workload:
             self._extend(candidate, setback.finding)
         self._push(replace(candidate, setbacks=(*candidate.setbacks, setback), further_setbacks=further))
+
+    def _rehearsed(self, candidate: Candidate) -> Candidate:
+        transition = Transition(self._bench, candidate.draft, self._finding.workload)
+        rollout, setbacks = self._finding._replace(rule="rollout-deadlock"), candidate.setbacks
+        is_new = all(one.finding != rollout for one in setbacks) and not self._finding.is_error
+        if is_new and self._bench.before.is_safe(*rollout) and transition.is_held_by_disks():
+            setbacks += (Setback(rollout, self._bench.before.verdict(*rollout), "possible"),)
+        return replace(candidate, setbacks=setbacks, manual_step=transition.manual_step(), is_verified=True)
 
     def _extend(self, candidate: Candidate, finding: Finding) -> None:
         """With each edit that may help with what the candidate leaves, or brings about."""

@@ -43,6 +43,12 @@ class Transition:
             return True
         return self._finishes([self._new, self._restarted(self._new)])
 
+    def is_held_by_disks(self) -> bool:
+        """Disks stay where the old pods were, so a rule that suits a first deploy may not suit the pods that exist."""
+        before = self._bench.start.raw(self._workload)
+        has_changed = value_at(before, self._template) != value_at(self._new, self._template)
+        return self._has_disks and has_changed and not self._finishes([before, self._new])
+
     def manual_step(self) -> str | None:
         owner = self._owner
         if self._old == self._new or isinstance(owner, CronJob):
@@ -58,6 +64,10 @@ class Transition:
     @property
     def _changes_template(self) -> bool:
         return bool(value_at(self._old, self._template) != value_at(self._new, self._template))
+
+    @property
+    def _has_disks(self) -> bool:
+        return isinstance(self._owner, StatefulSet) and bool(self._owner.spec.volume_claim_templates)
 
     def _starts(self) -> dict[str, list[Raw]]:
         """The versions that have been applied before the fix."""
@@ -90,8 +100,10 @@ class Transition:
         return None
 
     def _deleting(self) -> str:
-        """What follows is a first deploy, which has been checked."""
+        """What follows is a first deploy, which has been checked, unless disks are left."""
         owner = self._owner
+        if self._has_disks:
+            return "Delete any old pod that is Pending. A new one that stays so needs its data moved to a new disk."
         if isinstance(owner, StatefulSet | DaemonSet):
             return f"Apply it, then delete the old pods, which takes them all down: {_delete_pods(owner)}"
         return f"Delete the {owner.kind}, which takes every pod down, and apply it afresh: {_delete(owner)}"
