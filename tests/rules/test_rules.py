@@ -11,6 +11,7 @@ from conformance.builders import HOSTNAME, ZONE
 PER_REVISION = {"matchLabelKeys": ["pod-template-hash"]}
 HONOR = {"nodeTaintsPolicy": "Honor"}
 DISKS = {"volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": b.claim_spec("disk")}]}
+ON_DELETE = {"updateStrategy": {"type": "OnDelete"}}
 CLAIM = b.resource("v1", "PersistentVolumeClaim", "data", spec=b.claim_spec("disk"))
 SHARE = b.resource("v1", "PersistentVolumeClaim", "data", spec=b.claim_spec("disk", "ReadWriteMany"))
 TAINTED = b.node("node-3", "zone-c", taints=[b.taint("special")])
@@ -70,6 +71,29 @@ CASES = {
             "always",
             "1 of 3 pods never runs",
         ),
+        "old pod holds up a stateful update": (
+            [*THREE, b.stateful_set("web", 2, requests={"cpu": "5"}), b.stateful_set("web", 2)],
+            "always",
+            "no room for its 5 cpu",
+        ),
+        "update away from the disk": (
+            [
+                *THREE,
+                *(b.stateful_set("web", 1, fields=DISKS, nodeSelector={ZONE: zone}) for zone in ("zone-a", "zone-b")),
+            ],
+            "always",
+            "cannot be reached",
+        ),
+        "daemons that exclude each other": (
+            [*SIX, b.daemon_set("web", affinity=b.apart_from("web", ZONE))],
+            "always",
+            "3 of 6",
+        ),
+        "a ReplicaSet keeps its old pods": (
+            [*THREE, *(b.workload("ReplicaSet", "web", {"replicas": 2}, requests={"cpu": cpu}) for cpu in ("5", "1"))],
+            "always",
+            "no room for its 5 cpu",
+        ),
         "evicted for ever": ([EVICTING, web(1, tolerations=[FOR_A_WHILE])], "always", "for ever"),
     },
     "rollout-deadlock": {
@@ -96,6 +120,11 @@ CASES = {
     },
     "scale-down-skew": {
         "by half": ([*SIX, web(6, b.spread("web")), autoscaler(3, 6)], "possible", "Scaling down to 3 replicas"),
+        "after scaling out": (
+            [*SIX, web(3, b.spread("web")), autoscaler(3, 6)],
+            "possible",
+            "Scaling down to 3 replicas",
+        ),
         "by one": ([*SIX, web(6, b.spread("web")), autoscaler(5, 6)], "never", ""),
     },
     "zone-outage": {
@@ -106,6 +135,20 @@ CASES = {
     "node-outage": {
         "anti-affinity": ([*SIX, web(2, **APART)], "never", ""),
         "only scores": ([*SIX, web(2)], "unguarded", ""),
+        "old pods stay": (
+            [
+                *THREE,
+                b.stateful_set("web", 2, fields=ON_DELETE, affinity=b.beside("web")),
+                b.stateful_set("web", 2, fields=ON_DELETE, **APART),
+            ],
+            "always",
+            "takes both replicas",
+        ),
+        "empty selector": (
+            [*SIX, web(3, b.spread("web", labelSelector={}), affinity=b.beside("web"))],
+            "always",
+            "takes all 3",
+        ),
         "drawn together": ([*SIX, web(2, affinity=b.beside("web"))], "always", "takes both replicas"),
     },
     "zone-recovery": {
@@ -165,6 +208,25 @@ def test_asking_only_a_later_rule_of_it_is_no_silent_pass():
     assert [(one.object, "never deploys" in one.why) for one in report.not_checked] == [
         ("Deployment/default/web", True)
     ]
+
+
+def test_new_pods_get_what_a_webhook_gave_the_running_ones():
+    pod = b.pod("web-0", {"app": "web"}, nodeName="node-1", nodeSelector={ZONE: "zone-a"})
+    owner = {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "web", "uid": "1", "controller": True}
+    pod["metadata"] |= {"uid": "2", "ownerReferences": [owner]}
+    found = result("zone-recovery", *THREE, b.stateful_set("web", 1), pod)
+    assert (found.verdict, "nodeSelector" in found.message) == ("always", True)
+
+
+def test_a_pod_that_comes_back_brings_no_node():
+    found = result("drain-blocked", web(1, tolerations=[{"operator": "Exists"}]), cluster="zones=2,nodes=1..3")
+    assert found.verdict == "always"
+
+
+def test_the_size_within_an_autoscalers_range_is_said():
+    assert any(
+        "2 for Deployment/default/web" in one for one in podplan.check(*THREE, web(1), autoscaler(2, 5)).assumptions
+    )
 
 
 def test_a_single_replica_is_no_outage():

@@ -6,19 +6,19 @@ from conformance import builders as b
 from conformance.builders import HOSTNAME, PREFERRED, ZONE
 
 
-def small_case(seed):
+def small_case(seed, size=1):
     """Gives the objects, and the value for `cluster`."""
     dice = Random(seed)
-    count = dice.choice((2, 3, 3, 3, 4))
+    count = dice.choice((2, 3, 3, 3, 4)) + dice.randrange(3 * size - 2)
     cpu = dice.choice(("2", "3", "64", "64"))
     nodes = b.nodes(count, dice.choice((2, 2, 3)), cpu=cpu)
     shape = f"zones=2,nodes={count - 1}..{count},cpu={cpu}" if dice.random() < 0.1 else None
     if dice.random() < 0.3:
         _make_odd(dice.choice(nodes), dice)
-    names = ["web", "db"][: dice.choice((1, 1, 2))]
+    names = ["web", "db", "cache"][: dice.choice((1, size, size + 1))]
     objects = [b.priority_class("high", 100)]
     for name in names:
-        objects += _workload(name, names, dice, None if shape else nodes)
+        objects += _workload(name, names, dice, None if shape else nodes, size)
     if dice.random() < 0.1:
         objects.append(b.resource("v1", "ResourceQuota", "team", spec={"hard": {"pods": dice.randint(2, 5)}}))
     if not shape and dice.random() < 0.25:
@@ -78,11 +78,11 @@ def _make_odd(node, dice):
             node["metadata"]["labels"]["disk"] = "hdd"
 
 
-def _workload(name, names, dice, nodes):
+def _workload(name, names, dice, nodes, size):
     spec = _pod_rules(name, names, dice)
-    replicas = dice.randint(1, 4 - len(names))
+    replicas = dice.randint(1, 2 + 2 * size - len(names))
     others = []
-    kind = dice.choices(("Deployment", "StatefulSet", "DaemonSet", "Job"), (12, 4, 2, 1))[0]
+    kind = dice.choices(("Deployment", "StatefulSet", "DaemonSet", "Job", "ReplicaSet"), (10, 5, 2, 1, 1))[0]
     if kind == "Deployment":
         strategy = dice.choice((None, None, b.rolling(1, 1), b.rolling(0, 1), b.rolling(2, 0), {"type": "Recreate"}))
         if dice.random() < 0.1:
@@ -93,9 +93,15 @@ def _workload(name, names, dice, nodes):
         fields = {"podManagementPolicy": dice.choice(("OrderedReady", "Parallel"))}
         if dice.random() < 0.4:
             fields["volumeClaimTemplates"] = [{"metadata": {"name": "data"}, "spec": b.claim_spec("disk")}]
+            others += _volumes(name, nodes, dice) if nodes and dice.random() < 0.3 else ()
+        if dice.random() < 0.2:
+            partitioned = {"type": "RollingUpdate", "rollingUpdate": {"partition": 1}}
+            fields["updateStrategy"] = dice.choice((partitioned, {"type": "OnDelete"}))
         made = b.stateful_set(name, replicas, fields=fields, **spec)
     elif kind == "DaemonSet":
         made = b.daemon_set(name, strategy=dice.choice((None, b.rolling(1, 0))), **spec)
+    elif kind == "ReplicaSet":
+        made = b.workload(kind, name, {"replicas": replicas}, **spec)
     else:
         made = b.job(name, replicas, **spec)
     if dice.random() < 0.35:
@@ -104,11 +110,15 @@ def _workload(name, names, dice, nodes):
         )
     if kind == "Deployment" and dice.random() < 0.15:
         target = {"apiVersion": "apps/v1", "kind": kind, "name": name}
-        limits = {"scaleTargetRef": target, "minReplicas": 1, "maxReplicas": replicas + dice.randint(1, 2)}
+        limits = {
+            "scaleTargetRef": target,
+            "minReplicas": dice.randint(1, replicas),
+            "maxReplicas": replicas + dice.randint(1, 2),
+        }
         others.append(b.resource("autoscaling/v2", "HorizontalPodAutoscaler", name, spec=limits))
-    if kind == "Deployment" and nodes and dice.random() < 0.3:
+    if kind != "Job" and nodes and "volumeClaimTemplates" not in made["spec"] and dice.random() < 0.35:
         others += _running(made, nodes, dice)
-    elif kind in ("Deployment", "StatefulSet") and dice.random() < 0.15:
+    if kind != "Job" and dice.random() < 0.15:
         update = b.workload(kind, name, made["spec"], **_pod_rules(name, names, dice))
         others.append(update)
     return [made, *others]
@@ -125,6 +135,8 @@ def _pod_rules(name, names, dice):
                 fields["matchLabelKeys"] = ["pod-template-hash"]
             if dice.random() < 0.4:
                 fields["nodeTaintsPolicy"] = "Honor"
+            if not fields and dice.random() < 0.1:
+                fields["labelSelector"] = {}
             hard = dice.random() < 0.75
             if hard and dice.random() < 0.1:
                 fields["minDomains"] = 3
@@ -150,14 +162,27 @@ def _pod_rules(name, names, dice):
     return spec | {"affinity": affinity, "topologySpreadConstraints": spread}
 
 
-def _running(deployment, nodes, dice):
+def _volumes(name, nodes, dice):
+    disk = {"storageClassName": "disk", "accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Gi"}}
+    hosts = [dice.choice(nodes)["metadata"]["name"] for _ in range(3)]
+    specs = [
+        disk | {"local": {"path": "/data"}, "nodeAffinity": {"required": b.node_terms(HOSTNAME, host)}}
+        for host in hosts
+    ]
+    return [b.resource("v1", "PersistentVolume", f"{name}-{number}", spec=spec) for number, spec in enumerate(specs)]
+
+
+def _running(workload, nodes, dice):
     """Its pods, anywhere at all: the rules may have been different when they were placed."""
-    name, template = deployment["metadata"]["name"], deployment["spec"]["template"]
-    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": f"{name}-old", "uid": "1", "controller": True}
+    kind, name, template = workload["kind"], workload["metadata"]["name"], workload["spec"]["template"]
+    owner = {"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": "1", "controller": True}
+    revision = {"controller-revision-hash": "old"}
+    if kind == "Deployment":
+        owner, revision = owner | {"kind": "ReplicaSet", "name": f"{name}-old"}, {"pod-template-hash": "old"}
+    hosts = nodes if kind == "DaemonSet" else dice.choices(nodes, k=workload["spec"]["replicas"])
     pods = []
-    for number in range(deployment["spec"]["replicas"]):
-        spec = template["spec"] | {"nodeName": dice.choice(nodes)["metadata"]["name"]}
+    for number, host in enumerate(hosts):
+        spec = template["spec"] | {"nodeName": host["metadata"]["name"]}
         pods.append(b.resource("v1", "Pod", f"{name}-{number}", "default", spec=spec))
-        labels = template["metadata"]["labels"] | {"pod-template-hash": "old"}
-        pods[-1]["metadata"] |= {"labels": labels, "ownerReferences": [owner]}
+        pods[-1]["metadata"] |= {"labels": template["metadata"]["labels"] | revision, "ownerReferences": [owner]}
     return pods

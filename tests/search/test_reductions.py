@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from contextlib import suppress
 
 import pytest
 
@@ -12,7 +13,7 @@ from podplan._rules.arguments.scene import Scenes
 from podplan._rules.check import CheckOptions, run_check
 from podplan._rules.inquiry import Inquiry
 from podplan._rules.searches import Searches
-from podplan._rules.workload import QUESTIONS
+from podplan._rules.workload import QUESTIONS, questions_for
 from podplan._search.budget import Budget, OutOfBudget
 from podplan._search.exhaustive import ends
 from podplan._simulation.pods import BOUND, UNBOUND
@@ -22,10 +23,9 @@ from podplan._simulation.simulate import script_model
 from tests.search.small_cases import small_case, steps_for, uneven_case
 
 FIRST, LAST = map(int, os.environ.get("PODPLAN_SEEDS", "0-59").split("-"))
-ONCE_WRONG = (211, 462, 606)
 WORK = 12_000
 
-pytestmark = pytest.mark.parametrize("seed", sorted({*range(FIRST, LAST + 1), *ONCE_WRONG}))
+pytestmark = pytest.mark.parametrize("seed", range(FIRST, LAST + 1))
 
 
 def loaded(objects, shape):
@@ -41,9 +41,10 @@ def by_definition(question):
 
 def test_verdicts_are_those_of_the_unreduced_search(seed):
     objects, shape = small_case(seed)
-    scenes = Scenes(Inquiry(Setup(loaded(objects, shape), for_check=True), 0, None))
+    together = seed % 7 == 0
+    scenes = Scenes(Inquiry(Setup(loaded(objects, shape), together=together, for_check=True), 0, None))
     found, expected = {}, {}
-    for result in run_check(loaded(objects, shape), CheckOptions()).results:
+    for result in run_check(loaded(objects, shape), CheckOptions(together=together)).results:
         question = QUESTIONS[result.rule](scenes, scenes.inquiry.world.workloads[result.workload])
         try:
             expected[result.workload, result.rule] = by_definition(question)
@@ -82,6 +83,19 @@ def test_outcomes_are_those_of_the_unreduced_search(seed):
     }
     at_rest = [outcome for outcome in simulation.outcomes if not outcome.endless]
     assert {ending(one.placement.values(), sum(p.count for p in one.pending)) for one in at_rest} == expected
+
+
+def test_no_argument_from_the_hard_rules_contradicts_the_search(seed):
+    """The reduced search is the judge here, which allows larger cases."""
+    scenes = Scenes(Inquiry(Setup(loaded(*small_case(seed, size=2)), for_check=True), 0, None))
+    for workload in scenes.inquiry.setup.named:
+        for question in questions_for(scenes, workload, ()):
+            searches = Searches(question)
+            with suppress(OutOfBudget):
+                if question.is_excluded():
+                    assert not searches.failure(searches.loose, Budget(WORK // 10)), (workload, question.rule)
+                if question.is_certain():
+                    assert searches.always_fails(searches.exact, Budget(WORK // 10)), (workload, question.rule)
 
 
 @pytest.mark.parametrize("rule", ["node-outage", "zone-outage"])

@@ -32,6 +32,20 @@ def test_interchangeable_nodes_give_mirrored_outcomes():
     assert placements(outcomes(*THREE, b.deployment("web", 1))) == {((f"node-{n}", 1),) for n in (1, 2, 3)}
 
 
+def test_pods_that_stand_are_not_mirrored():
+    running = b.pod("web-0", {"app": "web"}, nodeName="node-1")
+    owner = {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "web", "uid": "1", "controller": True}
+    running["metadata"]["ownerReferences"] = [owner]
+    objects = [
+        *b.nodes(2),
+        b.stateful_set("web", 1),
+        running,
+        b.pod("tenant", nodeName="node-2"),
+        b.deployment("db", 1),
+    ]
+    assert placements(outcomes(*objects), "StatefulSet/default/web") == {(("node-1", 1),)}
+
+
 def test_every_seeded_run_is_among_all_outcomes():
     objects, steps = [*b.nodes(4), b.deployment("web", 3, topologySpreadConstraints=[b.spread("web")])], ["restart web"]
     seeded = [podplan.simulate(*objects, steps=steps, seed=seed).outcomes[0] for seed in range(20)]

@@ -44,6 +44,10 @@ class Spread:
     def selects(self, other: "PodClass") -> bool:
         return self.query.matches(other.namespace, other.labels, {})
 
+    def counts(self, other: "PodClass") -> bool:
+        """An empty selector selects every pod, and yet the scheduler counts none."""
+        return self.selects(other) and not (self.query.selector and self.query.selector.is_empty)
+
 
 @dataclass(frozen=True, eq=False)
 class Term:

@@ -57,10 +57,12 @@ class DrainBlocked(Question):
         )
         if not self._budgets and not comes_back:
             return True
+        if comes_back and self.world.spares:
+            return False  # A pod that comes back is never Pending, and brings no node.
         if len(self._budgets) > 1 or (self._budgets and not self._allowed_when_healthy()):
             return False
         guarded = self._guarded or [workload]
-        if any(one.style in (Style.BARE, Style.DAEMON) or self.inquiry.is_rolling(one) for one in guarded):
+        if any(one.style in (Style.BARE, Style.DAEMON) for one in guarded):
             return False
         return all(
             one.latest and always_runs(self.scenes, one.latest, disturbance=self.inquiry.drain(node))

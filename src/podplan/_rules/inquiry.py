@@ -64,6 +64,9 @@ class Inquiry:
     def budget(self, work: float) -> Budget:
         return Budget(work, self.deadline, self._allowance)
 
+    def scaling(self, workload: Workload, replicas: int) -> Apply:
+        return Apply(f"scale {workload.name} {replicas}", (self.setup.scale(workload, replicas),))
+
     def drain(self, node: int) -> Drain:
         return self._drains.setdefault(node, Drain(f"drain {self.world.nodes[node].name}", node))
 

@@ -108,8 +108,8 @@ class _OutageQuestion(RolloutQuestion):
             return (Blame(self.workload.owner, ("spec", "replicas"), otherwise),)
         rule = spread[0]
         note = "is only a preference"
-        if not rule.selects(self.kind.cls):
-            note = "does not select the workload's own pods"
+        if not rule.counts(self.kind.cls):
+            note = "does not count the workload's own pods"
         elif rule.hard:
             note = f"allows a skew of {rule.max_skew}, and holds only at the moment when a pod is placed"
         return (blame_spec(self.kind, rule.path, note),)

@@ -7,7 +7,6 @@ from podplan._rules.arguments.progress import always_runs, never_fits
 from podplan._rules.inquiry import Trial
 from podplan._rules.question import Question
 from podplan._search.model import End
-from podplan._simulation.actions import Apply
 from podplan._simulation.causes import Blame, Cause, stuck_cause
 from podplan._simulation.state import State
 from podplan._simulation.status import is_stuck, shortfall
@@ -55,5 +54,4 @@ class ScaleUpBlocked(Question):
 
     @cached_property
     def _scaling(self) -> Trial:
-        spec = self.inquiry.setup.scale(self.workload, self._maximum)
-        return Apply(f"scale {self.workload.name} {self._maximum}", (spec,))
+        return self.inquiry.scaling(self.workload, self._maximum)

@@ -1,6 +1,7 @@
 """A rollout, or scaling down, leaves a DoNotSchedule constraint's skew above its maxSkew."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from podplan._rules.arguments.evenness import Evenness
@@ -9,7 +10,6 @@ from podplan._rules.question import Question
 from podplan._rules.rollout import RolloutQuestion
 from podplan._scheduling.plugins.pod_topology_spread import SpreadCounts
 from podplan._search.model import End
-from podplan._simulation.actions import Apply
 from podplan._simulation.causes import Cause, blame_spec
 from podplan._simulation.exclusions import domain_titles
 from podplan._simulation.state import State
@@ -21,7 +21,7 @@ from podplan._wording import counted, listed, natural_order
 class _SkewQuestion(Question):
     def has_hard_spread(self) -> bool:
         cls = self.kind.cls
-        return self.workload.style is not Style.DAEMON and any(one.hard and one.selects(cls) for one in cls.spread)
+        return self.workload.style is not Style.DAEMON and any(one.hard and one.counts(cls) for one in cls.spread)
 
     def fails(self, end: End[State]) -> bool:
         return not is_stuck(end, self.workload) and self._worst(end.state) is not None
@@ -44,7 +44,7 @@ class _SkewQuestion(Question):
         others = [
             other
             for other in self.world.in_namespace[self.workload.namespace]
-            if any(rule.selects(one.cls) for one, _ in state.pods(other).groups)
+            if any(rule.counts(one.cls) for one, _ in state.pods(other).groups)
         ]
         return Cause(
             f"{opening} {spread}: a skew of {counts.skew}, where maxSkew is {rule.max_skew}. {why}",
@@ -84,7 +84,7 @@ class ScaleDownSkew(_SkewQuestion):
         return self.workload.scalable and self.has_hard_spread() and bool(self._smaller)
 
     def trials(self, deployed: State) -> Sequence[Trial]:
-        return self._smaller
+        return list(self._smaller.values())
 
     def cause(self, end: End[State]) -> Cause:
         opening = f"Scaling down to {counted(wanted_pods(end.state, self.workload), 'replica')} leaves"
@@ -95,15 +95,27 @@ class ScaleDownSkew(_SkewQuestion):
         )
         return self._cause(end.state, opening, f"Spread applies only when a pod is placed, and {chooser}.")
 
+    def extra_pods(self) -> int:
+        return self._peak
+
+    def is_excluded(self) -> bool:
+        argument, most = Evenness(self.scenes, self.latest), max(self._smaller)
+        return all(argument.keeps_its_skew_when_shrunk(spread, most) for spread in argument.hard_spread())
+
     @cached_property
-    def _smaller(self) -> list[Trial]:
-        """About half first, where the skew can be largest."""
-        workload, setup = self.workload, self.inquiry.setup
-        autoscaler = setup.autoscalers.get(workload.id)
+    def _peak(self) -> int:
+        """A workload that starts at its autoscaler's minimum shrinks only after it has grown."""
+        autoscaler, replicas = self.inquiry.setup.autoscalers.get(self.workload.id), self.workload.replicas
+        return autoscaler.spec.max_replicas if autoscaler and 0 < replicas <= autoscaler.spec.min_replicas else replicas
+
+    @cached_property
+    def _smaller(self) -> dict[int, Trial]:
+        """By replicas; about half first, where the skew can be largest."""
+        workload, inquiry = self.workload, self.inquiry
+        autoscaler = inquiry.setup.autoscalers.get(workload.id)
         counts = [autoscaler.spec.min_replicas] if autoscaler else list(range(1, workload.replicas))
         counts.sort(key=lambda count: abs(2 * count - workload.replicas))
-        return [
-            Apply(f"scale {workload.name} {count}", (setup.scale(workload, count),))
-            for count in counts
-            if count < workload.replicas
-        ]
+        downs = {count: inquiry.scaling(workload, count) for count in counts if count < self._peak}
+        if self._peak == workload.replicas:
+            return {**downs}
+        return {count: replace(inquiry.scaling(workload, self._peak), then=down) for count, down in downs.items()}

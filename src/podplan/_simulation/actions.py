@@ -1,7 +1,7 @@
 """What people do to a cluster. Each action waits until the one before it has settled."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from podplan._controllers.deployment import sizes_after_scaling
 from podplan._controllers.node_lifecycle import unreachable
@@ -24,11 +24,13 @@ DEPLOY = "deploy"
 @dataclass(frozen=True, eq=False)
 class Action:
     stage: str
+    then: "Action | None" = field(default=None, kw_only=True)
+    """Taken once this one has settled."""
 
     def start(self, state: State, scope: Collection[Workload] | None) -> None:
         """Workloads outside `scope` are left as they are."""
         end_drain(state)
-        state.upgrade = None
+        state.upgrade, state.queued = None, self.then
         before = state.event
         self._act(state, scope)
         event = state.event

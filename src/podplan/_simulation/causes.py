@@ -126,9 +126,9 @@ def _no_node(state: State, waiting: Unplaced, pod: str) -> Cause:
     if waiting.pinned is not None:
         opening = f"The {pod} for {state.world.nodes[waiting.pinned].name} does not fit"
     elif state.world.spares:
-        at_most = all(node in state.nodes for spares in state.world.spares for node in spares)
+        at_most = all(state.node(node) for spares in state.world.spares for node in spares)
         opening += (
-            ", and the node pools are at their maximum" if at_most else ", and none that the autoscaler could add would"
+            ", and the node pools are at their maximum" if at_most else ", nor would one that the autoscaler can add"
         )
     return Cause(
         f"{opening}: {'; '.join(clauses)}.",
@@ -185,7 +185,7 @@ def drain_cause(state: State, workload: Workload) -> Cause:
             said,
             (blame,),
         )
-    cause = stuck_cause(state, short, "replacement")
+    cause = stuck_cause(state, short, "replacement" if short is workload else f"pod of {short.name}")
     return cause._replace(
         sentence=f"{opening} waits for a pod that never becomes ready. {cause.sentence}",
         said=cause.said or said,

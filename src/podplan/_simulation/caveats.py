@@ -41,7 +41,7 @@ def _about_workloads(setup: Setup) -> Iterator[str]:
         (setup.standing.unready, "The pods of {} that are not ready become ready."),
         (
             (one for one in named if one.injected),
-            "New pods of {} get the same injected containers as those that run.",
+            "New pods of {} get the containers and rules that admission added to those that run.",
         ),
         (
             (one for one in setup.world.base if isinstance(one.owner, Pod) and one.style is Style.REPLICAS),
@@ -51,6 +51,9 @@ def _about_workloads(setup: Setup) -> Iterator[str]:
     for workloads, sentence in groups:
         if ids := list(dict.fromkeys(workload.id for workload in workloads)):
             yield sentence.format(listed(ids))
+    if setup.for_check and (scaled := [one for one in named if one.id in setup.autoscalers]):
+        sizes = listed(f"{one.replicas:,} for {one.id}" for one in scaled)
+        yield f"Rollouts, drains and outages are judged at one size within an autoscaler's range: {sizes}."
     if setup.world.spares:
         yield "The autoscaler adds one node at a time, once nothing else can move, and removes none."
 

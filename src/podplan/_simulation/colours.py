@@ -34,6 +34,7 @@ class Colouring:
         if preemption:
             self._kinds = [kind for workload in world.workloads.values() for kind in world.kinds.of(workload)]
         self._preemption = preemption
+        self._movers = set(view.movers)
         self.movable: dict[Workload, None] = {view.subject: None} if view.subject else {}
         """Workloads whose pods at the start are part of the state, and not of the nodes' colours."""
         self._loners: dict[Workload, bool] = {}
@@ -48,6 +49,9 @@ class Colouring:
         self.group_colours = _numbered(
             tuple(self.colours[node] for node in self._members[group]) for group in range(len(self._members))
         )
+
+    def may_move(self, workload: Workload) -> bool:
+        return self._preemption or workload in self._movers
 
     def swaps(self) -> Iterator[dict[int, int]]:
         """Exchanges of nodes, from which every other follows."""
@@ -81,17 +85,14 @@ class Colouring:
         how = ways.HARD if view.ignores_scores else ways.ANY
         loads = list(world.base_loads)
         notable: list[list[Hashable]] = [[] for _ in world.nodes]
-        movers = set(view.movers)
         for workload, pods in world.base.items():
             if workload in self.movable:
                 for kind, _, node, count in pods.each(BOUND):
                     loads[node] -= world.load_token(kind) * count
                 continue
             for (kind, phase), nodes in pods.groups.items():
-                if (
-                    self._preemption
-                    or workload in movers
-                    or any(self._relations.bearing(kind.cls, own.cls) & how for own in self._kinds)
+                if self.may_move(workload) or any(
+                    self._relations.bearing(kind.cls, own.cls) & how for own in self._kinds
                 ):
                     self._labels.add_terms(kind.cls)
                     for node in nodes.keys() - {NOWHERE}:

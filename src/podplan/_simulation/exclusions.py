@@ -139,7 +139,7 @@ class _Wording:
 
     def _skew(self, facts: why.Skew, path: FieldPath, names: str) -> Exclusion:
         rule, kind = facts.rule, self._kind
-        others = self._kinds_where(lambda other: rule.selects(other.cls))
+        others = self._kinds_where(lambda other: rule.counts(other.cls))
         noun = domain_noun(rule.topology_key)
         counts_old = any(other.workload is kind.workload and other.revision is not kind.revision for other in others)
         subject = f"the spread over {noun}s" if noun in ("node", "zone") else f"the spread over {noun}"

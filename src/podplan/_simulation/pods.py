@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from podplan._cluster.storage import VolumeBinding
 from podplan._objects.pod import Pod
 from podplan._objects.workloads import Controller
-from podplan._simulation.workloads import PodKind, Revision
+from podplan._simulation.workloads import PodKind, Revision, Style
 
 Phase = Literal["pending", "nominated", "starting", "ready", "doomed", "lost", "terminating"]
 PENDING: Phase = "pending"
@@ -84,6 +84,10 @@ class Pods:
             if phase in phases and (revision is None or kind.revision is revision):
                 total += sum(nodes.values())
         return total
+
+    def in_set(self, phases: Collection[Phase], revision: Revision) -> int:
+        """Those that the revision's ReplicaSet counts."""
+        return self.count(phases, revision if revision.workload.style is Style.DEPLOYMENT else None)
 
     def each(self, phases: Collection[Phase]) -> Iterator[tuple[PodKind, Phase, int, int]]:
         """Kind, phase, node and count."""

@@ -201,7 +201,7 @@ class _Outlook:
         is_rolling = any(desired.sizes[:-1])
         return (
             not is_rolling
-            and pods.count(ACTIVE, kind.revision) <= desired.sizes[-1]
+            and pods.in_set(ACTIVE, kind.revision) <= desired.sizes[-1]
             and kind.revision is desired.newest
         )
 
@@ -246,7 +246,7 @@ class _Outlook:
         return desired is not None and revision is not desired.newest
 
     def _all_bound(self, step: Choose) -> bool:
-        return not self.state.pods(step.workload).count(UNBOUND, step.revision)
+        return not self.state.pods(step.workload).in_set(UNBOUND, step.revision)
 
     def _is_recreated(self, desired: Desired) -> bool:
         return isinstance(desired.owner, Deployment) and desired.owner.spec.strategy.type == "Recreate"
@@ -292,6 +292,6 @@ def _still_to_place(state: State, workload: Workload) -> Iterator[PodKind]:
             yield from (kind for revision in desired.revisions for kind in kinds.examples(revision))
         return
     for revision, size in zip(desired.revisions, desired.sizes, strict=True):
-        staying = pods.count(RUNNING, revision) - sum(n for kind, n in pods.listed.items() if kind.revision is revision)
+        staying = pods.in_set(RUNNING, revision) - sum(pods.listed.values())
         if staying < (desired.replicas if revision is desired.newest else size):
             yield kinds.new(revision)

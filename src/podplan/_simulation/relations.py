@@ -81,7 +81,7 @@ class Relations:
     def _work_out(self, other: PodClass, on: PodClass) -> int:
         cluster, ways = self._world.cluster, 0
         for spread in self._world.scheduler.spread_of(on):
-            if spread.selects(other):
+            if spread.counts(other):
                 ways |= COUNTED if spread.hard else COUNTED_SOFTLY
         for term in on.terms:
             if cluster.selects(term, other):

@@ -7,6 +7,7 @@ from msgspec import json
 from podplan._admission.admit import Admission
 from podplan._cluster.pod_class import PodClasses
 from podplan._cluster.state import Cluster
+from podplan._controllers.node_autoscaler import queues
 from podplan._inputs.loaded import Loaded
 from podplan._objects.meta import Object
 from podplan._objects.pod import Pod
@@ -47,7 +48,7 @@ class Setup:
         self.updated: dict[Workload, None] = {}
         """Those that get a new template while they run."""
         self.held_in_range: dict[Workload, None] = {}
-        self._for_check = for_check
+        self.for_check = for_check
         self._discover(Ownership(inventory.objects))
         self._policies = Policies(self.objects)
 
@@ -121,7 +122,7 @@ class Setup:
         autoscaler = self.autoscalers.get(workload.id)
         asked = 1 if replicas is None and first else replicas
         # An autoscaler leaves a workload at zero alone.
-        if not (self._for_check and autoscaler and asked and workload.scalable):
+        if not (self.for_check and autoscaler and asked and workload.scalable):
             return replicas
         held = max(autoscaler.spec.min_replicas, min(asked, autoscaler.spec.max_replicas))
         if held != asked:
@@ -157,7 +158,7 @@ class Setup:
 
     def _deploy(self, obj: Controller | Pod) -> None:
         spec = self.define(obj)
-        if self.is_scheduled_here(spec.workload) and not (self._for_check and isinstance(obj, CronJob)):
+        if self.is_scheduled_here(spec.workload) and not (self.for_check and isinstance(obj, CronJob)):
             self.specs.append(spec)
 
 
@@ -175,11 +176,9 @@ def _empty_world(loaded: Loaded, settings: list[Object], everything: list[Object
     )
     world = World(loaded.cluster + loaded.manifests, cluster, Scheduler(cluster, loaded.scheduler_config), kinds)
     for pool in loaded.pools:
-        by_zone: dict[str | None, list[int]] = {}
-        for node in pool.spare_nodes():
-            if node.name not in cluster.node_index.indices:
-                by_zone.setdefault(node.zone, []).append(world.add_absent_node(node))
-        world.spares += by_zone.values()
+        absent = [node for node in pool.spare_nodes() if node.name not in cluster.node_index.indices]
+        indices = {node.name: world.add_absent_node(node) for node in absent}
+        world.spares += ([indices[node.name] for node in queue] for queue in queues(absent))
     return world
 
 

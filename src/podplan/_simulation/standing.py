@@ -4,15 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from msgspec.structs import replace
-
 from podplan._admission.admit import Admission, Refused
 from podplan._cluster.pod_class import pinned_node
 from podplan._controllers.job import pods_wanted
 from podplan._controllers.node_lifecycle import is_unreachable
 from podplan._objects.labels import CONTROLLER_REVISION_HASH, DEPLOYMENT_REVISION, MIRROR_POD, POD_TEMPLATE_HASH
 from podplan._objects.meta import Object
-from podplan._objects.pod import Pod, PodSpec, PodTemplateSpec
+from podplan._objects.pod import Pod
 from podplan._objects.selectors import matches, parse_int64
 from podplan._objects.workloads import (
     Controller,
@@ -25,6 +23,7 @@ from podplan._objects.workloads import (
     ReplicationController,
     StatefulSet,
 )
+from podplan._simulation.injection import injected
 from podplan._simulation.pods import NOMINATED, NOWHERE, PENDING, READY, STARTING, TERMINATING, Desired, Phase, Pods
 from podplan._simulation.workloads import PodKind, Revision, Style, Workload
 from podplan._simulation.world import World
@@ -104,7 +103,7 @@ class Standing:
         elif isinstance(owner, StatefulSet | DaemonSet):
             self._add_members(workload, owner, [one for one in children if isinstance(one, ControllerRevision)], pods)
         else:
-            workload.injected = _injected(owner.template, pods)
+            workload.injected = injected(owner.template, pods)
             revision = workload.revise(owner, self.admission)
             self._settle(workload, (revision,), (workload.replicas,), ((revision, pod) for pod in pods))
         return workload
@@ -150,7 +149,7 @@ class Standing:
                 size = 1 if replica_set.spec.replicas is None else replica_set.spec.replicas
             if size or own or label == newest:
                 template = replica_set.template if replica_set else owner.template
-                workload.injected = (replica_set and _injected(template, own)) or workload.injected
+                workload.injected = (replica_set and injected(template, own)) or workload.injected
                 revision = workload.revise(owner, self.admission, template, label)
                 sizes[revision] = size
                 placed += ((revision, pod) for pod in own)
@@ -169,7 +168,7 @@ class Standing:
         if isinstance(owner, StatefulSet):
             newest = owner.status.update_revision.removeprefix(prefix) or newest
             current = owner.status.current_revision.removeprefix(prefix) or next(iter(by_hash), newest)
-        workload.injected = _injected(owner.template, by_hash.get(newest, ()))
+        workload.injected = injected(owner.template, by_hash.get(newest, ()))
         revisions = {
             label: workload.revise(owner, self.admission, None if label == newest else templates.get(label), label)
             for label in [*(label for label in dict.fromkeys((current, *by_hash)) if label != newest), newest]
@@ -259,17 +258,3 @@ def _same_template(replica_set: ReplicaSet, owner: Deployment) -> bool:
     template = replica_set.template
     labels = {key: value for key, value in template.metadata.labels.items() if key != POD_TEMPLATE_HASH}
     return (labels, template.spec) == (owner.template.metadata.labels, owner.template.spec)
-
-
-def _injected(template: PodTemplateSpec, pods: Sequence[Pod]) -> PodSpec | None:
-    """The containers that a webhook has added, such as a service mesh's."""
-    if not pods or not pods[-1].metadata.uid:
-        return None
-    names = {container.name for container in (*template.spec.containers, *template.spec.init_containers)}
-    spec = pods[-1].spec
-    extra = replace(
-        PodSpec(),
-        containers=tuple(one for one in spec.containers if one.name not in names),
-        init_containers=tuple(one for one in spec.init_containers if one.name not in names),
-    )
-    return extra if extra.containers or extra.init_containers else None

@@ -1,7 +1,7 @@
 """One moment of one run. It holds only what differs from the start, and a copy shares what neither side changes."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from podplan._cluster.storage import VolumeBinding
 from podplan._controllers.node_lifecycle import is_unreachable
@@ -12,6 +12,9 @@ from podplan._simulation.pods import BOUND, NO_PODS, Phase, Pods
 from podplan._simulation.policies import Policies
 from podplan._simulation.workloads import PodKind, Revision, Workload
 from podplan._simulation.world import World
+
+if TYPE_CHECKING:
+    from podplan._simulation.actions import Action
 
 
 class Upgrade(NamedTuple):
@@ -31,6 +34,7 @@ class State:
         "nodes",
         "policies",
         "position",
+        "queued",
         "upgrade",
         "world",
     )
@@ -45,6 +49,7 @@ class State:
         """The workloads that may have something left to do."""
         self.position = 0
         """How much of the script has been done."""
+        self.queued: Action | None = None
         self.choosing: Revision | None = None
         """The ReplicaSet that is half-way through choosing a batch of pods to delete, during which nothing moves."""
         self.draining: int | None = None
@@ -58,6 +63,7 @@ class State:
         twin.nodes = self.nodes
         twin.active = self.active.copy()
         twin.position = self.position
+        twin.queued = self.queued
         twin.choosing = self.choosing
         twin.draining = self.draining
         twin.upgrade = self.upgrade

@@ -87,9 +87,7 @@ def shortfall(state: State, workload: Workload) -> int:
         on_delete = owner.spec.update_strategy.type == "OnDelete"
         done = {node for kind, _, node, _ in pods.each((READY,)) if on_delete or kind.revision is desired.newest}
         return len(daemon_nodes(state, state.world.kinds.new(desired.newest))[0].keys() - done)
-    return max(
-        0, desired.replicas - pods.count((READY,), desired.newest if workload.style is Style.DEPLOYMENT else None)
-    )
+    return max(0, desired.replicas - pods.in_set((READY,), desired.newest))
 
 
 def _is_on_dead_node(state: State, phase: Phase, node: int) -> bool:
@@ -142,4 +140,4 @@ def kubernetes_says(state: State, obstacle: Obstacle) -> str | None:
 def own_spread(state: State, kind: PodKind) -> list[SpreadCounts]:
     """The counts of the pod's DoNotSchedule constraints that select it."""
     counted = state.scheduler().spread_counts(kind.cls)
-    return [one for one in counted if one.rule.hard and one.rule.selects(kind.cls)]
+    return [one for one in counted if one.rule.hard and one.rule.counts(kind.cls)]

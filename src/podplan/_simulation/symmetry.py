@@ -84,7 +84,7 @@ class Symmetry:
                     marks[node] += tokens[binding.claim]
         for index, status in _node_statuses(state):
             marks[index] += tokens[status]
-        return (rest, marks.pop(NOWHERE, 0), state.position, state.choosing), marks
+        return (rest, marks.pop(NOWHERE, 0), state.position, state.queued, state.choosing), marks
 
     def _nodes_reaching(self, state: State, binding: VolumeBinding) -> list[int]:
         if binding not in self._reach:
@@ -119,6 +119,8 @@ def mirror_images(colouring: Colouring, placement: Placement) -> Iterator[Placem
         for swap in swaps:
             image = tuple(
                 (workload, tuple(sorted((swap.get(node, node), count) for node, count in nodes)))
+                if colouring.may_move(workload)
+                else (workload, nodes)
                 for workload, nodes in current
             )
             if image not in seen:

@@ -11,6 +11,7 @@ from podplan._controllers.templates import revision_hash
 from podplan._objects.meta import Object
 from podplan._objects.pod import Pod, PodSpec, PodTemplateSpec
 from podplan._objects.workloads import Controller, DaemonSet, Deployment, StatefulSet
+from podplan._simulation.injection import with_injected
 
 
 class Style(Enum):
@@ -42,7 +43,7 @@ class Workload:
     scalable: bool = True
     """Whether a disruption budget can read its number of replicas."""
     injected: PodSpec | None = None
-    """The containers that its running pods have beyond those of the template."""
+    """What its running pods have beyond the template."""
     revisions: "list[Revision]" = field(default_factory=list)
     latest: "Revision | None" = None
     """As last applied. A revision that is only rehearsed does not count."""
@@ -66,20 +67,11 @@ class Workload:
         if isinstance(owner, Controller):
             template = template or owner.template
             if self.injected:
-                template = replace(template, spec=_with_containers(template.spec, self.injected))
+                template = replace(template, spec=with_injected(template.spec, self.injected))
         self.revisions.append(
             Revision(self, number, label or revision_hash(f"{self.id}@{number}"), owner, template, admission)
         )
         return self.revisions[-1]
-
-
-def _with_containers(spec: PodSpec, extra: PodSpec) -> PodSpec:
-    names = {container.name for container in (*spec.containers, *spec.init_containers)}
-    return replace(
-        spec,
-        containers=(*spec.containers, *(one for one in extra.containers if one.name not in names)),
-        init_containers=(*(one for one in extra.init_containers if one.name not in names), *spec.init_containers),
-    )
 
 
 @dataclass(eq=False, repr=False)

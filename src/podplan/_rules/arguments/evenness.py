@@ -28,13 +28,21 @@ class Evenness:
         )
 
     def hard_spread(self) -> list[Spread]:
-        return [spread for spread in self._kind.cls.spread if spread.hard and spread.selects(self._kind.cls)]
+        return [spread for spread in self._kind.cls.spread if spread.hard and spread.counts(self._kind.cls)]
 
     def keeps_its_skew(self, spread: Spread) -> bool:
         """Placing keeps the skew, so it holds if the constraint starts from nothing and no counted pod is deleted."""
         if not self._is_undisturbed(spread):
             return False
         return not self._old_pods_counted(spread) or self._replaces_in_step(spread)
+
+    def keeps_its_skew_when_shrunk(self, spread: Spread, replicas: int) -> bool:
+        """A few pods cannot be uneven, and an ordered StatefulSet goes back through the states that it grew by."""
+        owner = self._workload.owner
+        if not counts_only(self._world, spread, self._workload):
+            return False
+        in_order = isinstance(owner, StatefulSet) and owner.spec.pod_management_policy != "Parallel"
+        return replicas <= spread.max_skew or (in_order and not self._older and self._is_undisturbed(spread))
 
     def most_in_a_domain(self, key: str | None) -> int:
         """Of the topology key; None for a node."""
@@ -66,8 +74,10 @@ class Evenness:
 
     def _is_wholly_new(self) -> bool:
         owner, inquiry = self._workload.owner, self._inquiry
-        if isinstance(owner, StatefulSet) and self._older and owner.spec.update_strategy.rolling_update.partition:
-            return False
+        if self._older and not isinstance(owner, Deployment):
+            strategy = owner.spec.update_strategy if isinstance(owner, StatefulSet) else None
+            if strategy is None or strategy.type == "OnDelete" or strategy.rolling_update.partition:
+                return False
         started = any(kind.revision is self._revision for kind, _ in inquiry.start.pods(self._workload).groups)
         again = sum(spec.revision is self._revision for spec in inquiry.setup.specs) > 1
         return not started and not again
@@ -90,7 +100,7 @@ class Evenness:
         owner = self._workload.owner
         if isinstance(owner, Deployment) and owner.spec.strategy.type == "Recreate":
             return False
-        return any(spread.selects(kind.cls) for kind in self._older)
+        return any(spread.counts(kind.cls) for kind in self._older)
 
     def _replaces_in_step(self, spread: Spread) -> bool:
         """With maxSkew 1, taking one pod from an even spread and adding one leaves it even."""
@@ -99,7 +109,7 @@ class Evenness:
             return False
         if max_unavailable(owner.spec, workload.replicas, self._world.cluster.version) > 1:
             return False
-        if not all(spread.selects(kind.cls) for kind in self._older) or inquiry.applied[workload] > 1:
+        if not all(spread.counts(kind.cls) for kind in self._older) or inquiry.applied[workload] > 1:
             return False
         if not inquiry.start.pods(workload).count(BOUND):
             return True

@@ -2,15 +2,15 @@
 
 from podplan._cluster.masks import members
 from podplan._controllers import quota
+from podplan._controllers.node_autoscaler import may_bring_node
 from podplan._controllers.node_lifecycle import seconds_until_eviction
 from podplan._controllers.stateful_set import ordinals
 from podplan._objects.workloads import StatefulSet
 from podplan._rules.arguments.room import Room
 from podplan._rules.arguments.scene import Disturbance, Scene, Scenes
 from podplan._simulation import relations as ways
-from podplan._simulation.pods import BOUND
+from podplan._simulation.pods import BOUND, NO_PODS, UNBOUND
 from podplan._simulation.steps.creation import quota_used
-from podplan._simulation.steps.nodes import EXPENDABLE_BELOW
 from podplan._simulation.steps.placing import may_preempt
 from podplan._simulation.workloads import PodKind, Revision, Style, Workload
 
@@ -64,7 +64,7 @@ def always_runs(
         scene = scene.freed({workload: siblings + 1})
         if (threat := _threat(scenes, scene, workload, siblings + 1)) is not None:
             scene = _with_victims_freed(scenes, scene, [threat])
-    if not inquiry.world.spares or inquiry.world.kinds.examples(revision)[0].cls.priority >= EXPENDABLE_BELOW:
+    if not inquiry.world.spares or may_bring_node(inquiry.world.kinds.examples(revision)[0].cls.priority):
         return all(
             _is_admitted(scene, kind, siblings)
             and _has_plain_storage(scene, kind, first_placement)
@@ -111,8 +111,8 @@ def never_fits(scenes: Scenes, revision: Revision, pods: int | None, disturbance
         if (
             world.spares
             or not spread.path
-            or not spread.selects(kind.cls)
-            or any(spread.selects(other.cls) for other in others)
+            or not spread.counts(kind.cls)
+            or any(spread.counts(other.cls) for other in others)
         ):
             continue
         counts = room.fixed_counts(spread)
@@ -135,15 +135,14 @@ def never_fits(scenes: Scenes, revision: Revision, pods: int | None, disturbance
 
 def _distinct_kinds(scene: Scene, revision: Revision, replicas: int) -> list[PodKind]:
     kinds, owner, workload = scene.state.world.kinds, revision.owner, revision.workload
-    if not isinstance(owner, StatefulSet):
-        return kinds.examples(revision)
-    # An old pod that waits holds up the others, and one below the partition is made again as it was.
-    revisions = workload.revisions[: revision.number]
-    if not (owner.spec.volume_claim_templates or kinds.identity_matters):
-        return [kind for one in revisions for kind in kinds.examples(one)]
+    # Only a Deployment is sure to clear away an old pod that waits, and to make no more like it.
+    revisions = [revision] if workload.style is Style.DEPLOYMENT else workload.revisions[: revision.number]
+    waiting = [kind for kind, phase in scene.state.world.base.get(workload, NO_PODS).groups if phase in UNBOUND]
+    if not isinstance(owner, StatefulSet) or not (owner.spec.volume_claim_templates or kinds.identity_matters):
+        return [*waiting, *(kind for one in revisions for kind in kinds.examples(one))]
     fixed = {kind.ordinal for kind, _ in scene.state.pods(workload).groups}
     moving = [ordinal for ordinal in ordinals(owner.spec, replicas) if ordinal not in fixed]
-    return [kinds.new(one, ordinal) for one in revisions for ordinal in moving]
+    return [*waiting, *(kinds.new(one, ordinal) for one in revisions for ordinal in moving)]
 
 
 def _threat(scenes: Scenes, scene: Scene, workload: Workload, pods: int) -> int | None:

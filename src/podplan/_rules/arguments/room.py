@@ -66,7 +66,7 @@ class Room:
                 continue
             if workload.style is not Style.DAEMON:
                 floaters.append(one)
-            elif pods and (one.rival.closes or one.wide_keys or self._is_counted(one)):
+            elif (pods and one.rival.closes) or one.wide_keys or self._is_counted(one):
                 return False
             else:
                 spare = {
@@ -94,7 +94,7 @@ class Room:
                 continue
             for domain, count in self.fixed_counts(spread).items():
                 nodes &= ~domain if count else -1
-            counted = [any(map(spread.selects, one.classes)) for one in floaters]
+            counted = [any(map(spread.counts, one.classes)) for one in floaters]
             if self._is_per_node(spread.topology_key):
                 rivals = [
                     rival._replace(closes=min(1, rival.closes + is_counted / spread.max_skew))
@@ -124,9 +124,9 @@ class Room:
         if len(certain) < (spread.source.min_domains or 1):
             yield 0, []
             return
-        pods = sum(one.rival.pods for one in floaters if any(map(spread.selects, one.classes)))
+        pods = sum(one.rival.pods for one in floaters if any(map(spread.counts, one.classes)))
         level = _level(certain, pods)
-        wholly = [all(map(spread.selects, one.classes)) for one in floaters]
+        wholly = [all(map(spread.counts, one.classes)) for one in floaters]
         for position, one in enumerate(floaters):
             cap = None if one.workload is self._kind.workload else self._scene.most_in_a_domain(one.workload, key)
             if cap is not None and one.rival.pods == self._scene.floating[one.workload]:
@@ -160,7 +160,7 @@ class Room:
         return _Floaters(workload, Rival(pods, requests, float(closes or keys != wide)), classes, wide)
 
     def _is_counted(self, floaters: _Floaters) -> bool:
-        return any(spread.selects(cls) for spread in self.hard_spread for cls in floaters.classes)
+        return any(spread.counts(cls) for spread in self.hard_spread for cls in floaters.classes)
 
     def _is_per_node(self, key: str) -> bool:
         domains = self.domains(key)

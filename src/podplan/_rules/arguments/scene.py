@@ -74,12 +74,12 @@ def fullest_domain(pods: int, domains: int, max_skew: int) -> int:
 
 def counts_only(world: World, spread: Spread, workload: Workload) -> bool:
     """Whether the constraint counts all the pods of its own revision, and no other workload's."""
-    if (world.kinds.identity_matters and workload.style is Style.STATEFUL) or spread.query.selector is None:
+    if world.kinds.identity_matters and workload.style is Style.STATEFUL:
         return False
     others = (other for other in world.in_namespace[workload.namespace] if other is not workload)
     own = (kind.cls for kind in world.kinds.of(workload) if spread in kind.cls.spread)
-    return all(map(spread.selects, own)) and not any(
-        spread.selects(kind.cls) for other in others for kind in world.kinds.of(other)
+    return all(map(spread.counts, own)) and not any(
+        spread.counts(kind.cls) for other in others for kind in world.kinds.of(other)
     )
 
 

@@ -51,7 +51,8 @@ def steps_at_rest(state: State, script: Sequence[Action], scope: Collection[Work
         yield AddNode()
     if state.upgrade:
         yield UpgradeNode()
-    yield _Act(script[state.position], scope) if state.position < len(script) else Expire(scope)
+    upcoming = state.queued or (script[state.position] if state.position < len(script) else None)
+    yield _Act(upcoming, scope) if upcoming else Expire(scope)
 
 
 class _Act(Step):
@@ -65,5 +66,5 @@ class _Act(Step):
         return [(NOWHERE, None)]
 
     def take(self, state: State, option: Option) -> None:
-        state.position += 1
+        state.position += not state.queued
         self.next_action.start(state, self.scope)

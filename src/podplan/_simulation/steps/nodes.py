@@ -2,16 +2,13 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from podplan._controllers.daemon_set import should_run
+from podplan._controllers.node_autoscaler import first_on, may_bring_node
 from podplan._controllers.node_lifecycle import cordoned, seconds_until_eviction
 from podplan._simulation.pods import BOUND, NOWHERE, PENDING, READY, RUNNING, TERMINATING, UNBOUND, Phase
 from podplan._simulation.state import State
 from podplan._simulation.steps.eviction import still_listed
 from podplan._simulation.steps.step import Option, Step
 from podplan._simulation.workloads import PodKind, Style, Workload
-
-EXPENDABLE_BELOW = -10
-"""The cluster autoscaler adds no node for a pod of lower priority."""
 
 
 class AddNode(Step):
@@ -26,9 +23,9 @@ class AddNode(Step):
         waiting = [
             kind
             for workload in state.active
-            if workload.style is not Style.DAEMON
             for kind, phase in state.pods(workload).groups
-            if phase == PENDING and not kind.node_name and kind.cls.priority >= EXPENDABLE_BELOW
+            if phase == PENDING and not kind.node_name
+            if may_bring_node(kind.cls.priority, is_daemon=workload.style is Style.DAEMON)
         ]
         return [(node, None) for node in spares if node is not None and waiting and _would_fit(state, waiting, node)]
 
@@ -42,11 +39,9 @@ def _would_fit(state: State, waiting: list[PodKind], index: int) -> bool:
     world, trial = state.world, state.copy()
     trial.begin("suppose")
     trial.set_node(index, world.nodes[index])
-    for workload in world.daemon_sets:
-        if desired := state.pods(workload).desired:
-            daemon = world.kinds.new(desired.newest)
-            if should_run(daemon.pod.spec, world.nodes[index]):
-                trial.move(daemon, None, READY, index)
+    daemons = [world.kinds.new(desired.newest) for each in world.daemon_sets if (desired := state.pods(each).desired)]
+    for daemon in first_on(world.nodes[index], ((kind, kind.pod) for kind in daemons)):
+        trial.move(daemon, None, READY, index)
     return any(trial.scheduler().feasible(kind.cls) >> index & 1 for kind in waiting)
 
 

@@ -20,9 +20,9 @@ def replica_set_steps(state: State, workload: Workload, pods: Pods, desired: Des
         if sizes != desired.sizes:
             yield Resize(workload, desired, sizes)
     for revision, size in zip(desired.revisions, desired.sizes, strict=True):
-        excess = pods.count(ACTIVE, revision) - size
+        excess = pods.in_set(ACTIVE, revision) - size
         # A ReplicaSet does nothing more until it has seen its last deletions.
-        if not excess or (state.choosing is not revision and pods.count((DOOMED,), revision)):
+        if not excess or (state.choosing is not revision and pods.in_set((DOOMED,), revision)):
             continue
         if excess > 0:
             yield Choose(revision, excess, size)
@@ -95,7 +95,7 @@ class Choose(Step):
         relatives = pods.by_node(ON_NODE if self.workload.style is Style.DEPLOYMENT else ())
         ranked = []
         for kind, phase, node, count in pods.each(ACTIVE):
-            if kind.revision is self.revision:
+            if kind.revision is self.revision or self.workload.style is not Style.DEPLOYMENT:
                 bound = phase not in UNBOUND
                 rank = deletion_rank(
                     bound=bound, ready=phase == READY, cost=kind.cost, relatives_on_node=relatives[node] * bound
