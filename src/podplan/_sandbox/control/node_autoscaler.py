@@ -1,15 +1,23 @@
 """Stands in for a cluster autoscaler: it adds a pool's spare node where that lets a Pending pod run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 
+from msgspec.structs import replace
+
+from podplan._controllers.node_autoscaler import first_on, may_bring_node, queues
+from podplan._controllers.templates import with_daemon_tolerations
 from podplan._inputs.pools import NodePool
 from podplan._manifests.encoding import encode
 from podplan._notices import condition_of
 from podplan._objects.node import Node
 from podplan._objects.pod import Pod
-from podplan._sandbox.api.resources import NODES, PODS, Json
+from podplan._sandbox.api.errors import ApiError
+from podplan._sandbox.api.resources import DAEMON_SETS, NODES, PODS, Json
 from podplan._sandbox.api.store import Change
+from podplan._sandbox.control.index import controller_of
+from podplan._sandbox.control.owner import pod_from
 from podplan._sandbox.control.pod_status import is_waiting
 from podplan._sandbox.control.reconciler import Context, Reconciler
 
@@ -36,25 +44,40 @@ class NodeAutoscaler(Reconciler):
         if not _is_unschedulable(obj):
             return
         model, pod = self.context.model.current(), self.index.typed(obj, Pod)
+        if not may_bring_node(pod.spec.priority or 0, is_daemon=(controller_of(obj) or {}).get("kind") == "DaemonSet"):
+            return
         if pod.status.nominated_node_name or not model.handles(pod) or model.decide(pod).feasible:
             self.after(_SCAN_SECONDS, obj)
             return
         for pool, nodes in self._members:
             absent = [node for node in nodes if not self.api.get(NODES, "", node.name)]
-            next_in_zone: dict[str | None, Node] = {}
-            for node in absent:
-                next_in_zone.setdefault(node.zone, node)
-            for node in next_in_zone.values():
-                model.put(node)
-                helps = model.decide(pod).feasible
-                model.drop(node)
-                if helps:
+            for node, *_ in queues(absent):
+                if self._would_fit(pod, node):
                     self.api.create(NODES, encode(node))
                     size = len(nodes) - len(absent)
                     growth = f"{pool.name} {size}->{size + 1} (max: {pool.max})"
                     self.tell(obj, "TriggeredScaleUp", f"pod triggered scale-up: [{{{growth}}}]")
                     self.after(_SCAN_SECONDS, obj)
                     return
+
+    def _would_fit(self, pod: Pod, node: Node) -> bool:
+        model = self.context.model.current()
+        supposed = [node, *first_on(node, ((daemon, daemon) for daemon in self._daemons_for(node)))]
+        for obj in supposed:
+            model.put(obj)
+        fits = bool(model.decide(pod).feasible)
+        for obj in reversed(supposed):
+            model.drop(obj)
+        return fits
+
+    def _daemons_for(self, node: Node) -> Iterator[Pod]:
+        """A pod of each DaemonSet, with its own affinity, as if it had been admitted and bound to the node."""
+        for owner in self.api.list(DAEMON_SETS):
+            with suppress(ApiError):  # It gets no pod.
+                made = self.api.create(PODS, pod_from(owner, owner["spec"]["template"]), dry_run=True)
+                pod = self.index.typed(made, Pod)
+                spec = replace(with_daemon_tolerations(pod.spec), node_name=pod.spec.node_name or node.name)
+                yield replace(pod, spec=spec)
 
     @cached_property
     def _members(self) -> list[tuple[NodePool, list[Node]]]:
