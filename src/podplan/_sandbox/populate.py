@@ -23,16 +23,10 @@ from podplan._sandbox.api.selection import dig
 from podplan._sandbox.api.store import key_of, with_metadata
 from podplan._sandbox.api.validation import MAX_ANNOTATION_BYTES
 from podplan._sandbox.api.views import view_of
+from podplan._sandbox.control.namespaces import API_SERVICE
+from podplan._sandbox.reunite import reunite
 
 _SYSTEM_NAMESPACES = ("default", "kube-node-lease", "kube-public", "kube-system")
-_API_SERVICE: Json = {
-    "metadata": {
-        "name": "kubernetes",
-        "namespace": "default",
-        "labels": {"component": "apiserver", "provider": "kubernetes"},
-    },
-    "spec": {"ports": [{"name": "https", "port": 443}]},
-}
 _STORAGE_CLASS: Json = {
     "metadata": {"name": "standard", "annotations": {labels.DEFAULT_STORAGE_CLASS: "true"}},
     "provisioner": "podplan.io/disk",
@@ -55,6 +49,7 @@ def populate(api: Registry, loaded: Loaded, *, empty: bool) -> list[Problem]:
     sources.sort(key=lambda source: source.raw["kind"] not in _NEEDED_BY_OTHERS)
     problems: list[Problem] = []
     skipped: list[Problem] = []
+    deployments: dict[tuple[str, str], Json] = {}
     for source in sources:
         resource = api.resource_of(source.raw)
         if resource is None:
@@ -62,11 +57,15 @@ def populate(api: Registry, loaded: Loaded, *, empty: bool) -> list[Problem]:
             skipped.append(source.problem((), why.format_map(source.raw)))
             continue
         try:
-            _store(api, resource, source, loaded.default_namespace or "default")
+            stored = _store(api, resource, source, loaded.default_namespace or "default")
         except ApiError as error:
             problems.append(source.problem((), error.message))
+            continue
+        if resource is resources.DEPLOYMENTS:
+            deployments.setdefault(key_of(stored), stored)
     if problems:
         raise InputError(problems)
+    reunite(api, deployments)
     add_system_objects(api)
     if not (empty or loaded.standing or api.list(resources.STORAGE_CLASSES)):
         api.create(resources.STORAGE_CLASSES, _STORAGE_CLASS)
@@ -78,7 +77,7 @@ def add_system_objects(api: Registry) -> None:
         _ensure(api, resources.NAMESPACES, {"metadata": {"name": name}})
     for name, value in SYSTEM_PRIORITIES.items():
         _ensure(api, resources.PRIORITY_CLASSES, {"metadata": {"name": name}, "value": value})
-    _ensure(api, resources.SERVICES, _API_SERVICE)
+    _ensure(api, resources.SERVICES, API_SERVICE)
 
 
 def _ensure(api: Registry, resource: Resource, obj: Json) -> None:
@@ -96,7 +95,7 @@ def _sources(inventory: Inventory) -> Iterator[Source]:
         yield source
 
 
-def _store(api: Registry, resource: Resource, source: Source, default_namespace: str) -> None:
+def _store(api: Registry, resource: Resource, source: Source, default_namespace: str) -> Json:
     view = view_of(resource)
     obj = conform(source.raw, view.shape)
     namespace = obj["metadata"].get("namespace", default_namespace) if resource.namespaced else None
@@ -106,13 +105,12 @@ def _store(api: Registry, resource: Resource, source: Source, default_namespace:
     if resource is resources.CONTROLLER_REVISIONS:
         obj = _with_defaulted_revision(obj)
     if {"uid", "name"} <= obj["metadata"].keys() and resource is not resources.DEFINITIONS:
-        api.restore(view.stored, obj, whole=source.passage is not None)
-    else:
-        written = source.raw | {"metadata": dig(source.raw, "metadata", {})}
-        _apply(api, view.stored, obj, with_metadata(written, namespace=namespace))
+        return api.restore(view.stored, obj, whole=source.passage is not None)
+    written = source.raw | {"metadata": dig(source.raw, "metadata", {})}
+    return _apply(api, view.stored, obj, with_metadata(written, namespace=namespace))
 
 
-def _apply(api: Registry, resource: Resource, obj: Json, written: Json) -> None:
+def _apply(api: Registry, resource: Resource, obj: Json, written: Json) -> Json:
     """Leaves the marks that `kubectl apply` would, so that applying the same file later changes only what differs."""
     metadata, record = obj["metadata"], last_applied(written)
     live = api.get(resource, metadata.get("namespace", ""), metadata.get("name", ""))
@@ -133,7 +131,7 @@ def _apply(api: Registry, resource: Resource, obj: Json, written: Json) -> None:
         obj, annotations=metadata.get("annotations", {}) | marks or None, uid=None, resourceVersion=None
     )
     obj = Manager("kubectl-client-side-apply", resource).record_update(live, obj)
-    (api.update if live else api.create)(resource, obj)
+    return (api.update if live else api.create)(resource, obj)
 
 
 def _with_defaulted_revision(revision: Json) -> Json:

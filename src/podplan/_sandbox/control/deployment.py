@@ -95,23 +95,10 @@ class DeploymentController(Owner):
         return ReplicaSetCounts(_size(replica_set), status_of(replica_set).get("availableReplicas", 0), has_pods)
 
     def _create(self, deployment: Json, size: int, revision: int) -> Json:
-        spec = deployment["spec"]
         digest = free_hash(self, deployment, REPLICA_SETS)
-        labels = labels_of(spec["template"]) | {POD_TEMPLATE_HASH: digest}
-        metadata = {
-            "name": revision_name(deployment, digest),
-            "namespace": namespace_of(deployment),
-            "labels": labels,
-            "annotations": _inherited(deployment) | self._sizing(deployment) | {DEPLOYMENT_REVISION: str(revision)},
-            "ownerReferences": [reference_to(deployment)],
-        }
-        selected = (spec["selector"].get("matchLabels") or {}) | {POD_TEMPLATE_HASH: digest}
-        own = {
-            "replicas": size,
-            "selector": spec["selector"] | {"matchLabels": selected},
-            "template": with_metadata({"metadata": {}} | spec["template"], labels=labels),
-        }
-        created = self.api.create(REPLICA_SETS, {"metadata": metadata, "spec": _with_readiness(own, deployment)})
+        new = replica_set_for(deployment, deployment["spec"]["template"], digest, size)
+        annotations = _inherited(deployment) | self._sizing(deployment) | {DEPLOYMENT_REVISION: str(revision)}
+        created = self.api.create(REPLICA_SETS, with_metadata(new, annotations=annotations))
         self._announce(deployment, created, 0)
         return created
 
@@ -150,6 +137,23 @@ class DeploymentController(Owner):
         for each in kept[: max(0, len(kept) - deployment["spec"].get("revisionHistoryLimit", 10))]:
             if not _size(each) and not status_of(each).get("replicas"):
                 self.delete(each)
+
+
+def replica_set_for(deployment: Json, template: Json, digest: str, size: int) -> Json:
+    labels, selector = labels_of(template) | {POD_TEMPLATE_HASH: digest}, deployment["spec"]["selector"]
+    metadata = {
+        "name": revision_name(deployment, digest),
+        "namespace": namespace_of(deployment),
+        "labels": labels,
+        "ownerReferences": [reference_to(deployment)],
+    }
+    spec = {
+        "replicas": size,
+        "selector": selector | {"matchLabels": (selector.get("matchLabels") or {}) | {POD_TEMPLATE_HASH: digest}},
+        "template": with_metadata({"metadata": {}} | template, labels=labels),
+    }
+    kind = {"apiVersion": REPLICA_SETS.api_version, "kind": REPLICA_SETS.kind}
+    return kind | {"metadata": metadata, "spec": _with_readiness(spec, deployment)}
 
 
 def _next_revision(old: list[Json]) -> int:

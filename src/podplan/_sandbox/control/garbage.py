@@ -43,7 +43,8 @@ class GarbageCollector(Reconciler):
         self._lost_owners.pop(uid, None)
 
     def reconcile(self, obj: Json) -> None:
-        if lost := self._lost_owners.pop(uid_of(obj), None):
+        # An object that the input has twice goes and comes back.
+        if lost := {uid for uid in self._lost_owners.pop(uid_of(obj), ()) if not self.index.by_uid(uid)}:
             self._collect(obj, lost, None)
         if _ORPHAN in _finalizers(obj):
             for dependent in self.index.dependents[uid_of(obj)]:

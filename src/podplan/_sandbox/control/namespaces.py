@@ -1,9 +1,26 @@
 """Gives a new namespace what every namespace has, and empties one that is being deleted."""
 
-from podplan._sandbox.api.resources import CONFIG_MAPS, NAMESPACES, NEW_EVENTS, SERVICE_ACCOUNTS, Json, Resource
-from podplan._sandbox.api.store import Change
+from podplan._sandbox.api.resources import (
+    CONFIG_MAPS,
+    NAMESPACES,
+    NEW_EVENTS,
+    SERVICE_ACCOUNTS,
+    SERVICES,
+    Json,
+    Resource,
+)
+from podplan._sandbox.api.store import Change, key_of
 from podplan._sandbox.control.index import is_deleted, name_of, namespace_of
 from podplan._sandbox.control.reconciler import Context, Reconciler
+
+API_SERVICE: Json = {
+    "metadata": {
+        "name": "kubernetes",
+        "namespace": "default",
+        "labels": {"component": "apiserver", "provider": "kubernetes"},
+    },
+    "spec": {"ports": [{"name": "https", "port": 443}]},
+}
 
 
 class NamespaceController(Reconciler):
@@ -29,6 +46,9 @@ class NamespaceController(Reconciler):
         for resource, name, content in self._furniture:
             if not self.api.get(resource, name_of(obj), name):
                 self.api.create(resource, {"metadata": {"name": name, "namespace": name_of(obj)}} | content)
+        # `kubectl delete all --all` takes it along.
+        if name_of(obj) == namespace_of(API_SERVICE) and not self.api.get(SERVICES, *key_of(API_SERVICE)):
+            self.api.create(SERVICES, API_SERVICE)
 
     def _empty(self, namespace: str) -> None:
         kinds = [resource for resource in self.api.resources() if resource.namespaced and resource is not NEW_EVENTS]
