@@ -12,7 +12,7 @@ def until(read, wanted):
     deadline = time.monotonic() + 90
     while (got := read()) != wanted and time.monotonic() < deadline:
         time.sleep(0.05)
-    assert got == wanted
+    assert got == wanted, f"{got} did not become {wanted}"
 
 
 def create(sandbox, *objects):

@@ -2,6 +2,7 @@
 
 from conformance import builders as make
 from tests.sandbox.looking import condition, create, messages, names, patch, placement, pods, read, set_down, until
+from tests.support.files import write_yaml
 
 THREE = ("--cluster", "zones=3,nodes=3")
 ONE_EACH = {"node-1": 1, "node-2": 1, "node-3": 1}
@@ -66,3 +67,36 @@ def test_a_pool_grows_only_for_pods_that_a_new_node_would_take(start):
     until(lambda: placement(sandbox, "web"), {"node-2": 1, "node-4": 1, "node-6": 1})
     assert names(sandbox, "/api/v1/nodes") == ["node-1", "node-2", "node-4", "node-6"]
     assert placement(sandbox, "huge") == {"Pending": 1}
+
+
+def test_a_pool_leaves_room_for_daemons_and_grows_for_no_expendable_pod(start):
+    sandbox = start("--cluster", "zones=1,nodes=1..5,cpu=2")
+    create(sandbox, make.priority_class("spare", -11), make.priority_class("high", 1))
+    create(sandbox, make.daemon_set("agent", requests={"cpu": "1"}, priorityClassName="high"))
+    create(sandbox, make.daemon_set("elsewhere", requests={"cpu": "1"}, nodeSelector={"disk": "ssd"}))
+    create(sandbox, make.pod("first", requests={"cpu": "1"}))
+    until(lambda: (placement(sandbox, "agent"), placement(sandbox, "first")), ({"node-1": 1}, {"node-1": 1}))
+    create(sandbox, make.pod("wide", requests={"cpu": "1500m"}))
+    create(sandbox, make.pod("expendable", requests={"cpu": "1"}, priorityClassName="spare"))
+    create(sandbox, make.pod("second", requests={"cpu": "1"}))
+    until(lambda: placement(sandbox, "second"), {"node-2": 1})
+    events = sandbox.api.items("/api/v1/events?fieldSelector=reason%3DTriggeredScaleUp")
+    assert [event["involvedObject"]["name"] for event in events] == ["second"]
+
+
+def test_a_kubelet_refuses_pods_that_name_its_node_and_do_not_fit(start, tmp_path):
+    standing = make.pod("standing", nodeName="node-2", requests={"cpu": "3"})
+    sandbox = start("--cluster", "zones=1,nodes=2,cpu=2", write_yaml(tmp_path / "pod.yaml", standing))
+    create(sandbox, make.deployment("web", 15, nodeName="node-1", requests={"cpu": "1"}))
+    create(sandbox, make.pod("picky", nodeName="node-1", nodeSelector={"disk": "ssd"}))
+    until(lambda: placement(sandbox, "web"), {"node-1": 2, "Failed": 10})
+    cause = "Node didn't have enough resource: cpu, requested: 1000, used: 2000, capacity: 2000"
+    assert messages(sandbox, "OutOfcpu") == {cause}
+    failed = {(pod["status"].get("reason"), pod["status"].get("message")) for pod in pods(sandbox, "web")}
+    assert failed == {(None, None), ("OutOfcpu", f"Pod was rejected: {cause}")}
+    until(lambda: read(sandbox, make.pod("picky"))["status"].get("reason"), "NodeAffinity")
+    until(lambda: placement(sandbox, "standing"), {"node-2": 1})
+
+    room = {"cpu": "15"}
+    sandbox.api.patch("/api/v1/nodes/node-1/status", {"status": {"capacity": room, "allocatable": room}})
+    until(lambda: placement(sandbox, "web"), {"node-1": 15, "Failed": 10})

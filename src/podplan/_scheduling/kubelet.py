@@ -1,5 +1,7 @@
 """The kubelet's own check of a pod that names its node, and so never met the scheduler."""
 
+from typing import NamedTuple
+
 from podplan._cluster.pod_class import PodClass
 from podplan._cluster.state import Cluster
 from podplan._scheduling.config import Profile
@@ -9,8 +11,19 @@ from podplan._scheduling.plugins.node_ports import NodePorts
 from podplan._scheduling.plugins.node_resources_fit import NodeResourcesFit
 from podplan._scheduling.reasons import Shortage
 
+REJECTED = "Pod was rejected: "
 
-def kubelet_refusal(cluster: Cluster, cls: PodClass, node: int) -> str | None:
+
+class Refusal(NamedTuple):
+    reason: str
+    cause: str
+
+    @property
+    def message(self) -> str:
+        return REJECTED + self.cause
+
+
+def kubelet_refusal(cluster: Cluster, cls: PodClass, node: int) -> Refusal | None:
     """The pod must not be on the node yet."""
     subject = Subject(cluster, Profile(), cls, None)
     for kind in (NodeResourcesFit, NodeAffinity, NodePorts):
@@ -18,9 +31,10 @@ def kubelet_refusal(cluster: Cluster, cls: PodClass, node: int) -> str | None:
             if check.rejected() >> node & 1:
                 match next(iter(check.evidence(node)), None):
                     case _, Shortage(resource, requested, used, allocatable):
-                        return (
-                            f"Pod was rejected: Node didn't have enough resource: {resource}, "
-                            f"requested: {requested}, used: {used}, capacity: {allocatable}"
+                        return Refusal(
+                            f"OutOf{resource}",
+                            f"Node didn't have enough resource: {resource}, "
+                            f"requested: {requested}, used: {used}, capacity: {allocatable}",
                         )
                 return _failed(kind.__name__, check.message_for(node))
     if any(taint.effect == "NoExecute" and nodes >> node & 1 for taint, nodes in subject.untolerated.items()):
@@ -28,5 +42,5 @@ def kubelet_refusal(cluster: Cluster, cls: PodClass, node: int) -> str | None:
     return None
 
 
-def _failed(predicate: str, cause: str) -> str:
-    return f"Pod was rejected: Predicate {predicate} failed: {cause}"
+def _failed(predicate: str, cause: str) -> Refusal:
+    return Refusal(predicate, f"Predicate {predicate} failed: {cause}")

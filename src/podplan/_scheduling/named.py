@@ -1,7 +1,7 @@
 """A cluster whose pods have names: for one decision on a snapshot, and for scheduling behind a real API."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from random import Random
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from podplan._objects.meta import Object, ObjectMeta
 from podplan._objects.node import Node
 from podplan._objects.pod import Pod
 from podplan._scheduling.config import SchedulerConfig
+from podplan._scheduling.kubelet import Refusal, kubelet_refusal
 from podplan._scheduling.plugins.pod_topology_spread import SpreadCounts
 from podplan._scheduling.reasons import Reason
 from podplan._scheduling.scheduler import Decision, Scheduler
@@ -97,6 +98,19 @@ class NamedCluster:
 
     def spread_counts(self, pod: Pod) -> list[SpreadCounts]:
         return self.scheduler.spread_counts(self.class_of(pod))
+
+    def kubelet_refusals(self, pods: Sequence[Pod]) -> list[Refusal | None]:
+        """What their nodes' kubelets say if these pods, which have been put, arrive in this order."""
+        for pod in pods:
+            self.drop(pod)
+        refusals = []
+        for pod in pods:
+            refusals.append(kubelet_refusal(self.cluster, self.class_of(pod), self._index_of(pod.spec.node_name)))
+            if not refusals[-1]:
+                self.put(pod)
+        for pod in pods:
+            self.put(pod)
+        return refusals
 
     def schedule(self, pod: Pod, rng: Random) -> Outcome:
         scheduler, name_of = self.scheduler, self.cluster.name_of

@@ -147,7 +147,8 @@ class Scheduler:
 
     def kubelet_refusal(self, cls: PodClass, node: int) -> str | None:
         """Why the node would fail a pod that names it in `spec.nodeName`, if it would."""
-        return kubelet_refusal(self.cluster, cls, node)
+        refusal = kubelet_refusal(self.cluster, cls, node)
+        return refusal.message if refusal else None
 
     def spread_of(self, cls: PodClass) -> tuple[Spread, ...]:
         """The pod's own constraints, or else the defaults that apply to it."""

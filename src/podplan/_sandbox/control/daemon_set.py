@@ -14,7 +14,7 @@ from podplan._objects.workloads import DaemonSet
 from podplan._sandbox.api.resources import DAEMON_SETS, NODES, PODS, Json
 from podplan._sandbox.api.store import Change
 from podplan._sandbox.control.index import annotations_of, is_deleted, labels_of, name_of
-from podplan._sandbox.control.owner import CREATION_BURST, pod_from, unless_zero
+from podplan._sandbox.control.owner import pod_from, unless_zero
 from podplan._sandbox.control.pod_status import is_finished, is_ready
 from podplan._sandbox.control.revisions import RevisionOwner
 
@@ -53,7 +53,7 @@ class DaemonSetController(RevisionOwner):
         steps = plan(typed.spec.update_strategy, wanted, banned, daemons)
         for pod in (*steps.delete, *self._some(steps.may_delete, steps.allowance)):
             self.delete_pod(obj, pod)
-        for node in [*steps.create, *self._some(steps.may_create, steps.allowance)][:CREATION_BURST]:
+        for node in [*steps.create, *self._some(steps.may_create, steps.allowance)][: self.creation_burst(obj)]:
             if self.create_pod(obj, _pod_for(obj, spec, digest, node)):
                 break
         self.set_status(obj, _status(obj, list(wanted), self._daemons(obj, digest)))

@@ -11,7 +11,7 @@ from podplan._objects.workloads import Job
 from podplan._sandbox.api.resources import JOBS, PODS, Json
 from podplan._sandbox.api.store import with_metadata
 from podplan._sandbox.control.index import annotations_of, is_deleted, name_of, status_of, uid_of
-from podplan._sandbox.control.owner import CREATION_BURST, Owner, pod_from
+from podplan._sandbox.control.owner import Owner, pod_from
 from podplan._sandbox.control.pod_status import is_active, is_finished, is_ready
 from podplan._sandbox.control.reconciler import Context
 
@@ -66,7 +66,7 @@ class JobController(Owner):
         missing = pods_wanted(self.index.typed(job, Job)) - len(active)
         for pod in sorted(active, key=is_ready)[: max(0, -missing)]:
             self.delete_pod(job, pod)
-        for pod in itertools.islice(_next_pods(job, active), max(0, min(missing, CREATION_BURST))):
+        for pod in itertools.islice(_next_pods(job, active), max(0, min(missing, self.creation_burst(obj)))):
             if self.create_pod(job, pod):
                 break
         pods = self.index.controlled(job, PODS)

@@ -18,11 +18,13 @@ from podplan._sandbox.control.index import (
     owners_of,
     uid_of,
 )
-from podplan._sandbox.control.pod_status import is_ready
-from podplan._sandbox.control.reconciler import RETRY_SECONDS, Reconciler
+from podplan._sandbox.control.pod_status import is_ready, is_refused
+from podplan._sandbox.control.reconciler import RETRY_SECONDS, Context, Reconciler
 
-CREATION_BURST = 100
+_CREATION_BURST = 100
 """Pods made in one go, so that the API keeps answering meanwhile."""
+_SECONDS_AFTER_REFUSAL = 5
+"""A kubelet that refused a pod will likely refuse its replacement, and that loop must not take all the time."""
 
 
 def reference_to(owner: Json) -> Json:
@@ -52,6 +54,10 @@ def unless_zero(**counts: int) -> Json:
 class Owner(Reconciler):
     dependent_resources: ClassVar[tuple[Resource, ...]] = (PODS,)
 
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._resting_until: dict[str, float] = {}
+
     def notice(self, change: Change) -> None:
         super().notice(change)
         if change.resource not in self.dependent_resources:
@@ -60,6 +66,20 @@ class Owner(Reconciler):
             self.soon(self.index.controller(version, self.resource.kind))
         if not controller_of(change.object) and change.type != "DELETED" and _may_now_be_adopted(change):
             self.soon(*self.api.list(self.resource, namespace_of(change.object)))
+        owner = self.index.controller(change.object, self.resource.kind)
+        if owner and change.type == "MODIFIED" and change.resource is PODS and is_refused(change.object):
+            self._resting_until[uid_of(owner)] = time.time() + _SECONDS_AFTER_REFUSAL
+
+    def forget(self, uid: str) -> None:
+        super().forget(uid)
+        self._resting_until.pop(uid, None)
+
+    def creation_burst(self, owner: Json) -> int:
+        """How many pods the owner may make now. If none, it is looked at again when it may."""
+        if (remaining := self._resting_until.get(uid_of(owner), 0) - time.time()) > 0:
+            self.after(remaining, owner)
+            return 0
+        return _CREATION_BURST
 
     def claim(self, owner: Json, resource: Resource) -> list[Json]:
         """The owner's dependents, once it has adopted the orphans that it selects and let go of what it does not."""

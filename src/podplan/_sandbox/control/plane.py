@@ -29,6 +29,7 @@ from podplan._sandbox.control.nodes import NodeLifecycle
 from podplan._sandbox.control.pod_autoscaler import PodAutoscaler
 from podplan._sandbox.control.quota import QuotaController
 from podplan._sandbox.control.reconciler import RETRY_SECONDS, Context, Reconciler
+from podplan._sandbox.control.refusal import KubeletAdmission
 from podplan._sandbox.control.replica_set import ReplicaSetController, ReplicationManager
 from podplan._sandbox.control.scheduling import SchedulingLoop
 from podplan._sandbox.control.services import ServiceController
@@ -60,6 +61,7 @@ class ControlPlane:
         self.model = Model(self.index, version, scheduler_config)
         context = Context(api, self.index, self.model, Recorder(api), version, Random(seed))
         self.nodes = NodeLifecycle(context)
+        self._admission = KubeletAdmission(context)
         binder = ClaimBinder(context)
         disruption, quota = DisruptionController(context), QuotaController(context)
         # In the order in which a change travels, so that one round takes it as far as it goes.
@@ -81,6 +83,7 @@ class ControlPlane:
             binder,
             disruption,
             quota,
+            self._admission,
             SchedulingLoop(context, binder),
             NodeAutoscaler(context, pools),
             Kubelet(context),
@@ -91,6 +94,7 @@ class ControlPlane:
         api.listen(self._notice)
 
     async def run(self) -> None:
+        self._admission.accept_standing()
         while True:
             self._changed.clear()
             await self._round()

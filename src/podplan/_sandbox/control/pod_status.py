@@ -6,6 +6,7 @@ from hashlib import sha256
 from podplan._notices import condition_of, pod_condition, timestamp, with_condition
 from podplan._sandbox.api.resources import Json
 from podplan._sandbox.control.index import is_deleted, status_of, uid_of
+from podplan._scheduling.kubelet import REJECTED
 
 NODE_NOT_READY = "NodeNotReady"
 
@@ -25,6 +26,11 @@ def is_ready(obj: Json) -> bool:
 
 def is_finished(pod: Json) -> bool:
     return status_of(pod).get("phase") in ("Succeeded", "Failed")
+
+
+def is_refused(pod: Json) -> bool:
+    """Whether its node's kubelet turned it away."""
+    return is_finished(pod) and status_of(pod).get("message", "").startswith(REJECTED)
 
 
 def is_active(pod: Json) -> bool:

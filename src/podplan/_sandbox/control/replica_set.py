@@ -8,7 +8,7 @@ from podplan._notices import condition_of, with_condition
 from podplan._objects.pod import Pod
 from podplan._sandbox.api.resources import PODS, REPLICA_SETS, REPLICATION_CONTROLLERS, Json
 from podplan._sandbox.control.index import controller_of, is_deleted, labels_of, name_of, status_of
-from podplan._sandbox.control.owner import CREATION_BURST, Owner, pod_from, unless_zero
+from podplan._sandbox.control.owner import Owner, pod_from, unless_zero
 from podplan._sandbox.control.pod_status import is_active, is_ready
 
 _DELETION_BURST = 500
@@ -23,7 +23,7 @@ class ReplicaSetController(Owner):
         pods = [pod for pod in self.claim(obj, PODS) if is_active(pod)]
         missing = 0 if is_deleted(obj) else obj["spec"].get("replicas", 1) - len(pods)
         refusal = None
-        for _ in range(min(missing, CREATION_BURST)):
+        for _ in range(min(missing, self.creation_burst(obj))):
             if refusal := self.create_pod(obj, pod_from(obj, obj["spec"]["template"])):
                 break
         if missing < 0:

@@ -10,7 +10,7 @@ from podplan._sandbox.api.errors import ApiError
 from podplan._sandbox.api.resources import CLAIMS, PODS, STATEFUL_SETS, Json
 from podplan._sandbox.api.store import with_metadata
 from podplan._sandbox.control.index import is_deleted, labels_of, name_of, namespace_of, owners_of, status_of, uid_of
-from podplan._sandbox.control.owner import CREATION_BURST, pod_from, reference_to, unless_zero
+from podplan._sandbox.control.owner import pod_from, reference_to, unless_zero
 from podplan._sandbox.control.pod_status import is_finished, is_ready
 from podplan._sandbox.control.quota import MAX_PODS
 from podplan._sandbox.control.reconciler import RETRY_SECONDS
@@ -61,7 +61,7 @@ class StatefulSetController(RevisionOwner):
             if ordinal in steps.delete or (is_finished(pod) and not is_deleted(pod)):
                 self.delete(pod)
                 self.tell(owner, "SuccessfulDelete", f"delete {_member(owner, ordinal)} successful")
-        for ordinal in steps.create[:CREATION_BURST]:
+        for ordinal in steps.create[: self.creation_burst(owner)]:
             try:
                 self._create(owner, ordinal, update if gets_new_template(spec, ordinal) else current)
             except ApiError as error:
