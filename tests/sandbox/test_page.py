@@ -94,4 +94,7 @@ def test_it_answers_only_to_its_token_and_its_own_name(start):
     assert status("POST", f"/power?{url.query}", b'{"nodes": ["absent"], "down": true}') == 404
     assert status("POST", f"/nodes?{url.query}", b'{"zone": "<b>"}') == 422
     assert status("GET", f"/?{url.query}", Host=f"localhost:{url.port}") == 200
+    assert status("GET", f"/?{url.query}", Cookie="a" * 20_000) == 200
+    assert status("GET", "/", **{"Content-Length": "many"}) == 400
+    assert status("POST", f"/nodes?{url.query}", b"plain", **{"Content-Encoding": "gzip"}) == 400
     assert names(sandbox, "/api/v1/nodes") == ["node-1"]

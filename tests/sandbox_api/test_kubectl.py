@@ -106,6 +106,20 @@ def test_asking_about_the_cluster(typed):
     assert "evaluates no RBAC" in typed("auth can-i delete pods --as=someone", fails=True)
     assert "podplan-sandbox" in typed("auth whoami")
     assert "Metrics API not available" in typed("top nodes", fails=True)
+    assert "issues no ServiceAccount tokens" in typed("create token default", fails=True)
+
+
+def test_a_node_is_described_as_a_kubelet_would_have_it(typed):
+    typed("wait --for=condition=DiskPressure=False node/node-1 --timeout=60s")
+    described = typed("describe node node-1")
+    assert re.search(r"HolderIdentity: +node-1\n.*KubeletReady +kubelet is posting ready status\nAddr", described, re.S)
+    assert "Jan 0001" not in described
+
+
+def test_the_kubernetes_service_comes_back(typed):
+    typed("delete --namespace=default service/kubernetes --wait=false")
+    typed("wait --namespace=default --for=create service/kubernetes --timeout=60s")
+    assert typed("get --namespace=default service/kubernetes -o jsonpath={.spec.clusterIP}") == "10.96.0.1"
 
 
 def test_a_helm_release(sandbox, namespace, typed, helm, tmp_path):

@@ -123,7 +123,7 @@ DEFINITIONS = _built_in(
     "apiextensions.k8s.io/v1", "CustomResourceDefinition", "crd crds", "status", cluster=True, category="api-extensions"
 )
 PRIORITY_CLASSES = _built_in("scheduling.k8s.io/v1", "PriorityClass", "pc", cluster=True)
-_built_in("coordination.k8s.io/v1", "Lease")
+LEASES = _built_in("coordination.k8s.io/v1", "Lease")
 RUNTIME_CLASSES = _built_in("node.k8s.io/v1", "RuntimeClass", cluster=True)
 _built_in("discovery.k8s.io/v1", "EndpointSlice")
 _built_in("resource.k8s.io/v1", "DeviceClass", cluster=True)

@@ -9,7 +9,7 @@ from podplan._sandbox.api.conform import conform
 from podplan._sandbox.api.history import History
 from podplan._sandbox.api.reads import Reading
 from podplan._sandbox.api.registry import Registry
-from podplan._sandbox.api.resources import PODS, REVIEWS, Json, Resource
+from podplan._sandbox.api.resources import PODS, REVIEWS, SERVICE_ACCOUNTS, Json, Resource
 from podplan._sandbox.api.reviews import review
 from podplan._sandbox.api.schema import shape_of_kind
 from podplan._sandbox.api.target import Target, target_of
@@ -33,6 +33,8 @@ class Routes:
     async def respond(self, request: web.BaseRequest, body: bytes) -> web.StreamResponse:
         steps = [step for step in request.url.parts[1:] if step]
         served, rest = self._group_version(steps)
+        if served and len(rest) == 5 and (rest[2], rest[4]) == (SERVICE_ACCOUNTS.plural, "token"):
+            raise errors.bad_request("a podplan sandbox has one user, and issues no ServiceAccount tokens")
         if rest:
             return await self._resource(request, target_of(served, rest), body)
         document = wire.answer(discovery.resource_list(served)) if served else self._document(request, steps)

@@ -51,7 +51,7 @@ class _Server(web.Server):
 
     def __call__(self) -> web.RequestHandler:
         loop = asyncio.get_running_loop()
-        return _Connection(self, loop=loop, access_log=None, auto_decompress=False, max_line_size=_MAX_LINE_BYTES)
+        return _Connection(self, loop=loop, auto_decompress=False, max_line_size=_MAX_LINE_BYTES)
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         try:

@@ -291,7 +291,7 @@ def metadata_only(obj: Json) -> Json:
 def table(view: View, stored: Sequence[Json], list_metadata: Json, include: str) -> Json:
     """`include` says how much of its object each row carries: None, Metadata or Object."""
     columns = _columns(view)
-    rows = []
+    rows: list[Json] = []
     for obj in stored:
         shown = view.show(obj)
         carried = {"None": None, "Object": shown}.get(include, metadata_only(shown))

@@ -2,11 +2,13 @@
 
 import itertools
 import time
+from contextlib import suppress
 
 from podplan._notices import condition_of, pod_condition, timestamp, with_condition
 from podplan._objects import labels
 from podplan._objects.node import Node
-from podplan._sandbox.api.resources import NODES, Json
+from podplan._sandbox.api.errors import ApiError
+from podplan._sandbox.api.resources import LEASES, NODES, Json
 from podplan._sandbox.api.store import Change, with_metadata
 from podplan._sandbox.control.addresses import AddressPool
 from podplan._sandbox.control.index import annotations_of, labels_of, name_of, status_of, uid_of
@@ -24,6 +26,7 @@ _HEALTHY = (
 )
 _SILENT = tuple((each[0], "Unknown", "NodeStatusUnknown", "Kubelet stopped posting node status.") for each in _HEALTHY)
 _DEFAULT_ROOM = {"cpu": "4", "memory": "16Gi", "pods": "110", "ephemeral-storage": "100Gi"}
+_LEASE_NAMESPACE = "kube-node-lease"
 
 _CONDITION_TAINTS = {
     ("Ready", "False"): labels.TAINT_NOT_READY,
@@ -104,6 +107,7 @@ class NodeLifecycle(Reconciler):
         node = self.set_status(obj, self._status(obj))
         self._returning.discard(uid_of(node))
         self._mirror_in_taints(node)
+        self._supply_lease(node)
         if is_ready(obj) and not is_ready(node):
             self.tell(node, NODE_NOT_READY, f"Node {name_of(node)} status is now: {NODE_NOT_READY}")
         for pod in () if is_ready(node) else self.index.pods_on[name_of(node)]:
@@ -128,11 +132,26 @@ class NodeLifecycle(Reconciler):
             reported = () if ready == "Unknown" else _SILENT
         elif ready is None or (ready != "True" and uid_of(node) in self._returning):
             reported = _HEALTHY
+        elif ready == "True" and not (condition_of(node, "Ready") or {}).get("reason"):
+            reported = tuple(each for each in _HEALTHY if each[0] == "Ready" or not condition_of(node, each[0]))
         for fields in reported:
             condition = dict(zip(("type", "status", "reason", "message"), fields, strict=True))
             condition["lastHeartbeatTime"] = timestamp(now)
             status["conditions"] = with_condition(status.get("conditions"), condition, now)
+        if reported:
+            status["conditions"].sort(key=lambda condition: condition.get("type") == "Ready")
         return status
+
+    def _supply_lease(self, node: Json) -> None:
+        """Nothing renews it: it is there because `kubectl describe node` reports a missing one as a failure."""
+        name = name_of(node)
+        if not self.api.get(LEASES, _LEASE_NAMESPACE, name):
+            owner = {"apiVersion": "v1", "kind": "Node", "name": name, "uid": uid_of(node)}
+            now = timestamp(time.time()).replace("Z", ".000000Z")
+            metadata = {"name": name, "namespace": _LEASE_NAMESPACE, "ownerReferences": [owner]}
+            spec = {"holderIdentity": name, "leaseDurationSeconds": 40, "renewTime": now}
+            with suppress(ApiError):  # The namespace has gone.
+                self.api.create(LEASES, {"metadata": metadata, "spec": spec})
 
     def _mirror_in_taints(self, node: Json) -> None:
         spec = node.get("spec") or {}

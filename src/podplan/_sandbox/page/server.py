@@ -1,6 +1,7 @@
 """Serves the live page on a loopback port of its own, behind a token."""
 
 import asyncio
+import logging
 import secrets
 import socket
 import time
@@ -12,6 +13,7 @@ from importlib.resources import files
 
 import msgspec
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
 from podplan._sandbox.api.errors import ApiError
@@ -22,6 +24,11 @@ _FRAME_SECONDS = 0.1
 _REST_PER_WORK = 8
 """On a large cluster frames come less often, so that watching never takes much time from the controllers."""
 _MAX_BODY_BYTES = 1 << 20
+_MAX_HEADER_BYTES = 1 << 16
+"""A browser sends along the cookies of every other server on loopback."""
+_log = logging.getLogger(__name__)
+# A malformed request gets its 400, and needs no traceback in the user's terminal.
+_log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
 
 
 class _Power(msgspec.Struct):
@@ -76,7 +83,7 @@ class _Page:
             raise web.HTTPUnauthorized(text="Open the whole address that podplan sandbox printed, with its token.")
         try:
             return await handler(request)
-        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        except (msgspec.DecodeError, UnicodeError, RecursionError, web.RequestPayloadError) as error:
             raise web.HTTPBadRequest(text=str(error)) from None
         except ApiError as error:
             return web.Response(status=error.code, text=error.message)
@@ -124,7 +131,15 @@ async def serve_page(control: ControlPlane) -> AsyncIterator[str]:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
         page = _Page(control, port)
-        runner = web.AppRunner(page.application(), access_log=None, handler_cancellation=True, shutdown_timeout=0.05)
+        runner = web.AppRunner(
+            page.application(),
+            logger=_log,
+            access_log=None,
+            auto_decompress=False,
+            max_field_size=_MAX_HEADER_BYTES,
+            handler_cancellation=True,
+            shutdown_timeout=0.05,
+        )
         await runner.setup()
         try:
             await web.SockSite(runner, listener).start()
