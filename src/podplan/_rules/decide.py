@@ -14,7 +14,7 @@ from podplan._simulation.view import View
 
 T = TypeVar("T")
 _SHORT_TRY = 0.05
-_LARGE_CLUSTER = 40
+_LARGE_CLUSTER = 10
 _CUT_SHORT: Literal["cut short"] = "cut short"
 
 
@@ -58,15 +58,15 @@ class _Decision:
         if loosely is None:
             return Answer("never")
         self._rules_allow_it = loosely != _CUT_SHORT
+        # A search is the better proof, but has little chance among many nodes.
+        is_large = len(question.world.nodes) >= _LARGE_CLUSTER
+        if is_large and self._is_prevented():
+            return Answer("unguarded")
         if searches.slack and self._failure(searches.slack, 0.5) is None:
             return Answer("unguarded")
         samples.extend(MANY)
         if samples.failures:
             return self._seen()
-        # The exact search is the better proof, but has little chance among many nodes.
-        is_large = len(question.world.nodes) >= _LARGE_CLUSTER
-        if is_large and self._is_prevented():
-            return Answer("unguarded")
         found = (question.disturbs and samples.hold_back()) or self._failure(searches.exact, 1)
         if isinstance(found, Failure):
             return Answer("possible", self._shortened(found), 0.0)

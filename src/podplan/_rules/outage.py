@@ -17,11 +17,12 @@ from podplan._search.budget import Budget
 from podplan._search.model import End
 from podplan._simulation.causes import Blame, Cause, blame_spec
 from podplan._simulation.model import Choices
-from podplan._simulation.pods import RUNNING
+from podplan._simulation.pods import NOWHERE, RUNNING
 from podplan._simulation.sampling import SeededRun
 from podplan._simulation.state import State
 from podplan._simulation.status import is_stuck, shortfall
 from podplan._simulation.steps.placing import Bind
+from podplan._simulation.steps.step import Option
 from podplan._simulation.workloads import Revision, Style
 from podplan._wording import counted, zone_title
 
@@ -93,14 +94,25 @@ class _OutageQuestion(RolloutQuestion):
         short_by = self.allowed(self.scenes.after().state) + 1 - to_come
         if is_final and max(counts.values(), default=0) < short_by:
             return []
-        guided: Choices = []
+
+        def behind(option: Option) -> int:
+            return fullest - (0 if option[0] == NOWHERE else counts[self.domain_of(option[0])])
+
+        fullest = max(counts.values(), default=0)
+        joining: Choices = []
+        others: Choices = []
+        straying: Choices = []
         for step, options in choices:
-            if isinstance(step, Bind) and step.kind.revision is desired.newest:
-                options = sorted(options, key=lambda option: -counts[self.domain_of(option[0])])
-                if is_final and max(counts.values(), default=0) == short_by:
-                    options = [option for option in options if counts[self.domain_of(option[0])] == short_by]
-            guided.append((step, options))
-        return guided
+            ranked = sorted(options, key=behind)
+            if not (isinstance(step, Bind) and step.kind.revision is desired.newest):
+                others.append((step, ranked))
+            elif not behind(ranked[0]):
+                must_join = is_final and fullest == short_by
+                joining.append((step, [option for option in ranked if not (must_join and behind(option))]))
+            elif not (is_final and fullest == short_by):
+                straying.append((step, ranked))
+        # A pod that cannot join the fullest domain yet may be able to once more old pods have left it.
+        return [*joining, *others, *straying]
 
     def _blame(self, otherwise: str) -> tuple[Blame, ...]:
         spread = [one for one in self.kind.cls.spread if self.topology_key in (None, one.topology_key)]
