@@ -16,8 +16,9 @@ from podplan._objects.workloads import Controller, CronJob, Job
 from podplan._scheduling.scheduler import Scheduler
 from podplan._simulation.actions import DEPLOY, Action, Apply, Spec
 from podplan._simulation.kinds import IDENTITY_LABELS, Kinds
+from podplan._simulation.ownership import Ownership
 from podplan._simulation.policies import Policies
-from podplan._simulation.standing import Ownership, Standing, new_workload, written_replicas
+from podplan._simulation.standing import Standing, new_workload, written_replicas
 from podplan._simulation.state import State
 from podplan._simulation.steps.enabled import steps_of
 from podplan._simulation.workloads import Style, Workload

@@ -1,0 +1,207 @@
+"""Which steps can be taken at once, in one order, without losing an outcome.
+
+Only a binding, a preemption or a ReplicaSet's choice depends on the order of events. A step that changes none of their
+options, or that only adds to them while they remain free to wait, need not be tried at every moment.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from podplan._objects.workloads import Deployment, StatefulSet
+from podplan._simulation import relations as ways
+from podplan._simulation.pods import (
+    ACTIVE,
+    LOST,
+    RUNNING,
+    STARTING,
+    TERMINATING,
+    UNBOUND,
+    Desired,
+    Phase,
+)
+from podplan._simulation.relations import Relations
+from podplan._simulation.rolling import only_the_number_ready_matters, sizes_with
+from podplan._simulation.state import State
+from podplan._simulation.status import wanted_pods
+from podplan._simulation.steps.creation import Create, is_rationed
+from podplan._simulation.steps.eviction import Evict
+from podplan._simulation.steps.kubelet import ForceDelete, Gone, Ready, Terminate
+from podplan._simulation.steps.members import Delete
+from podplan._simulation.steps.placing import Bind
+from podplan._simulation.steps.provisioning import Provision
+from podplan._simulation.steps.replica_sets import Choose, Resize, set_counts
+from podplan._simulation.steps.step import Step
+from podplan._simulation.view import View
+from podplan._simulation.workloads import PodKind, Revision, Style, Workload
+
+_COUNTS = ways.COUNTED | ways.COUNTED_SOFTLY
+
+
+class Outlook:
+    """What may still happen in one state before it comes to rest."""
+
+    def __init__(self, state: State, relations: Relations, view: View, preemption: bool) -> None:
+        self.relations = relations
+        self.view = view
+        self.preemption = preemption
+        self.state = state
+
+    @cached_property
+    def to_place(self) -> list[PodKind]:
+        return [kind for workload in self.state.active for kind in _still_to_place(self.state, workload)]
+
+    def is_free(self, step: Step) -> bool:
+        if isinstance(step, Create):
+            return self._create_is_free(step)
+        if isinstance(step, Resize):
+            return (
+                step.action == "scale-up" or self._old_pods_are_moot(step.workload) or self._is_recreated(step.desired)
+            )
+        if isinstance(step, Choose):
+            return (step.size == 0 and self._all_bound(step)) or (
+                self._is_old(step.revision) and self._old_pods_are_moot(step.workload)
+            )
+        if self.preemption and self.to_place:
+            return False
+        if isinstance(step, Provision):
+            return not any(kind.shared_claims for kind in self.to_place)
+        if isinstance(step, Ready):
+            return self._ready_is_free(step.kind)
+        if isinstance(step, Gone):
+            return self._is_harmless(step.kind, TERMINATING)
+        if isinstance(step, Terminate):
+            return not self._bears(step.kind, _COUNTS) and self._has_one_old_revision(step.workload)
+        if isinstance(step, ForceDelete):
+            return not (self._bears(step.kind, ways.ANY) or step.kind.shared_disks) and self._is_harmless(
+                step.kind, LOST
+            )
+        if isinstance(step, Evict):
+            unguarded = not self.state.policies.budgets(step.kind) and self._has_one_old_revision(step.workload)
+            return unguarded and not self._bears(step.kind, _COUNTS)
+        if isinstance(step, Delete):
+            if step.by_chance:
+                return self._any_order_will_do(step.workload)
+            return all(phase in RUNNING and not self._bears(kind, _COUNTS) for kind, phase, _ in step.pods)
+        return isinstance(step, Bind) and step.is_pinned and self._nodes_are_independent(step.workload)
+
+    def _create_is_free(self, step: Create) -> bool:
+        workload, pods = step.workload, self.state.pods(step.workload)
+        if step.by_chance:
+            return self._any_order_will_do(workload)
+        if isinstance(workload.owner, StatefulSet) and (self.preemption or pods.listed or pods.count((LOST,))):
+            return False  # Losing a lower ordinal first would hold this one back.
+        has_no_rival = workload.style not in (Style.DAEMON, Style.STATEFUL) and all(
+            kind is step.kind for kind in self.to_place
+        )
+        return has_no_rival or not is_rationed(self.state, step.kind)
+
+    def _ready_is_free(self, kind: PodKind) -> bool:
+        pods = self.state.pods(kind.workload)
+        desired = pods.desired
+        if kind.shared_disks:
+            return False
+        if desired is None or kind.workload.style not in (Style.DEPLOYMENT, Style.REPLICAS):
+            return True
+        if only_the_number_ready_matters(pods, kind) and not self.preemption:
+            if self._old_pods_are_moot(kind.workload):
+                return True
+            cut_is_showing = all(one.available <= one.size or not one.size for one in set_counts(pods, desired))
+            more = pods.count((STARTING,), kind.revision)
+            return cut_is_showing and sizes_with(pods, desired, more) == sizes_with(pods, desired, 0)
+        is_rolling = any(desired.sizes[:-1])
+        return (
+            not is_rolling
+            and pods.in_set(ACTIVE, kind.revision) <= desired.sizes[-1]
+            and kind.revision is desired.newest
+        )
+
+    def _bears(self, kind: PodKind, how: int) -> bool:
+        """On any pod that is still to be placed."""
+        bearing = self.relations.bearing
+        how &= ways.HARD if self.view.ignores_scores else ways.ANY
+        return any(bearing(kind.cls, placed.cls) & how for placed in self.to_place)
+
+    def _is_harmless(self, kind: PodKind, phase: Phase) -> bool:
+        """Whether a departing pod's stay cannot open a choice that its going closes."""
+        if self._bears(kind, ways.ATTRACTS):
+            return False
+        if self.view.ignores_scores or all(one.workload.style is Style.DAEMON for one in self.to_place):
+            return True
+        if self.view.slack and self.view.roomy:
+            return not self._bears(kind, ways.ANY & ~_COUNTS)
+        scheduler = self.state.scheduler()
+        nodes = self.state.pods(kind.workload).groups[kind, phase]
+        return not self._bears(kind, ways.REPELS | ways.WEIGHS | ways.SHARES_STORAGE) and not any(
+            scheduler.eligible(placed.cls) >> node & 1 for placed in self.to_place for node in nodes
+        )
+
+    def _old_pods_are_moot(self, workload: Workload) -> bool:
+        """Whether it no longer matters which of a Deployment's old pods go when."""
+        pods = self.state.pods(workload)
+        desired = pods.desired
+        if desired is None or workload.style is not Style.DEPLOYMENT or self.preemption or pods.listed:
+            return False
+        new = self.state.world.kinds.new(desired.newest)
+        if new.shared_disks or any(self.state.is_down(node) for _, _, node, _ in pods.each((STARTING,))):
+            return False
+        if not self.to_place:
+            return True
+        alone = self.view.subject is workload and all(kind is new for kind in self.to_place)
+        if not (alone and self.view.roomy and self.view.slack) or is_rationed(self.state, new):
+            return False
+        return not any(self._bears(kind, ways.ANY) for kind, _ in pods.groups if kind.revision is not desired.newest)
+
+    def _is_old(self, revision: Revision) -> bool:
+        desired = self.state.pods(revision.workload).desired
+        return desired is not None and revision is not desired.newest
+
+    def _all_bound(self, step: Choose) -> bool:
+        return not self.state.pods(step.workload).in_set(UNBOUND, step.revision)
+
+    def _is_recreated(self, desired: Desired) -> bool:
+        return isinstance(desired.owner, Deployment) and desired.owner.spec.strategy.type == "Recreate"
+
+    def _has_one_old_revision(self, workload: Workload) -> bool:
+        """Otherwise one ReplicaSet's pods count towards the ranks in another's choice."""
+        pods = self.state.pods(workload)
+        desired = pods.desired
+        if desired is None or len(desired.revisions) == 1:
+            return True
+        return (
+            not pods.listed and len(desired.revisions) == 2 and pods.count(ACTIVE, desired.newest) <= desired.sizes[-1]
+            if desired.sizes
+            else True
+        )
+
+    def _nodes_are_independent(self, workload: Workload) -> bool:
+        """Whether, for this DaemonSet, what happens on one node has no effect on another."""
+        return (
+            all(
+                kind.workload is workload and not kind.cls.terms and not kind.cls.spread and not kind.cls.claims
+                for kind in self.to_place
+            )
+            and not self.preemption
+        )
+
+    def _any_order_will_do(self, workload: Workload) -> bool:
+        """A DaemonSet's rollout hangs in every order of its nodes or in none, though not with the same pods left."""
+        if self.view.subject is not workload or not self._nodes_are_independent(workload):
+            return False
+        return not self.state.policies.quotas(workload.namespace)
+
+
+def _still_to_place(state: State, workload: Workload) -> Iterator[PodKind]:
+    pods, kinds = state.pods(workload), state.world.kinds
+    desired = pods.desired
+    yield from (kind for kind, phase in pods.groups if phase in UNBOUND)
+    if desired is None:
+        return
+    if workload.style in (Style.STATEFUL, Style.DAEMON):
+        settled = all(phase in RUNNING and kind.revision is desired.newest for kind, phase in pods.groups)
+        if pods.listed or not settled or pods.count(RUNNING) != wanted_pods(state, workload):
+            yield from (kind for revision in desired.revisions for kind in kinds.examples(revision))
+        return
+    for revision, size in zip(desired.revisions, desired.sizes, strict=True):
+        staying = pods.in_set(RUNNING, revision) - sum(pods.listed.values())
+        if staying < (desired.replicas if revision is desired.newest else size):
+            yield kinds.new(revision)

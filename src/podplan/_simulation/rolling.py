@@ -1,0 +1,64 @@
+"""A reduction for rollouts: a new pod's readiness is put off until the moment when the Deployment acts on it."""
+
+from collections.abc import Sequence
+
+from podplan._controllers.deployment import next_sizes
+from podplan._objects.workloads import Deployment
+from podplan._simulation.pods import (
+    ACTIVE,
+    NOWHERE,
+    STARTING,
+    Desired,
+    Pods,
+)
+from podplan._simulation.state import State
+from podplan._simulation.steps.kubelet import Ready
+from podplan._simulation.steps.replica_sets import Resize, set_counts
+from podplan._simulation.steps.step import Option, Step
+from podplan._simulation.workloads import PodKind, Style, Workload
+
+
+def only_the_number_ready_matters(pods: Pods, kind: PodKind) -> bool:
+    """And not which of these pods are, so long as none is preempted."""
+    desired = pods.desired
+    return (
+        desired is not None
+        and kind.workload.style is Style.DEPLOYMENT
+        and kind.revision is desired.newest
+        and not (kind.shared_disks or pods.listed)
+        and any(desired.sizes[:-1])
+        and pods.count(ACTIVE, kind.revision) <= desired.sizes[-1]
+    )
+
+
+class RollOn(Step):
+    """Some new pods become ready, and the Deployment scales the old ones down."""
+
+    action = "ready"
+
+    def __init__(self, ready: Ready) -> None:
+        self.ready = ready
+        self.workload: Workload = ready.workload
+
+    def options(self, state: State) -> Sequence[Option]:
+        pods = state.pods(self.workload)
+        assert pods.desired
+        nodes = pods.groups[self.ready.kind, STARTING]
+        startable = sum(nodes[node] for node, _ in self.ready.options(state))
+        fewest = {sizes_with(pods, pods.desired, count): count for count in range(startable, -1, -1)}
+        return [(NOWHERE, (count, sizes)) for sizes, count in fewest.items() if count]
+
+    def take(self, state: State, option: Option) -> None:
+        count, sizes = option[1]
+        for _ in range(count):
+            self.ready.take(state, self.ready.options(state)[0])
+        desired = state.pods(self.workload).desired
+        assert desired
+        Resize(self.workload, desired, sizes).take(state, option)
+
+
+def sizes_with(pods: Pods, desired: Desired, more_ready: int) -> tuple[int, ...]:
+    assert isinstance(desired.owner, Deployment)
+    *old, new = set_counts(pods, desired)
+    new = new._replace(available=new.available + more_ready)
+    return tuple(next_sizes(desired.owner.spec.strategy, desired.replicas, [*old, new]))
