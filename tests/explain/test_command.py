@@ -3,7 +3,20 @@ import json
 import pytest
 
 import podplan
-from conformance.builders import HOSTNAME, deployment, nodes, pod, priority_class, resource, spread, stateful_set, taint
+from conformance.builders import (
+    HOSTNAME,
+    claim_spec,
+    daemon_set,
+    deployment,
+    node,
+    nodes,
+    pod,
+    priority_class,
+    resource,
+    spread,
+    stateful_set,
+    taint,
+)
 from tests.support.cli import EXAMPLES, invoke
 from tests.support.files import to_yaml
 
@@ -99,6 +112,51 @@ def test_a_workload_with_a_pending_pod_stands_for_that_pod():
 def test_a_stateful_sets_next_pod_is_the_first_that_is_missing():
     first = owned(pod("db-0", {"app": "db"}, nodeName="node-1"), "StatefulSet", "db")
     assert podplan.explain(*nodes(1), stateful_set("db", 3), first, pod="StatefulSet/default/db").pod == "default/db-1"
+
+
+def with_disks(*others):
+    """A Deployment whose pods each get a disk, which only node-2 can have."""
+    disks = resource("storage.k8s.io/v1", "StorageClass", "disks", provisioner="d.example")
+    disks["volumeBindingMode"] = "WaitForFirstConsumer"
+    disks["allowedTopologies"] = [{"matchLabelExpressions": [{"key": HOSTNAME, "values": ["node-2"]}]}]
+    scratch = {"name": "scratch", "ephemeral": {"volumeClaimTemplate": {"spec": claim_spec("disks")}}}
+    return [*nodes(2), disks, deployment("web", volumes=[scratch]), *others]
+
+
+def test_a_workloads_next_pod_gets_the_claims_of_its_ephemeral_volumes():
+    assert podplan.explain(*with_disks(), pod="Deployment/default/web").feasible == ("node-2",)
+
+
+@pytest.mark.parametrize("kind", ["CSIStorageCapacity", "VolumeAttachment"])
+def test_storage_that_is_not_modelled_is_named_for_a_pod_with_claims(kind):
+    objects = with_disks(resource("storage.k8s.io/v1", kind, "x"), pod("plain"))
+    [entry] = podplan.explain(*objects, pod="Deployment/default/web").not_checked
+    assert entry.object.startswith(kind)
+    assert podplan.explain(*objects, pod="default/plain").not_checked == ()
+
+
+def test_a_daemon_set_stands_for_the_pod_that_does_not_fit_its_node():
+    cluster = [node("big"), node("other", taints=[taint("x")], cpu="1"), node("small", cpu="1"), node("tiny", cpu="1")]
+    explanation = podplan.explain(*cluster, daemon_set("agent", requests={"cpu": "2"}), pod="DaemonSet/default/agent")
+    assert explanation.feasible == ()
+    assert "1 Insufficient cpu, 3 node(s) didn't satisfy plugin(s) [NodeAffinity]" in explanation.message
+    assert explanation.assumptions[-1].endswith("the one for small; those for tiny do not fit either.")
+    assert explanation.remedies[0].nodes == ("small",)
+
+
+def test_a_daemon_sets_next_pod_is_for_a_node_that_lacks_one():
+    running = [daemon_set("agent"), owned(pod("agent-1", nodeName="node-1"), "DaemonSet", "agent")]
+    assert podplan.explain(*nodes(3), *running, pod="DaemonSet/default/agent").feasible == ("node-2",)
+    with pytest.raises(podplan.InputError, match="already has a pod on every node"):
+        podplan.explain(*nodes(1), *running, pod="DaemonSet/default/agent")
+
+
+def test_a_daemon_set_that_suits_no_node_says_why():
+    explanation = podplan.explain(
+        *nodes(1), daemon_set("agent", nodeSelector={"a": "b"}), pod="DaemonSet/default/agent"
+    )
+    assert "makes no pod at all" in explanation.assumptions[-1]
+    assert explanation.nodes[0].objections[0].plugin == "NodeAffinity"
 
 
 def test_another_scheduler_is_not_passed_off_as_checked():

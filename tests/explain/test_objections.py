@@ -239,3 +239,31 @@ def test_a_change_that_a_later_one_makes_needless_is_left_out():
     volumes = {"volumes": [claim_volume("data")]}
     remedy = explained([*nodes(1), *far, *running("node-1", **volumes)], volumes).remedies[0]
     assert remedy.changes == ("replace the claim default/data with a new one, leaving its data behind",)
+
+
+def changes_offered(explanation):
+    return [change for remedy in explanation.remedies for change in remedy.changes]
+
+
+@pytest.mark.parametrize("cluster", [None, "zones=1,nodes=1..2,cpu=4"])
+@pytest.mark.parametrize(("cpu", "helps"), [("3", True), ("3500m", False)])
+def test_a_new_node_comes_with_its_daemons(cluster, cpu, helps):
+    daemon, other = running("node-1", "node-1", requests={"cpu": "1"})
+    owner = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "agent", "uid": "agent", "controller": True}
+    daemon["metadata"]["ownerReferences"] = [owner]
+    explanation = explained(
+        [*([] if cluster else nodes(1)), daemon, other], {"requests": {"cpu": cpu}}, cluster=cluster
+    )
+    alone = [remedy.changes[0] for remedy in explanation.remedies if len(remedy.changes) == 1]
+    assert any("add a node" in change for change in alone) == helps
+
+
+def test_an_attach_limit_is_passed_by_moving_a_pod_and_holds_on_a_new_node_too():
+    def disks(*names):
+        return {"volumes": [{"name": name, "gcePersistentDisk": {"pdName": name}} for name in names]}
+
+    driver = {"name": "pd.csi.storage.gke.io", "nodeID": "n", "allocatable": {"count": 1}}
+    limit = resource("storage.k8s.io/v1", "CSINode", "n", spec={"drivers": [driver]})
+    cluster = [node("n"), limit, pod("diskless", nodeName="n"), *running("n", **disks("a"))]
+    assert changes_offered(explained(cluster, disks("b"))) == ["add a node like n", "move away default/web-0"]
+    assert changes_offered(explained(cluster, disks("b", "c"))) == []

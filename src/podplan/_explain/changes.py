@@ -12,7 +12,7 @@ from podplan._explain.objections import MEBIBYTE, format_taint, is_bytes, pod_na
 from podplan._explain.scene import Scene
 from podplan._inputs.demands import among, label_choices
 from podplan._objects.labels import POD_TEMPLATE_HASH, TAINT_UNSCHEDULABLE
-from podplan._objects.meta import LabelSelector, ObjectMeta
+from podplan._objects.meta import LabelSelector, Object, ObjectMeta
 from podplan._objects.node import Node, NodeSelector, Taint
 from podplan._objects.pod import Container, Pod, PodSpec, Toleration, TopologySpreadConstraint
 from podplan._objects.quantity import amount, format_quantity
@@ -44,7 +44,7 @@ class Change:
     cost: float
     spec: PodSpec | None = field(default=None, compare=False)
     node: Node | None = field(default=None, compare=False)
-    companion: Pod | None = field(default=None, compare=False)
+    added: tuple[Object, ...] = field(default=(), compare=False)
     without: tuple[Pod, ...] = field(default=(), compare=False)
 
 
@@ -85,6 +85,9 @@ def changes_for(reason: Reason, pod: Pod, node: int, scene: Scene) -> Iterator[C
             yield from _move(scene.pods(facts.pods, scene.domain(facts.rule.topology_key, facts.domain)))
         case why.VolumeInUse():
             yield from _move(scene.pods(facts.holders, EVERY_NODE if facts.claim else 1 << node), verb="stop")
+        case why.AttachLimit() if facts.new <= facts.limit:
+            holders = sorted(scene.pods(facts.holders, 1 << node), key=lambda holder: not holder.is_terminating)
+            yield from _move(holders[: facts.attached + facts.new - facts.limit])
         case why.UnusableClaim() | why.NoVolume():
             text = f"have the claim {facts.claim} bound to a volume that the node can reach"
             yield Change("claim", text, LOOSENS, _without_claim(spec, reason))
@@ -93,8 +96,8 @@ def changes_for(reason: Reason, pod: Pod, node: int, scene: Scene) -> Iterator[C
             yield Change("new claim", text, LOSES_DATA, _without_claim(spec, reason))
 
 
-def new_node(node: Node, text: str, cost: float = CHANGES_NODE) -> Change:
-    return Change("new node", text, cost, node=node)
+def new_node(node: Node, equipment: tuple[Object, ...], text: str, cost: float = CHANGES_NODE) -> Change:
+    return Change("new node", text, cost, node=node, added=equipment)
 
 
 def _uncordon(node: Node) -> Change:
@@ -186,7 +189,7 @@ def _companion(cls: PodClass, node: Node) -> Iterator[Change]:
     )
     which = f" with {format_selector(LabelSelector(match_labels=labels))}" if labels else ""
     where = f" in the namespace {namespace}" if namespace != cls.namespace else ""
-    yield Change("companion", f"first run a pod{which}{where} on {node.name}", CHANGES_NODE, companion=pod)
+    yield Change("companion", f"first run a pod{which}{where} on {node.name}", CHANGES_NODE, added=(pod,))
 
 
 def _past_shortage(facts: why.Shortage, spec: PodSpec, node: Node) -> Iterator[Change]:

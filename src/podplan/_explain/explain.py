@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from podplan._admission.admit import Admission, Refused
 from podplan._cluster.masks import members
 from podplan._errors import InputError
+from podplan._explain.daemons import next_daemon
 from podplan._explain.objections import Objections
 from podplan._explain.remedies import find_remedies
 from podplan._explain.result import Explanation, NodeDecision
@@ -16,10 +17,12 @@ from podplan._inputs.loaded import SCHEDULER_CONFIG, Loaded
 from podplan._manifests.inventory import Inventory
 from podplan._objects.meta import Object
 from podplan._objects.pod import Pod
-from podplan._objects.workloads import Controller
+from podplan._objects.workloads import Controller, DaemonSet
 from podplan._results import NotChecked
 from podplan._scheduling.named import NamedCluster
 from podplan._wording import natural_order
+
+_UNMODELLED_STORAGE = ("CSIStorageCapacity/", "VolumeAttachment/")
 
 
 def run_explain(loaded: Loaded, target: str) -> Explanation:
@@ -34,14 +37,23 @@ def run_explain(loaded: Loaded, target: str) -> Explanation:
         if not isinstance(obj, Pod) or (obj.id != pod.id and (obj.spec.node_name or obj.status.nominated_node_name))
     ]
     scene = Scene(NamedCluster(standing, loaded.version, loaded.scheduler_config), standing)
-    not_checked = [entry for entry in loaded.not_checked if entry.object in (subject.written_in.id, SCHEDULER_CONFIG)]
+    notes = [subject.note] if subject.note else []
+    if isinstance(subject.written_in, DaemonSet):
+        pod, note = next_daemon(scene, subject.written_in, pod)
+        notes.append(note)
+    kinds = _UNMODELLED_STORAGE if scene.named.class_of(pod).claims else ()
+    not_checked = [
+        entry
+        for entry in loaded.not_checked
+        if entry.object in (subject.written_in.id, SCHEDULER_CONFIG) or entry.object.startswith(kinds)
+    ]
     if not scene.named.handles(pod):
         why = f"its scheduler is {pod.spec.scheduler_name}; this is what the default scheduler would do"
         not_checked.append(NotChecked(object=pod.id, why=why))
     explanation = _decide(scene, pod, loaded)
     return replace(
         explanation,
-        assumptions=(*loaded.assumptions, *filter(None, [subject.note]), *_notes(scene, pod, explanation)),
+        assumptions=(*loaded.assumptions, *notes, *_notes(scene, pod, explanation)),
         not_checked=tuple(not_checked),
     )
 

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from podplan._cluster.masks import members
 from podplan._explain.changes import CHANGES_NODE, CONDITION_TAINTS, KEEPS_INTENT, Change, changes_for, new_node
 from podplan._explain.result import Remedy
 from podplan._explain.scene import Scene
 from podplan._inputs.pools import NodePool
 from podplan._objects.labels import HOSTNAME
+from podplan._objects.meta import Object, ObjectMeta
 from podplan._objects.node import Node, NodeSpec, Taint
 from podplan._objects.pod import Pod
 from podplan._scheduling.reasons import Reason, Repelled, Shortage, Skew
@@ -76,7 +78,7 @@ class _Search:
         """Makes the changes for a while, and gives the pod. Each change's spec includes the edits before it."""
         specs = [change.spec for change in changes if change.spec]
         nodes = [change.node for change in changes if change.node]
-        added = [change.companion for change in changes if change.companion]
+        added = [obj for change in changes for obj in change.added]
         with self._scene.supposing(nodes, added, [gone for change in changes for gone in change.without]):
             yield replace(self._pod, spec=specs[-1]) if specs else self._pod
 
@@ -136,16 +138,32 @@ def _shortfall(reason: Reason) -> float:
 
 def _new_nodes(scene: Scene, reasons: Mapping[int, Sequence[Reason]], pools: Iterable[NodePool]) -> Iterator[Change]:
     for pool in pools:
+        sibling = next(members(scene.named.cluster.node_index.named([node.name for node in pool.nodes()])), None)
         for node in pool.spare_nodes()[: len(pool.zones)]:
-            yield new_node(
-                node, f"wait for the autoscaler to add a node to the pool {pool.name}, in {node.zone}", KEEPS_INTENT / 2
-            )
-    models: dict[tuple[object, ...], Node] = {}
+            text = f"wait for the autoscaler to add a node to the pool {pool.name}, in {node.zone}"
+            yield new_node(node, () if sibling is None else _equipment(scene, sibling, node), text, KEEPS_INTENT / 2)
+    models: dict[tuple[object, ...], int] = {}
     for index in sorted(reasons, key=lambda index: len(reasons[index])):
         node = scene.node(index)
-        models.setdefault((node.zone, _lasting_taints(node), *sorted(node.status.allocatable.items())), node)
-    for model in list(models.values())[:_MOST_NEW_NODES]:
-        yield new_node(_fresh_copy(model), f"add a node like {model.name}{f', in {model.zone}' if model.zone else ''}")
+        models.setdefault((node.zone, _lasting_taints(node), *sorted(node.status.allocatable.items())), index)
+    for index in list(models.values())[:_MOST_NEW_NODES]:
+        model = scene.node(index)
+        node, where = _fresh_copy(model), f", in {model.zone}" if model.zone else ""
+        yield new_node(node, _equipment(scene, index, node), f"add a node like {model.name}{where}")
+
+
+def _equipment(scene: Scene, model: int, node: Node) -> tuple[Object, ...]:
+    """A new node is not empty: it gets the daemons and the attach limits that its model has."""
+    daemons = tuple(
+        replace(
+            pod,
+            metadata=replace(pod.metadata, name=f"{pod.name} on {node.name}"),
+            spec=replace(pod.spec, node_name=node.name),
+        )
+        for pod in scene.daemons(model)
+    )
+    drivers = scene.named.cluster.storage.csi_nodes.get(scene.node(model).name)
+    return (*daemons, replace(drivers, metadata=ObjectMeta(name=node.name))) if drivers else daemons
 
 
 def _lasting_taints(node: Node) -> tuple[Taint, ...]:

@@ -44,6 +44,14 @@ class Scene:
             ]
         return self._found[classes, nodes]
 
+    def daemons(self, node: int) -> list[Pod]:
+        """The pods that come with the node: those of DaemonSets, and static ones."""
+        return [
+            pod
+            for pod in self._pods_on[self.node(node).name]
+            if (owner := pod.metadata.controller) and owner.kind in ("DaemonSet", "Node") and not pod.is_terminating
+        ]
+
     def feasible(self, pod: Pod) -> Mask:
         return self.named.scheduler.feasible(self.named.class_of(pod), self._pin(pod))
 
@@ -55,8 +63,8 @@ class Scene:
         return self.named.cluster.index_of(name) if name else None
 
     @contextmanager
-    def supposing(self, nodes: Iterable[Node], added: Sequence[Pod], gone: Sequence[Pod]) -> Iterator[None]:
-        """The scene with these nodes changed or added, and these pods added and gone, for a while."""
+    def supposing(self, nodes: Iterable[Node], added: Sequence[Object], gone: Sequence[Pod]) -> Iterator[None]:
+        """The scene with these nodes changed or added, these objects added and these pods gone, for a while."""
         index = self.named.cluster.node_index
         changed = {node.name: node for node in nodes}
         originals = [node for name in changed if name in index.indices and (node := index.current[index.indices[name]])]

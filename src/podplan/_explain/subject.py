@@ -1,9 +1,11 @@
 """Finds the pod that `--pod` means."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import count
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from podplan._controllers.templates import claims_from, controller_selector, pod_from, revision_hash
 from podplan._errors import InputError
@@ -12,6 +14,7 @@ from podplan._objects.labels import CONTROLLER_REVISION_HASH, DEPLOYMENT_REVISIO
 from podplan._objects.meta import Object, ObjectMeta
 from podplan._objects.pod import Pod
 from podplan._objects.selectors import parse_int64
+from podplan._objects.storage import PersistentVolumeClaim
 from podplan._objects.workloads import Controller, DaemonSet, Deployment, ReplicaSet, ReplicaSetSpec, StatefulSet
 from podplan._wording import listed
 
@@ -78,12 +81,21 @@ def _of_workload(workload: Controller, objects: Mapping[str, Object], inventory:
         return Subject(waiting, waiting)
     revision = _running_revision(workload, family) or revision_hash(inventory.source(workload).template_digest)
     note = f"The pod is the next that {workload.id} would make. Unlike check, explain deploys no other pod first."
+    made: tuple[Object, ...] = _replica_set(workload, revision)
+    ordinal = 0
     if isinstance(workload, StatefulSet):
         placed = {obj.name for obj in family if not _is_waiting(obj)}
         ordinal = next(n for n in count(workload.spec.ordinals.start) if f"{workload.name}-{n}" not in placed)
-        claims = tuple(claim for claim in claims_from(workload, ordinal) if claim.id not in objects)
-        return Subject(pod_from(workload, revision, ordinal), workload, claims, note)
-    return Subject(pod_from(workload, revision), workload, _replica_set(workload, revision), note)
+        made = tuple(claim for claim in claims_from(workload, ordinal) if claim.id not in objects)
+    pod = pod_from(workload, revision, ordinal)
+    return Subject(pod, workload, (*made, *_ephemeral_claims(pod)), note)
+
+
+def _ephemeral_claims(pod: Pod) -> Iterator[PersistentVolumeClaim]:
+    for volume in pod.spec.volumes:
+        if template := volume.ephemeral and volume.ephemeral.volume_claim_template:
+            metadata = replace(template.metadata, name=f"{pod.name}-{volume.name}", namespace=pod.namespace)
+            yield PersistentVolumeClaim(metadata=metadata, spec=template.spec)
 
 
 def _running_revision(workload: Controller, family: list[Pod | ReplicaSet]) -> str | None:

@@ -26,6 +26,7 @@ _WHY_BY_KIND = {
     ("kueue.x-k8s.io", "ClusterQueue"): _QUEUES,
     ("kueue.x-k8s.io", "LocalQueue"): _QUEUES,
     ("storage.k8s.io", "CSIStorageCapacity"): "a zone's free storage is not modelled",
+    ("storage.k8s.io", "VolumeAttachment"): "only volumes that pods use are counted against a node's attach limit",
     ("keda.sh", "ScaledObject"): _AUTOSCALES,
     (
         "autoscaling.k8s.io",

@@ -144,6 +144,8 @@ class AttachLimit:
     attached: int
     new: int
     limit: int
+    holders: tuple[PodClass, ...]
+    """The pods that have the attached volumes."""
 
 
 Facts = (

@@ -74,14 +74,16 @@ class NodeVolumeLimits(Plugin):
         for (cls, _), count in self.cluster.pods_on[node].items():
             pods[cls] += count
         attached: Counter[Hashable] = Counter()
+        holders: dict[PodClass, None] = {}
         for cls, count in (+pods).items():
             for (other_driver, handle), _ in _disks(self.cluster, cls):
                 if other_driver == driver:
                     attached[handle] += count
+                    holders[cls] = None
         unshared = attached.pop(None, 0)
         new = len(set(handles) - {None, *attached}) + handles.count(None)
         limit = self._limit(driver, self.cluster.name_of(node)) or 0
-        return AttachLimit(driver, len(attached) + unshared, new, limit)
+        return AttachLimit(driver, len(attached) + unshared, new, limit, tuple(holders))
 
 
 def _disks(cluster: Cluster, cls: PodClass) -> Iterator[tuple[Disk, FieldPath]]:
