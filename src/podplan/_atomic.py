@@ -3,17 +3,19 @@
 import os
 import secrets
 import stat
+from contextlib import suppress
 from pathlib import Path
 
 from podplan._errors import InputError
 
 
 def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
-    """Follows a symbolic link, and keeps the mode of a file that exists. A `private` file gets mode 0600."""
+    """Follows a symbolic link, and keeps the mode and owner of a file that exists. A `private` file gets mode 0600."""
     target = Path(os.path.realpath(path))
     draft = target.parent / f".podplan-{secrets.token_hex(8)}"
     try:
-        mode = target.stat().st_mode if target.exists() else None
+        old = target.stat() if target.exists() else None
+        mode = old.st_mode if old else None
         if mode is not None and not stat.S_ISREG(mode):
             raise InputError.of("cannot write: it is not a regular file", file=str(path))
         descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if private or mode else 0o666)
@@ -22,8 +24,12 @@ def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
                 file.write(data)
                 file.flush()
                 os.fsync(descriptor)
-            if mode and not private:
-                draft.chmod(stat.S_IMODE(mode))
+            if old and not private:
+                if hasattr(os, "chown"):
+                    # Root in a container would otherwise take the user's files. Others may not give files away.
+                    with suppress(OSError):
+                        os.chown(draft, old.st_uid, old.st_gid)
+                draft.chmod(stat.S_IMODE(old.st_mode))
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)

@@ -189,3 +189,57 @@ def test_a_link_and_the_mode_are_kept(tmp_path):
     invoke("fix", link, "--write", *DEADLOCK)
     assert (link.is_symlink(), file.stat().st_mode & 0o777) == (True, 0o640)
     assert "strategy" in yaml.safe_load(file.read_text())["spec"]
+
+
+def test_a_read_only_file_is_refused_before_any_other_is_written(tmp_path):
+    texts = {"a.yaml": to_yaml(repelling()), "b.yaml": to_yaml(disruption_budget("web", minAvailable=3))}
+    for name, text in texts.items():
+        (tmp_path / name).write_text(text)
+    (tmp_path / "b.yaml").chmod(0o444)
+    done = invoke("fix", tmp_path, "--write", "--only", "drain-blocked", *DEADLOCK)
+    assert (done.exit_code, {name: (tmp_path / name).read_text() for name in texts}) == (2, texts)
+    assert "b.yaml: is read-only" in done.stderr
+
+
+@pytest.mark.parametrize("ending", ["|+\n      kept\n\n\n", "|\n      no line end", "|\n      text\n        \n"])
+def test_a_block_scalar_at_the_end_keeps_its_value(tmp_path, ending):
+    web, file = repelling(), tmp_path / "app.yaml"
+    web["spec"] = web.pop("spec")
+    web["spec"]["template"] = web["spec"].pop("template")
+    metadata = web["spec"]["template"].pop("metadata")
+    head = f"{to_yaml(web)}    metadata:\n     labels: {metadata['labels']}\n"
+    file.write_text(head + (tail := f"     generateName: {ending}"))
+    assert plan_of(file, "--write", *DEADLOCK)["written"]
+    assert file.read_text().endswith(tail)
+
+
+BUDGET = "apiVersion: policy/v1\nkind: PodDisruptionBudget\nmetadata: {name: web}\nspec:\n"
+SELECTOR = "  selector: {matchLabels: {app: web}}\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (f"  minAvailable: 100%  # why\n{SELECTOR}", f"  maxUnavailable: 1  # why\n{SELECTOR}"),
+        (f'{SELECTOR}  "minAvailable": 3\n', f'{SELECTOR}  "maxUnavailable": 1\n'),
+    ],
+)
+def test_a_field_that_replaces_another_takes_its_line(tmp_path, before, after):
+    file = tmp_path / "app.yaml"
+    file.write_text(f"{to_yaml(deployment('web', 3))}---\n{BUDGET}{before}")
+    invoke("fix", file, "--write", "--only", "drain-blocked")
+    assert file.read_text().endswith(BUDGET + after)
+
+
+def test_comments_outlast_their_field_and_stay_with_their_entry(tmp_path):
+    file = tmp_path / "app.yaml"
+    file.write_text(
+        f"{BUDGET}  minAvailable: 1\n  selector:\n    # one\n    matchLabels:  # two\n      app: web  # three\n"
+        "  unhealthyPodEvictionPolicy: AlwaysAllow\n      # four\n"
+    )
+    (source,) = sources(file)
+    new = changed(changed(source.raw, ("spec", "selector"), None), ("spec", "added"), "a # b")
+    assert spliced([(source, new)]) == (
+        f"{BUDGET}  minAvailable: 1\n  # one\n  # two\n  # three\n"
+        '  unhealthyPodEvictionPolicy: AlwaysAllow\n      # four\n  added: "a # b"\n'
+    )

@@ -2,7 +2,9 @@
 
 import codecs
 import json
+import os
 import shlex
+import stat
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -39,10 +41,16 @@ class FileChange:
         return Difference(self.source.file, mark + self.source.text, mark + self.text)
 
     def confirm(self) -> None:
-        """Raises InputError unless the file is as it was read, and its new text means just what was verified."""
+        """Raises InputError unless the file is as it was read and writable, and its new text means what was verified."""
         source = self.source
         if read_file(Path(source.file)) != source.encode(source.text):
             raise InputError.of("has changed since it was read, so nothing was written", file=source.file)
+        # Replacing a file takes no heed of its own mode.
+        target = Path(source.file).resolve()
+        if not (target.stat().st_mode & stat.S_IWUSR and os.access(target, os.W_OK)):
+            raise InputError.of("is read-only, so nothing was written", file=source.file)
+        if not os.access(target.parent, os.W_OK):
+            raise InputError.of("is in a read-only folder, so nothing was written", file=source.file)
         edited = {(one.span, one.prefix): raw for one, raw in self.edits}
         meant = [edited.get((one.span, one.prefix), one.raw) for one in _entries(source.file, source.text)]
         if [one.raw for one in _entries(source.file, self.text)] != meant:
@@ -99,6 +107,8 @@ def _origin(source: Source) -> str:
         return f"{source.template}, or the chart's values"
     if source.file.endswith(_RENDERED):
         return f"the sources of {source.file.removesuffix(_RENDERED)}"
+    if not source.line and source.raw.get("metadata", {}).get("uid"):
+        return "the manifest that the running object was applied from"
     return "what was piped in" if source.file == STDIN else f"the manifest behind {source.file}"
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -17,12 +17,20 @@ _LINE_END = re.compile(r"\r\n?|\n|\Z")
 _COLON = re.compile(r"\s*:")
 _COMMA = re.compile(r"[ \t]*,")
 _REST_OF_LINE = re.compile(r"[ \t]*(?P<comma>,?)[ \t]*(?:[#\r\n]|\Z)")
+_COMMENT = re.compile(r"(?<!\S)#[^\r\n]*")
+_COMMENT_LINE = re.compile(r"(?:\r\n?|\n)(?P<indent> *)#[^\r\n]*")
 _REMOVED = object()
 _LONGEST_INDENT = 400
 
 
 class CannotSplice(Exception):
     """The text cannot be changed so that it means just what it should."""
+
+
+class _Renamed(NamedTuple):
+    """A key that takes another's place, as `maxUnavailable` does that of `minAvailable`."""
+
+    key: str
 
 
 def spliced(edits: Sequence[tuple[Source, Raw]]) -> str:
@@ -52,10 +60,14 @@ class _Passage:
         self._style = Style.of(self.text, parse(self.text))
         meant = self._meaning()
         for path, value in _differences(old, new, prefix):
+            if isinstance(value, _Renamed):
+                self._rename(path, value.key)
+                meant = _with(_with(meant, (*path[:-1], value.key), value_at(meant, path)), path, _REMOVED)
+                continue
             meant = _with(meant, path, value)
             self._set(path, meant, removes=value is _REMOVED)
         if self._meaning() != meant:
-            raise CannotSplice("an anchor or a merge key shares the lines with other fields")
+            raise CannotSplice("an anchor, a merge key or a block scalar ties the lines to other fields")
 
     def _meaning(self) -> Any:
         return next(ValueBuilder().documents(self.text)).value
@@ -77,6 +89,17 @@ class _Passage:
                 return
             parent = parent.values[index]
 
+    def _rename(self, path: FieldPath, name: str) -> None:
+        """Where the key is not written out, the edits that follow write the new one."""
+        parent = parse(self.text)
+        for depth, step in enumerate(path, 1):
+            if (index := parent.index_of(step)) is None:
+                return
+            if depth == len(path):
+                key = parent.keys[index]
+                self._put(key.start, key.end, self._style.inline(name, key.quote))
+            parent = parent.values[index]
+
     def _replace(self, parent: Written, index: int, value: Any) -> None:
         old, style = parent.values[index], self._style
         is_block = bool(old.values) and not old.is_flow
@@ -96,6 +119,9 @@ class _Passage:
         if not parent.is_flow:
             start = parent.keys[0].start if parent.keys else dash_before(text, last)
             lines = style.entry(step, value) if isinstance(step, str) else style.item(value)
+            if parent.keys:
+                # Lines after a block scalar could change its last line end, or part it from blank lines that it keeps.
+                last = next((one for one in reversed(parent.values) if not one.ends_in_block_scalar), last)
             self._add_lines(last.end, column_of(text, start), lines)
             return
         start = parent.entry_start(-1)
@@ -113,8 +139,9 @@ class _Passage:
         start = parent.entry_start(index) if parent.keys or parent.is_flow else dash_before(text, value)
         rest = self._alone_on_its_lines(start, value.end)
         if rest:
-            above = line_start(text, start)
-            self._put(above - (2 if text.endswith("\r\n", 0, above) else 1), self._end_of_line(value.end), "")
+            above, end = line_start(text, start), self._end_of_line(value.end)
+            kept = "".join(self._line_end + text[above:start] + one for one in self._comments(parent, start, end))
+            self._put(above - (2 if text.endswith("\r\n", 0, above) else 1), end, kept)
             is_last_in_flow = parent.is_flow and index == len(parent.values) - 1 and not rest["comma"]
             if is_last_in_flow and (comma := _COMMA.match(text, parent.values[index - 1].end)):
                 self._put(comma.start(), comma.end(), "")
@@ -125,12 +152,21 @@ class _Passage:
         else:
             self._put(start, parent.entry_start(1), "")
 
+    def _comments(self, parent: Written, start: int, end: int) -> Iterator[str]:
+        for first, last in sorted((one.start, one.end) for one in parent.scalars() if start <= one.start < end):
+            yield from _COMMENT.findall(self.text, start, first)
+            start = last
+        yield from _COMMENT.findall(self.text, start, end)
+
     def _alone_on_its_lines(self, start: int, end: int) -> re.Match[str] | None:
         above = line_start(self.text, start)
         return _REST_OF_LINE.match(self.text, end) if above and not self.text[above:start].strip() else None
 
     def _add_lines(self, after: int, column: int, lines: list[str]) -> None:
         end = self._end_of_line(after)
+        # A comment that is indented further belongs to the entry above.
+        while (comment := _COMMENT_LINE.match(self.text, end)) and len(comment["indent"]) > column:
+            end = comment.end()
         self._put(end, end, "".join(f"{self._line_end}{' ' * column}{line}" for line in lines))
 
     def _end_of_line(self, offset: int) -> int:
@@ -145,9 +181,13 @@ def _differences(old: Any, new: Any, path: FieldPath) -> Iterator[tuple[FieldPat
     if old == new:
         return
     if isinstance(old, dict) and isinstance(new, dict) and new:
+        gone, added = [key for key in old if key not in new], [key for key in new if key not in old]
+        if len(gone) == len(added) == 1 and all(isinstance(one, int | str) for one in (old[gone[0]], new[added[0]])):
+            yield (*path, gone[0]), _Renamed(added[0])
+            old, gone = {key: value for key, value in old.items() if key in new}, []
         for key, value in new.items():
             yield from _differences(old.get(key, _REMOVED), value, (*path, key))
-        yield from (((*path, key), _REMOVED) for key in old if key not in new)
+        yield from (((*path, key), _REMOVED) for key in gone)
     elif isinstance(old, list) and isinstance(new, list) and new:
         kept = list(old)
         while len(kept) > len(new):

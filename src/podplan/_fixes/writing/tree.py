@@ -1,6 +1,6 @@
 """How a passage of YAML or JSON is written: where each key and value stands, and in which style."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -19,6 +19,7 @@ class Written:
     is_flow: bool = False
     text: str = ""
     quote: str = ""
+    ends_in_block_scalar: bool = False
     keys: list["Written"] = field(default_factory=list)
     values: list["Written"] = field(default_factory=list)
 
@@ -30,6 +31,12 @@ class Written:
 
     def entry_start(self, index: int) -> int:
         return (self.keys or self.values)[index].start
+
+    def scalars(self) -> Iterator["Written"]:
+        if self.kind == "scalar":
+            yield self
+        for part in (*self.keys, *self.values):
+            yield from part.scalars()
 
 
 def parse(text: str) -> Written:
@@ -43,8 +50,10 @@ def _written(event: Any, next_event: Callable[[], Any], text: str) -> Written:
     if type(event) is AliasEvent:
         return Written("alias", start, end)
     if type(event) is ScalarEvent:
-        # A block scalar takes the line ends after it along.
-        end = start + len(text[start:end].rstrip()) if event.style in ("|", ">") else end
+        if event.style in ("|", ">"):
+            # A block scalar takes the line ends after it along.
+            end = start + len(text[start:end].rstrip())
+            return Written("scalar", start, end, text=event.value, ends_in_block_scalar=True)
         return Written("scalar", start, end, text=event.value, quote=event.style if event.style in ("'", '"') else "")
     here = Written("map" if type(event) is MappingStartEvent else "list", start, end, bool(event.flow_style))
     while not isinstance(inner := next_event(), CollectionEndEvent):
@@ -53,4 +62,5 @@ def _written(event: Any, next_event: Callable[[], Any], text: str) -> Written:
             inner = next_event()
         here.values.append(_written(inner, next_event, text))
     here.end = end_of(inner) if here.is_flow else here.values[-1].end
+    here.ends_in_block_scalar = not here.is_flow and here.values[-1].ends_in_block_scalar
     return here
