@@ -11,7 +11,14 @@ from podplan._sandbox.control.plane import ControlPlane
 from podplan._sandbox.page.view import view_of
 from podplan._versions import KubeVersion
 
-WORKLOADS, REPLICAS = 20, 15
+WORKLOADS, REPLICAS = 5, 15
+SMALLER_LIMITS = {
+    "api.admission._PODS_PER_ADMISSION": 10,
+    "api.registry._MAX_EVENTS": 500,
+    "control.events._REMEMBERED_SERIES": 200,
+    "control.model._DROPS_BEFORE_REBUILD": 200,
+}
+"""Reached with less work than the real ones."""
 
 
 async def until(condition):
@@ -44,7 +51,10 @@ async def wave(control, number):
     return sys.getallocatedblocks()
 
 
-def test_memory_levels_off(caplog):
+def test_memory_levels_off(caplog, monkeypatch):
+    for name, limit in SMALLER_LIMITS.items():
+        monkeypatch.setattr(f"podplan._sandbox.{name}", limit)
+
     async def churn():
         control = ControlPlane(Registry(KubeVersion.default()), KubeVersion.default(), None, 0)
         running = asyncio.create_task(control.run())
@@ -53,6 +63,6 @@ def test_memory_levels_off(caplog):
         return blocks
 
     blocks = asyncio.run(churn())
-    # The bounded caches are full after six waves, and the scheduler's model is rebuilt every four.
+    # The bounded caches are full well within six waves, and the scheduler's model is rebuilt every three.
     assert min(blocks[10:]) - min(blocks[6:10]) < 4 * WORKLOADS * REPLICAS, blocks
     assert caplog.messages == []

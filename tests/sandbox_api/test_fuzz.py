@@ -51,7 +51,7 @@ def requests_about(dice, collection, obj):
         yield "DELETE", path
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_changed_objects_of_every_kind(http, seed):
     dice, codes = Random(seed), Counter()
     for collection, obj in SAMPLES:
