@@ -3,7 +3,19 @@ import json
 import pytest
 
 import podplan
-from conformance.builders import deployment, node, nodes, pod, priority_class, resource, taint
+from conformance.builders import (
+    claim_spec,
+    claim_volume,
+    deployment,
+    disruption_budget,
+    job,
+    node,
+    nodes,
+    pod,
+    priority_class,
+    resource,
+    taint,
+)
 from tests.support.cli import invoke
 from tests.support.files import to_yaml, write_yaml
 
@@ -52,6 +64,55 @@ def test_only_a_whole_dump_proves_that_a_class_is_missing(tmp_path):
     rest = [stored(resource("v1", "Namespace", "default")), stored(priority_class("silver", 10))]
     assert not podplan.simulate(manifest, cluster=write_yaml(tmp_path / "part.yaml", part)).outcomes[0].stuck
     assert podplan.simulate(manifest, cluster=write_yaml(tmp_path / "whole.yaml", part, rest)).outcomes[0].stuck
+
+
+def bound_claim():
+    spec = claim_spec("fast") | {"volumeName": "disk"}
+    return resource("v1", "PersistentVolumeClaim", "data", "default", spec=spec, status={"phase": "Bound"})
+
+
+@pytest.mark.parametrize(
+    ("needs", "dumped_too"),
+    [
+        ({"runtimeClassName": "sandboxed"}, []),
+        ({"volumes": [claim_volume("data")]}, []),
+        ({"volumes": [claim_volume("data")]}, [bound_claim()]),
+    ],
+    ids=["RuntimeClass", "claim", "volume"],
+)
+def test_a_dump_that_lacks_what_its_running_pods_use_is_not_whole(tmp_path, needs, dumped_too):
+    basics = [*nodes(1), resource("v1", "Namespace", "default"), priority_class("silver", 10)]
+    dump = [stored(one) for one in (*basics, pod("running", nodeName="node-1", **needs), *dumped_too)]
+    simulation = podplan.simulate(deployment("web", **needs), cluster=write_yaml(tmp_path / "dump.yaml", dump))
+    assert not simulation.outcomes[0].stuck
+
+
+def test_the_kinds_that_a_dump_lacks_are_an_assumption(tmp_path):
+    def about_the_dump(*objects):
+        simulation = podplan.simulate(deployment("web"), cluster=write_yaml(tmp_path / "dump.yaml", *objects))
+        return [each for each in simulation.assumptions if "dump" in each]
+
+    assert about_the_dump(nodes(1)) == []
+    assert "holds no Pod, PodDisruptionBudget, " in about_the_dump(stored(node("only")))[0]
+    more = (node("only"), pod("tenant", nodeName="only"), disruption_budget("web", minAvailable=1))
+    assert about_the_dump(*map(stored, more)) == [
+        "The dump holds no ResourceQuota, LimitRange or HorizontalPodAutoscaler, so the cluster is taken to have none."
+    ]
+
+
+@pytest.mark.parametrize(("cpu", "verdict"), [("3", "never"), ("50", "always")])
+@pytest.mark.parametrize("build", [job, pod])
+def test_a_job_or_pod_that_is_written_again_replaces_the_old_one(tmp_path, build, cpu, verdict):
+    old = stored(pod("migrate" if build is pod else "migrate-x", nodeName="only", requests={"cpu": "3"}))
+    dump = [stored(node("only")), old]
+    if build is job:
+        owner = {"apiVersion": "batch/v1", "kind": "Job", "name": "migrate", "uid": "uid-migrate", "controller": True}
+        old["metadata"]["ownerReferences"] = [owner]
+        dump.append(stored(job("migrate", requests={"cpu": "3"})))
+    cluster = write_yaml(tmp_path / "dump.yaml", dump)
+    report = podplan.check(build("migrate", requests={"cpu": cpu}), cluster=cluster, only="unschedulable")
+    assert [result.verdict for result in report.results] == [verdict]
+    assert any("deleted first" in each for each in report.assumptions)
 
 
 def test_a_scheduler_configuration_changes_the_scores(tmp_path):

@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import re
 import subprocess
 import sysconfig
 from collections import Counter
@@ -48,7 +49,9 @@ from tests.live.helpers import (
 from tests.support.cli import invoke
 from tests.support.files import to_yaml, write_yaml
 
-DUMPED = "nodes,ns,pods,deploy,rs,sts,ds,controllerrevisions,svc,pdb,hpa,pv,pvc,sc,pc,quota,limits"
+pytestmark = pytest.mark.xdist_group("live-checking")
+
+DUMPED = re.search(r"kubectl get (\S+) -A", (ROOT / "docs/live.md").read_text())[1]
 TOO_MUCH = {"cpu": "5"}
 OVER_HALF = {"cpu": "3"}
 
@@ -207,6 +210,7 @@ def test_a_snapshot_and_kubectls_output_give_what_live_gives(plane, check, snaps
         dump = tmp_path / f"dump.{form}"
         dump.write_text(plane.kubectl("get", DUMPED, "-A", "-o", form).stdout)
         assert verdicts(check(flags=["--cluster", dump])) == expected
+    assert invoke("audit", "--cluster", dump).stderr == ""
 
 
 def test_a_snapshot_holds_no_secret(plane, snapshot):
@@ -396,6 +400,28 @@ def test_a_namespace_limits_what_is_checked_but_not_what_takes_room(plane, check
     limited = verdicts(check(flags=["--live", "-n", "other"]))
     assert {name for name, _ in limited} == {"shop"}
     assert limited["shop", "rollout-deadlock"] == "always"
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "refused"),
+    [
+        ("selector", {"matchLabels": {"tier": "data"}}, True),
+        ("podManagementPolicy", "Parallel", True),
+        ("volumeClaimTemplates", [{"metadata": {"name": "data"}, "spec": claim_spec("local", size="2Gi")}], True),
+        ("volumeClaimTemplates", [{"metadata": {"name": "data"}, "spec": claim_spec("other")}], True),
+        ("volumeClaimTemplates", [{"metadata": {"name": "data"}, "spec": claim_spec("local", size="1024Mi")}], False),
+        ("minReadySeconds", 5, False),
+    ],
+)
+def test_an_update_is_refused_if_the_api_server_refuses_it(plane, tmp_path, field, value, refused):
+    manifest = database(0, labels={"tier": "data"})
+    create(plane, nodes(1))
+    apply(plane, manifest)
+    manifest["spec"][field] = value
+    path = write_yaml(tmp_path / "db.yaml", manifest)
+    run = invoke("check", path, "--live")
+    assert (run.exit_code, f"spec.{field}: field is immutable" in run.stderr) == (2 if refused else 0, refused)
+    assert bool(plane.kubectl("apply", "--validate=false", "-f", str(path), check=False).returncode) == refused
 
 
 def test_live_assumes_no_missing_object(plane, check):

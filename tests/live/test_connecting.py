@@ -19,6 +19,8 @@ from podplan._live.read import read_live
 from tests.live.helpers import RBAC, ROOT, account_token, cluster_section, create, write_kubeconfig
 from tests.support.cli import invoke
 
+pytestmark = pytest.mark.xdist_group("live-connecting")
+
 OUR_PODS = [f"pod-{number:03}" for number in range(520)]
 ALL_PODS = [*OUR_PODS, "neighbour"]
 

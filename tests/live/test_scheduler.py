@@ -43,6 +43,8 @@ from tests.live.scheduler_process import READY, SchedulerProcess
 from tests.support.cli import invoke
 from tests.support.files import write_yaml
 
+pytestmark = pytest.mark.xdist_group("live-scheduler")
+
 LEASE = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/scheduler-podplan"
 CLAIMS = "/api/v1/namespaces/default/persistentvolumeclaims"
 

@@ -93,14 +93,24 @@ def test_a_driver_that_publishes_its_capacity_is_an_assumption(tmp_path):
         (packed(), "not a file that `podplan snapshot` wrote"),
         (packed(LINES[0], b'{"kind": "Node", "items": [{"spec": 7}]}'), "bad.gz:2: the snapshot is damaged"),
         (packed(LINES[0], b"[" * 100_000), "bad.gz:2: the snapshot is damaged"),
+        (b"\n".join(LINES), "the snapshot has been unpacked"),
+        (packed(*(line.replace(b'"cpu":"4"', b'"cpu":"4 cores"') for line in LINES)), "'4 cores' is not a quantity"),
     ],
-    ids=["newer", "cut short", "corrupt", "other gzip", "empty", "wrong type", "deep"],
+    ids=["newer", "cut short", "corrupt", "other gzip", "empty", "wrong type", "deep", "unpacked", "edited"],
 )
 def test_a_bad_snapshot_is_refused(tmp_path, content, cause):
     (tmp_path / "bad.gz").write_bytes(content)
     run = invoke("audit", "--cluster", tmp_path / "bad.gz")
     assert run.exit_code == 2
     assert cause in run.stderr
+
+
+def test_a_mistyped_namespace_is_no_pass():
+    run = invoke("check", "--cluster", SAMPLE, "-n", "defualt")
+    assert run.exit_code == 2
+    assert "no workload runs in defualt; there are some in default" in run.stderr
+    assert "the cluster has no namespace defualt" in invoke("audit", "--cluster", SAMPLE, "-n", "defualt").stderr
+    assert "no namespace" not in invoke("audit", "--cluster", SAMPLE, "-n", "default").stderr
 
 
 def test_snapshot_does_not_overwrite_a_manifest(tmp_path):

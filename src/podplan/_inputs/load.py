@@ -9,18 +9,20 @@ from typing import TYPE_CHECKING
 
 from podplan._errors import InputError, Problem
 from podplan._inputs.assumed import AssumedCluster
+from podplan._inputs.dump import Dump
 from podplan._inputs.loaded import SCHEDULER_CONFIG, Loaded
 from podplan._inputs.nodes import ROOMY
 from podplan._inputs.options import InputOptions
 from podplan._inputs.pool_file import read_pools
 from podplan._inputs.pools import NodePool
 from podplan._inputs.shape import parse_shape
+from podplan._inputs.updates import refuse_immutable_changes, without_remade
 from podplan._live.snapshot import is_snapshot, read_snapshot
 from podplan._manifests.inventory import Inventory
 from podplan._manifests.read import read_documents, read_paths
 from podplan._objects.node import Node
 from podplan._objects.pod import Pod
-from podplan._objects.policy import Namespace, PriorityClass
+from podplan._objects.policy import Namespace
 from podplan._objects.workloads import Controller
 from podplan._results import NotChecked
 from podplan._validation.names import is_subdomain
@@ -64,7 +66,7 @@ def load(options: InputOptions, progress: Progress | None = None) -> Loaded:
     if not asked:
         loaded = _following(loaded, running)
     with _gathering(problems):
-        loaded = replace(loaded, manifests=_read_manifests(options, loaded))
+        loaded = without_remade(replace(loaded, manifests=_read_manifests(options, loaded)))
     if not asked and not running:
         loaded = _following(loaded, _kubelet_version(loaded.manifests))
     with _gathering(problems):
@@ -80,7 +82,7 @@ def load(options: InputOptions, progress: Progress | None = None) -> Loaded:
     return replace(
         _with_nodes(loaded),
         not_checked=(*loaded.cluster.not_checked, *loaded.manifests.not_checked, *left_out),
-        warnings=(*loaded.cluster.warnings, *loaded.manifests.warnings),
+        warnings=(*loaded.cluster.warnings, *loaded.manifests.warnings, *_missing_namespace(loaded)),
     )
 
 
@@ -96,11 +98,24 @@ def update_reader(options: InputOptions, loaded: Loaded) -> Callable[[str | Path
 
 
 def require_workloads(loaded: Loaded) -> None:
-    """An empty `helm template` or a wrong folder must not look like a pass."""
-    if any(isinstance(obj, Controller | Pod) for part in (loaded.manifests, loaded.cluster) for obj in part.objects):
+    """An empty `helm template`, a wrong folder or a mistyped `-n` must not look like a pass."""
+    if any(isinstance(obj, Controller | Pod) for obj in loaded.manifests.objects):
         return
+    inhabited = {obj.namespace for obj in loaded.cluster.objects if isinstance(obj, Controller | Pod)}
+    if inhabited:
+        if loaded.namespace is None or loaded.namespace in inhabited:
+            return
+        cause = f"no workload runs in {loaded.namespace}; there are some in {listed(sorted(inhabited), 8)}"
+        raise InputError.of(cause, file="--namespace")
     cause = "the input holds no workload (a Deployment, StatefulSet, DaemonSet, Job, Pod or the like)"
     raise InputError.of("\n".join([cause, *(f"not checked: {one.object}: {one.why}" for one in loaded.not_checked)]))
+
+
+def _missing_namespace(loaded: Loaded) -> Iterator[str]:
+    if loaded.namespace and loaded.standing and Namespace.kind not in loaded.unreadable_kinds:
+        known = {one.name for part in (loaded.cluster, loaded.manifests) for one in part.of(Namespace)}
+        if loaded.namespace not in known:
+            yield f"--namespace: the cluster has no namespace {loaded.namespace}"
 
 
 @contextmanager
@@ -174,19 +189,20 @@ def _with_described_cluster(loaded: Loaded, cluster: str, namespace: str | None)
     inventory = read_paths([cluster], namespace=namespace, version=loaded.version)
     if not inventory.of(Node) and not inventory.podplan_documents:
         raise InputError.of("holds no Node and no NodePool, so it does not describe a cluster", file=cluster)
-    # Every cluster has both kinds, so a dump that lacks one left kinds out, and what it lacks may well exist.
-    whole = all(any(obj.metadata.uid for obj in inventory.of(kind)) for kind in (Namespace, PriorityClass))
-    return replace(loaded, cluster=inventory, standing=whole)
+    dump = Dump(inventory)
+    return replace(loaded, cluster=inventory, standing=dump.is_whole, assumptions=dump.assumptions)
 
 
 def _read_manifests(options: InputOptions, loaded: Loaded) -> Inventory:
-    return read_paths(
+    manifests = read_paths(
         options.paths,
         values=options.values,
         sets=options.sets,
         namespace=loaded.default_namespace,
         version=loaded.version,
     )
+    refuse_immutable_changes(manifests, loaded.cluster)
+    return manifests
 
 
 def read_scheduler_config(file: str) -> "SchedulerConfig":

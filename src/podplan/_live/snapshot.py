@@ -8,6 +8,7 @@ import itertools
 import time
 import zlib
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
@@ -16,14 +17,17 @@ from msgspec.structs import replace
 
 from podplan._errors import InputError
 from podplan._live.reading import ClusterReading, Coverage
+from podplan._live.visiting import Visitor, visitor_of
 from podplan._manifests.inventory import Inventory
 from podplan._notices import timestamp
 from podplan._objects.kinds import KINDS
 from podplan._objects.meta import Object, ObjectMeta
 from podplan._objects.pod import Pod, PodSpec, PodStatus, Volume
+from podplan._objects.quantity import ResourceList, milli
 
 _FORMAT_VERSION = 1
 _GZIP_MAGIC = b"\x1f\x8b"
+_UNPACKED_START = b'{"podplanSnapshot":'
 _OBJECTS_PER_LINE = 500
 _LARGEST_GIB = 2
 _TOKEN_VOLUME = "kube-api-access-"
@@ -54,14 +58,18 @@ class _SavedPod(msgspec.Struct, rename="camel", gc=False):
 
 
 def is_snapshot(path: Path) -> bool:
-    # Looking into a pipe would use up its first bytes.
+    return _first_bytes(path).startswith((_GZIP_MAGIC, _UNPACKED_START))
+
+
+def _first_bytes(path: Path) -> bytes:
+    # Looking into a pipe would use them up.
     if not path.is_file():
-        return False
+        return b""
     try:
         with path.open("rb") as file:
-            return file.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
+            return file.read(len(_UNPACKED_START))
     except OSError:
-        return False
+        return b""
 
 
 def refuse_to_replace_other_data(path: Path) -> None:
@@ -109,6 +117,9 @@ def _without_random_name(volume: Volume) -> Volume:
 
 
 def read_snapshot(path: Path) -> ClusterReading:
+    # Only gzip's checksum shows that no line is missing.
+    if _first_bytes(path) == _UNPACKED_START:
+        raise InputError.of("the snapshot has been unpacked; give the original, or gzip it again", file=str(path))
     lines = _lines(path)
     header = _header(next(lines, b""), str(path))
     objects: list[Object] = []
@@ -127,12 +138,30 @@ def read_snapshot(path: Path) -> ClusterReading:
 
 def _objects(batch: _Batch) -> Sequence[Object]:
     if batch.kind == Pod.kind:
+        _check_quantities(batch.specs)
         return [
             Pod(metadata=pod.metadata, spec=replace(batch.specs[pod.spec], node_name=pod.node_name), status=pod.status)
             for pod in msgspec.json.decode(batch.items, type=list[_SavedPod])
         ]
     kind = KINDS.get(batch.kind)
-    return msgspec.json.decode(batch.items, type=list[kind]) if kind else ()  # type: ignore[valid-type]
+    objects: list[Object] = msgspec.json.decode(batch.items, type=list[kind]) if kind else []  # type: ignore[valid-type]
+    _check_quantities(objects)
+    return objects
+
+
+def _check_quantities(parts: Sequence[Object | PodSpec]) -> None:
+    """Raises ValueError. Sizes are what people edit in a snapshot, to ask what would happen with others."""
+    for part in parts:
+        _quantity_checker(type(part))(part)
+
+
+@cache
+def _quantity_checker(holder: type) -> Visitor:
+    def check(resources: ResourceList) -> None:
+        for quantity in resources.values():
+            milli(quantity)
+
+    return visitor_of(holder, ResourceList, check)
 
 
 def _header(line: bytes, file: str) -> _Header:

@@ -15,7 +15,7 @@ _DROPPED: dict[type, str] = {
     **dict.fromkeys((meta.LabelSelector, meta.Requirement, node.NodeSelector, node.NodeSelectorTerm), ""),
     **dict.fromkeys((pod.Affinity, pod.NodeAffinity, pod.PreferredNodeTerm, pod.PodAffinity, pod.PodAffinityTerm), ""),
     **dict.fromkeys((pod.WeightedPodAffinityTerm, pod.Toleration, pod.TopologySpreadConstraint), ""),
-    **dict.fromkeys((pod.PodTemplateSpec, policy.PodDisruptionBudgetSpec, workloads.JobTemplate), ""),
+    **dict.fromkeys((policy.PodDisruptionBudgetSpec, workloads.JobTemplate), ""),
     **dict.fromkeys((workloads.ReplicaSetSpec, workloads.ReplicationControllerSpec, workloads.DaemonSetSpec), ""),
     **dict.fromkeys((workloads.DeploymentSpec, workloads.DeploymentStrategy, workloads.RollingUpdateDeployment), ""),
     **dict.fromkeys((workloads.StatefulSetStrategy, workloads.RollingUpdateStatefulSet), ""),
@@ -25,6 +25,7 @@ _DROPPED: dict[type, str] = {
     meta.ObjectMeta: "clusterName deletionGracePeriodSeconds finalizers managedFields resourceVersion selfLink",
     node.NodeSpec: "configSource externalID podCIDR podCIDRs providerID",
     node.Taint: "timeAdded",
+    pod.PodTemplateSpec: "$patch",  # Controllers write it into every ControllerRevision.
     pod.PodSpec: """automountServiceAccountToken dnsConfig dnsPolicy enableServiceLinks ephemeralContainers hostAliases
         hostIPC hostPID hostUsers hostname hostnameOverride imagePullSecrets os readinessGates
         securityContext serviceAccount serviceAccountName setHostnameAsFQDN shareProcessNamespace subdomain
