@@ -77,3 +77,11 @@ def test_a_manifest_updates_a_deployment_whose_replica_sets_are_missing(dump, st
     update = make.deployment("web", 3, nodeSelector={make.ZONE: "zone-c"})
     sandbox = start("--cluster", cluster, write_yaml(tmp_path / "web.yaml", update))
     until(lambda: placement(sandbox, "web"), {"node-3": 3})
+
+
+def test_an_owners_kind_and_name_are_enough(start, tmp_path):
+    pod = make.pod("web-abc-x", {"app": "web", "pod-template-hash": "abc"}, nodeName="node-1")
+    pod["metadata"] |= {"uid": "1", "ownerReferences": [{"kind": "ReplicaSet", "name": "web-abc", "controller": True}]}
+    sandbox = start(write_yaml(tmp_path / "input.yaml", make.node("node-1"), pod, make.deployment("web")))
+    let_controllers_run(sandbox)
+    assert identities(pods(sandbox, "web")) == {("1", False)}

@@ -31,9 +31,10 @@ def reunite(api: Registry, deployments: Mapping[tuple[str, str], Json]) -> None:
 
 
 def _by_name(api: Registry, namespace: str, reference: Json) -> Json:
-    resource = api.resource_of(reference)
+    whole = reference | {"apiVersion": reference["apiVersion"] or REPLICA_SETS.api_version}
+    resource = api.resource_of(whole)
     owner = resource and resource.group == "apps" and api.get(resource, namespace, reference["name"])
-    return reference | {"uid": uid_of(owner)} if owner else reference
+    return whole | {"uid": uid_of(owner)} if owner else reference
 
 
 def _pods_without_replica_set(api: Registry) -> dict[tuple[str, str], dict[str, list[Json]]]:
