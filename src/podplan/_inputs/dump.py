@@ -18,9 +18,11 @@ from podplan._objects.policy import (
 from podplan._objects.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
 from podplan._wording import listed
 
-_RESTRICTING = (Pod, PodDisruptionBudget, ResourceQuota, LimitRange, HorizontalPodAutoscaler)
+_Kinds = tuple[type[Object], ...]
+
+_RESTRICTING: _Kinds = (Pod, PodDisruptionBudget, ResourceQuota, LimitRange, HorizontalPodAutoscaler)
 """Without these, a cluster looks safer than it is."""
-_REQUIRED_BY_NAME = (RuntimeClass, StorageClass)
+_REQUIRED_BY_NAME: _Kinds = (RuntimeClass, StorageClass)
 """Without these, a cluster that is taken as whole refuses pods that it would run."""
 
 
