@@ -33,10 +33,15 @@ def quota(**hard):
     return b.resource("v1", "ResourceQuota", "team", spec={"hard": hard})
 
 
+def owned_by(obj, kind, name):
+    owner = {"apiVersion": "example.com/v1", "kind": kind, "name": name, "uid": "1", "controller": True}
+    return obj | {"metadata": obj["metadata"] | {"ownerReferences": [owner]}}
+
+
 def finished_job_pod():
-    pod = b.pod("migrate", {"app": "web"}, nodeName="node-1") | {"status": {"phase": "Succeeded"}}
-    owner = {"apiVersion": "batch/v1", "kind": "Job", "name": "migrate", "uid": "1", "controller": True}
-    return pod | {"metadata": pod["metadata"] | {"ownerReferences": [owner]}}
+    return owned_by(b.pod("migrate", {"app": "web"}, nodeName="node-1"), "Job", "migrate") | {
+        "status": {"phase": "Succeeded"}
+    }
 
 
 def result(rule, *objects, **options):
@@ -227,6 +232,44 @@ def test_the_size_within_an_autoscalers_range_is_said():
     assert any(
         "2 for Deployment/default/web" in one for one in podplan.check(*THREE, web(1), autoscaler(2, 5)).assumptions
     )
+
+
+def test_a_disk_that_must_move_is_found_with_no_cluster_given():
+    found = result("rollout-deadlock", CLAIM, web(1, **MOUNTS))
+    assert (found.level, found.verdict in ("always", "possible"), "second node" in found.message) == (
+        "warning",
+        True,
+        True,
+    )
+
+
+@pytest.mark.parametrize("rules", [{}, APART, {"topologySpreadConstraints": [b.spread("web")]}])
+def test_an_ordinary_stateful_set_is_decided_at_any_size(rules):
+    objects = [b.stateful_set("web", 12, fields=DISKS, **rules), b.disruption_budget("web", maxUnavailable=1)]
+    verdicts = {one.rule: one.verdict for one in podplan.check(*objects).results}
+    assert (verdicts["unschedulable"], verdicts["rollout-deadlock"], verdicts["zone-recovery"]) == (
+        "never",
+        "never",
+        "always",
+    )
+    assert verdicts["drain-blocked"] != "unknown"
+
+
+def test_what_an_operator_has_made_is_checked():
+    assert result("unschedulable", *THREE, owned_by(web(4, **APART), "Database", "main")).verdict == "always"
+
+
+def test_an_operators_own_pods_are_checked_each_as_it_is():
+    pods = [b.pod("small", {"app": "db"}, nodeName="node-1"), b.pod("large", {"app": "db"}, requests={"cpu": "9"})]
+    results = podplan.check(*THREE, *(owned_by(pod, "Database", "main") for pod in pods)).results
+    assert {one.workload: one.verdict for one in results} == {
+        "Pod/default/small": "never",
+        "Pod/default/large": "always",
+    }
+
+
+def test_a_pools_empty_zones_count_for_the_even_share():
+    assert result("zone-outage", web(3), cluster="zones=3,nodes=1..6").verdict == "always"
 
 
 def test_a_single_replica_is_no_outage():

@@ -48,6 +48,9 @@ def uneven_case(seed):
         term = {"topologyKey": HOSTNAME, "labelSelector": b.selector("web")}
         spec["affinity"] = {"podAntiAffinity": {PREFERRED: [{"weight": 50, "podAffinityTerm": term}]}}
     web = b.deployment("web", dice.randint(2, 4), requests={"cpu": dice.choice(("100m", "1"))}, **spec)
+    if dice.random() < 0.2:
+        disks = {"volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": b.claim_spec("disk")}]}
+        return [*nodes, *tenants, b.stateful_set("web", dice.randint(2, 4), fields=disks, **spec)]
     others = [b.deployment("db", 2, requests={"cpu": "1", "memory": "2Gi"})] * (dice.random() < 0.3)
     return [*nodes, *tenants, *others, web, *(_running(web, nodes, dice) if dice.random() < 0.6 else ())]
 

@@ -25,7 +25,8 @@ from podplan._simulation.workloads import Workload
 
 _WORK_IN_ALL = 400_000
 """Shared out among the workloads, as each question's allowance."""
-_LEAST_WORK, _MOST_WORK = 4_000, 100_000
+_LEAST_WORK, _MOST_WORK = 4_000, 40_000
+_HOPELESS_WORK = 10**8
 _PARALLEL_FROM = 600
 """Workloads times nodes."""
 _LARGEST_MAP = 500
@@ -60,7 +61,7 @@ class _Check:
         self._inquiry = self._scenes.inquiry
         # The allowance does not depend on --workload, so that a verdict does not either.
         self._work = work_for_each(len(self._inquiry.setup.named))
-        self._larger = LargerClusters(self._loaded, self._open, self._work // 4) if loaded.assumed_cluster else None
+        self._larger = LargerClusters(self._scenes, self._open, self._work // 4) if loaded.assumed_cluster else None
         self._workloads = self._asked_about()
 
     def report(self) -> Report:
@@ -97,19 +98,23 @@ class _Check:
         return [one for one in asked if setup.is_scheduled_here(one) and one.id not in unmodelled]
 
     def _decide_all(self, found: dict[int, list[Result]]) -> None:
-        """With a time limit, what is left undecided is tried again with more work, for as long as there is time."""
-        numbers, work = list(range(len(self._workloads))), self._work
+        """With a time limit, every question is first given little work, and what is undecided gets ever more."""
+        numbers = list(range(len(self._workloads)))
         in_parallel = len(numbers) * len(self._inquiry.world.nodes) >= _PARALLEL_FROM
+        work = self._work if self._deadline is None else min(self._work, _LEAST_WORK)
         while numbers:
             for number, results in each_result(partial(self._decide, work), numbers, in_parallel=in_parallel):
                 earlier = {result.rule: result for result in found.get(number, ())}
                 found[number] = [earlier.get(one.rule, one) if self._is_out_of_time() else one for one in results]
                 if self._options.progress:
                     self._options.progress(len(found), len(self._workloads), self._workloads[number].id)
-            if self._deadline is None or self._is_out_of_time() or self._loaded.unreadable_kinds or work > 10**9:
+            if self._deadline is None or self._is_out_of_time() or work > _HOPELESS_WORK:
                 return
-            numbers = [number for number in numbers if any(one.verdict == "unknown" for one in found[number])]
-            work *= 4
+            if work < self._work:
+                work = self._work
+            else:
+                numbers = [number for number in numbers if any(one.verdict == "unknown" for one in found[number])]
+                work *= 4
 
     def _is_out_of_time(self) -> bool:
         return self._deadline is not None and time.monotonic() > self._deadline
@@ -120,7 +125,7 @@ class _Check:
         if self._larger:
             autoscaler = self._inquiry.setup.autoscalers.get(workload.id)
             most = {"scale-up-blocked": autoscaler.spec.max_replicas} if autoscaler else {}
-            results = [self._larger.softened(one, most.get(one.rule, workload.replicas)) for one in results]
+            results = [self._larger.weighed(one, most.get(one.rule, workload.replicas)) for one in results]
         kinds = self._inquiry.world.kinds.of(workload)
         return [without_blind_spots(result, kinds, loaded.unreadable_kinds) for result in results]
 

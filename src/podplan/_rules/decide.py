@@ -14,7 +14,7 @@ from podplan._simulation.view import View
 
 T = TypeVar("T")
 _SHORT_TRY = 0.05
-_LARGE_CLUSTER = 10
+_MANY_NODES_OR_PODS = 10
 _CUT_SHORT: Literal["cut short"] = "cut short"
 
 
@@ -58,8 +58,8 @@ class _Decision:
         if loosely is None:
             return Answer("never")
         self._rules_allow_it = loosely != _CUT_SHORT
-        # A search is the better proof, but has little chance among many nodes.
-        is_large = len(question.world.nodes) >= _LARGE_CLUSTER
+        # A search is the better proof, but has little chance among many nodes or pods.
+        is_large = max(len(question.world.nodes), question.workload.replicas) >= _MANY_NODES_OR_PODS
         if is_large and self._is_prevented():
             return Answer("unguarded")
         if searches.slack and self._failure(searches.slack, 0.5) is None:
@@ -97,9 +97,7 @@ class _Decision:
         if self._question.is_certain():
             return True
         views = [view for view in (searches.slack, searches.exact) if view]
-        return any(
-            self._within(self._share(view, 0.25), partial(searches.always_fails, view)) is True for view in views
-        )
+        return any(self._within(self._share(view, 0.2), partial(searches.always_fails, view)) is True for view in views)
 
     def _shortened(self, failure: Failure) -> Failure:
         # Runs that finish all take about as many steps.

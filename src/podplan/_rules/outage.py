@@ -9,6 +9,7 @@ from podplan._cluster.masks import members
 from podplan._objects.labels import LEGACY_ZONE, ZONE
 from podplan._objects.workloads import StatefulSet
 from podplan._rules.arguments.crowding import Crowding
+from podplan._rules.arguments.disks import stays_in_its_zones
 from podplan._rules.arguments.evenness import Evenness
 from podplan._rules.arguments.progress import keeps_its_pods
 from podplan._rules.inquiry import Trial
@@ -33,7 +34,7 @@ class _OutageQuestion(RolloutQuestion):
     def domain_of(self, node: int) -> str | None:
         raise NotImplementedError
 
-    def allowed(self, state: State) -> int:
+    def allowed(self) -> int:
         """The most replicas that one domain may hold."""
         raise NotImplementedError
 
@@ -48,13 +49,20 @@ class _OutageQuestion(RolloutQuestion):
         return list(dict.fromkeys([None, *super().trials(deployed)]))
 
     def fails(self, end: End[State]) -> bool:
-        return not is_stuck(end, self.workload) and self._fullest(end.state)[1] > self.allowed(end.state)
+        return not is_stuck(end, self.workload) and self._fullest(end.state)[1] > self.allowed()
 
     def severity(self, end: End[State]) -> int:
         return self._fullest(end.state)[1]
 
     def is_excluded(self) -> bool:
-        allowed = self.allowed(self.scenes.after().state)
+        allowed = self.allowed()
+        if self._is_held_by_disks() and self.stands_safely():
+            zones = Counter(
+                self.world.nodes[node].zone
+                for node in self.inquiry.start.pods(self.workload).by_node(RUNNING).elements()
+            )
+            if max(zones.values(), default=0) <= allowed:
+                return True
         return all(
             Evenness(self.scenes, one).most_in_a_domain(self.topology_key) <= allowed for one in self._in_doubt()
         )
@@ -64,7 +72,14 @@ class _OutageQuestion(RolloutQuestion):
             return False
         if self.inquiry.applied[self.workload] > 1 or not keeps_its_pods(self.scenes, self.workload):
             return False
+        if self.kind.cls.claims:
+            is_fresh = self.workload not in self.world.base and self._is_held_by_disks()
+            return is_fresh and Crowding(self.scenes, self.latest).spares_every_zone(self.allowed(), budget)
         return all(self.is_spared(Crowding(self.scenes, one), budget) for one in self._in_doubt())
+
+    def _is_held_by_disks(self) -> bool:
+        """If so, a rollout leaves each zone with the pods that it had."""
+        return not self.inquiry.is_rolling(self.workload) and stays_in_its_zones(self.scenes, self.latest)
 
     def _in_doubt(self) -> list[Revision]:
         """The revisions whose pods are still to be placed, or are placed badly."""
@@ -91,7 +106,7 @@ class _OutageQuestion(RolloutQuestion):
         counts = self._counts(state, desired.newest)
         to_come = desired.replicas - state.pods(self.workload).count(RUNNING, desired.newest)
         is_final = desired.newest is self._final_revision
-        short_by = self.allowed(self.scenes.after().state) + 1 - to_come
+        short_by = self.allowed() + 1 - to_come
         if is_final and max(counts.values(), default=0) < short_by:
             return []
 
@@ -160,12 +175,11 @@ class ZoneOutage(_OutageQuestion):
     def domain_of(self, node: int) -> str | None:
         return self.world.nodes[node].zone
 
-    def allowed(self, state: State) -> int:
-        zones = sum(any(map(state.node, outage.nodes)) for outage in self.inquiry.outages.values())
-        return -(-self.workload.replicas // max(1, zones))
+    def allowed(self) -> int:
+        return -(-self.workload.replicas // len(self.inquiry.outages))
 
     def is_spared(self, crowding: Crowding, budget: Budget) -> bool:
-        return crowding.spares_every_zone(self.allowed(self.inquiry.start), budget)
+        return crowding.spares_every_zone(self.allowed(), budget)
 
     def applies(self) -> bool:
         return super().applies() and len(self.inquiry.outages) >= 2
@@ -174,7 +188,7 @@ class ZoneOutage(_OutageQuestion):
         zone, count = self._fullest(end.state)
         sentence = (
             f"{self._when(end)}, losing {zone_title(zone)} takes {count:,} of "
-            f"{counted(self.workload.replicas, 'replica')}, where an even spread would lose {self.allowed(end.state):,}"
+            f"{counted(self.workload.replicas, 'replica')}, where an even spread would lose {self.allowed():,}"
         )
         if stranded := self._stranded(end.state, zone):
             sentence += f", and {counted(stranded, 'replacement')} {'stays' if stranded == 1 else 'stay'} Pending"
@@ -201,7 +215,7 @@ class NodeOutage(_OutageQuestion):
     def domain_of(self, node: int) -> str | None:
         return self.world.nodes[node].name
 
-    def allowed(self, state: State) -> int:
+    def allowed(self) -> int:
         return self.workload.replicas - 1
 
     def cause(self, end: End[State]) -> Cause:

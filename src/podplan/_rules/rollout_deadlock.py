@@ -3,6 +3,7 @@
 from podplan._controllers import daemon_set
 from podplan._controllers.deployment import pace
 from podplan._objects.workloads import DaemonSet, Deployment
+from podplan._rules.arguments.in_place import restarts_in_place
 from podplan._rules.arguments.progress import always_runs
 from podplan._rules.rollout import RolloutQuestion
 from podplan._search.model import End
@@ -43,7 +44,11 @@ class RolloutDeadlock(RolloutQuestion):
         )
 
     def is_excluded(self) -> bool:
-        return all(always_runs(self.scenes, revision, siblings=self._siblings()) for _, revision in self.rollouts())
+        return all(
+            always_runs(self.scenes, revision, siblings=self._siblings())
+            or (trial and restarts_in_place(self.scenes, revision))
+            for trial, revision in self.rollouts()
+        )
 
     def _siblings(self) -> int:
         """At most how many pods are bound while the rollout waits for a new one. For a DaemonSet, on its node."""

@@ -25,7 +25,7 @@ class Unschedulable(Question):
 
     def applies(self) -> bool:
         owner = self.workload.owner
-        return not (isinstance(owner, Pod) and owner.spec.node_name)
+        return not (isinstance(owner, Pod) and owner.spec.node_name and self.workload.style is Style.BARE)
 
     def starts_from(self, deployed: End[State]) -> bool:
         return True

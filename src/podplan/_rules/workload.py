@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
+from podplan._objects.pod import Pod
 from podplan._results import Result
 from podplan._rules.arguments.scene import Scenes
 from podplan._rules.decide import Answer, decide
@@ -40,7 +41,9 @@ _UNEVEN_RULES = ("node-outage", "rollout-skew", "zone-outage")
 
 
 def questions_for(scenes: Scenes, workload: Workload, only: Collection[str]) -> list[Question]:
-    asked = (kind(scenes, workload) for rule, kind in QUESTIONS.items() if not only or rule in only)
+    # Without its controller, how a pod is rolled out, scaled or spread is not known.
+    rules = (Unschedulable.rule, DrainBlocked.rule) if isinstance(workload.owner, Pod) else QUESTIONS
+    asked = (QUESTIONS[rule](scenes, workload) for rule in rules if not only or rule in only)
     return [question for question in asked if question.applies()]
 
 
@@ -95,8 +98,8 @@ def _root(result: Result) -> tuple[object, ...]:
     rules = sorted(
         one.field for one in result.evidence if one.workload == result.workload and ".template." in one.field
     )
-    # A spread constraint can block a rollout by counting old pods, and a recovery by counting a dead zone.
-    counts_dead_nodes = result.rule in ("drain-blocked", "zone-recovery") and any(
-        "topologySpread" in one for one in rules
+    # Spread and volumes block a rollout because of the old pods, and a recovery because of the nodes that are left.
+    is_about_nodes = result.rule in ("drain-blocked", "zone-recovery") and any(
+        "topologySpread" in one or "volumes" in one for one in rules
     )
-    return (*rules, counts_dead_nodes) if rules else (result.rule,)
+    return (*rules, is_about_nodes) if rules else (result.rule,)

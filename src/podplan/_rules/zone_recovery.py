@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from podplan._objects.labels import LEGACY_ZONE, ZONE
+from podplan._rules.arguments.disks import stays_in_its_zones
 from podplan._rules.arguments.progress import always_runs, never_fits
 from podplan._rules.inquiry import Trial
 from podplan._rules.question import Question
@@ -59,4 +60,6 @@ class ZoneRecovery(Question):
         return all(always_runs(self.scenes, self.latest, disturbance=one) for one in self.inquiry.outages.values())
 
     def is_certain(self) -> bool:
+        if stays_in_its_zones(self.scenes, self.latest) and all(node.zone for node in self.world.nodes):
+            return True
         return any(never_fits(self.scenes, self.latest, None, one) for one in self.inquiry.outages.values())

@@ -63,10 +63,8 @@ def _about_storage(setup: Setup) -> Iterator[str]:
     unbound: dict[str, None] = {}
     shares: dict[str, None] = {}
     classes: dict[str, None] = {}
-    shared = False
     for workload in setup.named:
         for kind in kinds.examples(workload.latest) if workload.latest else ():
-            shared |= bool(kind.shared_disks)
             for claim in (storage.claims[use.claim] for use in kind.cls.claims if use.claim in storage.claims):
                 if not claim.spec.volume_name and not storage.unclaimed(name := storage.class_name(claim)):
                     (unbound if attaches_to_one_node(claim, None, {}) else shares)[workload.id] = None
@@ -79,11 +77,6 @@ def _about_storage(setup: Setup) -> Iterator[str]:
         yield f"Each claim of {listed(unbound)} that has no volume gets a disk in the zone of its first pod."
     if shares:
         yield f"Each many-node claim of {listed(shares)} that has no volume gets a share that every node can use."
-    if shared and setup.loaded.assumed_cluster:
-        yield (
-            "With one node in a zone, a ReadWriteOnce disk never has to move between nodes. "
-            "Rehearse that with --cluster zones=3,nodes=6."
-        )
 
 
 def _about_order(setup: Setup) -> Iterator[str]:

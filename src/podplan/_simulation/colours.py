@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from msgspec import json
 
+from podplan._objects.labels import MIGRATED_PLUGINS
 from podplan._objects.quantity import amounts
 from podplan._simulation import relations as ways
 from podplan._simulation.node_labels import LabelsInPlay
@@ -109,7 +110,7 @@ class Colouring:
             node.zone in view.named_zones and node.zone,
             size,
             None if view.ignores_scores else node.status.images,
-            csi_node and json.encode(csi_node.spec),
+            csi_node and json.encode((csi_node.spec, csi_node.metadata.annotations.get(MIGRATED_PLUGINS))),
             index in world.absent,
             pool if len(world.spares) > len({world.nodes[spares[0]].zone for spares in world.spares}) else None,
             standing[index],

@@ -29,6 +29,8 @@ class Kinds:
     def __init__(self, cluster: Cluster, classes: PodClasses, *, identity_matters: bool) -> None:
         self.identity_matters = identity_matters
         self.disk_users: defaultdict[str, dict[Workload, None]] = defaultdict(dict)
+        self.declares_claims = bool(cluster.storage.claims)
+        self.shared_claims: set[str] = set()
         self.later_claims: dict[str, PersistentVolumeClaim] = {}
         """Those that a step applies."""
         self._cluster = cluster
@@ -119,6 +121,7 @@ class Kinds:
         owner = revision.owner
         own = {claim_key(claim) for claim in claims_from(owner, ordinal)} if isinstance(owner, StatefulSet) else ()
         shared = tuple(use.claim for use in cls.claims if use.claim and use.claim not in own)
+        self.shared_claims.update(shared)
         disks = tuple(filter(self._is_disk, shared))
         for claim in disks:
             self.disk_users[claim][revision.workload] = None

@@ -62,6 +62,7 @@ class Model:
             slow = ((step, step.options(state)) for step in steps_at_rest(state, self._script, self.view.scope))
             choices = [choice for choice in [next((one for one in slow if one[1]), None)] if choice]
         self.budget.spend(len(state.active) * (1 + len(state.world.nodes) // _NODES_PER_UNIT_OF_WORK))
+        self.budget.spend(sum(len(options) for _, options in choices) // _NODES_PER_UNIT_OF_WORK)
         if self.guide:
             choices = self.guide(state, choices)
         orbit = None

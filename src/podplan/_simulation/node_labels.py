@@ -6,6 +6,8 @@ from collections.abc import Hashable, Iterable, Sequence
 from podplan._cluster.pod_class import PodClass
 from podplan._objects.labels import LEGACY_REGION, LEGACY_ZONE, REGION, SELECTED_NODE, ZONE
 from podplan._objects.node import Node, NodeSelectorTerm
+from podplan._scheduling.migration import in_tree_plugin, migrated_terms
+from podplan._scheduling.volumes import volume_terms
 from podplan._simulation.workloads import PodKind, Style
 from podplan._simulation.world import World
 
@@ -74,8 +76,9 @@ class LabelsInPlay:
         drivers = (driver for node in storage.csi_nodes.values() for driver in node.spec.drivers)
         self._topology |= dict.fromkeys((*_ZONAL_KEYS, *(key for driver in drivers for key in driver.topology_keys)))
         for volume in storage.volumes.values():
-            if volume.spec.node_affinity and volume.spec.node_affinity.required:
-                self._add_node_terms(volume.spec.node_affinity.required.node_selector_terms)
+            self._add_node_terms(terms := volume_terms(volume))
+            if plugin := in_tree_plugin(volume):
+                self._add_node_terms(migrated_terms(volume, plugin, terms))
             if not volume.metadata.labels.keys().isdisjoint(_ZONAL_KEYS):
                 self._compared.update(_ZONAL_KEYS)
         for declared in storage.classes.values():

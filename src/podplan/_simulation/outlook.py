@@ -20,7 +20,7 @@ from podplan._simulation.pods import (
     Phase,
 )
 from podplan._simulation.relations import Relations
-from podplan._simulation.rolling import only_the_number_ready_matters, sizes_with
+from podplan._simulation.rolling import only_the_number_ready_matters, readiness_moves_it_on
 from podplan._simulation.state import State
 from podplan._simulation.status import wanted_pods
 from podplan._simulation.steps.creation import Create, is_rationed
@@ -29,7 +29,7 @@ from podplan._simulation.steps.kubelet import ForceDelete, Gone, Ready, Terminat
 from podplan._simulation.steps.members import Delete
 from podplan._simulation.steps.placing import Bind
 from podplan._simulation.steps.provisioning import Provision
-from podplan._simulation.steps.replica_sets import Choose, Resize, set_counts
+from podplan._simulation.steps.replica_sets import Choose, Resize
 from podplan._simulation.steps.step import Step
 from podplan._simulation.view import View
 from podplan._simulation.workloads import PodKind, Revision, Style, Workload
@@ -103,11 +103,7 @@ class Outlook:
         if desired is None or kind.workload.style not in (Style.DEPLOYMENT, Style.REPLICAS):
             return True
         if only_the_number_ready_matters(pods, kind) and not self.preemption:
-            if self._old_pods_are_moot(kind.workload):
-                return True
-            cut_is_showing = all(one.available <= one.size or not one.size for one in set_counts(pods, desired))
-            more = pods.count((STARTING,), kind.revision)
-            return cut_is_showing and sizes_with(pods, desired, more) == sizes_with(pods, desired, 0)
+            return self._old_pods_are_moot(kind.workload) or not readiness_moves_it_on(pods, desired)
         is_rolling = any(desired.sizes[:-1])
         return (
             not is_rolling

@@ -29,7 +29,7 @@ class Ownership:
                 self.children[owner].append(obj)
 
     def owner_of(self, obj: Object) -> str | None:
-        """An id, which need not be in the input. A Job stands for itself, since its CronJob does not replace pods."""
+        """An id, which need not be in the input. What a CronJob or an operator has made stands for itself."""
         reference = obj.metadata.controller
         if reference is None:
             if not isinstance(obj, Pod) or not obj.spec.node_name:
@@ -41,7 +41,7 @@ class Ownership:
         owner = f"{reference.kind}/{obj.namespace}/{reference.name}"
         if isinstance(obj, ReplicaSet):
             return owner if isinstance(self._controllers.get(owner), Deployment) else None
-        if reference.kind == "Node":
+        if isinstance(obj, Controller) or reference.kind == "Node":
             return None
         if reference.kind != "ReplicaSet":
             return owner

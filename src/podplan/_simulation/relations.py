@@ -31,6 +31,8 @@ class Relations:
         self._of_classes: dict[tuple[PodClass, PodClass], int] = {}
         self._of_workloads: dict[tuple[Workload, Workload], int] = {}
         storage = world.cluster.storage
+        for workload in world.workloads.values():
+            world.kinds.of(workload)  # So that every claim which is shared is known to be.
         self._storage_is_scarce = any(
             driver.allocatable for node in storage.csi_nodes.values() for driver in node.spec.drivers
         ) or any(storage.unclaimed(name) for name in {volume.storage_class for volume in storage.volumes.values()})
@@ -98,6 +100,8 @@ class Relations:
             for holding in held[0] & held[1]:
                 if holding[0] == "port":
                     ways |= SHARES_PORT
+                elif holding[0] == "claim":
+                    ways |= SHARES_STORAGE if holding[1] in self._world.kinds.shared_claims else 0
                 elif holding[0] != "priority" and (holding != ANY_DISK or self._storage_is_scarce):
                     ways |= SHARES_STORAGE
         return ways

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from podplan._controllers.deployment import next_sizes
+from podplan._controllers.deployment import ReplicaSetCounts, next_sizes
 from podplan._objects.workloads import Deployment
 from podplan._simulation.pods import (
     ACTIVE,
@@ -45,7 +45,9 @@ class RollOn(Step):
         assert pods.desired
         nodes = pods.groups[self.ready.kind, STARTING]
         startable = sum(nodes[node] for node, _ in self.ready.options(state))
-        fewest = {sizes_with(pods, pods.desired, count): count for count in range(startable, -1, -1)}
+        counts, fewest = set_counts(pods, pods.desired), dict[tuple[int, ...], int]()
+        for count in range(startable + 1):
+            fewest.setdefault(_sizes_with(counts, pods.desired, count), count)
         return [(NOWHERE, (count, sizes)) for sizes, count in fewest.items() if count]
 
     def take(self, state: State, option: Option) -> None:
@@ -57,8 +59,15 @@ class RollOn(Step):
         Resize(self.workload, desired, sizes).take(state, option)
 
 
-def sizes_with(pods: Pods, desired: Desired, more_ready: int) -> tuple[int, ...]:
+def readiness_moves_it_on(pods: Pods, desired: Desired) -> bool:
+    """Whether the Deployment would act differently, now or after its last cut shows, if all new pods were ready."""
+    counts, starting = set_counts(pods, desired), pods.count((STARTING,), desired.newest)
+    cut_is_showing = all(one.available <= one.size or not one.size for one in counts)
+    return not cut_is_showing or _sizes_with(counts, desired, starting) != _sizes_with(counts, desired, 0)
+
+
+def _sizes_with(counts: list[ReplicaSetCounts], desired: Desired, more_ready: int) -> tuple[int, ...]:
     assert isinstance(desired.owner, Deployment)
-    *old, new = set_counts(pods, desired)
-    new = new._replace(available=new.available + more_ready)
+    *old, new = counts
+    new = ReplicaSetCounts(new.size, new.available + more_ready, new.has_pods)
     return tuple(next_sizes(desired.owner.spec.strategy, desired.replicas, [*old, new]))

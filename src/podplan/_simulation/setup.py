@@ -134,6 +134,10 @@ class Setup:
         loaded, world = self.loaded, self.world
         in_cluster = set(map(id, loaded.cluster.objects))
         has_manifests = any(isinstance(obj, Controller) or _is_unplaced(obj) for obj in loaded.manifests.objects)
+
+        def is_asked_about(obj: Object) -> bool:
+            return id(obj) not in in_cluster or (not has_manifests and loaded.namespace in (None, obj.namespace))
+
         for obj in world.inventory.objects:
             if isinstance(obj, Pod) and obj.is_finished and (ownership.owner_of(obj) or "").startswith("Job/"):
                 world.finished_jobs[obj.namespace].append(obj)
@@ -152,10 +156,12 @@ class Setup:
             replaces_pods = not (from_cluster or obj.metadata.uid) and any(id(one) in in_cluster for one in children)
             if not is_standing or replaces_pods:
                 self._deploy(obj)
-            if not from_cluster or (not has_manifests and loaded.namespace in (None, obj.namespace)):
+            if is_asked_about(obj):
                 self.named[world.workloads[obj.id]] = None
         for owner, children in ownership.children.items():
-            self.standing.add_orphans(owner, children)
+            for workload in self.standing.add_orphans(owner, children):
+                if workload.style is not Style.BARE and is_asked_about(children[0]):
+                    self.named[workload] = None
 
     def _deploy(self, obj: Controller | Pod) -> None:
         spec = self.define(obj)

@@ -1,8 +1,10 @@
 """Turns the pods and controllers that already run into the state that every run starts from."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+
+from msgspec.structs import replace
 
 from podplan._admission.admit import Admission, Refused
 from podplan._cluster.pod_class import pinned_node
@@ -70,13 +72,12 @@ class Standing:
             self._settle(workload, (revision,), (workload.replicas,), ((revision, pod) for pod in pods))
         return workload
 
-    def add_orphans(self, owner: str, children: Sequence[Object]) -> None:
+    def add_orphans(self, owner: str, children: Sequence[Object]) -> Iterator[Workload]:
         """Pods whose controller is not in the input. It is taken to replace each with one like it."""
         kind = owner.partition("/")[0]
         pods = _unfinished(children)
-        if kind in ("DaemonSet", "StatefulSet") or len({pod.spec.volumes for pod in pods if _has_claims(pod)}) > 1:
-            # These pods differ from each other, so each is its own pattern.
-            groups = {f"Pod/{pod.namespace}/{pod.name}": [pod] for pod in pods}
+        if kind in ("DaemonSet", "StatefulSet") or not all(_are_alike(pod, pods[0]) for pod in pods):
+            groups = {pod.id: [pod] for pod in pods}
         else:
             groups = {owner: pods} if pods else {}
         for name, group in groups.items():
@@ -87,6 +88,7 @@ class Standing:
             revision = workload.revise(pattern, self.admission)
             unpinned = (pod for pod in group if pod.spec.node_name or kind != "DaemonSet")
             self._settle(workload, (revision,), (live,), ((revision, pod) for pod in unpinned))
+            yield workload
 
     def add_pod(self, pod: Pod) -> Workload:
         workload = new_workload(pod)
@@ -195,8 +197,12 @@ def _unfinished(children: Sequence[Object]) -> list[Pod]:
     return sorted((one for one in children if isinstance(one, Pod) and not one.is_finished), key=_created)
 
 
-def _has_claims(pod: Pod) -> bool:
-    return any(volume.persistent_volume_claim for volume in pod.spec.volumes)
+def _are_alike(one: Pod, other: Pod) -> bool:
+    def traits(pod: Pod) -> tuple[object, ...]:
+        claims = [volume.persistent_volume_claim for volume in pod.spec.volumes]
+        return pod.metadata.labels, claims, replace(pod.spec, node_name="", volumes=())
+
+    return traits(one) == traits(other)
 
 
 def _created(obj: Object) -> float:

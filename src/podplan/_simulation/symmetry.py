@@ -25,9 +25,11 @@ class Symmetry:
         self._numbers: dict[Hashable, int] = {}
 
     def key(self, state: State) -> tuple[Hashable, int]:
-        """The key, and the number of nodes and workloads that went into it."""
+        """The key, and how much went into it."""
         rest, marks = self._marks(state)
-        return (rest, *sorted(self._groups(marks).values())), len(marks) + len(state.changed)
+        return (rest, *sorted(self._groups(marks).values())), len(marks) + sum(
+            2 * len(pods.groups) for pods in state.changed.values()
+        )
 
     def orbits(self, state: State) -> Callable[[int], Hashable]:
         """Gives equal values for nodes that this state lets be swapped."""

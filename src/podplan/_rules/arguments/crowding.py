@@ -10,10 +10,13 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import cycle, islice
 
 from podplan._cluster.masks import Mask, mask_of
+from podplan._cluster.pod_class import PodClass
+from podplan._objects.labels import ZONE
 from podplan._objects.requests import NON_ZERO_DEFAULTS
 from podplan._objects.workloads import StatefulSet
 from podplan._rules.arguments.scene import Scenes
 from podplan._search.budget import Budget
+from podplan._simulation import relations as ways
 from podplan._simulation.colours import Colouring
 from podplan._simulation.headroom import free_room, total_load
 from podplan._simulation.pods import READY, RUNNING
@@ -34,6 +37,7 @@ class Crowding:
         self._scenes, self._inquiry, self._world = scenes, scenes.inquiry, scenes.inquiry.world
         self._workload = revision.workload
         self._kind = self._world.kinds.examples(revision)[0]
+        self._older = [one.cls for one in self._world.kinds.of(self._workload) if one.revision.number < revision.number]
         self._applies = self._only_scores_decide()
         if self._applies:
             vacated = scenes.after().freed({self._workload: 0}).state
@@ -52,7 +56,8 @@ class Crowding:
 
     def spares_every_zone(self, allowed: int, budget: Budget) -> bool:
         """Whether no zone gets more than `allowed` pods. Raises OutOfBudget."""
-        if not self._applies:
+        # Where old pods count against single nodes, it is not known which of the rivals are the best.
+        if not self._applies or any(self._counts_by_node(old) for old in self._older):
             return False
         zones: defaultdict[str | None, list[int]] = defaultdict(list)
         for node in self._best_first:
@@ -71,7 +76,7 @@ class Crowding:
             inquiry.setup.loaded.scheduler_config
             or self._world.spares
             or kind.node_name
-            or kind.cls.claims
+            or inquiry.relations.bearing(kind.cls, kind.cls) & ways.SHARES_STORAGE
             or kind.cls.host_ports
         ):
             return False
@@ -84,8 +89,14 @@ class Crowding:
         if any(inquiry.relations.between(other, self._workload) for other in floating if other is not self._workload):
             return False
         # Where the old pods are must be known if they count.
-        older = (one.cls for one in self._world.kinds.of(self._workload) if one.revision.number < kind.revision.number)
-        return self._workload not in floating or not any(inquiry.relations.bearing(cls, kind.cls) for cls in older)
+        return self._workload not in floating or not any(
+            inquiry.relations.bearing(cls, kind.cls) for cls in self._older
+        )
+
+    def _counts_by_node(self, old: PodClass) -> bool:
+        cls = self._kind.cls
+        by_host = any(one.topology_key != ZONE and one.counts(old) for one in self._world.scheduler.spread_of(cls))
+        return by_host or bool(self._inquiry.relations.bearing(old, cls) & ways.WEIGHS)
 
     def _handicap(self, rivals: list[int]) -> int | None:
         """How many points the floating pods can cost the best of these rivals, which come best first.
@@ -140,13 +151,14 @@ class Crowding:
             for node in islice(cycle(nodes[::-1] if nodes is favoured else nodes), count):
                 placed[node] += 1
         zone = mask_of(favoured)
-        state = self._suppose(placed, lambda node: bool(zone >> node & 1))
-        if len(placed) < sum(counts) or not state.scheduler().feasible(self._kind.cls) & zone:
+        state = self._suppose(placed, lambda node: self._world.nodes[node].zone == self._world.nodes[favoured[0]].zone)
+        are_stacked = any(1 < len(nodes) < count for nodes, count in zip(ranked, counts, strict=True))
+        if are_stacked or not state.scheduler().feasible(self._kind.cls) & zone:
             return True  # With so few nodes, it matters which are taken.
         if len(ranked) == 1:
             return True
         emptiest = min(pair for pair in zip(counts, ranked, strict=True) if pair[1] is not favoured)
-        handicap = self._handicap(emptiest[1][emptiest[0] :])
+        handicap = self._handicap(emptiest[1][emptiest[0] :] or emptiest[1][-1:])
         return handicap is None or bool(self._candidates(state, handicap) & zone)
 
     def _suppose(self, new_pods: Mapping[int, int], is_vacated: Callable[[int], bool]) -> State:

@@ -1,11 +1,12 @@
 """Shows that a workload's pods are always created, placed and started, or that some never are."""
 
-from podplan._cluster.masks import members
+from podplan._cluster.masks import EVERY_NODE, members
 from podplan._controllers import quota
 from podplan._controllers.node_autoscaler import may_bring_node
 from podplan._controllers.node_lifecycle import seconds_until_eviction
 from podplan._controllers.stateful_set import ordinals
 from podplan._objects.workloads import StatefulSet
+from podplan._rules.arguments.disks import disk_reaches, has_only_its_own_claims
 from podplan._rules.arguments.room import Room
 from podplan._rules.arguments.scene import Disturbance, Scene, Scenes
 from podplan._simulation import relations as ways
@@ -67,8 +68,8 @@ def always_runs(
     if not inquiry.world.spares or may_bring_node(inquiry.world.kinds.examples(revision)[0].cls.priority):
         return all(
             _is_admitted(scene, kind, siblings)
-            and _has_plain_storage(scene, kind, first_placement)
-            and _finds_a_live_node(scenes, scene, kind, siblings)
+            and _has_plain_storage(scenes, kind)
+            and _finds_a_live_node(scenes, scene, kind, siblings, first_placement)
             for kind in _distinct_kinds(scene, revision, workload.replicas if replicas is None else replicas)
         )
     return False
@@ -142,6 +143,11 @@ def _distinct_kinds(scene: Scene, revision: Revision, replicas: int) -> list[Pod
         return [*waiting, *(kind for one in revisions for kind in kinds.examples(one))]
     fixed = {kind.ordinal for kind, _ in scene.state.pods(workload).groups}
     moving = [ordinal for ordinal in ordinals(owner.spec, replicas) if ordinal not in fixed]
+    storage = scene.state.world.cluster.storage
+    if workload not in scene.state.world.base and not (
+        kinds.identity_matters or storage.volumes or kinds.declares_claims
+    ):
+        moving = moving[:1]  # Their claims are all still to be made, and so alike.
     return [*waiting, *(kinds.new(one, ordinal) for one in revisions for ordinal in moving)]
 
 
@@ -185,34 +191,27 @@ def _is_admitted(scene: Scene, kind: PodKind, siblings: int) -> bool:
     return True
 
 
-def _has_plain_storage(scene: Scene, kind: PodKind, first_placement: bool) -> bool:
-    """Whether where the pod's volumes are, and who else uses them, is settled."""
-    storage, owner = scene.state.world.cluster.storage, kind.revision.owner
-    if kind.shared_disks:
-        return False
-    own = len(owner.spec.volume_claim_templates) if isinstance(owner, StatefulSet) else 0
-    for position, use in enumerate(kind.cls.claims):
-        claim = storage.claims.get(use.claim or "")
-        is_own = position < own or use.volume.ephemeral is not None
-        if claim and not is_own and "ReadWriteOncePod" in claim.spec.access_modes:
-            return False
-        if claim is None or not claim.spec.volume_name:
-            has_stock = any(storage.unclaimed(volume.storage_class) for volume in storage.volumes.values())
-            if has_stock or not is_own or not (first_placement or use.volume.ephemeral):
-                return False
-    return True
+def _has_plain_storage(scenes: Scenes, kind: PodKind) -> bool:
+    """Whether no other pod decides where its volumes are, or keeps it from them."""
+    claims = scenes.inquiry.world.cluster.storage.claims
+    if has_only_its_own_claims(scenes, kind):
+        return True
+    used = [claims.get(use.claim or "") for use in kind.cls.claims]
+    return not kind.shared_disks and all(
+        claim and claim.spec.volume_name and "ReadWriteOncePod" not in claim.spec.access_modes for claim in used
+    )
 
 
-def _finds_a_live_node(scenes: Scenes, scene: Scene, kind: PodKind, siblings: int) -> bool:
+def _finds_a_live_node(scenes: Scenes, scene: Scene, kind: PodKind, siblings: int, first_placement: bool) -> bool:
+    reaches = [EVERY_NODE] if first_placement else disk_reaches(scenes, kind)
     state = scene.state
     eligible = state.scheduler().eligible(kind.cls)
     dead = (node for node in (*state.world.evicting_nodes, *state.nodes) if state.is_down(node))
     if _can_expire(scene, kind) or any(eligible >> node & 1 for node in dead):
         return False
     room = Room(scenes.inquiry.relations, scene, kind)
-    if state.draining is not None:
-        room.nodes &= ~(1 << state.draining)
-    return room.is_certain(siblings)
+    drained = 0 if state.draining is None else 1 << state.draining
+    return all(room.is_certain(siblings, within=reach & ~drained) for reach in reaches)
 
 
 def _can_expire(scene: Scene, kind: PodKind) -> bool:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from podplan._cluster.masks import Mask, mask_of
+from podplan._cluster.masks import EVERY_NODE, Mask, mask_of
 from podplan._cluster.nodes import Domains
 from podplan._cluster.pod_class import PodClass, Spread
 from podplan._rules.arguments.rivals import Contest, Rival
@@ -50,7 +50,7 @@ class Room:
         domains = self.domains(spread.topology_key)
         return {domains.with_value(value): count for value, count in self._fixed[spread.path].items()}
 
-    def is_certain(self, siblings: int, *, times: int = 1) -> bool:
+    def is_certain(self, siblings: int, *, times: int = 1, within: Mask = EVERY_NODE) -> bool:
         """`siblings` of its own workload float. With `times`, each other floating pod is there that often."""
         cluster, cls = self._world.cluster, self.cls
         if any(term.hard and not term.anti and cluster.selects(term, cls) for term in cls.terms):
@@ -59,7 +59,7 @@ class Room:
             return False
         counts = {workload: pods * times for workload, pods in self._scene.floating.items()}
         counts[self._kind.workload] = siblings
-        floaters, spare, nodes = [], dict(self.spare), self.nodes
+        floaters, spare, nodes = [], dict(self.spare), self.nodes & within
         for workload, pods in counts.items():
             one = self._floaters(workload, pods)
             if not (self._scene.reach(workload) & nodes or one.wide_keys or self._is_counted(one)):
