@@ -267,3 +267,11 @@ def test_an_attach_limit_is_passed_by_moving_a_pod_and_holds_on_a_new_node_too()
     cluster = [node("n"), limit, pod("diskless", nodeName="n"), *running("n", **disks("a"))]
     assert changes_offered(explained(cluster, disks("b"))) == ["add a node like n", "move away default/web-0"]
     assert changes_offered(explained(cluster, disks("b", "c"))) == []
+
+
+def test_a_preference_that_the_scheduler_cannot_parse_is_named():
+    [term] = node_terms("generation", "1.5", operator="Gt")["nodeSelectorTerms"]
+    preferred = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1, "preference": term}]}
+    explanation = explained(nodes(2), {"affinity": {"nodeAffinity": preferred}})
+    assert 'Invalid value: "1.5"' in explanation.nodes[0].objections[0].text
+    assert explanation.remedies[0].changes == ("correct or remove the invalid value in the preferred node affinity",)

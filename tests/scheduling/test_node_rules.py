@@ -1,5 +1,6 @@
 """The plugins that look at a node's own labels, taints, ports and images."""
 
+import podplan
 from conformance import builders as b
 from tests.scheduling.tables import THREE, Case, arguments, on, table, verify, web
 
@@ -182,3 +183,32 @@ IMAGE = "registry.example/app:1"
 )
 def test_image_locality(case):
     verify(case)
+
+
+def preferring(operator, value):
+    [term] = b.node_terms("generation", value, operator=operator)["nodeSelectorTerms"]
+    return web(affinity={"nodeAffinity": {b.PREFERRED: [{"weight": 1, "preference": term}]}})
+
+
+@table(
+    Case("a negative bound", GENERATIONS, generation("Gt", "-1"), "", version="1.32.3"),
+    Case("one bad value of two", GENERATIONS, generation("In", "3", "a b"), "", version="1.32.3"),
+    Case("a bad value to avoid", GENERATIONS, generation("NotIn", "a b"), "", version="1.32.3"),
+    Case(
+        "a preferred fraction",
+        GENERATIONS,
+        preferring("Lt", "1.5"),
+        "",
+        says='running PreScore plugin "NodeAffinity": [0].matchExpressions[0].values[0]: Invalid value: "1.5": for',
+    ),
+    Case("a bad preferred value", GENERATIONS, preferring("In", "a b"), "", says="values[0][generation]: Invalid"),
+    Case("a lone node is not scored", GENERATIONS[:1], preferring("Lt", "1.5"), "1"),
+)
+def test_values_that_the_scheduler_cannot_parse(case):
+    verify(case)
+
+
+def test_check_does_not_pass_a_preference_that_the_scheduler_cannot_parse():
+    workload = b.deployment("web", 2, affinity=preferring("In", "a,b")["spec"]["affinity"])
+    [result] = podplan.check(*THREE, workload, only=["unschedulable"]).results
+    assert result.verdict == "always"

@@ -135,3 +135,8 @@ ABROAD = [namespace("other", team="red"), *THREE, on(1, "a", "db", namespace="ot
 )
 def test_inter_pod_affinity(case):
     verify(case)
+
+
+def test_the_default_spread_counts_pods_without_a_zone_against_an_empty_zone():
+    cluster = [b.node("node-1", "zone-a"), b.node("node-2", labels={b.ZONE: ""}), b.node("node-3"), SERVICE, on(3, "a")]
+    verify(Case("", cluster, web(), scores={SPREAD: [142, 114, 200]}))

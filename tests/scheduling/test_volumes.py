@@ -180,3 +180,25 @@ def test_the_smallest_volumes_are_the_choice_and_a_taken_one_is_gone():
     named.cluster.bind_volume(alternatives[1][0])
     assert numbers(named, named.scheduler.feasible(other)) == "1"
     assert named.schedule(pod, Random(0)).bindings == ()
+
+
+def old_disk(**options):
+    """node-1 is not migrated, node-2 is and has the driver's label, and node-3 is and lacks it."""
+    disk, user = bound(**options)
+    del disk["spec"]["csi"]
+    disk["spec"]["awsElasticBlockStore"] = {"volumeID": "vol-1"}
+    migrated = [csi_node(2), csi_node(3)]
+    for each in migrated:
+        each["metadata"]["annotations"] = {"storage.alpha.kubernetes.io/migrated-plugins": "kubernetes.io/aws-ebs"}
+    labelled = b.node("node-2", "zone-b", labels={"topology.ebs.csi.aws.com/zone": "zone-b"})
+    return [b.node("node-1", "zone-b"), labelled, b.node("node-3", "zone-b"), *migrated, disk, user]
+
+
+@table(
+    Case("by affinity", old_disk(where=IN_B), USER, "12"),
+    Case("by label", old_disk(labels={b.ZONE: "zone-b"}), USER, "12"),
+    Case("by the old key", old_disk(where=b.node_terms("failure-domain.beta.kubernetes.io/zone", "zone-b")), USER, "2"),
+    Case("no zone", old_disk(), USER, "123"),
+)
+def test_a_migrated_node_reads_an_in_tree_volumes_zone_from_the_drivers_label(case):
+    verify(case)

@@ -10,7 +10,7 @@ from podplan._objects.labels import LEGACY_REGION, LEGACY_ZONE, REGION, ZONE
 from podplan._objects.meta import Requirement
 from podplan._objects.node import Node, NodeSelector, NodeSelectorTerm, Taint
 from podplan._objects.quantity import amount
-from podplan._objects.selectors import satisfies
+from podplan._objects.selectors import is_readable, satisfies
 
 
 class Domains:
@@ -127,11 +127,13 @@ class NodeIndex:
         self.stamp = self.derived.get(state, self._stamps.__next__)
         return self.stamp
 
-    def domains(self, key: str | None) -> Domains:
-        """By the label `key`; with None, each node is a domain of its own."""
+    def domains(self, key: str | None, missing: str | None = None) -> Domains:
+        """By the label `key`, or `missing` for a node without it; with no key, each node is a domain of its own."""
         return self.derived.get(
-            ("domains", key),
-            lambda: Domains(node.name if key is None else node.metadata.labels.get(key) for node in self.known),
+            ("domains", key, missing),
+            lambda: Domains(
+                node.name if key is None else node.metadata.labels.get(key, missing) for node in self.known
+            ),
         )
 
     def labelled(self, labels: Iterable[tuple[str, str]]) -> Mask:
@@ -152,7 +154,7 @@ class NodeIndex:
     def matching_term(self, term: NodeSelectorTerm) -> Mask:
         nodes = self.present if term.match_expressions or term.match_fields else 0
         for requirement in term.match_expressions:
-            nodes &= self.domains(requirement.key).satisfying(requirement)
+            nodes &= self.domains(requirement.key).satisfying(requirement) if is_readable(requirement) else 0
         for requirement in term.match_fields:
             nodes &= self.domains(None).satisfying(requirement)
         return nodes

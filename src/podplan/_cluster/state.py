@@ -204,11 +204,13 @@ class Cluster:
             if cls not in self.pod_index.records:
                 self.pod_index.register(cls, self.load)
 
-    def tally(self, counts: Counts, key: str | None, counted: Mask | None = None) -> Tally:
+    def tally(self, counts: Counts, key: str | None, counted: Mask | None = None, missing: str | None = None) -> Tally:
         """The counts by domain of the label `key`, over the `counted` nodes or all that are present."""
         index = self.node_index
         nodes = index.present if counted is None else counted
-        return index.derived.get((counts, key, nodes), lambda: Tally(counts, index.domains(key), nodes))
+        return index.derived.get(
+            (counts, key, nodes, missing), lambda: Tally(counts, index.domains(key, missing), nodes)
+        )
 
     def holding_lower_priority(self, priority: int) -> Mask:
         """The nodes that have a pod of lower priority."""

@@ -14,7 +14,7 @@ from podplan._inputs.demands import among, label_choices
 from podplan._objects.labels import POD_TEMPLATE_HASH, TAINT_UNSCHEDULABLE
 from podplan._objects.meta import LabelSelector, Object, ObjectMeta
 from podplan._objects.node import Node, NodeSelector, Taint
-from podplan._objects.pod import Container, Pod, PodSpec, Toleration, TopologySpreadConstraint
+from podplan._objects.pod import PREFERRED, Container, Pod, PodSpec, Toleration, TopologySpreadConstraint
 from podplan._objects.quantity import amount, format_quantity
 from podplan._objects.selectors import format_requirement, format_selector
 from podplan._objects.storage import ResourceRequirements
@@ -57,6 +57,10 @@ def changes_for(reason: Reason, pod: Pod, node: int, scene: Scene) -> Iterator[C
             yield _uncordon(here)
         case why.UntoleratedTaint():
             yield _past_taint(facts.taint, spec, here)
+        case why.NotTried() if PREFERRED in reason.path:
+            affinity = replace(spec.affinity, node_affinity=replace(spec.affinity.node_affinity, preferred=()))
+            text = "correct or remove the invalid value in the preferred node affinity"
+            yield Change("preference", text, KEEPS_INTENT, replace(spec, affinity=affinity))
         case why.LabelMismatch() if reason.path:
             yield from _past_selector(facts, reason, spec, here)
         case why.PortTaken():

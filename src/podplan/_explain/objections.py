@@ -10,7 +10,7 @@ from podplan._objects.labels import HOSTNAME, TAINT_UNSCHEDULABLE, ZONE
 from podplan._objects.node import Taint
 from podplan._objects.pod import Pod
 from podplan._objects.quantity import format_quantity
-from podplan._objects.selectors import format_requirement, format_selector
+from podplan._objects.selectors import format_requirement, format_selector, is_readable
 from podplan._scheduling import reasons as why
 from podplan._scheduling.reasons import Reason
 from podplan._wording import counted, listed, zone_title
@@ -203,6 +203,8 @@ def _label_mismatch(facts: why.LabelMismatch, reason: Reason) -> str:
         if facts.requirement.operator == "In" and len(values) == 1
         else format_requirement(facts.requirement)
     )
+    if key != "metadata.name" and not is_readable(facts.requirement):
+        return f"{rule} wants {wanted}, which has a value that the scheduler cannot parse, so it matches no node"
     if key in (HOSTNAME, "metadata.name"):
         return f"{rule} wants {wanted}"
     has = "no such label" if facts.actual is None else f"{key}={facts.actual}"

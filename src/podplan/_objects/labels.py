@@ -21,6 +21,7 @@ DEFAULT_STORAGE_CLASS = "storageclass.kubernetes.io/is-default-class"
 LEGACY_DEFAULT_STORAGE_CLASS = "storageclass.beta.kubernetes.io/is-default-class"
 LEGACY_STORAGE_CLASS = "volume.beta.kubernetes.io/storage-class"
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
+MIGRATED_PLUGINS = "storage.alpha.kubernetes.io/migrated-plugins"
 BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 WAIVER_PREFIX = "podplan.io/waive-"
 

@@ -7,6 +7,8 @@ from podplan._objects.meta import LabelSelector, Requirement
 from podplan._objects.node import Node, NodeSelector, NodeSelectorTerm, Taint
 from podplan._objects.pod import PodSpec, Toleration
 
+LABEL_WORD = re.compile(r"[A-Za-z0-9](?:[-A-Za-z0-9_.]*[A-Za-z0-9])?")
+LONGEST_LABEL = 63
 _INTEGER = re.compile(r"[+-]?[0-9]{1,63}")
 
 
@@ -45,12 +47,23 @@ def parse_int64(text: str) -> int | None:
     return int(text) if _INTEGER.fullmatch(text) and -(2**63) <= int(text) < 2**63 else None
 
 
+def is_readable(requirement: Requirement) -> bool:
+    """The API server lets some values into a node affinity that the scheduler cannot parse."""
+    numeric = requirement.operator in ("Gt", "Lt")
+    return all(
+        (not value or (len(value) <= LONGEST_LABEL and LABEL_WORD.fullmatch(value)))
+        and not (numeric and parse_int64(value) is None)
+        for value in requirement.values
+    )
+
+
 def term_matches(term: NodeSelectorTerm, node: Node) -> bool:
-    """An empty term matches no node."""
+    """A term that is empty or unreadable matches no node."""
     return (
         bool(term.match_expressions or term.match_fields)
         and all(satisfies(requirement, node.metadata.labels) for requirement in term.match_expressions)
         and all(satisfies(requirement, {"metadata.name": node.name}) for requirement in term.match_fields)
+        and all(map(is_readable, term.match_expressions))
     )
 
 

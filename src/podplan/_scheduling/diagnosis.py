@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from podplan._cluster.masks import Mask, members
 from podplan._cluster.pod_class import PodClass
+from podplan._objects.pod import PREFERRED
 from podplan._scheduling.cycle import Cycle, Failure, supposing
 from podplan._scheduling.framework import Filter
 from podplan._scheduling.preemption import Preemptor
@@ -114,9 +115,10 @@ def every_reason(cycle: Cycle, nodes: Mask) -> dict[int, list[Reason]]:
         for node in members(nodes & ~cluster.node_index.named(names)):
             if not reasons[node]:
                 reasons[node].append(Reason(name, f"node(s) didn't satisfy plugin(s) [{name}]", (), NotTried()))
-    if framework.error:
+    if error := framework.error:
+        path = ("affinity", "nodeAffinity", PREFERRED) if error == framework.score_error else ()
         for node in members(nodes):
-            reasons[node] = reasons[node] or [Reason("NodeAffinity", framework.error, (), NotTried())]
+            reasons[node] = reasons[node] or [Reason("NodeAffinity", error, path, NotTried())]
     return {node: found for node, found in reasons.items() if found}
 
 

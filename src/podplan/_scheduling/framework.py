@@ -64,12 +64,17 @@ class Framework:
         self.shortlisted = index.present
         for names in self.shortlists.values():
             self.shortlisted &= index.named(names)
-        self.error = self._unknown_name()
-        """Why the cycle breaks off, with no node and no preemption."""
-        if self.error:
+        self._name_error = self._unknown_name()
+        if self._name_error:
             self.shortlisted = 0
+        self.score_error = self.plugin(NodeAffinity).score_error() if "NodeAffinity" in self.profile.weights else None
         self.sample_size = sample_size(self.shortlisted.bit_count(), self.profile.percentage_of_nodes_to_score)
         self.eligible, self._moving = self.split(self.filters)
+
+    @property
+    def error(self) -> str | None:
+        """Why the cycle breaks off, with no node and no preemption."""
+        return self.score_error if self.score_error and self.passing().bit_count() > 1 else self._name_error
 
     def _unknown_name(self) -> str | None:
         if (
@@ -105,6 +110,12 @@ class Framework:
         for rejects in self._moving:
             rejected |= rejects()
         return self.eligible ^ self.eligible & rejected
+
+    def choosable(self, nodes: Mask, nominated: int | None) -> Mask:
+        """Where scoring fails, only a choice that needs no scores can be made."""
+        if self.score_error and nodes & nodes - 1:
+            return 0 if nominated is None else nodes & 1 << nominated
+        return nodes
 
     @cached_property
     def ranking(self) -> Ranking:

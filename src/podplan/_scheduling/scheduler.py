@@ -75,7 +75,7 @@ class Scheduler:
         nodes, moving = framework.split(filters)
         for rejects in moving:
             nodes &= ~rejects()
-        return Cycle(framework, None).without_reserved(nodes & allowed, filters)
+        return framework.choosable(Cycle(framework, None).without_reserved(nodes & allowed, filters), None)
 
     def pick(self, cls: PodClass, rng: Random, pinned: int | None = None, nominated: int | None = None) -> int | None:
         """One decision as kube-scheduler makes it, or None if no node is feasible."""
@@ -196,7 +196,9 @@ class Scheduler:
     def _feasible(self, cls: PodClass, pinned: int | None, nominated: int | None) -> tuple[Framework, Mask]:
         framework, allowed = self._unless_pin_matters(cls, pinned)
         nodes = framework.passing() if pinned is None else framework.passing() & allowed
-        return framework, Cycle(framework, nominated).without_reserved(nodes) if self.cluster.nominated else nodes
+        if self.cluster.nominated:
+            nodes = Cycle(framework, nominated).without_reserved(nodes)
+        return framework, framework.choosable(nodes, nominated)
 
     def _contenders(self, cls: PodClass, pinned: int | None, nominated: int | None) -> tuple[Framework, Mask]:
         framework, nodes = self._feasible(cls, pinned, nominated)

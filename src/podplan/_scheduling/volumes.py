@@ -13,6 +13,7 @@ from podplan._objects.meta import ObjectMeta
 from podplan._objects.quantity import milli
 from podplan._objects.selectors import matches
 from podplan._objects.storage import PersistentVolume, PersistentVolumeClaim, PersistentVolumeClaimSpec, StorageClass
+from podplan._scheduling.migration import Terms, in_tree_plugin, migrated_nodes, migrated_terms
 
 Topology = tuple[tuple[str, str], ...]
 UNBOUND_IMMEDIATE = "pod has unbound immediate PersistentVolumeClaims"
@@ -149,15 +150,27 @@ def suitable_volumes(storage: Storage, claim: PersistentVolumeClaim) -> list[Per
     return sorted(filter(can_serve, free), key=lambda volume: (storage_capacity(volume), volume.name))
 
 
+def volume_terms(volume: PersistentVolume) -> Terms:
+    required = volume.spec.node_affinity and volume.spec.node_affinity.required
+    return required.node_selector_terms if required else ()
+
+
 def reach(cluster: Cluster, volume: PersistentVolume) -> Mask:
     """The nodes that the volume's node affinity allows. Only their labels are looked at."""
+    terms = volume_terms(volume)
+    nodes = _allowed_by(cluster, terms)
+    if (plugin := in_tree_plugin(volume)) and (migrated := migrated_nodes(cluster, plugin)):
+        return nodes & ~migrated | _allowed_by(cluster, migrated_terms(volume, plugin, terms)) & migrated
+    return nodes
+
+
+def _allowed_by(cluster: Cluster, terms: Terms) -> Mask:
     index = cluster.node_index
-    required = volume.spec.node_affinity and volume.spec.node_affinity.required
-    if not required:
+    if not terms:
         return index.present
     return union(
         index.matching_term(replace(term, match_fields=())) if term.match_expressions else index.present
-        for term in required.node_selector_terms
+        for term in terms
         if term.match_expressions or term.match_fields
     )
 

@@ -4,12 +4,12 @@ import re
 from collections.abc import Mapping
 
 from podplan._objects.meta import LabelSelector, Requirement
+from podplan._objects.selectors import LABEL_WORD, LONGEST_LABEL
 from podplan._validation.faults import Field
 
 _DNS_PART = "[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 _DNS_LABEL = re.compile(_DNS_PART)
 _SUBDOMAIN = re.compile(rf"{_DNS_PART}(?:\.{_DNS_PART})*")
-_WORD = re.compile(r"[A-Za-z0-9](?:[-A-Za-z0-9_.]*[A-Za-z0-9])?")
 _ENDS = "and must start and end with an alphanumeric character"
 _WORD_RULE = f"consist of alphanumeric characters, '-', '_' or '.', {_ENDS}"
 _SUBDOMAIN_RULE = (
@@ -47,12 +47,16 @@ def label_key_fault(key: str) -> str | None:
         return f"a qualified name must {_WORD_RULE}, with an optional DNS subdomain prefix and '/'"
     if slash and (objection := _objection(prefix, _SUBDOMAIN, 253, _SUBDOMAIN_RULE)):
         return f"prefix part {objection}"
-    objection = _objection(name, _WORD, 63, f"must {_WORD_RULE}" if name else "must be non-empty")
+    objection = _objection(name, LABEL_WORD, LONGEST_LABEL, f"must {_WORD_RULE}" if name else "must be non-empty")
     return objection and f"name part {objection}"
 
 
 def label_value_fault(value: str) -> str | None:
-    return _objection(value, _WORD, 63, f"a valid label must be an empty string or {_WORD_RULE}") if value else None
+    return (
+        _objection(value, LABEL_WORD, LONGEST_LABEL, f"a valid label must be an empty string or {_WORD_RULE}")
+        if value
+        else None
+    )
 
 
 def check_label_key(field: Field, key: str) -> None:

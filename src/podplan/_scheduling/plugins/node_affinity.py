@@ -1,5 +1,6 @@
 """NodeAffinity: `nodeSelector`, and required and preferred node affinity."""
 
+import json
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -7,13 +8,19 @@ from podplan._cluster.masks import EVERY_NODE, Mask
 from podplan._objects.meta import FieldPath, Requirement
 from podplan._objects.node import NodeSelector
 from podplan._objects.pod import REQUIRED
-from podplan._objects.selectors import node_selector_matches, satisfies
+from podplan._objects.selectors import is_readable, node_selector_matches, parse_int64, satisfies
 from podplan._scheduling.levels import Levels, added, within
 from podplan._scheduling.plugin import MAX_SCORE, Check, Evidence, Plugin, Refusal
 from podplan._scheduling.reasons import LabelMismatch, NotTried, PinnedElsewhere
+from podplan._validation.faults import joined
+from podplan._validation.names import label_value_fault
 from podplan._versions import Behaviour
 
 _TERMS: FieldPath = ("affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
+_LABEL_EXAMPLES = (
+    " (e.g. 'MyValue',  or 'my_value',  or '12345', "
+    "regex used for validation is '(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])?')"
+)
 
 
 class NodeAffinity(Plugin):
@@ -73,8 +80,20 @@ class NodeAffinity(Plugin):
                 ("matchFields", term.match_fields, {"metadata.name": node.name}),
             ):
                 for j, requirement in enumerate(requirements):
-                    if not satisfies(requirement, values):
+                    if not satisfies(requirement, values) or (
+                        field == "matchExpressions" and not is_readable(requirement)
+                    ):
                         yield (*_TERMS, i, field, j), LabelMismatch(requirement, values.get(requirement.key))
+
+    def score_error(self) -> str | None:
+        """Why no nodes can be ranked for this pod, if a preferred term cannot be parsed."""
+        faults = [
+            f"[{i}].matchExpressions[{j}].{fault}"
+            for i, term in enumerate(self.cls.spec.affinity.node_affinity.preferred)
+            for j, requirement in enumerate(term.preference.match_expressions)
+            for fault in _value_faults(requirement)
+        ]
+        return f'running PreScore plugin "NodeAffinity": {joined(faults)}' if faults else None
 
     @cached_property
     def _preferences(self) -> Levels | None:
@@ -95,3 +114,14 @@ class NodeAffinity(Plugin):
     @staticmethod
     def normalise(raw: int, lowest: int, highest: int) -> int:
         return MAX_SCORE * raw // (highest or 1)
+
+
+def _value_faults(requirement: Requirement) -> Iterator[str]:
+    values = [(i, value, json.dumps(value, ensure_ascii=False)) for i, value in enumerate(requirement.values)]
+    for i, value, quoted in values:
+        if requirement.operator in ("Gt", "Lt") and parse_int64(value) is None:
+            yield f"values[{i}]: Invalid value: {quoted}: for 'Gt', 'Lt' operators, the value must be an integer"
+    for i, value, quoted in values:
+        if fault := label_value_fault(value):
+            examples = _LABEL_EXAMPLES if fault.startswith("a valid label") else ""
+            yield f"values[{i}][{requirement.key}]: Invalid value: {quoted}: {fault}{examples}"

@@ -61,18 +61,21 @@ class PodTopologySpread(Plugin):
         return nodes
 
     def counted_nodes(self, rule: Spread) -> Mask:
-        nodes = self._with_every_key(hard=rule.hard) & self.index.domains(rule.topology_key).labelled
+        return self._included_nodes(rule) & self.index.domains(rule.topology_key).labelled
+
+    def _included_nodes(self, rule: Spread) -> Mask:
+        nodes = self._with_every_key(hard=rule.hard)
         if rule.source.node_affinity_policy != "Ignore":
             nodes &= self.subject.selected_nodes
         if rule.source.node_taints_policy == "Honor":
             nodes &= ~self.subject.barred_by_taints
         return nodes
 
-    def _tally(self, rule: Spread, key: str | None, nodes: Mask) -> Tally:
+    def _tally(self, rule: Spread, key: str | None, nodes: Mask, missing: str | None = None) -> Tally:
         # An empty selector counts no pod, except those that a dry run adds or takes away.
         selector = rule.query.selector
         least = Presence.SUPPOSED if selector is not None and selector.is_empty else Presence.RUNNING
-        return self.cluster.tally(self.cluster.pod_index.counts([rule.query], least), key, nodes)
+        return self.cluster.tally(self.cluster.pod_index.counts([rule.query], least), key, nodes, missing)
 
     def counts(self, rule: Spread) -> SpreadCounts:
         tally = self._tally(rule, rule.topology_key, self.counted_nodes(rule)).current()
@@ -90,14 +93,15 @@ class PodTopologySpread(Plugin):
 
     @cached_property
     def _soft(self) -> list[tuple[Spread, Tally]]:
-        """By hostname, a node is scored by its own pods, whatever its label says and whatever the policies are."""
-        return [
-            (rule, self._tally(rule, None, self.index.present & self.index.domains(HOSTNAME).labelled))
-            if rule.topology_key == HOSTNAME
-            else (rule, self._tally(rule, rule.topology_key, self.counted_nodes(rule)))
-            for rule in self.constraints
-            if not rule.hard
-        ]
+        return [(rule, self._scored_tally(rule)) for rule in self.constraints if not rule.hard]
+
+    def _scored_tally(self, rule: Spread) -> Tally:
+        domains = self.index.domains(rule.topology_key)
+        # By hostname, a node is scored by its own pods, whatever its label says and whatever the policies are.
+        if rule.topology_key == HOSTNAME:
+            return self._tally(rule, None, self.index.present & domains.labelled)
+        # Under the system's defaults, the pods of nodes that lack the label count against those where it is empty.
+        return self._tally(rule, rule.topology_key, self._included_nodes(rule), "" if domains.with_value("") else None)
 
     @cached_property
     def _scorable(self) -> Mask:
@@ -141,7 +145,8 @@ class PodTopologySpread(Plugin):
         exact = {0.0: nodes} if nodes else {}
         for (rule, tally), labelled, size in zip(self._soft, self._labelled, sizes, strict=True):
             per_pod, allowance = math.log(size + 2), float(rule.source.max_skew - 1)
-            points = [(count * per_pod + allowance, holders) for count, holders in tally.current().levels.items()]
+            levels = tally.current().levels
+            points = [(count * per_pod + allowance, holders & labelled) for count, holders in levels.items()]
             exact = added(exact, [*points, (allowance, labelled)])
         rounded: Levels = {}
         for score, holders in exact.items():

@@ -20,6 +20,7 @@ from podplan._scheduling.volumes import (
     storage_capacity,
     storage_request,
     suitable_volumes,
+    volume_terms,
 )
 from podplan._versions import Behaviour
 
@@ -137,9 +138,8 @@ class VolumeBinding(Plugin):
 
 
 def _hostnames(volume: PersistentVolume) -> set[str]:
-    required = volume.spec.node_affinity and volume.spec.node_affinity.required
     names: set[str] = set()
-    for term in required.node_selector_terms if required else ():
+    for term in volume_terms(volume):
         lists = [
             set(entry.values) for entry in term.match_expressions if (entry.key, entry.operator) == (HOSTNAME, "In")
         ]
