@@ -60,6 +60,12 @@ def test_standard_input_gets_a_patch():
     assert "piped" in patch_in(plan_of("-", "--write", *DEADLOCK, stdin=to_yaml(repelling())))["editIn"]
 
 
+def test_what_was_not_written_is_not_passed_off_as_done():
+    done = invoke("fix", "-", "--write", *DEADLOCK, stdin=to_yaml(repelling()))
+    assert done.exit_code == 1
+    assert "Edit Deployment/default/web yourself" in done.stdout
+
+
 def test_a_chart_gets_a_patch_and_the_name_of_its_template(tmp_path, helm):
     (tmp_path / "Chart.yaml").write_text("apiVersion: v2\nname: shop\nversion: 1.0.0\n")
     (tmp_path / "templates").mkdir()
@@ -102,6 +108,14 @@ def test_a_running_workload_gets_a_patch(running):
     before = running.read_bytes()
     patch_in(plan_of("--cluster", running, "--only", "rollout-deadlock", "--write"))
     assert running.read_bytes() == before
+
+
+def test_the_work_on_running_workloads_has_a_limit_which_time_replaces(running, monkeypatch):
+    monkeypatch.setattr("podplan._fixes.ration._FOR_RUNNING_WORKLOADS", 0)
+    monkeypatch.setattr("podplan._fixes.ration._FOR_A_GLANCE", 1)
+    flags = ("--cluster", running, "--only", "rollout-deadlock")
+    assert "budget ran out" in plan_of(*flags)["remaining"][0]["advice"]
+    patch_in(plan_of(*flags, "--budget", "600"))
 
 
 def test_a_manifest_that_updates_a_running_workload_is_edited(running, tmp_path):

@@ -37,6 +37,8 @@ PER_REVISION = {"matchLabelKeys": ["pod-template-hash"]}
 ONE_TAINTED = [*nodes(2), node("node-3", "zone-c", taints=[taint("dedicated")])]
 ONE_LARGE = [node("node-1", "zone-a", cpu="64"), node("node-2", "zone-b", cpu="2"), node("node-3", "zone-c", cpu="2")]
 
+OWN_DISKS = {"volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": claim_spec("disk")}]}
+
 
 def spreading(replicas, *constraints, **spec):
     return deployment("web", replicas, topologySpreadConstraints=list(constraints), **spec)
@@ -163,11 +165,10 @@ def test_a_fix_that_causes_the_next_outage_is_not_written(tmp_path):
 
 
 def test_spread_is_not_written_where_the_disks_that_exist_would_forbid_it(tmp_path):
-    claims = {"volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": claim_spec("disk")}]}
     objects = [
         *(node(f"node-{number}", "zone-a", cpu="64") for number in (1, 2)),
         node("node-3", "zone-b", cpu="2"),
-        stateful_set("db", 2, fields=claims, requests={"cpu": "1"}),
+        stateful_set("db", 2, fields=OWN_DISKS, requests={"cpu": "1"}),
     ]
     plan, after = fixed(tmp_path, objects, "--only", "zone-outage")
     assert after == objects
@@ -242,6 +243,7 @@ def test_a_fix_that_cannot_roll_out_by_itself_states_the_manual_step(tmp_path, w
         ([*nodes(2), quota(2), deployment("web", 3)], "Only more quota helps"),
         ([*nodes(2), quota(2), deployment("web", 3, requests={"cpu": "3"})], "Only more capacity and quota helps"),
         ([*nodes(2), deployment("web", nodeSelector={"disk": "ssd"})], "not shown to help"),
+        ([*nodes(3), stateful_set("db", 3, fields=OWN_DISKS)], "storage that spans zones"),
     ],
 )
 def test_where_no_edit_helps_it_says_what_does(tmp_path, objects, advice):
@@ -268,3 +270,9 @@ def test_a_waived_finding_is_left_alone(tmp_path):
     workload["metadata"]["annotations"] = {"podplan.io/waive-rollout-deadlock": "a node is added first"}
     plan, _ = fixed(tmp_path, [*nodes(3), workload], "--only", "rollout-deadlock")
     assert (plan["fixed"], plan["remaining"]) == ([], [])
+
+
+def test_no_worse_fix_is_listed_after_one_with_no_side_effect(tmp_path):
+    plan, _ = fixed(tmp_path, [*nodes(3), repelling(strategy={"type": "Recreate"})])
+    (left,) = plan["remaining"]
+    assert [fix["summary"] for fix in left["fixes"]] == ["Turn the anti-affinity into a strict spread over nodes."]

@@ -16,6 +16,10 @@ from podplan._results import Result
 
 _NO_EDIT = "No edit that podplan knows removes it."
 _NATURE = {"scale-down-skew": "A descheduler can even the pods out afterwards."}
+_ZONAL_DISKS = (
+    "A disk in one zone is lost with that zone. Use storage that spans zones, or waive the rule if the application "
+    "bears the loss of those replicas."
+)
 
 
 def advice(bench: Bench, result: Result) -> str:
@@ -40,7 +44,10 @@ def advice(bench: Bench, result: Result) -> str:
     for what, how, trial in trials:
         if bench.examine(trial).is_safe(*finding):
             return f"{_NO_EDIT} Only more {what} helps: it is gone {how}."
-    return f"{_NO_EDIT} More nodes like these are not shown to help either."
+    world = bench.before.inquiry.world
+    has_disks = any(kind.cls.claims for kind in world.kinds.of(world.workloads[result.workload]))
+    remark = f" {_ZONAL_DISKS}" if has_disks and result.rule == "zone-recovery" else ""
+    return f"{_NO_EDIT} More nodes like these are not shown to help either.{remark}"
 
 
 def _trap(bench: Bench, finding: Finding) -> Edit | None:

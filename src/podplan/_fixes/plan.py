@@ -11,6 +11,7 @@ from podplan._fixes.advice import advice
 from podplan._fixes.bench import Bench, Finding
 from podplan._fixes.describe import in_words, with_diff
 from podplan._fixes.draft import Draft, Originals
+from podplan._fixes.ration import Ration
 from podplan._fixes.result import Addressed, FixPlan, ForeignEdit
 from podplan._fixes.search import Candidate, fixes_for
 from podplan._fixes.suggest import open_findings
@@ -22,11 +23,8 @@ from podplan._rules.check import CheckOptions, run_check
 from podplan._rules.verdicts import Verdicts
 from podplan._search.budget import Budget, OutOfBudget
 
-_WORK_IN_A_PASS = 1_200_000
-"""Shared out among the findings."""
-_LEAST_WORK, _MOST_WORK = 30_000, 300_000
 _MOST_OFFERS = 3
-_CUT_SHORT = "The budget ran out before a fix was verified; --budget SECONDS allows more."
+_CUT_SHORT = "The budget ran out before a fix was verified; --workload ID or --budget SECONDS allows more."
 _LEFT_TO_YOU = "The fixes below are left to you, as each {}."
 
 
@@ -63,6 +61,8 @@ class _Planner:
         self._allowance = Budget(float("inf")) if seconds is None else Budget.of_seconds(seconds)
         self._named = Verdicts(loaded, options, Budget(float("inf"))).workloads
         self._visited = {self.draft.key}
+        self._ration = Ration(self._allowance)
+        self._left: set[Finding] = set()
 
     def run(self) -> tuple[Report, list[Addressed]]:
         while True:
@@ -70,16 +70,21 @@ class _Planner:
             findings = open_findings(report.results)
             bench = self._bench(findings)
             bench.before.learn(report.results)
-            work = max(_LEAST_WORK, min(_MOST_WORK, _WORK_IN_A_PASS // max(1, len(findings))))
+            self._ration.start_pass(len(findings))
             remaining, edited = [], set()
             for number, result in enumerate(findings):
                 if self._options.progress:
                     self._options.progress(number, len(findings), f"fixing {result.workload}")
                 # What an edit leaves of a workload's other findings is for the next check to say.
-                if result.workload in edited:
+                # What had no fix before is tried again only in a pass that may be the last.
+                finding = Finding(result.workload, result.rule)
+                if result.workload in edited or (edited and finding in self._left):
                     continue
-                if left := self._address(bench, result, work):
+                with self._ration.share(result.level, is_in_files=start.originals.is_in_manifests(result.workload)):
+                    left = self._address(bench, result)
+                if left:
                     remaining.append(left)
+                    self._left.add(finding)
                 elif self.draft is not bench.start:
                     edited.add(result.workload)
                     bench = self._bench(findings)
@@ -99,11 +104,9 @@ class _Planner:
     def _bench(self, findings: list[Result]) -> Bench:
         return Bench(self.draft, self._options, self._allowance, [*self._named, *(one.workload for one in findings)])
 
-    def _address(self, bench: Bench, result: Result, work: int) -> Addressed | None:
+    def _address(self, bench: Bench, result: Result) -> Addressed | None:
         """None if the finding is gone."""
-        finding, allowance = Finding(result.workload, result.rule), self._allowance
-        if allowance.deadline is None:
-            allowance.work = allowance.spent + work
+        finding = Finding(result.workload, result.rule)
         offers: list[Candidate] = []
         try:
             if bench.before.is_safe(*finding):
@@ -113,6 +116,8 @@ class _Planner:
                     self._take(bench, result, candidate)
                     return None
                 offers.append(candidate)
+                if not candidate.regressions and candidate.manual_step is None:
+                    break  # The rest give up more, for nothing.
             if not offers:
                 return replace(_addressed(result), advice=advice(bench, result))
         except OutOfBudget:

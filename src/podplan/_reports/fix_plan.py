@@ -58,6 +58,8 @@ def _tally(plan: FixPlan) -> str:
     if not plan.fixed and not plan.remaining:
         return "Nothing to fix."
     tally = f"{counted(len(plan.fixed), 'finding')} fixed, {len(plan.remaining):,} left."
+    if plan.patches:
+        tally += f" Edit {listed(patch.object for patch in plan.patches)} yourself, as shown above."
     if plan.written:
         return f"{tally} Wrote {listed(plan.written, len(plan.written))}."
     return f"{tally} --write applies the diff." if plan.diff else tally

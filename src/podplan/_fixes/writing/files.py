@@ -41,7 +41,7 @@ class FileChange:
         return Difference(self.source.file, mark + self.source.text, mark + self.text)
 
     def confirm(self) -> None:
-        """Raises InputError unless the file is as it was read and writable, and its new text means what was verified."""
+        """Raises InputError unless the file is writable and as it was read, and its new text means what was meant."""
         source = self.source
         if read_file(Path(source.file)) != source.encode(source.text):
             raise InputError.of("has changed since it was read, so nothing was written", file=source.file)
