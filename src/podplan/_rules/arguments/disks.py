@@ -4,17 +4,21 @@ from podplan._cluster.masks import EVERY_NODE, Mask, members
 from podplan._controllers.stateful_set import ordinals
 from podplan._objects.workloads import StatefulSet
 from podplan._rules.arguments.scene import Scenes
+from podplan._scheduling.volumes import resolve_claims
 from podplan._simulation.workloads import PodKind, Revision
 
 
 def has_only_its_own_claims(scenes: Scenes, kind: PodKind) -> bool:
     """Whether no other pod can use or take the pod's volumes."""
-    storage = scenes.inquiry.world.cluster.storage
-    unbound = any(
-        use.claim not in storage.claims or not storage.claims[use.claim].spec.volume_name for use in kind.cls.claims
-    )
-    has_stock = unbound and any(storage.unclaimed(volume.storage_class) for volume in storage.volumes.values())
-    return not has_stock and not any(use.claim in scenes.inquiry.world.kinds.shared_claims for use in kind.cls.claims)
+    world = scenes.inquiry.world
+    storage = world.cluster.storage
+    for claim in resolve_claims(world.cluster, kind.cls):
+        declared = claim.declared
+        if claim.key in world.kinds.shared_claims or declared is None:
+            return False
+        if not declared.spec.volume_name and storage.unclaimed(storage.class_name(declared)):
+            return False
+    return True
 
 
 def disk_reaches(scenes: Scenes, kind: PodKind) -> list[Mask]:
