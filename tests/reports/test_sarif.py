@@ -9,7 +9,10 @@ from msgspec.structs import replace
 from podplan._reports.policy import Policy
 from podplan._reports.sarif import render_sarif
 from podplan._results import Location, Report
+from tests.fixes.helpers import beside_a_cache
 from tests.reports.samples import CONTROLS, MARKUP, sample_report
+from tests.support.cli import invoke
+from tests.support.files import write_yaml
 
 
 def sarif_run(report, policy=None):
@@ -17,12 +20,22 @@ def sarif_run(report, policy=None):
     return run
 
 
-@pytest.mark.parametrize("report", [Report(), sample_report(), sample_report(MARKUP + CONTROLS, file="<stdin>")])
-def test_is_valid_against_the_schema(report):
+def assert_valid(log):
     if not (path := os.environ.get("SARIF_SCHEMA")):
         pytest.skip("set SARIF_SCHEMA to the path of OASIS's sarif-schema-2.1.0.json")
     schema = json.loads(Path(path).read_text(encoding="utf-8"))
-    jsonschema.validate(json.loads(render_sarif(report, Policy())), schema, format_checker=jsonschema.FormatChecker())
+    jsonschema.validate(log, schema, format_checker=jsonschema.FormatChecker())
+
+
+@pytest.mark.parametrize("report", [Report(), sample_report(), sample_report(MARKUP + CONTROLS, file="<stdin>")])
+def test_is_valid_against_the_schema(report):
+    assert_valid(json.loads(render_sarif(report, Policy())))
+
+
+def test_a_real_check_with_its_fix_is_valid(tmp_path):
+    log = json.loads(invoke("check", write_yaml(tmp_path / "app.yaml", beside_a_cache()), "-o", "sarif").stdout)
+    assert log["runs"][0]["results"][0]["fixes"]
+    assert_valid(log)
 
 
 def test_has_a_result_per_cause_and_shows_what_is_unknown_or_waived():

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import msgspec
+
 from podplan._catalogue import RULES
 from podplan._fixes.draft import Draft
 from podplan._fixes.edit import Raw
@@ -52,6 +54,7 @@ class Bench:
         self._grown = as_checked(start.loaded(), options)
         self.before = self.examine(self._grown)
         self._kept: dict[bytes, Verdicts] = {}
+        self._rehearsed: dict[bytes, bool] = {}
 
     def examine(self, loaded: Loaded) -> Verdicts:
         return Verdicts(loaded, self._options, self._allowance, self._named)
@@ -62,10 +65,17 @@ class Bench:
         if draft.key not in self._kept:
             if len(self._kept) == _MOST_KEPT:
                 del self._kept[next(iter(self._kept))]
-            self._kept[draft.key] = self.rehearsal(draft, {})
+            self._kept[draft.key] = self._examine_draft(draft, {})
         return self._kept[draft.key]
 
-    def rehearsal(self, draft: Draft, history: Mapping[str, Sequence[Raw]]) -> Verdicts:
+    def rolls_out(self, draft: Draft, workload: str, history: Sequence[Raw]) -> bool:
+        """Whether the workload's versions, applied in turn, are shown to finish."""
+        key = draft.key + msgspec.json.encode([workload, history])
+        if key not in self._rehearsed:
+            self._rehearsed[key] = self._examine_draft(draft, {workload: history}).is_safe(workload, "rollout-deadlock")
+        return self._rehearsed[key]
+
+    def _examine_draft(self, draft: Draft, history: Mapping[str, Sequence[Raw]]) -> Verdicts:
         loaded = draft.loaded(history)
         return self.examine(replace(loaded, cluster=self._grown.cluster) if loaded.assumed_cluster else loaded)
 

@@ -71,7 +71,8 @@ class _Planner:
             bench = self._bench(findings)
             bench.before.learn(report.results)
             self._ration.start_pass(len(findings))
-            remaining, edited = [], set()
+            remaining = []
+            edited: set[str] = set()
             for number, result in enumerate(findings):
                 if self._options.progress:
                     self._options.progress(number, len(findings), f"fixing {result.workload}")

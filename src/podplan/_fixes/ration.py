@@ -9,8 +9,8 @@ from podplan._search.budget import Budget
 _SHARED_OUT = 1_200_000
 """More than there is, as most findings leave most of their share."""
 _LEAST = 30_000
-_MOST: dict[Level, int] = {"error": 300_000, "warning": 80_000}
-_FOR_FILES_IN_A_PASS = 600_000
+_MOST: dict[Level, int] = {"error": 120_000, "warning": 50_000}
+_FOR_FILES_IN_A_PASS = 400_000
 """Renewed, so that the last pass is as a second run's first."""
 _FOR_RUNNING_WORKLOADS = 150_000
 _FOR_A_GLANCE = 3_000

@@ -86,7 +86,7 @@ class Transition:
         return starts
 
     def _finishes(self, history: Sequence[Raw]) -> bool:
-        return self._bench.rehearsal(self._draft, {self._workload: history}).is_safe(self._workload, _ROLLOUT)
+        return self._bench.rolls_out(self._draft, self._workload, history)
 
     def _restarted(self, raw: Raw) -> Raw:
         restarted: Raw = changed(raw, (*self._template, "metadata", "annotations", "podplan.io/restarted"), "true")

@@ -35,6 +35,11 @@ def decide(question: Question, work: int, *, briefly: bool = False) -> Answer:
         return decision.so_far()
 
 
+def is_certain(question: Question, work: int) -> bool:
+    """Whether a question whose sampled runs all fail gets the verdict `always`."""
+    return _Decision(question, work, briefly=True).always_fails()
+
+
 class _Decision:
     def __init__(self, question: Question, work: int, briefly: bool) -> None:
         self._briefly = briefly
@@ -86,13 +91,13 @@ class _Decision:
         samples = self._samples
         if self._briefly:
             return self.so_far()
-        if len(samples.failures) == samples.deployed and self._always_fails():
+        if len(samples.failures) == samples.deployed and self.always_fails():
             return Answer("always", self._shortened(samples.worst()), 1.0)
         samples.extend(MANY)
         answer = self.so_far()
         return answer._replace(failure=self._shortened(samples.worst()))
 
-    def _always_fails(self) -> bool:
+    def always_fails(self) -> bool:
         searches = self._searches
         if self._question.is_certain():
             return True

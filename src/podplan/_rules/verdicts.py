@@ -8,7 +8,7 @@ from podplan._inputs.loaded import Loaded
 from podplan._results import Result, Verdict
 from podplan._rules.arguments.scene import Scenes
 from podplan._rules.check import CheckOptions, work_for_each
-from podplan._rules.decide import decide
+from podplan._rules.decide import decide, is_certain
 from podplan._rules.inquiry import Inquiry
 from podplan._rules.question import Question
 from podplan._rules.samples import FEW, Samples
@@ -70,9 +70,7 @@ class Verdicts:
             question = self._question(workload, rule)
             if question is None:
                 return None
-            self._verdicts[workload, rule] = (
-                "never" if self._is_excluded(question) else self._decide(question, briefly=True)
-            )
+            self._verdicts[workload, rule] = "never" if self._is_excluded(question) else self._decide(question)
         return self._verdicts[workload, rule]
 
     def fails(self, workload: str, rule: str) -> bool:
@@ -93,12 +91,14 @@ class Verdicts:
     def always_fails(self, workload: str, rule: str) -> bool:
         if (workload, rule) not in self._always:
             question = self._question(workload, rule)
-            self._always[workload, rule] = (
+            always = (
                 question is not None
                 and not (rule == "unschedulable" and not self.fails(workload, rule))
                 and self._failing_share(question) == 1
-                and self._decide(question, briefly=False) == "always"
+                and is_certain(question, self._work)
             )
+            self._allowance.spend(0)
+            self._always[workload, rule] = always
         return self._always[workload, rule]
 
     def is_seen_to_fail(self, workload: str, rule: str) -> bool:
@@ -146,7 +146,7 @@ class Verdicts:
         self._allowance.spend(0)
         return len(samples.failures) / max(1, samples.deployed)
 
-    def _decide(self, question: Question, *, briefly: bool) -> Verdict:
-        verdict = decide(question, self._work, briefly=briefly).verdict
+    def _decide(self, question: Question) -> Verdict:
+        verdict = decide(question, self._work, briefly=True).verdict
         self._allowance.spend(0)  # A verdict that the allowance cut short must not be kept.
         return verdict
