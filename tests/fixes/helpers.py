@@ -2,7 +2,7 @@ import json
 
 import yaml
 
-from conformance.builders import HOSTNAME, apart_from, beside, deployment, nodes, spread
+from conformance.builders import HOSTNAME, apart_from, beside, deployment, nodes, resource, spread
 from tests.support.cli import invoke
 from tests.support.files import write_yaml
 
@@ -21,6 +21,10 @@ def beside_a_cache():
         deployment("cache", 2, topologySpreadConstraints=[spread("cache", HOSTNAME)]),
         deployment("web", 2, topologySpreadConstraints=[spread("web", HOSTNAME)], affinity=beside("cache")),
     ]
+
+
+def quota(pods):
+    return resource("v1", "ResourceQuota", "limits", "default", spec={"hard": {"pods": str(pods)}})
 
 
 def plan_of(*args, **options):

@@ -31,7 +31,7 @@ from podplan._inputs.load import load
 from podplan._inputs.options import InputOptions
 from podplan._rules.check import CheckOptions
 from podplan._search.budget import Budget
-from tests.fixes.helpers import WEB, beside_a_cache, fixed, repelling, result_of
+from tests.fixes.helpers import WEB, beside_a_cache, fixed, quota, repelling, result_of
 
 PER_REVISION = {"matchLabelKeys": ["pod-template-hash"]}
 ONE_TAINTED = [*nodes(2), node("node-3", "zone-c", taints=[taint("dedicated")])]
@@ -42,10 +42,6 @@ OWN_DISKS = {"volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": cla
 
 def spreading(replicas, *constraints, **spec):
     return deployment("web", replicas, topologySpreadConstraints=list(constraints), **spec)
-
-
-def quota(pods):
-    return resource("v1", "ResourceQuota", "limits", "default", spec={"hard": {"pods": str(pods)}})
 
 
 CURES = {

@@ -16,7 +16,7 @@ from podplan._inputs.load import load
 from podplan._inputs.options import InputOptions
 from podplan._manifests.read import read_paths
 from podplan._rules.check import CheckOptions
-from tests.fixes.helpers import plan_of, repelling
+from tests.fixes.helpers import plan_of, quota, repelling
 from tests.fixes.layouts import Layout
 from tests.support.cli import invoke
 from tests.support.files import to_yaml
@@ -169,6 +169,16 @@ def test_a_value_that_an_alias_shares_is_left_to_the_user(tmp_path):
     done = invoke("fix", file, "--write", *DEADLOCK)
     assert (done.exit_code, file.read_text()) == (1, text)
     assert "by hand" in done.stdout
+
+
+def test_an_error_is_left_if_a_later_fix_keeps_its_own_out_of_the_file(tmp_path):
+    constraint = spread("web", matchLabelKeys=["pod-template-hash"])
+    web = deployment("web", 3, topologySpreadConstraints=[constraint]) | {"x-shared": constraint}
+    file = tmp_path / "app.yaml"
+    file.write_text(text := yaml.safe_dump_all([*nodes(3), quota(3), web]))
+    done = invoke("fix", file, "--write")
+    assert "fixed[rollout-deadlock]" in done.stdout
+    assert (done.exit_code, file.read_text()) == (1, text)
 
 
 def test_a_file_that_changed_meanwhile_is_not_overwritten(tmp_path):

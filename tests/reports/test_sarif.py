@@ -66,6 +66,14 @@ def test_files_become_uris(file, uri):
     assert result["locations"][0]["physicalLocation"] == place
 
 
+@pytest.mark.parametrize("name", ["Chart.yaml", "kustomization.yml"])
+def test_what_was_rendered_is_placed_at_a_file_that_exists(tmp_path, name):
+    (tmp_path / name).touch()
+    result = sarif_run(sample_report(file=f"{tmp_path} (rendered)"))["results"][0]
+    place = {"artifactLocation": {"uri": (tmp_path / name).as_uri()}, "region": {"startLine": 1, "endLine": 1}}
+    assert result["locations"][0]["physicalLocation"] == place
+
+
 def test_a_reader_that_applies_the_fix_gets_the_edit():
     lines = ["1\n", "2\n", "3\n", "4\n"]
     (fix,) = sarif_run(sample_report())["results"][0]["fixes"]

@@ -86,7 +86,10 @@ def _print_text(plan: FixPlan) -> None:
 
 def _status(plan: FixPlan, write: bool) -> int:
     verdicts = {one.verdict for one in plan.remaining if one.level == "error"}
-    is_unwritten = write and any(one.level == "error" and one.fixes[0].patch for one in plan.fixed)
+    # An object is written whole or not at all, so a later fix can keep an earlier one out of the file.
+    printed = {patch.object for patch in plan.patches}
+    errors = (one for one in plan.fixed if one.level == "error")
+    is_unwritten = write and any(one.fixes[0].patch or one.workload in printed for one in errors)
     if is_unwritten or verdicts - {"unknown"}:
         return status.FAILED
     return status.UNDECIDED if verdicts else status.PASSED

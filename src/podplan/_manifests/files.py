@@ -15,6 +15,8 @@ from podplan._manifests.text import Text
 STDIN = "<stdin>"
 
 _CHART = "Chart.yaml"
+RENDERED = " (rendered)"
+"""After a folder's name, it names what Helm or Kustomize made of it."""
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _SUFFIXES = (".yaml", ".yml", ".json")
 _CHUNK_BYTES = 2**24
@@ -58,6 +60,14 @@ def _walk(folder: Path, *, named: bool) -> Iterator[Found]:
                 yield from (one for one in _walk(entry, named=False) if not rendered or one.what == "kustomization")
         elif entry.suffix.lower() in _SUFFIXES and not rendered:
             yield Found("file", entry, False)
+
+
+def file_behind(name: str) -> Path | None:
+    """For what was rendered from a folder, its kustomization or its Chart.yaml."""
+    if not name.endswith(RENDERED):
+        return None
+    folder = Path(name.removesuffix(RENDERED))
+    return folder / _CHART if (folder / _CHART).is_file() else _kustomization_in(folder)
 
 
 def _kustomization_in(folder: Path) -> Path | None:

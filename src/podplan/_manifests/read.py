@@ -11,7 +11,7 @@ from typing import Any
 from podplan._errors import InputError, Problem
 from podplan._manifests.collector import Collector, TooManyProblems, claims_to_be_an_object
 from podplan._manifests.documents import Document, ParsedFile, as_json_values
-from podplan._manifests.files import STDIN, Found, find_inputs, read_file, read_stdin
+from podplan._manifests.files import RENDERED, STDIN, Found, find_inputs, read_file, read_stdin
 from podplan._manifests.inventory import Inventory
 from podplan._manifests.large_lists import read_large_list
 from podplan._manifests.source import Source
@@ -122,7 +122,7 @@ class _Reader(Collector):
             data = render_chart(found.path, self._values, self._sets, self.namespace, self.version)
         else:
             data = render_kustomization(found.path)
-        self.add_bytes(data, f"{found.path} (rendered)", found)
+        self.add_bytes(data, f"{found.path}{RENDERED}", found)
 
     def add_bytes(self, data: bytes, file: str, found: Found | None = None) -> None:
         if read_large_list(data, file, self):

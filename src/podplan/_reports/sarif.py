@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from podplan._catalogue import RULES, Rule
+from podplan._manifests.files import file_behind
 from podplan._reports.escape import printable
 from podplan._reports.policy import Policy
 from podplan._reports.prose import prose
@@ -87,6 +88,9 @@ def _location(result: Result) -> Json:
 
 
 def _physical(location: Location, lines: int = 1) -> Json:
+    # Code scanning shows a result only at a file of the repository.
+    if behind := file_behind(location.file):
+        return _physical(Location(file=str(behind), line=1))
     first = max(location.line, 1)
     region = {"startLine": first, "endLine": first + max(lines, 1) - 1}
     return {"artifactLocation": _artifact(location.file), "region": region}

@@ -20,11 +20,9 @@ from podplan._fixes.edit import Raw
 from podplan._fixes.writing.diff import Difference
 from podplan._fixes.writing.splice import CannotSplice, spliced
 from podplan._manifests.documents import ParsedFile
-from podplan._manifests.files import STDIN, read_file
+from podplan._manifests.files import RENDERED, STDIN, read_file
 from podplan._manifests.source import Source
 from podplan._manifests.text import Text
-
-_RENDERED = " (rendered)"
 
 
 @dataclass(frozen=True)
@@ -105,8 +103,8 @@ def _entries(file: str, text: str) -> list[Source]:
 def _origin(source: Source) -> str:
     if source.template:
         return f"{source.template}, or the chart's values"
-    if source.file.endswith(_RENDERED):
-        return f"the sources of {source.file.removesuffix(_RENDERED)}"
+    if source.file.endswith(RENDERED):
+        return f"the sources of {source.file.removesuffix(RENDERED)}"
     if not source.line and source.raw.get("metadata", {}).get("uid"):
         return "the manifest that the running object was applied from"
     return "what was piped in" if source.file == STDIN else f"the manifest behind {source.file}"
