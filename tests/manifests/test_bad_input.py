@@ -73,7 +73,8 @@ def test_all_problems_come_at_once(tmp_path, web):
 
 def test_lost_indentation_is_refused_and_the_stray_fields_are_named(problems, web):
     flat = "\n".join(line.strip() for line in web.splitlines())
-    assert problems(flat)
+    [problem] = problems(flat)
+    assert (problem.line, "indentation" in problem.cause) == (4, True)
     slipped = web.replace("    spec:\n      containers", "    spec:\n    containers")
     assert "did you mean spec.template.spec.containers?" in str(problems(slipped.partition("      topology")[0]))
 
@@ -97,9 +98,10 @@ def test_a_missing_separator_is_not_allowed_to_lose_an_object(problems, web):
         (b'{"a":' * 200 + b"1" + b"}" * 200, 1, "more than 100 levels"),
         (b"a: &a [*a]", 1, "no complete anchor"),
         (b"\x1f\x8b\x08", None, "give a snapshot as --cluster"),
+        (b"Error: INSTALLATION FAILED: no chart", 1, "error of the command that was to make it: INSTALLATION FAILED"),
         (b'// comment\n{\n "kind": "Pod"}', 1, "not valid JSON"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_what_is_no_manifest(problems, content, line, cause):
     [problem] = problems(content)
@@ -118,6 +120,20 @@ def test_an_oversized_file_is_refused(tmp_path):
         file.truncate(MAX_YAML_BYTES + 1)
     with pytest.raises(InputError, match="larger than 256 MiB"):
         read_paths([file.name])
+
+
+def test_an_autoscaler_is_limited_in_its_minimum_only(read, problems):
+    autoscaler = """\
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata: {name: web}
+spec:
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}
+  maxReplicas: 2147483647
+"""
+    assert read(autoscaler).objects[0].spec.max_replicas == 2147483647
+    [problem] = problems(f"{autoscaler}  minReplicas: 150001\n")
+    assert (problem.line, problem.field, "more than 150,000" in problem.cause) == (7, "spec.minReplicas", True)
 
 
 def test_too_many_nodes_are_refused(problems):

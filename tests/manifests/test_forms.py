@@ -17,6 +17,15 @@ from tests.manifests.mutations import SPECIMENS
 DRY_RUN = "NAME: web\nLAST DEPLOYED: Mon Jan  1 12:00:00 2024\nSTATUS: pending-install\nHOOKS:\nMANIFEST:\n---\n"
 NOTES = "NOTES:\n1. Get the URL: run\n\tkubectl get svc: {{ x }}\n---\nThanks!\n"
 WARNINGS = "WARNING: Kubernetes configuration file is group-readable. Location: /x\ncoalesce.go:286: warning: a: b\n"
+DOWNLOADS = """\
+Hang tight while we grab the latest from your chart repositories...
+...Successfully got an update from the "shop" chart repository
+Update Complete. ⎈Happy Helming!⎈
+Saving 2 charts
+Downloading cache from repo https://charts.example
+Dependency db did not declare a repository. Assuming it exists in the charts directory
+Deleting outdated charts
+"""
 
 
 def as_list(text):
@@ -35,6 +44,7 @@ FORMS = {
     "code fence": lambda text: f"```yaml\n{text}```\n",
     "Helm's dry run": lambda text: DRY_RUN + text + NOTES,
     "Helm's warnings": lambda text: f"{WARNINGS}---\n{text}{WARNINGS}",
+    "Helm's dependency update": lambda text: f"{DOWNLOADS}---\n{text}",
     "nulls": lambda text: text + "      affinity:\n      tolerations: null\n      schedulerName: ''\nstatus: ~\n",
     "whole float": lambda text: text.replace("replicas: 3", "replicas: 3.0"),
     "anchors": lambda text: text.replace("matchLabels:", "matchLabels: &l").replace(

@@ -27,6 +27,7 @@ from podplan._versions import KubeVersion
 
 _COUNTS: tuple[FieldPath, ...] = (
     ("spec", "replicas"),
+    ("spec", "minReplicas"),
     ("spec", "parallelism"),
     ("spec", "jobTemplate", "spec", "parallelism"),
 )
@@ -75,6 +76,9 @@ class Collector:
     def add(self, source: Source) -> None:
         kind = self._kind_of(source)
         if kind is None:
+            return
+        if "name" in source.raw and source.raw.get("metadata", {}) is None:
+            self.report(source.problem(("name",), "belongs under metadata; the indentation seems to have been lost"))
             return
         conversion = convert(source.raw, kind)
         obj = self._named(with_defaults(conversion.obj, self.namespace))

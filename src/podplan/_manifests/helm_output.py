@@ -4,6 +4,9 @@ import re
 
 _MESSAGE = re.compile(
     r"^(?:WARNING: |Warning: |Pulled: |Digest: sha256:|level=(?:WARN|INFO|DEBUG) |\w+\.go:\d+: |[IW]\d{4} \d\d:\d\d:"
+    r"|Hang tight while |Getting updates for |\.\.\.(?:Successfully got|Unable to get) an update |Update Complete\. "
+    r"|Saving \d+ charts|(?:Downloading|Already downloaded) \S+ from repo |Deleting outdated charts"
+    r"|Dependency \S+ did not declare a repository"
     r"|(?:HOOKS|MANIFEST):\r?$|```)[^\r\n]*",
     re.MULTILINE,
 )
@@ -15,7 +18,7 @@ _TEMPLATE = re.compile(r"^# Source: ([^\s/]+/(?:\S+/)?(?:templates|crds)/[^\r\n]
 
 
 def without_helm_messages(text: str) -> str:
-    """Blanks warnings, the header of `--dry-run` and NOTES. Every other character keeps its offset."""
+    """Blanks warnings, downloads, the header of `--dry-run` and NOTES. Every other character keeps its offset."""
     kept, done = [], 0
     if release := _RELEASE.search(text, 0, _start(_SEPARATOR, text, 0)):
         done = _start(_SEPARATOR, text, release.end())

@@ -29,6 +29,8 @@ def explain(error: yaml.YAMLError | YamlError, document: str) -> tuple[int, str]
     line = document[line_start:line_end]
     if "nesting depth" in cause:
         return offset, TOO_DEEP
+    if line.startswith("Error: "):
+        return offset, f"not a manifest, but the error of the command that was to make it: {line[7:200].strip()}"
     if conflict := _CONFLICT.search(document):
         return conflict.start(), "an unresolved merge conflict"
     if "{{" in line and not _COMMENT.match(line):
