@@ -17,6 +17,7 @@ from podplan._inputs.pool_file import read_pools
 from podplan._inputs.pools import NodePool
 from podplan._inputs.shape import parse_shape
 from podplan._inputs.updates import refuse_immutable_changes, without_remade
+from podplan._inputs.webhooks import webhook_assumptions
 from podplan._live.snapshot import is_snapshot, read_snapshot
 from podplan._manifests.inventory import Inventory
 from podplan._manifests.read import read_documents, read_paths
@@ -79,8 +80,10 @@ def load(options: InputOptions, progress: Progress | None = None) -> Loaded:
         raise InputError(problems)
     settings = loaded.scheduler_config.not_modelled if loaded.scheduler_config else ()
     left_out = (NotChecked(object=SCHEDULER_CONFIG, why=why) for why in settings)
+    loaded = _with_nodes(loaded)
     return replace(
-        _with_nodes(loaded),
+        loaded,
+        assumptions=(*loaded.assumptions, *webhook_assumptions(loaded.manifests, loaded.cluster)),
         not_checked=(*loaded.cluster.not_checked, *loaded.manifests.not_checked, *left_out),
         warnings=(*loaded.cluster.warnings, *loaded.manifests.warnings, *_missing_namespace(loaded)),
     )

@@ -47,10 +47,14 @@ class Inventory:
         return tuple(one if isinstance(one, Source) else one() for one in self.skipped)
 
     @property
+    def parsed_others(self) -> tuple[Source, ...]:
+        """Those of `others` that cost nothing to look at: all but CustomResourceDefinitions."""
+        return tuple(one for one in self.skipped if isinstance(one, Source))
+
+    @property
     def podplan_documents(self) -> tuple[Source, ...]:
         """Documents of podplan's own kinds, such as node pools."""
-        parsed = (one for one in self.skipped if isinstance(one, Source))
-        return tuple(one for one in parsed if one.raw["apiVersion"].startswith("podplan.io/"))
+        return tuple(one for one in self.parsed_others if one.raw["apiVersion"].startswith("podplan.io/"))
 
     def of(self, kind: type[T]) -> list[T]:
         return [obj for obj in self.objects if isinstance(obj, kind)]

@@ -108,10 +108,10 @@ class Source:
         part = self.raw
         for key in getattr(KINDS.get(self.raw.get("kind")), "template_path", ("spec",)):
             part = part.get(key) or {}
-        return hashlib.sha256(msgspec.json.encode(_without_nulls(part), order="sorted")).hexdigest()
+        return hashlib.sha256(msgspec.json.encode(without_nulls(part), order="sorted")).hexdigest()
 
 
-def _without_nulls(value: Any) -> Any:
+def without_nulls(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
-    return [_without_nulls(item) for item in value] if isinstance(value, list | tuple) else value
+        return {key: without_nulls(item) for key, item in value.items() if item is not None}
+    return [without_nulls(item) for item in value] if isinstance(value, list | tuple) else value
