@@ -161,11 +161,6 @@ class Scheduler:
     def spread_counts(self, cls: PodClass) -> list[SpreadCounts]:
         return list(map(self._framework(cls, None).plugin(PodTopologySpread).counts, cls.spread))
 
-    def resource_weights(self, cls: PodClass) -> tuple[int, int]:
-        """Of NodeResourcesFit and NodeResourcesBalancedAllocation."""
-        weights = self._profile(cls).weights
-        return weights.get("NodeResourcesFit", 0), weights.get("NodeResourcesBalancedAllocation", 0)
-
     def samples_nodes(self, cls: PodClass) -> bool:
         """Whether the scheduler may leave feasible nodes unscored."""
         framework = self._framework(cls, None)
