@@ -122,7 +122,7 @@ def test_an_oversized_file_is_refused(tmp_path):
         read_paths([file.name])
 
 
-def test_an_autoscaler_is_limited_in_its_minimum_only(read, problems):
+def test_an_autoscaler_is_limited_but_for_the_maximum_of_a_stored_one(read, problems):
     autoscaler = """\
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
@@ -131,8 +131,11 @@ spec:
   scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}
   maxReplicas: 2147483647
 """
-    assert read(autoscaler).objects[0].spec.max_replicas == 2147483647
-    [problem] = problems(f"{autoscaler}  minReplicas: 150001\n")
+    [problem] = problems(autoscaler)
+    assert (problem.line, problem.field, "more than 150,000" in problem.cause) == (6, "spec.maxReplicas", True)
+    stored = autoscaler.replace("{name: web}", "{name: web, uid: a1}")
+    assert read(stored).objects[0].spec.max_replicas == 2147483647
+    [problem] = problems(f"{stored}  minReplicas: 150001\n")
     assert (problem.line, problem.field, "more than 150,000" in problem.cause) == (7, "spec.minReplicas", True)
 
 

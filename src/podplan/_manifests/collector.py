@@ -31,6 +31,8 @@ _COUNTS: tuple[FieldPath, ...] = (
     ("spec", "parallelism"),
     ("spec", "jobTemplate", "spec", "parallelism"),
 )
+# One tenant's unbounded autoscaler must not make a whole cluster's dump unreadable.
+_COUNTS_OF_NEW_OBJECTS = (*_COUNTS, ("spec", "maxReplicas"))
 
 
 def claims_to_be_an_object(raw: Any) -> bool:
@@ -95,7 +97,7 @@ class Collector:
                 self._unless_defaulted.append((obj.namespace, source.problem(fault.path, fault.message, fault.field)))
             else:
                 problems.append(_problem(source, fault.path, fault.message, fault.field))
-        for path in _COUNTS:
+        for path in _COUNTS if obj.metadata.uid else _COUNTS_OF_NEW_OBJECTS:
             if type(count := _value_at(source.raw, path)) in (int, float) and MAX_REPLICAS < count < 2**31:
                 problems.append(source.problem(path, f"more than {MAX_REPLICAS:,}, which is podplan's limit"))
         for unknown in conversion.unknown:
