@@ -118,9 +118,10 @@ def test_what_is_audited(tmp_path):
         return [result["workload"] for result in report["results"]]
 
     assert audited() == ["Deployment/shop/web", "Deployment/tools/ci"]
-    assert audited("-n", "tools") == audited("--workload", "Deployment/tools/ci") == ["Deployment/tools/ci"]
+    assert audited("-n", "tools") == audited("--workload", "Deployment/tools/ci") == audited("--workload", "ci")
+    assert audited("--workload", "ci") == ["Deployment/tools/ci"]
     assert audited(write_yaml(tmp_path / "web.yaml", shop)) == ["Deployment/shop/web"]
-    refused = invoke("audit", "--cluster", cluster, "--workload", "web")
+    refused = invoke("audit", "--cluster", cluster, "--workload", "wbe")
     assert (refused.exit_code, "Kind/namespace/name" in refused.stderr) == (2, True)
 
 

@@ -173,7 +173,7 @@ def test_another_scheduler_is_not_passed_off_as_checked():
             "default/web-abc-1",
             "already on node-1; for where its next replica would go, give --pod Deployment/default/web",
         ),
-        (running_deployment(), "deploy/web", "did you mean Deployment/default/web?"),
+        (running_deployment(), "Deployment/default/wbe", "did you mean Deployment/default/web?"),
         ([pod("new")], "x", "no pod or workload 'x'; there are default/new"),
         ([pod("new", priorityClassName="gold")], "new", "explain assumes no missing object"),
         (

@@ -17,7 +17,7 @@ from podplan._rules.workload import QUESTIONS, questions_for
 from podplan._search.budget import Budget, OutOfBudget
 from podplan._search.exhaustive import ends
 from podplan._simulation.pods import BOUND, UNBOUND
-from podplan._simulation.script import Script, find_workload
+from podplan._simulation.script import Script
 from podplan._simulation.setup import Setup
 from podplan._simulation.simulate import script_model
 from tests.search.small_cases import small_case, steps_for, uneven_case
@@ -101,7 +101,7 @@ def test_no_argument_from_the_hard_rules_contradicts_the_search(seed):
 @pytest.mark.parametrize("rule", ["node-outage", "zone-outage"])
 def test_what_the_argument_from_scores_rules_out_happens_in_no_run(seed, rule):
     scenes = Scenes(Inquiry(Setup(loaded(uneven_case(seed), None), for_check=True), 0, None))
-    question = QUESTIONS[rule](scenes, find_workload(scenes.inquiry.world.workloads, "web"))
+    question = QUESTIONS[rule](next(one for one in scenes.inquiry.setup.named if one.name == "web"))
     searches = Searches(question)
     assert not (question.is_prevented(Budget(WORK)) and searches.failure(searches.exact, Budget(100 * WORK)))
 

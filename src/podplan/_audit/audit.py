@@ -18,6 +18,7 @@ from podplan._catalogue import RULES
 from podplan._errors import InputError
 from podplan._inputs.assumed import AssumedCluster
 from podplan._inputs.loaded import Loaded
+from podplan._names import full_id
 from podplan._objects.meta import field_name
 from podplan._results import Evidence, Location, NotChecked, Report, Result, ZoneCounts
 from podplan._wording import counted
@@ -35,6 +36,7 @@ _RULES: dict[str, Callable[[Fleet], Iterable[Hit]]] = {
 
 def run_audit(loaded: Loaded, *, only: Collection[str] = (), workloads: Collection[str] = ()) -> Report:
     """`only` names rules, and `workloads` ids; empty means all. Raises InputError for an id that is not there."""
+    workloads = [full_id(name, (*loaded.cluster.objects, *loaded.manifests.objects)) for name in workloads]
     fleet = Fleet(loaded, workloads)
     missing = set(workloads) - {workload.id for workload in fleet.audited}
     if missing and (missing := missing - {obj.id for obj in fleet.objects}):

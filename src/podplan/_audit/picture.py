@@ -3,18 +3,16 @@
 from collections import Counter
 
 from podplan._audit.fleet import Fleet
-from podplan._controllers.node_lifecycle import is_unreachable
+from podplan._controllers.node_lifecycle import node_status
 from podplan._objects.node import Node
 from podplan._objects.pod import Pod
-from podplan._results import NodeView, Picture, PodGroup, PodPhase
+from podplan._results import LARGEST_MAP, NodeView, Picture, PodGroup, PodPhase
 from podplan._wording import natural_order
-
-_MOST_NODES = 500
 
 
 def picture(fleet: Fleet) -> Picture | None:
     """None if nothing runs, or there are too many nodes to draw."""
-    if len(fleet.nodes) > _MOST_NODES:
+    if len(fleet.nodes) > LARGEST_MAP:
         return None
     counts = Counter(
         (workload.id, pod.spec.node_name or None, _phase(pod))
@@ -38,6 +36,4 @@ def _phase(pod: Pod) -> PodPhase:
 
 
 def _view(node: Node) -> NodeView:
-    if is_unreachable(node):
-        return NodeView(name=node.name, zone=node.zone, status="down")
-    return NodeView(name=node.name, zone=node.zone, status="cordoned" if node.spec.unschedulable else "ready")
+    return NodeView(name=node.name, zone=node.zone, status=node_status(node))

@@ -8,6 +8,7 @@ from podplan._objects.labels import TAINT_UNREACHABLE, TAINT_UNSCHEDULABLE
 from podplan._objects.node import Node, Taint
 from podplan._objects.pod import PodSpec
 from podplan._objects.selectors import toleration_matches
+from podplan._results import NodeStatus
 
 CORDON_TAINT = Taint(key=TAINT_UNSCHEDULABLE, effect="NoSchedule")
 UNREACHABLE_TAINTS = tuple(Taint(key=TAINT_UNREACHABLE, effect=effect) for effect in ("NoSchedule", "NoExecute"))
@@ -42,3 +43,9 @@ def seconds_until_eviction(spec: PodSpec, node: Node) -> int | None:
             if used.toleration_seconds is not None:
                 limits.append(max(0, used.toleration_seconds))
     return min(limits, default=None)
+
+
+def node_status(node: Node | None) -> NodeStatus:
+    if node is None:
+        return "absent"
+    return "down" if is_unreachable(node) else "cordoned" if node.spec.unschedulable else "ready"

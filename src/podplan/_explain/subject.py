@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from podplan._controllers.templates import claims_from, controller_selector, pod_from, revision_hash
 from podplan._errors import InputError
 from podplan._manifests.inventory import Inventory
+from podplan._names import full_id
 from podplan._objects.labels import CONTROLLER_REVISION_HASH, DEPLOYMENT_REVISION, POD_TEMPLATE_HASH
 from podplan._objects.meta import Object, ObjectMeta
 from podplan._objects.pod import Pod
@@ -31,7 +32,7 @@ class Subject(NamedTuple):
 
 
 def find_subject(target: str, objects: Mapping[str, Object], inventory: Inventory, namespace: str) -> Subject:
-    ids = (target, f"Pod/{target}", f"Pod/{namespace}/{target}")
+    ids = (target, f"Pod/{target}", f"Pod/{namespace}/{target}", full_id(target, objects.values()))
     found = next((obj for obj in map(objects.get, ids) if isinstance(obj, Pod | Controller)), None)
     if found is None:
         raise InputError.of(_not_found(target, objects), file="--pod")

@@ -6,6 +6,7 @@ from enum import IntEnum
 from typing import Any
 
 from podplan._objects.meta import FieldPath
+from podplan._objects.raw import value_at
 
 Raw = dict[str, Any]
 """An object as it is written. Never change one."""
@@ -56,12 +57,3 @@ def changed(part: Any, path: FieldPath, value: Any) -> Any:
     if inner is None:
         return {key: item for key, item in (part or {}).items() if key != step} or None
     return {**(part or {}), step: inner}
-
-
-def value_at(part: Any, path: FieldPath) -> Any:
-    try:
-        for step in path:
-            part = part[step]
-    except (LookupError, TypeError):
-        return None
-    return part

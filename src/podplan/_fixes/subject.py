@@ -5,12 +5,13 @@ from functools import cached_property
 from typing import Any
 
 from podplan._fixes.draft import Draft
-from podplan._fixes.edit import Edit, Loss, value_at
+from podplan._fixes.edit import Edit, Loss
 from podplan._manifests.encoding import plain
 from podplan._objects.labels import HOSTNAME, POD_TEMPLATE_HASH, ZONE
 from podplan._objects.meta import FieldPath, LabelSelector
 from podplan._objects.node import Node
 from podplan._objects.pod import REQUIRED, Pod, PodAffinityTerm, TopologySpreadConstraint
+from podplan._objects.raw import value_at
 from podplan._objects.selectors import matches
 from podplan._objects.workloads import Controller, Deployment
 from podplan._rules.inquiry import Inquiry

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from podplan._fixes.bench import Bench
 from podplan._fixes.draft import Draft
-from podplan._fixes.edit import Raw, changed, value_at
+from podplan._fixes.edit import Raw, changed
 from podplan._objects.meta import Object
+from podplan._objects.raw import value_at
 from podplan._objects.selectors import format_selector
 from podplan._objects.workloads import (
     Controller,

@@ -6,11 +6,11 @@ from contextlib import suppress
 import msgspec
 
 from podplan._manifests.inventory import Inventory
-from podplan._manifests.source import without_nulls
 from podplan._objects.labels import NAMESPACE_NAME
 from podplan._objects.meta import LabelSelector, Part
 from podplan._objects.pod import Pod
 from podplan._objects.policy import Namespace
+from podplan._objects.raw import without_nulls
 from podplan._objects.selectors import matches
 from podplan._objects.workloads import Controller
 from podplan._wording import listed

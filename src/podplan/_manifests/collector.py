@@ -21,6 +21,7 @@ from podplan._objects.meta import FieldPath, Object
 from podplan._objects.node import Node
 from podplan._objects.pod import Pod
 from podplan._objects.policy import LimitRange
+from podplan._objects.raw import value_at
 from podplan._results import NotChecked
 from podplan._validation.faults import Fault
 from podplan._versions import KubeVersion
@@ -98,7 +99,7 @@ class Collector:
             else:
                 problems.append(_problem(source, fault.path, fault.message, fault.field))
         for path in _COUNTS if obj.metadata.uid else _COUNTS_OF_NEW_OBJECTS:
-            if type(count := _value_at(source.raw, path)) in (int, float) and MAX_REPLICAS < count < 2**31:
+            if type(count := value_at(source.raw, path)) in (int, float) and MAX_REPLICAS < count < 2**31:
                 problems.append(source.problem(path, f"more than {MAX_REPLICAS:,}, which is podplan's limit"))
         for unknown in conversion.unknown:
             hint = f"; did you mean {unknown.suggestion}?" if unknown.suggestion else ""
@@ -156,17 +157,8 @@ def _prefixes(path: FieldPath) -> list[FieldPath]:
     return [path[:length] for length in range(len(path) + 1)]
 
 
-def _value_at(raw: Any, path: FieldPath) -> Any:
-    try:
-        for step in path:
-            raw = raw[step]
-    except (LookupError, TypeError):
-        return None
-    return raw
-
-
 def _problem(source: Source, path: FieldPath, cause: str, field: str | None = None) -> Problem:
-    written = _value_at(source.raw, path)
+    written = value_at(source.raw, path)
     if isinstance(written, str) and "{{" in written:
         cause = UNRENDERED
     elif isinstance(written, str) and ("${" in written or written.startswith("$")):

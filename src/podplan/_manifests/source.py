@@ -15,6 +15,7 @@ from podplan._manifests.unknown_fields import UnknownField
 from podplan._manifests.yaml_values import Span
 from podplan._objects.kinds import KINDS
 from podplan._objects.meta import FieldPath, field_name
+from podplan._objects.raw import without_nulls
 from podplan._results import Location
 
 _LONGEST_LINE = 400
@@ -109,9 +110,3 @@ class Source:
         for key in getattr(KINDS.get(self.raw.get("kind")), "template_path", ("spec",)):
             part = part.get(key) or {}
         return hashlib.sha256(msgspec.json.encode(without_nulls(part), order="sorted")).hexdigest()
-
-
-def without_nulls(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: without_nulls(item) for key, item in value.items() if item is not None}
-    return [without_nulls(item) for item in value] if isinstance(value, list | tuple) else value

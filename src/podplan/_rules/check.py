@@ -5,9 +5,10 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from podplan._errors import InputError, Problem
+from podplan._errors import InputError
 from podplan._inputs.loaded import Loaded
-from podplan._results import NotChecked, Picture, Report, Result
+from podplan._names import NotFound, workload_id
+from podplan._results import LARGEST_MAP, NotChecked, Picture, Report, Result
 from podplan._rules.arguments.scene import Scenes
 from podplan._rules.context import LargerClusters, without_blind_spots
 from podplan._rules.decide import Answer
@@ -18,7 +19,6 @@ from podplan._rules.workload import questions_for, results_for
 from podplan._search.budget import OutOfBudget
 from podplan._simulation import caveats
 from podplan._simulation.growth import grown
-from podplan._simulation.script import find_workload
 from podplan._simulation.setup import Setup
 from podplan._simulation.trace import picture
 from podplan._simulation.workloads import Workload
@@ -29,7 +29,6 @@ _LEAST_WORK, _MOST_WORK = 4_000, 40_000
 _HOPELESS_WORK = 10**8
 _PARALLEL_FROM = 600
 """Workloads times nodes."""
-_LARGEST_MAP = 500
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,13 +141,14 @@ class _Check:
     def _deployed(self) -> Picture | None:
         inquiry = self._inquiry
         try:
-            return picture(inquiry.run(0).state, self._workloads) if len(inquiry.world.nodes) <= _LARGEST_MAP else None
+            return picture(inquiry.run(0).state, self._workloads) if len(inquiry.world.nodes) <= LARGEST_MAP else None
         except OutOfBudget:
             return None
 
 
 def _chosen(setup: Setup, names: Collection[str]) -> list[Workload]:
-    found = [find_workload(setup.world.workloads, name) for name in names]
-    if problems := [Problem(None, None, "--workload", cause) for cause in found if isinstance(cause, str)]:
-        raise InputError(problems)
-    return list(dict.fromkeys(one for one in found if isinstance(one, Workload)))
+    workloads = setup.world.workloads
+    try:
+        return list(dict.fromkeys(workloads[workload_id(name, workloads)] for name in names))
+    except NotFound as error:
+        raise InputError.of(str(error), field="--workload") from error

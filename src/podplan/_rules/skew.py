@@ -17,6 +17,9 @@ from podplan._simulation.status import is_stuck, own_spread, wanted_pods
 from podplan._simulation.workloads import PodKind, Style
 from podplan._wording import counted, listed, natural_order
 
+_MOST_GROWTH = 1_000
+"""An autoscaler's maximum is sometimes a number that only means "no limit"."""
+
 
 class _SkewQuestion(Question):
     def has_hard_spread(self) -> bool:
@@ -106,7 +109,9 @@ class ScaleDownSkew(_SkewQuestion):
     def _peak(self) -> int:
         """A workload that starts at its autoscaler's minimum shrinks only after it has grown."""
         autoscaler, replicas = self.inquiry.setup.autoscalers.get(self.workload.id), self.workload.replicas
-        return autoscaler.spec.max_replicas if autoscaler and 0 < replicas <= autoscaler.spec.min_replicas else replicas
+        if not autoscaler or not 0 < replicas <= autoscaler.spec.min_replicas:
+            return replicas
+        return min(autoscaler.spec.max_replicas, replicas + _MOST_GROWTH)
 
     @cached_property
     def _smaller(self) -> dict[int, Trial]:

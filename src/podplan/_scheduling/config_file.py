@@ -10,6 +10,7 @@ import msgspec
 from podplan._errors import InputError, Problem
 from podplan._objects.meta import FieldPath, field_name
 from podplan._objects.pod import NodeAffinity
+from podplan._objects.raw import without_nulls
 from podplan._scheduling import config_schema as schema
 from podplan._scheduling.config import CPU_AND_MEMORY, FILTERS, WEIGHTS, FitStrategy, Profile, SchedulerConfig
 
@@ -58,7 +59,7 @@ class _Reader:
             if not isinstance(document, Mapping) or document.get(key) != wanted:
                 self._refuse((key,), f"must be {wanted}")
                 raise InputError(self._problems)
-        parsed = self._convert(_without_nulls(document), schema.Configuration, ())
+        parsed = self._convert(without_nulls(document), schema.Configuration, ())
         if parsed is None:
             raise InputError(self._problems)
         profiles = {}
@@ -197,9 +198,3 @@ def _enabled(points: Mapping[str, schema.PluginSet], point: str, able: tuple[str
 def _without(plugins: dict[str, int], disabled: tuple[schema.Weighted, ...]) -> dict[str, int]:
     names = {plugin.name for plugin in disabled}
     return {} if "*" in names else {name: weight for name, weight in plugins.items() if name not in names}
-
-
-def _without_nulls(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
-    return [_without_nulls(item) for item in value] if isinstance(value, list) else value

@@ -1,7 +1,6 @@
 """Reads the steps of `simulate`."""
 
-import difflib
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
@@ -10,6 +9,7 @@ from podplan._cluster.storage import claim_key
 from podplan._errors import InputError, Problem
 from podplan._manifests.inventory import Inventory
 from podplan._manifests.limits import MAX_REPLICAS
+from podplan._names import NotFound, no_such, workload_id
 from podplan._objects.labels import HOSTNAME
 from podplan._objects.meta import Object
 from podplan._objects.node import Node
@@ -31,7 +31,6 @@ _USAGE = {
     "zone-down": "zone-down ZONE",
     "upgrade": "upgrade [surge]",
 }
-_SHORT_KINDS = {"deploy": "deployment", "sts": "statefulset", "ds": "daemonset", "rs": "replicaset"}
 
 
 class _BadStep(Exception):
@@ -58,7 +57,7 @@ class Script:
         for step in steps:
             try:
                 self._add(" ".join(step.split()), *step.strip().partition(" ")[::2])
-            except _BadStep as error:
+            except (_BadStep, NotFound) as error:
                 problems.append(Problem(None, None, f"--do {step!r}", str(error)))
         if problems:
             raise InputError(problems)
@@ -127,9 +126,7 @@ class Script:
             self._world.kinds.later_claims[claim_key(obj)] = obj
 
     def _workload(self, name: str) -> Workload:
-        workload = find_workload(self._world.workloads, name)
-        if isinstance(workload, str):
-            raise _BadStep(workload)
+        workload = self._world.workloads[workload_id(name, self._world.workloads)]
         if not self._setup.is_scheduled_here(workload):
             raise _BadStep(f"{workload.id} names another scheduler, so its pods cannot be placed")
         self._setup.named[workload] = None
@@ -139,14 +136,14 @@ class Script:
         indices = self._world.cluster.node_index.indices
         name = name.removeprefix("node/")
         if name not in indices:
-            raise _BadStep(_no_such("node", name, indices))
+            raise no_such("node", name, indices)
         self.named_nodes.add(indices[name])
         return indices[name]
 
     def _zone(self, name: str) -> tuple[int, ...]:
         nodes = tuple(index for index, node in enumerate(self._world.nodes) if node.zone == name)
         if not nodes:
-            raise _BadStep(_no_such("zone", name, dict.fromkeys(node.zone for node in self._world.nodes if node.zone)))
+            raise no_such("zone", name, dict.fromkeys(node.zone for node in self._world.nodes if node.zone))
         self.named_zones.add(name)
         return nodes
 
@@ -161,28 +158,3 @@ class Script:
                 replace(node, metadata=replace(node.metadata, name=name, labels=labels))
             )
         return twins
-
-
-def find_workload(workloads: dict[str, Workload], name: str) -> Workload | str:
-    """By id, or as kubectl names it, or by its bare name. If there is not just one, the cause."""
-    if name in workloads:
-        return workloads[name]
-    *qualifiers, bare = name.split("/")
-    kind = qualifiers[0].lower().removesuffix(".apps") if qualifiers else ""
-    kind = _SHORT_KINDS.get(kind, kind).removesuffix("s")
-    found = [
-        workload
-        for workload in workloads.values()
-        if workload.name == bare
-        and (not qualifiers or kind == workload.id.partition("/")[0].lower() or qualifiers == [workload.namespace])
-        and qualifiers[1:] in ([], [workload.namespace])
-    ]
-    if len(found) > 1:
-        return f"{name!r} could be {listed((workload.id for workload in found), joiner='or')}"
-    return found[0] if found else _no_such("workload", name, workloads)
-
-
-def _no_such(what: str, name: str, known: Collection[str]) -> str:
-    near = difflib.get_close_matches(name, known, n=1, cutoff=0.85)
-    hint = f"did you mean {near[0]!r}?" if near else f"there {'are' if known else 'is none'} {listed(known, 6)}".strip()
-    return f"no {what} {name!r}; {hint}"

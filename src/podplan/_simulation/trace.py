@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 
-from podplan._controllers.node_lifecycle import is_unreachable
+from podplan._controllers.node_lifecycle import node_status
 from podplan._objects.node import Node
-from podplan._results import NodeStatus, NodeView, Picture, PodGroup, PodPhase, TraceStep
+from podplan._results import NodeView, Picture, PodGroup, PodPhase, TraceStep
 from podplan._simulation.events import Event, Move, NodeChange
 from podplan._simulation.pods import BOUND, DOOMED, LOST, NOMINATED, PENDING, READY, STARTING, TERMINATING, Phase
 from podplan._simulation.state import State
@@ -42,10 +42,7 @@ _WORDS = {
 
 
 def node_view(world: World, index: int, node: Node | None) -> NodeView:
-    status: NodeStatus = "absent"
-    if node:
-        status = "down" if is_unreachable(node) else "cordoned" if node.spec.unschedulable else "ready"
-    return NodeView(name=world.nodes[index].name, zone=(node or world.nodes[index]).zone, status=status)
+    return NodeView(name=world.nodes[index].name, zone=(node or world.nodes[index]).zone, status=node_status(node))
 
 
 def picture(state: State, workloads: Iterable[Workload], nodes: Iterable[int] | None = None) -> Picture:

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from podplan._fixes.edit import Raw, value_at
+from podplan._fixes.edit import Raw
 from podplan._fixes.writing.style import Style, column_of, dash_before, is_nested, line_start
 from podplan._fixes.writing.tree import Written, parse
 from podplan._manifests.source import Source
 from podplan._manifests.yaml_values import ValueBuilder, YamlError
 from podplan._objects.meta import FieldPath
+from podplan._objects.raw import value_at
 
 _LINE_END = re.compile(r"\r\n?|\n|\Z")
 _COLON = re.compile(r"\s*:")

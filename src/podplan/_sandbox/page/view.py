@@ -11,8 +11,9 @@ from podplan._sandbox.control.index import name_of, uid_of
 from podplan._sandbox.control.nodes import is_managed
 from podplan._sandbox.control.plane import ControlPlane
 from podplan._sandbox.control.pod_status import is_ready, is_waiting
-from podplan._sandbox.page.workloads import Workloads, natural_order
+from podplan._sandbox.page.workloads import Workloads
 from podplan._scheduling.named import NamedCluster
+from podplan._wording import natural_order
 
 _EVENTS_SHOWN = 12
 

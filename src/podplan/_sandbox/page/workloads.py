@@ -1,6 +1,5 @@
 """Sorts pods by workload and revision, and sums up each workload for the page."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -22,11 +21,7 @@ from podplan._sandbox.control.index import Index, is_deleted, labels_of, name_of
 from podplan._sandbox.control.pod_status import is_finished, is_ready
 from podplan._sandbox.control.replica_set import REPLICA_FAILURE
 from podplan._scheduling.named import NamedCluster
-
-
-def natural_order(name: str) -> list[tuple[int, str]]:
-    """So that node-2 comes before node-10."""
-    return [(len(part) * (index % 2), part) for index, part in enumerate(re.split(r"([0-9]+)", name))]
+from podplan._wording import natural_order
 
 
 @dataclass
