@@ -1,5 +1,7 @@
 """The `podplan` program: finds the command, and turns failures into exit statuses."""
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -13,6 +15,7 @@ from podplan._cli import status
 from podplan._errors import InputError
 from podplan._reports.escape import printable
 
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 # Summaries stand here so that `podplan --help` imports no command.
 _COMMANDS = {
     "check": "Find rollouts, drains and outages that go wrong.",
@@ -88,6 +91,10 @@ def app() -> None:
 def main() -> NoReturn:
     # Starting NumPy's thread pool takes longer than a small check, and podplan does no linear algebra.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Searches make many small objects and few cycles, so the default pace of collection mostly finds nothing.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # Nor is there any point in one last look for cycles as the process ends.
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     as_plugin = Path(sys.argv[0]).stem == "kubectl-podplan"
