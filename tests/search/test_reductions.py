@@ -101,7 +101,8 @@ def test_no_argument_from_the_hard_rules_contradicts_the_search(seed):
 @pytest.mark.parametrize("rule", ["node-outage", "zone-outage"])
 def test_what_the_argument_from_scores_rules_out_happens_in_no_run(seed, rule):
     scenes = Scenes(Inquiry(Setup(loaded(uneven_case(seed), None), for_check=True), 0, None))
-    question = QUESTIONS[rule](next(one for one in scenes.inquiry.setup.named if one.name == "web"))
+    (web,) = (workload for workload in scenes.inquiry.setup.named if workload.name == "web")
+    question = QUESTIONS[rule](scenes, web)
     searches = Searches(question)
     assert not (question.is_prevented(Budget(WORK)) and searches.failure(searches.exact, Budget(100 * WORK)))
 
