@@ -182,6 +182,11 @@ CASES = {
             "always",
             "cannot be worked out",
         ),
+        "comes back, but need not": (
+            [*SIX, web(3, affinity=b.apart_from("web", ZONE), tolerations=[{"operator": "Exists"}])],
+            "never",
+            "",
+        ),
         "comes back": ([*THREE, web(1, nodeName="node-1")], "always", "is never empty"),
     },
 }

@@ -25,7 +25,10 @@ from tests.search.small_cases import small_case, steps_for, uneven_case
 FIRST, LAST = map(int, os.environ.get("PODPLAN_SEEDS", "0-59").split("-"))
 WORK = 12_000
 
-pytestmark = pytest.mark.parametrize("seed", range(FIRST, LAST + 1))
+RARE = (3563, 3721)
+"""A pod that returns to a drained node; new pods that share a node and leave the other in their zone empty."""
+
+pytestmark = pytest.mark.parametrize("seed", sorted({*range(FIRST, LAST + 1), *RARE}))
 
 
 def loaded(objects, shape):

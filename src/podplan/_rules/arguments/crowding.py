@@ -152,7 +152,9 @@ class Crowding:
                 placed[node] += 1
         zone = mask_of(favoured)
         state = self._suppose(placed, lambda node: self._world.nodes[node].zone == self._world.nodes[favoured[0]].zone)
-        are_stacked = any(1 < len(nodes) < count for nodes, count in zip(ranked, counts, strict=True))
+        are_stacked = any(
+            1 < len(nodes) < count + (nodes is favoured) for nodes, count in zip(ranked, counts, strict=True)
+        )
         if are_stacked or not state.scheduler().feasible(self._kind.cls) & zone:
             return True  # With so few nodes, it matters which are taken.
         if len(ranked) == 1:

@@ -69,12 +69,20 @@ def blocks_drain(state: State, workload: Workload) -> bool:
         return False
     if still_listed(state, workload):
         return True
-    # A pod on a dead node never goes. One that came back because only this node takes it would come back again.
+    # A pod on a dead node never goes.
     return any(
-        phase == TERMINATING or not state.scheduler().feasible(kind.cls) & ~(1 << node) or bool(kind.node_name)
-        for kind, phase, other, _ in state.pods(workload).each(BOUND)
+        phase == TERMINATING or _would_come_back(state, kind, phase, node)
+        for kind, phase, other, _ in list(state.pods(workload).each(BOUND))
         if other == node
     )
+
+
+def _would_come_back(state: State, kind: PodKind, phase: Phase, node: int) -> bool:
+    """Whether, if it were evicted once more, no other node would take its replacement."""
+    without = state.copy()
+    without.begin("suppose")
+    without.move(kind, phase, None, node)
+    return bool(kind.node_name) or not without.scheduler().feasible(kind.cls) & ~(1 << node)
 
 
 class UpgradeNode(Step):
