@@ -20,7 +20,7 @@ from conformance.plane.control_plane import ControlPlane, free_ports
 
 _TARGET_RATIO = 40
 _TARGET_SECONDS, _TARGET_GIB = 60, 2
-_RUNS = 3
+_RUNS = 10
 _RULES: dict[str, Json] = {
     "plain pods": {},
     "zone and hostname spread": {
@@ -53,16 +53,14 @@ def run(nodes: int = 5_000) -> list[Row]:
 def _podplan_rate(cluster: list[Json], deployment: Json) -> float:
     pods: int = deployment["spec"]["replicas"]
     single = deployment | {"spec": deployment["spec"] | {"replicas": 1}}
-    return pods / max(_simulate_seconds(cluster, deployment) - _simulate_seconds(cluster, single), 0.01)
-
-
-def _simulate_seconds(cluster: list[Json], deployment: Json) -> float:
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "cluster.json"
-        path.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": [*cluster, deployment]}))
-        costs = [measure_podplan("simulate", path, "-o", "json") for _ in range(_RUNS)]
-    _require_placed(costs[0].stdout, deployment["spec"]["replicas"])
-    return min(cost.seconds for cost in costs)
+        paths = [Path(folder, name) for name in ("all.json", "one.json")]
+        for path, workload in zip(paths, (deployment, single), strict=True):
+            path.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": [*cluster, workload]}))
+        # The difference is small, so the two take turns: a slow spell of the machine then hits both.
+        runs = [[measure_podplan("simulate", path, "-o", "json") for path in paths] for _ in range(_RUNS)]
+    _require_placed(runs[0][0].stdout, pods)
+    return pods / (min(whole.seconds for whole, _ in runs) - min(one.seconds for _, one in runs))
 
 
 def _require_placed(report: str, pods: int) -> None:
