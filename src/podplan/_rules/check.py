@@ -92,9 +92,7 @@ class _Check:
 
     def _asked_about(self) -> list[Workload]:
         setup = self._inquiry.setup
-        asked = _chosen(setup, self._options.workloads) if self._options.workloads else list(setup.named)
-        unmodelled = {entry.object for entry in self._loaded.not_checked}
-        return [one for one in asked if setup.is_scheduled_here(one) and one.id not in unmodelled]
+        return setup.modelled(_chosen(setup, self._options.workloads) if self._options.workloads else setup.named)
 
     def _decide_all(self, found: dict[int, list[Result]]) -> None:
         """With a time limit, every question is first given little work, and what is undecided gets ever more."""

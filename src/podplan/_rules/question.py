@@ -46,7 +46,7 @@ class Question:
         raise NotImplementedError
 
     def fails(self, end: End[State]) -> bool:
-        raise NotImplementedError
+        return is_stuck(end, self.workload)
 
     def cause(self, end: End[State]) -> Cause:
         raise NotImplementedError

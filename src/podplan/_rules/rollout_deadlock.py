@@ -10,7 +10,7 @@ from podplan._search.model import End
 from podplan._simulation.causes import Blame, Cause, stuck_cause
 from podplan._simulation.pods import ON_NODE
 from podplan._simulation.state import State
-from podplan._simulation.status import is_stuck, shortfall, wanted_pods
+from podplan._simulation.status import shortfall, wanted_pods
 from podplan._wording import counted
 
 
@@ -24,9 +24,6 @@ class RolloutDeadlock(RolloutQuestion):
 
     def starts_from(self, deployed: End[State]) -> bool:
         return self.inquiry.is_rolling(self.workload) or super().starts_from(deployed)
-
-    def fails(self, end: End[State]) -> bool:
-        return is_stuck(end, self.workload)
 
     def cause(self, end: End[State]) -> Cause:
         state, workload = end.state, self.workload

@@ -9,7 +9,7 @@ from podplan._rules.question import Question
 from podplan._search.model import End
 from podplan._simulation.causes import Blame, Cause, stuck_cause
 from podplan._simulation.state import State
-from podplan._simulation.status import is_stuck, shortfall
+from podplan._simulation.status import shortfall
 from podplan._wording import counted
 
 
@@ -24,9 +24,6 @@ class ScaleUpBlocked(Question):
 
     def trials(self, deployed: State) -> Sequence[Trial]:
         return [self._scaling]
-
-    def fails(self, end: End[State]) -> bool:
-        return is_stuck(end, self.workload)
 
     def severity(self, end: End[State]) -> int:
         return shortfall(end.state, self.workload)

@@ -13,7 +13,7 @@ from podplan._simulation.actions import Apply, Spec
 from podplan._simulation.causes import Cause, stuck_cause
 from podplan._simulation.model import Choices
 from podplan._simulation.state import State
-from podplan._simulation.status import is_stuck, shortfall, wanted_pods
+from podplan._simulation.status import shortfall, wanted_pods
 from podplan._simulation.workloads import Style
 from podplan._wording import counted
 
@@ -32,9 +32,6 @@ class Unschedulable(Question):
 
     def trials(self, deployed: State) -> Sequence[Trial]:
         return [self._next_job]
-
-    def fails(self, end: End[State]) -> bool:
-        return is_stuck(end, self.workload)
 
     def severity(self, end: End[State]) -> int:
         return shortfall(end.state, self.workload)

@@ -50,8 +50,8 @@ class Verdicts:
     @cached_property
     def workloads(self) -> list[str]:
         """Those that `check` asks about."""
-        setup, unmodelled = self.inquiry.setup, {entry.object for entry in self.loaded.not_checked}
-        return [one.id for one in setup.named if setup.is_scheduled_here(one) and one.id not in unmodelled]
+        setup = self.inquiry.setup
+        return [one.id for one in setup.modelled(setup.named)]
 
     def learn(self, results: Iterable[Result]) -> None:
         """Takes over what `check` found for this input."""

@@ -18,7 +18,7 @@ from podplan._rules.searches import Searches
 from podplan._rules.skew import RolloutSkew, ScaleDownSkew
 from podplan._rules.unschedulable import Unschedulable
 from podplan._rules.zone_recovery import ZoneRecovery
-from podplan._search.budget import Budget, OutOfBudget
+from podplan._search.budget import OutOfBudget
 from podplan._simulation.workloads import Workload
 
 QUESTIONS: dict[str, type[Question]] = {
@@ -72,9 +72,7 @@ def _ever_deploys(question: Question, deploying: Answer, work: int) -> bool:
     if deploying.likelihood != 1:
         return True
     try:
-        return deploying.verdict != "always" and Searches(question).ever_deploys(
-            Budget(work // 10, question.inquiry.deadline)
-        )
+        return deploying.verdict != "always" and Searches(question).ever_deploys(question.inquiry.budget(work // 10))
     except OutOfBudget:
         return False
 

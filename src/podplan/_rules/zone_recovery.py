@@ -11,7 +11,7 @@ from podplan._search.model import End
 from podplan._simulation.causes import Cause, stuck_cause
 from podplan._simulation.pods import BOUND, LOST
 from podplan._simulation.state import State
-from podplan._simulation.status import is_stuck, shortfall
+from podplan._simulation.status import shortfall
 from podplan._simulation.workloads import Style
 from podplan._wording import counted, zone_title
 
@@ -34,9 +34,6 @@ class ZoneRecovery(Question):
         hosts = {self.world.nodes[node].zone for node in deployed.pods(self.workload).by_node(BOUND)}
         may_be_preempted = self.kind.cls.priority < self.world.priorities[-1]
         return [outage for zone, outage in self.inquiry.outages.items() if zone in hosts or may_be_preempted]
-
-    def fails(self, end: End[State]) -> bool:
-        return is_stuck(end, self.workload)
 
     def severity(self, end: End[State]) -> int:
         return shortfall(end.state, self.workload)

@@ -1,7 +1,7 @@
 """What a run takes for granted, and what it leaves out."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice, permutations
+from itertools import permutations
 
 from podplan._controllers.attachment import attaches_to_one_node
 from podplan._objects.pod import Pod
@@ -83,17 +83,20 @@ def _about_order(setup: Setup) -> Iterator[str]:
     deployed = list(dict.fromkeys(spec.workload for spec in setup.specs))
     if setup.together or len(deployed) < 2:
         return
-    relations, start = Relations(setup.world), setup.start()
-    related = any(
-        relations.between(one, other) or relations.share_policy(one, other, start.policies)
-        for one, other in islice(permutations(deployed, 2), _PAIRS_TRIED)
-    )
-    if related or len(deployed) ** 2 > _PAIRS_TRIED or not Headroom(start, deployed).is_roomy(deployed):
+    if len(deployed) ** 2 > _PAIRS_TRIED or _bear_on_each_other(setup, deployed):
         yield (
             "The workloads bear on each other, and are deployed in input order "
             f"({listed((one.name for one in deployed), 6)}), each settling before the next. "
             "--together tries every order."
         )
+
+
+def _bear_on_each_other(setup: Setup, workloads: list[Workload]) -> bool:
+    relations = Relations(setup.world)
+    return any(
+        relations.between(one, other) or relations.share_policy(one, other, setup.first_policies)
+        for one, other in permutations(workloads, 2)
+    ) or not Headroom(setup.start(), workloads).is_roomy(workloads)
 
 
 def _left_out(setup: Setup) -> Iterator[NotChecked]:
@@ -117,7 +120,7 @@ def _left_out(setup: Setup) -> Iterator[NotChecked]:
                 yield NotChecked(object=workload.id, why=why)
     for pod in setup.standing.misplaced:
         yield NotChecked(object=pod.id, why=f"its node, {pod.spec.node_name}, is not in the input")
-    policies = setup.start().policies
+    policies = setup.first_policies
     makers = (
         one for one in setup.named if isinstance(one.owner, StatefulSet) and one.owner.spec.volume_claim_templates
     )

@@ -9,6 +9,7 @@ from podplan._cluster.pod_class import PodClasses
 from podplan._cluster.state import Cluster
 from podplan._controllers.node_autoscaler import queues
 from podplan._inputs.loaded import Loaded
+from podplan._manifests.inventory import Inventory
 from podplan._objects.meta import Object
 from podplan._objects.pod import Pod
 from podplan._objects.policy import HorizontalPodAutoscaler, PodDisruptionBudget, Service
@@ -40,7 +41,7 @@ class Setup:
         """What is neither a pod nor makes any."""
         self.admission = Admission(self.objects, loaded.version, not loaded.standing)
         self.autoscalers = {one.target_id: one for one in self.objects if isinstance(one, HorizontalPodAutoscaler)}
-        self.world = _empty_world(loaded, self.objects, [*inventory.objects, *later])
+        self.world = _empty_world(loaded, inventory, self.objects, later)
         self.standing = Standing(self.world, self.admission)
         self.specs: list[Spec] = []
         """What is deployed, in order."""
@@ -51,11 +52,11 @@ class Setup:
         self.held_in_range: dict[Workload, None] = {}
         self.for_check = for_check
         self._discover(Ownership(inventory.objects))
-        self._policies = Policies(self.objects)
+        self.first_policies = Policies(self.objects)
 
     def start(self) -> State:
         """Ask only once every workload and node has been added."""
-        state = State(self.world, self._policies)
+        state = State(self.world, self.first_policies)
         state.active = {one: None for one in self.world.base if any(steps_of(state, one))}
         return state
 
@@ -119,6 +120,11 @@ class Setup:
         kind = self.world.kinds.examples(workload.latest)[0]
         return bool(kind.node_name) or self.world.scheduler.handles(kind.cls)
 
+    def modelled(self, workloads: Iterable[Workload]) -> list[Workload]:
+        """Those of which a verdict can be given."""
+        left_out = {entry.object for entry in self.loaded.not_checked}
+        return [one for one in workloads if self.is_scheduled_here(one) and one.id not in left_out]
+
     def _within_range(self, workload: Workload, replicas: int | None, *, first: bool) -> int | None:
         autoscaler = self.autoscalers.get(workload.id)
         asked = 1 if replicas is None and first else replicas
@@ -173,15 +179,15 @@ def _is_unplaced(obj: Object) -> bool:
     return isinstance(obj, Pod) and not obj.spec.node_name
 
 
-def _empty_world(loaded: Loaded, settings: list[Object], everything: list[Object]) -> World:
+def _empty_world(loaded: Loaded, inventory: Inventory, settings: list[Object], later: Iterable[Object]) -> World:
     cluster = Cluster(settings, loaded.version, assume_missing=not loaded.standing, provisioning=True)
-    selectors = json.encode(list(_selecting_parts(everything)))
+    selectors = json.encode(list(_selecting_parts((*inventory.objects, *later))))
     kinds = Kinds(
         cluster,
         PodClasses(version=loaded.version),
         identity_matters=any(key.encode() in selectors for key in IDENTITY_LABELS),
     )
-    world = World(loaded.cluster + loaded.manifests, cluster, Scheduler(cluster, loaded.scheduler_config), kinds)
+    world = World(inventory, cluster, Scheduler(cluster, loaded.scheduler_config), kinds)
     for pool in loaded.pools:
         absent = [node for node in pool.spare_nodes() if node.name not in cluster.node_index.indices]
         indices = {node.name: world.add_absent_node(node) for node in absent}

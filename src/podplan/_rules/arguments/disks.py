@@ -5,7 +5,8 @@ from podplan._controllers.stateful_set import ordinals
 from podplan._objects.workloads import StatefulSet
 from podplan._rules.arguments.scene import Scenes
 from podplan._scheduling.volumes import resolve_claims
-from podplan._simulation.workloads import PodKind, Revision
+from podplan._simulation.workloads import PodKind, Revision, Workload
+from podplan._simulation.world import World
 
 
 def has_only_its_own_claims(scenes: Scenes, kind: PodKind) -> bool:
@@ -19,6 +20,11 @@ def has_only_its_own_claims(scenes: Scenes, kind: PodKind) -> bool:
         if not declared.spec.volume_name and storage.unclaimed(storage.class_name(declared)):
             return False
     return True
+
+
+def claims_are_all_new(world: World, workload: Workload) -> bool:
+    """If so, one ordinal's claims stand for every other's."""
+    return workload not in world.base and not (world.kinds.declares_claims or world.cluster.storage.volumes)
 
 
 def disk_reaches(scenes: Scenes, kind: PodKind) -> list[Mask]:
@@ -46,9 +52,7 @@ def stays_in_its_zones(scenes: Scenes, revision: Revision) -> bool:
         or len(revision.workload.revisions) > 2
     ):
         return False
-    all_alike = revision.workload not in world.base and not (
-        world.kinds.declares_claims or world.cluster.storage.volumes
-    )
+    all_alike = claims_are_all_new(world, revision.workload)
     for ordinal in ordinals(owner.spec, 1 if all_alike else revision.workload.replicas):
         kind = world.kinds.new(revision, ordinal)
         if not has_only_its_own_claims(scenes, kind):

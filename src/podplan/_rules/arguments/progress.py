@@ -6,7 +6,7 @@ from podplan._controllers.node_autoscaler import may_bring_node
 from podplan._controllers.node_lifecycle import seconds_until_eviction
 from podplan._controllers.stateful_set import ordinals
 from podplan._objects.workloads import StatefulSet
-from podplan._rules.arguments.disks import disk_reaches, has_only_its_own_claims
+from podplan._rules.arguments.disks import claims_are_all_new, disk_reaches, has_only_its_own_claims
 from podplan._rules.arguments.room import Room
 from podplan._rules.arguments.scene import Disturbance, Scene, Scenes
 from podplan._simulation import relations as ways
@@ -143,11 +143,8 @@ def _distinct_kinds(scene: Scene, revision: Revision, replicas: int) -> list[Pod
         return [*waiting, *(kind for one in revisions for kind in kinds.examples(one))]
     fixed = {kind.ordinal for kind, _ in scene.state.pods(workload).groups}
     moving = [ordinal for ordinal in ordinals(owner.spec, replicas) if ordinal not in fixed]
-    storage = scene.state.world.cluster.storage
-    if workload not in scene.state.world.base and not (
-        kinds.identity_matters or storage.volumes or kinds.declares_claims
-    ):
-        moving = moving[:1]  # Their claims are all still to be made, and so alike.
+    if claims_are_all_new(scene.state.world, workload) and not kinds.identity_matters:
+        moving = moving[:1]
     return [*waiting, *(kinds.new(one, ordinal) for one in revisions for ordinal in moving)]
 
 
