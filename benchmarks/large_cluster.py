@@ -13,11 +13,11 @@ import msgspec
 from benchmarks.large_workloads import BATCH, Workload, varied_workloads
 from conformance import builders
 from conformance.plane.client import Json
-from podplan._live.reading import ClusterReading, Coverage
-from podplan._live.snapshot import encode_snapshot
-from podplan._manifests.inventory import Inventory
-from podplan._objects.kinds import KINDS
-from podplan._objects.labels import DEPLOYMENT_REVISION
+from podplan._kube.objects.kinds import KINDS
+from podplan._kube.objects.labels import DEPLOYMENT_REVISION
+from podplan._sources.live.reading import ClusterReading, Coverage
+from podplan._sources.live.snapshot import encode_snapshot
+from podplan._sources.manifests.inventory import Inventory
 
 ZONES = ("zone-a", "zone-b", "zone-c")
 _NODE_CORES = (8, 16, 16, 32)

@@ -11,7 +11,7 @@ import yaml
 
 from benchmarks.large_cluster import Size, manifests, running
 from benchmarks.row import Row
-from podplan._manifests.read import read_paths
+from podplan._sources.manifests.read import read_paths
 
 _LIST_SECONDS = 5
 _YAML_SECONDS = 0.5

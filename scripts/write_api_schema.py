@@ -1,6 +1,6 @@
 """Print the sandbox's table of API fields: names, protobuf numbers, types and how lists merge.
 
-usage: python scripts/write_api_schema.py FOLDER > src/podplan/_sandbox/api/schema.txt
+usage: python scripts/write_api_schema.py FOLDER > src/podplan/_servers/sandbox/api/schema.txt
 FOLDER holds the Go modules `api` and `apimachinery` of the Kubernetes version to follow.
 """
 
@@ -8,8 +8,8 @@ import re
 import sys
 from pathlib import Path
 
-from podplan._sandbox.api.resources import BUILT_IN
-from podplan._sandbox.api.schema import EXTRA_KINDS, type_name
+from podplan._servers.sandbox.api.resources import BUILT_IN
+from podplan._servers.sandbox.api.schema import EXTRA_KINDS, type_name
 
 HEADER = """\
 # The fields of the Kubernetes API; written by scripts/write_api_schema.py and read by schema.py.

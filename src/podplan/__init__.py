@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from podplan._errors import InputError
 
 if TYPE_CHECKING:
+    from podplan._analyses.explain.result import Explanation
     from podplan._api import audit, check, explain, simulate
-    from podplan._explain.result import Explanation
     from podplan._results import Outcome, Report, Result, Simulation
 
 __all__ = [
@@ -28,7 +28,7 @@ __all__ = [
 
 _HOMES = {
     "podplan._api": ("audit", "check", "explain", "simulate"),
-    "podplan._explain.result": ("Explanation",),
+    "podplan._analyses.explain.result": ("Explanation",),
     "podplan._results": ("Outcome", "Report", "Result", "Simulation"),
 }
 

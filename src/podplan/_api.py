@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterable
 from typing import TypedDict, Unpack
 
-from podplan._catalogue import CHECK_RULES
+from podplan._analyses.catalogue import CHECK_RULES
+from podplan._analyses.explain.result import Explanation
 from podplan._errors import InputError
-from podplan._explain.result import Explanation
-from podplan._inputs.load import load, require_workloads, update_reader
-from podplan._inputs.options import InputOptions, Manifest
 from podplan._results import Report, Simulation
+from podplan._sources.load import load, require_workloads, update_reader
+from podplan._sources.options import InputOptions, Manifest
 
 _Path = str | os.PathLike[str]
 
@@ -38,9 +38,9 @@ def check(
     **inputs: Unpack[_Inputs],
 ) -> Report:
     """Asks each rule of each workload, over every order of events. Raises InputError."""
-    from podplan._fixes.suggest import fix_adder
-    from podplan._gate.waivers import apply_waivers
-    from podplan._rules.check import CheckOptions, run_check
+    from podplan._analyses.check.check import CheckOptions, run_check
+    from podplan._analyses.fix.suggest import fix_adder
+    from podplan._reports.gate.waivers import apply_waivers
 
     rules = _several(only)
     if unknown := [rule for rule in rules if rule not in CHECK_RULES]:
@@ -64,7 +64,7 @@ def simulate(
     **inputs: Unpack[_Inputs],
 ) -> Simulation:
     """Deploys, then takes each step, such as `"drain node-1"`. Raises InputError."""
-    from podplan._simulation.simulate import run_simulation
+    from podplan._analyses.simulate.simulate import run_simulation
 
     options = _options(manifests, inputs)
     loaded = load(options)
@@ -82,15 +82,15 @@ def simulate(
 
 def explain(*manifests: Manifest, pod: str, **inputs: Unpack[_Inputs]) -> Explanation:
     """One scheduling decision for `pod`, which is `NAMESPACE/NAME` or a workload's id. Raises InputError."""
-    from podplan._explain.explain import run_explain
+    from podplan._analyses.explain.explain import run_explain
 
     return run_explain(load(_options(manifests, inputs)), pod)
 
 
 def audit(*manifests: Manifest, **inputs: Unpack[_Inputs]) -> Report:
     """Asks the rules that need no search. Raises InputError."""
-    from podplan._audit.audit import run_audit
-    from podplan._gate.waivers import apply_waivers
+    from podplan._analyses.audit.audit import run_audit
+    from podplan._reports.gate.waivers import apply_waivers
 
     loaded = load(_options(manifests, inputs))
     return apply_waivers(run_audit(loaded), loaded)

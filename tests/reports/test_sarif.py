@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from podplan._reports.policy import Policy
 from podplan._reports.sarif import render_sarif
 from podplan._results import Location, Report
-from tests.fixes.helpers import beside_a_cache
+from tests.analyses.fix.helpers import beside_a_cache
 from tests.reports.samples import CONTROLS, MARKUP, sample_report
 from tests.support.cli import invoke
 from tests.support.files import write_yaml

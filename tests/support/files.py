@@ -4,7 +4,8 @@ from pathlib import Path
 
 import yaml
 
-SHARED = Path(__file__).parents[3] / "shared"
+ROOT = Path(__file__).parents[2]
+SHARED = ROOT.parent / "shared"
 
 
 class _NoAliases(yaml.SafeDumper):

@@ -6,7 +6,7 @@ from podplan._cli.loading import load_input
 from podplan._cli.options import input_options
 from podplan._cli.reporting import ReportOptions, finish, report_options
 from podplan._errors import InputError
-from podplan._inputs.options import InputOptions
+from podplan._sources.options import InputOptions
 
 
 @click.command("audit")
@@ -20,7 +20,7 @@ def command(inputs: InputOptions, reporting: ReportOptions) -> None:
 
     Every finding is a warning, so only --strict makes one fail the command.
     """
-    from podplan._audit.audit import run_audit
+    from podplan._analyses.audit.audit import run_audit
 
     if not inputs.paths and inputs.cluster is None and not inputs.live:
         raise InputError.of("nothing to audit; give a PATH, --cluster or --live")

@@ -6,7 +6,7 @@ from podplan._cli.loading import load_workloads
 from podplan._cli.options import budget_option, input_options, together_option
 from podplan._cli.progress import progress_line
 from podplan._cli.reporting import ReportOptions, finish, report_options
-from podplan._inputs.options import InputOptions
+from podplan._sources.options import InputOptions
 
 
 @click.command("check")
@@ -21,8 +21,8 @@ def command(inputs: InputOptions, together: bool, budget: float | None, reportin
 
     Exits with 0 if it passed, 1 if it failed, 2 on bad input, and 3 if an error-level rule is undecided.
     """
-    from podplan._fixes.suggest import fix_adder
-    from podplan._rules.check import CheckOptions, run_check
+    from podplan._analyses.check.check import CheckOptions, run_check
+    from podplan._analyses.fix.suggest import fix_adder
 
     loaded = load_workloads(inputs)
     with progress_line() as progress:

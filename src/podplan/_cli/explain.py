@@ -7,9 +7,9 @@ from podplan._cli.loading import load_workloads
 from podplan._cli.options import input_options, text_or_json
 from podplan._cli.output import new_page, print_document, print_page
 from podplan._cli.progress import elapsed_line
-from podplan._inputs.options import InputOptions
 from podplan._reports.explanation import draw_explanation
 from podplan._reports.json import render_json
+from podplan._sources.options import InputOptions
 
 
 @click.command("explain")
@@ -26,7 +26,7 @@ def command(inputs: InputOptions, pod: str, output: str) -> None:
 
     The input is taken as it stands: no controller runs, and no missing object is assumed. Exits with 1 if no node fits.
     """
-    from podplan._explain.explain import run_explain
+    from podplan._analyses.explain.explain import run_explain
 
     loaded = load_workloads(inputs)
     with elapsed_line("deciding"):

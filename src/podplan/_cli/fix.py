@@ -5,17 +5,17 @@ from pathlib import Path
 
 import click
 
-from podplan._catalogue import CHECK_RULES
+from podplan._analyses.catalogue import CHECK_RULES
+from podplan._analyses.fix.result import FixPlan
 from podplan._cli import status
 from podplan._cli.loading import load_workloads
 from podplan._cli.options import budget_option, input_options, text_or_json, together_option
 from podplan._cli.output import new_page, print_document, print_page
 from podplan._cli.progress import progress_line
 from podplan._cli.reporting import config_options, project_config
-from podplan._fixes.result import FixPlan
-from podplan._inputs.options import InputOptions
 from podplan._reports.fix_plan import draw_comments, draw_diff, whole_diff
 from podplan._reports.json import render_json
+from podplan._sources.options import InputOptions
 
 
 @click.command("fix")
@@ -50,8 +50,8 @@ def command(
 
     Exits with 1 if an error is left, with 2 on bad input, and with 3 if an error-level rule is undecided.
     """
-    from podplan._fixes.plan import run_fix
-    from podplan._rules.check import CheckOptions
+    from podplan._analyses.check.check import CheckOptions
+    from podplan._analyses.fix.plan import run_fix
 
     project = project_config(config, no_config)
     inputs = project.fill(inputs)

@@ -6,14 +6,14 @@ import click
 
 from podplan._cli.output import print_warnings
 from podplan._cli.progress import elapsed_line, progress_line
-from podplan._inputs.options import InputOptions
+from podplan._sources.options import InputOptions
 
 if TYPE_CHECKING:
-    from podplan._inputs.loaded import Loaded
+    from podplan._sources.loaded import Loaded
 
 
 def load_input(inputs: InputOptions) -> "Loaded":
-    from podplan._inputs.load import load
+    from podplan._sources.load import load
 
     if inputs.live:
         with progress_line() as progress:
@@ -27,7 +27,7 @@ def load_input(inputs: InputOptions) -> "Loaded":
 
 def load_workloads(inputs: InputOptions) -> "Loaded":
     """As `load_input`, for commands that have nothing to do without a workload."""
-    from podplan._inputs.load import require_workloads
+    from podplan._sources.load import require_workloads
 
     if not inputs.paths and inputs.cluster is None and not inputs.live:
         raise click.UsageError("Give a PATH, - for standard input, --cluster or --live.")

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from podplan._inputs.options import InputOptions
+from podplan._sources.options import InputOptions
 
 Callback = Callable[..., Any]
 Decorator = Callable[[Callback], Callback]

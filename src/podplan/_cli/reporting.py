@@ -8,26 +8,26 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import click
 
+from podplan._analyses.catalogue import RULES
 from podplan._atomic import write_atomically
-from podplan._catalogue import RULES
 from podplan._cli import status
 from podplan._cli.options import Callback, Decorator, with_flags
 from podplan._cli.output import new_page, print_document, print_page, print_warnings
 from podplan._errors import InputError
-from podplan._inputs.options import InputOptions
 from podplan._reports.escape import printable
 from podplan._reports.formats import FORMATS, render
 from podplan._reports.policy import FAILING_VERDICTS, Policy
 from podplan._reports.summary import Outcome, outcome
 from podplan._reports.text import draw_report
 from podplan._results import Report, Verdict
+from podplan._sources.options import InputOptions
 from podplan._wording import counted
 
 if TYPE_CHECKING:
-    from podplan._gate.baseline import Entry
-    from podplan._gate.config import Config
-    from podplan._gate.waivers import Waiver
-    from podplan._inputs.loaded import Loaded
+    from podplan._reports.gate.baseline import Entry
+    from podplan._reports.gate.config import Config
+    from podplan._reports.gate.waivers import Waiver
+    from podplan._sources.loaded import Loaded
 
 _STATUSES: dict[Outcome, int] = {
     "Passed": status.PASSED,
@@ -134,7 +134,7 @@ def report_options(command: Literal["check", "audit"]) -> Decorator:
 
 
 def project_config(named: Path | None, no_config: bool) -> "Config":
-    from podplan._gate.config import Config, find_config, read_config
+    from podplan._reports.gate.config import Config, find_config, read_config
 
     if named and no_config:
         raise InputError.of("give --config or --no-config, not both")
@@ -144,7 +144,7 @@ def project_config(named: Path | None, no_config: bool) -> "Config":
 
 def _baseline(path: Path | None, updating: bool) -> Sequence["Entry"]:
     """Read before the work starts, so that a bad file is refused at once, and never overwritten."""
-    from podplan._gate.baseline import read_baseline
+    from podplan._reports.gate.baseline import read_baseline
 
     if path is None and updating:
         raise InputError.of("needs --baseline FILE, or `baseline` in the config", file="--update-baseline")
@@ -159,8 +159,8 @@ def finish(
     report: Report, loaded: "Loaded", options: ReportOptions, add_fixes: Callable[[Report], Report] | None = None
 ) -> NoReturn:
     """Applies the waivers and the baseline, adds fixes for what they leave, prints the report and exits."""
-    from podplan._gate.baseline import apply_baseline
-    from podplan._gate.waivers import apply_waivers
+    from podplan._reports.gate.baseline import apply_baseline
+    from podplan._reports.gate.waivers import apply_waivers
 
     if options.output_file and _is_input(options.output_file, loaded):
         raise InputError.of("is part of the input; name another file for the report", file=str(options.output_file))
@@ -193,7 +193,7 @@ def _is_input(path: Path, loaded: "Loaded") -> bool:
 
 def _settled_baseline(report: Report, options: ReportOptions) -> Sequence["Entry"]:
     """The baseline to judge by, saved first under --update-baseline."""
-    from podplan._gate.baseline import updated, write_baseline
+    from podplan._reports.gate.baseline import updated, write_baseline
 
     if not options.update_baseline:
         return options.baseline

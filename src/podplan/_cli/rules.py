@@ -4,7 +4,7 @@ import textwrap
 
 import click
 
-from podplan._catalogue import RULES, Rule
+from podplan._analyses.catalogue import RULES, Rule
 
 _WIDTH = 88
 

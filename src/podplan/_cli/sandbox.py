@@ -10,12 +10,12 @@ import click
 from podplan._cli.loading import load_input
 from podplan._cli.options import input_options
 from podplan._cli.output import print_warnings
-from podplan._inputs.options import InputOptions
 from podplan._reports.escape import printable
+from podplan._sources.options import InputOptions
 from podplan._wording import counted
 
 if TYPE_CHECKING:
-    from podplan._sandbox.run import Ready
+    from podplan._servers.sandbox.run import SandboxAccess
 
 
 class _WithCommand(click.Command):
@@ -56,14 +56,14 @@ def command(ctx: click.Context, inputs: InputOptions, empty: bool, kubeconfig: P
     """
     import asyncio
 
-    from podplan._sandbox.api.kubeconfig import refuse_foreign
-    from podplan._sandbox.run import run_sandbox
+    from podplan._servers.sandbox.api.kubeconfig import refuse_foreign
+    from podplan._servers.sandbox.run import run_sandbox
 
     if kubeconfig:
         refuse_foreign(kubeconfig)
     loaded = load_input(inputs)
 
-    def announce(ready: "Ready") -> None:
+    def announce(ready: "SandboxAccess") -> None:
         print_warnings([*ready.skipped, *(f"{one.object} is not simulated: {one.why}" for one in loaded.not_checked)])
         lines = [f"A sandbox of Kubernetes {loaded.version} with {counted(ready.nodes, 'node')}."]
         lines.append(f"Watch it at {ready.page_url}")

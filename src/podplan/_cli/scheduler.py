@@ -11,7 +11,7 @@ from podplan._errors import InputError, Problem
 from podplan._reports.escape import printable
 
 if TYPE_CHECKING:
-    from podplan._scheduling.config import SchedulerConfig
+    from podplan._kube.scheduling.config import SchedulerConfig
 
 # The name also goes into a lease's name and a field selector.
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
@@ -24,8 +24,8 @@ class _LogLine(logging.Formatter):
 
 
 def _config(name: str, file: str | None) -> "SchedulerConfig":
-    from podplan._inputs.load import read_scheduler_config
-    from podplan._scheduling.config import SchedulerConfig
+    from podplan._kube.scheduling.config import SchedulerConfig
+    from podplan._sources.load import read_scheduler_config
 
     config = SchedulerConfig.default() if file is None else read_scheduler_config(file)
     if config.not_modelled:
@@ -60,8 +60,8 @@ def command(name: str, kubeconfig: str | None, context: str | None, scheduler_co
     Binds the pods whose spec.schedulerName is NAME, until SIGTERM or Ctrl-C. This is the one command that writes to
     a cluster.
     """
-    from podplan._live.kubeconfig import find_access
-    from podplan._live.scheduler.run import run_scheduler
+    from podplan._servers.scheduler.run import run_scheduler
+    from podplan._sources.live.kubeconfig import find_access
 
     handler = logging.StreamHandler()
     handler.setFormatter(_LogLine("%(asctime)s %(levelname)s %(message)s"))

@@ -7,9 +7,9 @@ from podplan._cli.loading import load_workloads
 from podplan._cli.options import budget_option, input_options, text_or_json, together_option
 from podplan._cli.output import new_page, print_document, print_page
 from podplan._cli.progress import elapsed_line
-from podplan._inputs.options import InputOptions
 from podplan._reports.json import render_json
 from podplan._reports.outcomes import draw_simulation
+from podplan._sources.options import InputOptions
 
 
 @click.command("simulate")
@@ -36,8 +36,8 @@ def command(
 
     Exits with 1 if an outcome is stuck, and with 3 if none is but the budget ran out.
     """
-    from podplan._inputs.load import update_reader
-    from podplan._simulation.simulate import run_simulation
+    from podplan._analyses.simulate.simulate import run_simulation
+    from podplan._sources.load import update_reader
 
     loaded = load_workloads(inputs)
     with elapsed_line("simulating"):

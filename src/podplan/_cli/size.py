@@ -10,9 +10,9 @@ from podplan._cli.options import budget_option, input_options, text_or_json, tog
 from podplan._cli.output import new_page, print_document, print_page
 from podplan._cli.progress import progress_line
 from podplan._cli.reporting import config_options, project_config
-from podplan._inputs.options import InputOptions
 from podplan._reports.json import render_json
 from podplan._reports.sizing import draw_sizing
+from podplan._sources.options import InputOptions
 
 
 @click.command("size")
@@ -30,9 +30,9 @@ def command(
 
     Exits with 1 if no size meets some goal, with 2 on bad input, and with 3 if an answer is not proved.
     """
-    from podplan._rules.check import CheckOptions
-    from podplan._search.budget import OutOfBudget
-    from podplan._sizing.size import run_size
+    from podplan._analyses.check.check import CheckOptions
+    from podplan._analyses.size.size import run_size
+    from podplan._engine.budget import OutOfBudget
 
     context = click.get_current_context()
     inputs = project_config(config, no_config).fill(inputs)

@@ -30,10 +30,10 @@ def command(file: str, kubeconfig: str | None, context: str | None, namespace: s
 
     The file holds only what placement needs: no Secrets, environment, commands or arguments.
     """
-    from podplan._live.read import read_live
-    from podplan._live.snapshot import encode_snapshot, refuse_to_replace_other_data
-    from podplan._objects.node import Node
-    from podplan._objects.pod import Pod
+    from podplan._kube.objects.node import Node
+    from podplan._kube.objects.pod import Pod
+    from podplan._sources.live.read import read_live
+    from podplan._sources.live.snapshot import encode_snapshot, refuse_to_replace_other_data
 
     if file != "-":
         refuse_to_replace_other_data(Path(file))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 
 from msgspec.structs import replace
 
-from podplan._explain.result import Explanation, NodeDecision, Objection, Remedy
+from podplan._analyses.explain.result import Explanation, NodeDecision, Objection, Remedy
 from podplan._reports.page import Cell, Page
 from podplan._reports.text import draw_caveats, draw_left_out
 from podplan._wording import counted, listed

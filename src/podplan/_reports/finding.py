@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from podplan._catalogue import AUDIT_RULES
+from podplan._analyses.catalogue import AUDIT_RULES
 from podplan._reports.page import Page, Style
 from podplan._reports.picture import draw_picture
 from podplan._reports.steps import draw_steps

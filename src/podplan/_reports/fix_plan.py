@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from podplan._fixes.result import Addressed, FixPlan
+from podplan._analyses.fix.result import Addressed, FixPlan
 from podplan._reports.page import Page, Style
 from podplan._reports.summary import fix_notes
 from podplan._results import Fix

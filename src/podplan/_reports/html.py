@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 import msgspec
 
-from podplan._catalogue import RULES, VERDICTS
+from podplan._analyses.catalogue import RULES, VERDICTS
 from podplan._reports import summary
 from podplan._reports.escape import printable
 from podplan._reports.policy import Policy
@@ -31,7 +31,7 @@ class _Cell:
 
 def render_html(report: Report, policy: Policy) -> str:
     active = summary.findings(report, policy)
-    unknown = [summary.Finding(result, []) for result in report.results if result.verdict == "unknown"]
+    unknown = [summary.FindingGroup(result, []) for result in report.results if result.verdict == "unknown"]
     shown = [*active, *unknown, *summary.findings(report, policy, suppressed=True)]
     anchors = {
         id(result): number

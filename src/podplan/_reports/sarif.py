@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from podplan._catalogue import RULES, Rule
-from podplan._manifests.files import file_behind
+from podplan._analyses.catalogue import RULES, Rule
 from podplan._reports.escape import printable
 from podplan._reports.policy import Policy
 from podplan._reports.prose import prose
-from podplan._reports.summary import Finding, findings
+from podplan._reports.summary import FindingGroup, findings
 from podplan._results import Fix, Location, Replacement, Report, Result
+from podplan._sources.manifests.files import file_behind
 
 Json = dict[str, Any]
 
@@ -23,7 +23,7 @@ _RULE_INDEX = {name: index for index, name in enumerate(RULES)}
 
 
 def render_sarif(report: Report, policy: Policy) -> str:
-    unknown = [Finding(result, []) for result in report.results if result.verdict == "unknown"]
+    unknown = [FindingGroup(result, []) for result in report.results if result.verdict == "unknown"]
     shown = [*findings(report, policy), *unknown, *findings(report, policy, suppressed=True)]
     seen: Counter[str] = Counter()
     results = []
@@ -59,7 +59,7 @@ def _rule(rule: Rule) -> Json:
     }
 
 
-def _result(finding: Finding, fingerprint: str) -> Json:
+def _result(finding: FindingGroup, fingerprint: str) -> Json:
     result = finding.result
     related = [
         {"id": number, "physicalLocation": _physical(evidence.location, len(evidence.lines))}

@@ -1,7 +1,7 @@
 """`size` as text."""
 
+from podplan._analyses.size.result import Goal, NodeGroup, Sizing
 from podplan._reports.page import Cell, Page
-from podplan._sizing.result import Goal, NodeGroup, Sizing
 from podplan._wording import counted, listed
 
 _RARELY_SHORT = ("pods", "ephemeral-storage")

@@ -12,7 +12,7 @@ from podplan._wording import counted
 Outcome = Literal["Interrupted", "Failed", "Undecided", "Passed"]
 
 
-class Finding(NamedTuple):
+class FindingGroup(NamedTuple):
     result: Result
     same_cause: list[Result]
     """The results that it stands for."""
@@ -23,7 +23,7 @@ def is_finding(result: Result, policy: Policy) -> bool:
     return result.verdict in ("always", "possible") or policy.fails(replace(result, suppressed=None))
 
 
-def findings(report: Report, policy: Policy, *, suppressed: bool = False) -> list[Finding]:
+def findings(report: Report, policy: Policy, *, suppressed: bool = False) -> list[FindingGroup]:
     """What to show in full, worst first. With `suppressed`, what waivers and the baseline hide."""
     found = [
         result
@@ -41,7 +41,7 @@ def findings(report: Report, policy: Policy, *, suppressed: bool = False) -> lis
         else:
             shown.append(result)
     shown.sort(key=lambda result: (result.level != "error", FAILING_VERDICTS.index(result.verdict)))
-    return [Finding(result, followers[result.workload, result.rule]) for result in shown]
+    return [FindingGroup(result, followers[result.workload, result.rule]) for result in shown]
 
 
 def outcome(report: Report, policy: Policy) -> Outcome:

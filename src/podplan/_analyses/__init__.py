@@ -1,0 +1,1 @@
+"""The questions that podplan answers, a folder for each."""

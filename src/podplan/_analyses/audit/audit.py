@@ -1,0 +1,104 @@
+"""Asks the audit's rules, and turns their hits into a report."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+
+from podplan._analyses.audit.fleet import Fleet
+from podplan._analyses.audit.hit import Hit
+from podplan._analyses.audit.picture import picture
+from podplan._analyses.audit.rules import (
+    current_skew,
+    missing_topology_label,
+    no_spread,
+    one_zone,
+    selector_misses_own_pods,
+    selector_too_wide,
+    unknown_field,
+)
+from podplan._analyses.catalogue import RULES
+from podplan._analyses.names import full_id
+from podplan._errors import InputError
+from podplan._kube.objects.meta import field_name
+from podplan._results import Evidence, Location, NotChecked, Report, Result, ZoneCounts
+from podplan._sources.clusters.assumed import AssumedCluster
+from podplan._sources.loaded import Loaded
+from podplan._wording import counted
+
+_RULES: dict[str, Callable[[Fleet], Iterable[Hit]]] = {
+    "unknown-field": unknown_field.find,
+    "missing-topology-label": missing_topology_label.find,
+    "selector-misses-own-pods": selector_misses_own_pods.find,
+    "selector-too-wide": selector_too_wide.find,
+    "one-zone": one_zone.find,
+    "current-skew": current_skew.find,
+    "no-spread": no_spread.find,
+}
+
+
+def run_audit(loaded: Loaded, *, only: Collection[str] = (), workloads: Collection[str] = ()) -> Report:
+    """`only` names rules, and `workloads` ids; empty means all. Raises InputError for an id that is not there."""
+    workloads = [full_id(name, (*loaded.cluster.objects, *loaded.manifests.objects)) for name in workloads]
+    fleet = Fleet(loaded, workloads)
+    missing = set(workloads) - {workload.id for workload in fleet.audited}
+    if missing and (missing := missing - {obj.id for obj in fleet.objects}):
+        raise InputError.of(f"the input has no {min(missing)}; an id is Kind/namespace/name", file="--workload")
+    results = (
+        _result(fleet, rule, hit)
+        for rule, find in _RULES.items()
+        if not only or rule in only
+        for hit in find(fleet)
+        if not workloads or hit.workload in workloads
+    )
+    return Report(
+        results=tuple(results),
+        zones=tuple(_zone_counts(fleet)),
+        deployed=picture(fleet),
+        assumptions=tuple(_assumptions(fleet)),
+        not_checked=tuple(_not_checked(fleet)),
+    )
+
+
+def _result(fleet: Fleet, rule: str, hit: Hit) -> Result:
+    source = fleet.source(hit.obj)
+    location = source.location(hit.path)
+    evidence = []
+    if location and hit.note:
+        line, lines = source.excerpt(hit.path)
+        start = Location(file=location.file, line=line)
+        field = field_name(hit.path)
+        evidence.append(Evidence(workload=hit.workload, field=field, location=start, lines=lines, note=hit.note))
+    return Result(
+        workload=hit.workload,
+        rule=rule,
+        level=RULES[rule].level,
+        verdict="always",
+        message=hit.message,
+        location=location,
+        evidence=tuple(evidence),
+    )
+
+
+def _zone_counts(fleet: Fleet) -> Iterator[ZoneCounts]:
+    for workload in fleet.audited:
+        if counts := fleet.by_zone(workload):
+            yield ZoneCounts(workload=workload.id, replicas=dict.fromkeys(fleet.zones, 0) | counts)
+
+
+def _not_checked(fleet: Fleet) -> Iterator[NotChecked]:
+    out_of_scope = {workload.id for workload in fleet.workloads} - {workload.id for workload in fleet.audited}
+    yield from (gap for gap in fleet.loaded.not_checked if gap.object not in out_of_scope)
+    for workload in fleet.audited:
+        if not fleet.scheduler.handles(cls := fleet.pod_class(workload)):
+            why = f"its pods are placed by {cls.spec.scheduler_name}, and the audit's rules follow kube-scheduler"
+            yield NotChecked(object=workload.id, why=why)
+
+
+def _assumptions(fleet: Fleet) -> Iterator[str]:
+    loaded = fleet.loaded
+    if loaded.assumed_cluster:
+        made_up = AssumedCluster(fleet.objects).description()
+        yield from (assumption for assumption in loaded.assumptions if assumption != made_up)
+        yield "No cluster was given, so node labels and running pods were not audited; use --cluster or --live."
+        return
+    yield from loaded.assumptions
+    if len(fleet.zones) < 2 and any(any(fleet.running(workload)) for workload in fleet.audited):
+        yield f"The nodes are in {counted(len(fleet.zones), 'zone')}, so one-zone was not asked."

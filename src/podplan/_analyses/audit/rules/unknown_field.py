@@ -1,0 +1,30 @@
+"""`unknown-field`: fields near the placement fields that Kubernetes does not know. The reader collects them."""
+
+from collections.abc import Iterator
+
+from podplan._analyses.audit.fleet import Fleet
+from podplan._analyses.audit.hit import Hit
+from podplan._kube.objects.meta import Object
+from podplan._sources.manifests.source import Source
+from podplan._sources.manifests.unknown_fields import UnknownField
+
+
+def find(fleet: Fleet) -> Iterator[Hit]:
+    for inventory in (fleet.loaded.cluster, fleet.loaded.manifests):
+        for obj in inventory.objects:
+            # What a server stored can only have fields that are newer than podplan.
+            if obj.metadata.uid and inventory is fleet.loaded.cluster:
+                continue
+            # Asking for every source would parse all of a cluster's dump, and find nothing more.
+            source = inventory.origins.get(id(obj))
+            if isinstance(source, Source):
+                yield from (_hit(obj, unknown) for unknown in source.unknown_fields)
+
+
+def _hit(obj: Object, unknown: UnknownField) -> Hit:
+    message = f"Kubernetes has no field {unknown.field}, so it is refused or dropped."
+    if unknown.suggestion is None:
+        return Hit(obj.id, message, obj, unknown.path, "unknown field")
+    if "." in unknown.suggestion:
+        return Hit(obj.id, f"{message} It belongs at {unknown.suggestion}.", obj, unknown.path, "in the wrong place")
+    return Hit(obj.id, f"{message} Did you mean {unknown.suggestion}?", obj, unknown.path, "misspelt")

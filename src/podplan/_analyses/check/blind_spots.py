@@ -1,0 +1,46 @@
+"""Withdraws the verdicts that an object which RBAC hides could overturn."""
+
+from collections.abc import Collection, Sequence
+
+from podplan._analyses.check.workload import FAILING
+from podplan._engine.state.workload import PodVariant
+from podplan._results import Result
+from podplan._wording import listed
+
+_STORAGE_KINDS = ("PersistentVolume", "PersistentVolumeClaim", "StorageClass", "CSINode", "CSIDriver")
+
+_RULES_THAT_READ = {
+    "PodDisruptionBudget": ("drain-blocked",),
+    "HorizontalPodAutoscaler": ("scale-up-blocked", "scale-down-skew"),
+    "CronJob": (),
+}
+
+
+def without_blind_spots(result: Result, variants: Sequence[PodVariant], unreadable: Collection[str]) -> Result:
+    """No verdict stands that an object which RBAC hides could overturn."""
+    if not unreadable or result.verdict == "unknown":
+        return result
+    uses_claims = any(variant.cls.claims for variant in variants)
+    if result.verdict in FAILING:
+        could_help = {
+            "Node": True,
+            "Pod": any(term.hard and not term.anti for variant in variants for term in variant.cls.terms),
+            "PriorityClass": any(variant.cls.spec.priority_class_name for variant in variants),
+            "RuntimeClass": any(variant.cls.spec.runtime_class_name for variant in variants),
+        } | dict.fromkeys(_STORAGE_KINDS[:3], uses_claims)
+        hidden = [kind for kind in unreadable if could_help.get(kind)]
+        seen = "A run fails"
+    else:
+        relevant = (kind for kind in unreadable if uses_claims or kind not in _STORAGE_KINDS)
+        hidden = [kind for kind in relevant if result.rule in _RULES_THAT_READ.get(kind, (result.rule,))]
+        seen = "No run fails"
+    if not hidden:
+        return result
+    return Result(
+        workload=result.workload,
+        rule=result.rule,
+        level=result.level,
+        verdict="unknown",
+        message=f"Not decided. {seen} on what could be read, but RBAC hides {listed(sorted(hidden), 9)} objects.",
+        location=result.location,
+    )

@@ -1,0 +1,153 @@
+"""`check`: every rule, for every workload."""
+
+import time
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from podplan._analyses.check.blind_spots import without_blind_spots
+from podplan._analyses.check.check_context import CheckContext
+from podplan._analyses.check.decide import Answer
+from podplan._analyses.check.findings import result_of
+from podplan._analyses.check.larger_clusters import LargerClusters
+from podplan._analyses.check.proofs.bounds import ProofContext
+from podplan._analyses.check.workers import each_result
+from podplan._analyses.check.workload import questions_for, results_for
+from podplan._analyses.growth import grown
+from podplan._analyses.names import NotFound, workload_id
+from podplan._analyses.narration import caveats
+from podplan._analyses.narration.trace import picture
+from podplan._engine.budget import OutOfBudget
+from podplan._engine.setup import Setup
+from podplan._engine.state.workload import Workload
+from podplan._errors import InputError
+from podplan._results import LARGEST_MAP, NotChecked, Picture, Report, Result
+from podplan._sources.loaded import Loaded
+
+_WORK_IN_ALL = 400_000
+"""Shared out among the workloads, as each question's allowance."""
+_LEAST_WORK, _MOST_WORK = 4_000, 40_000
+_HOPELESS_WORK = 10**8
+_PARALLEL_FROM = 600
+"""Workloads times nodes."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckOptions:
+    only: Collection[str] = ()
+    workloads: Collection[str] = ()
+    seed: int = 0
+    together: bool = False
+    budget_seconds: float | None = None
+    progress: Callable[[int, int, str], None] | None = None
+
+
+def run_check(loaded: Loaded, options: CheckOptions) -> Report:
+    return _Check(loaded, options).report()
+
+
+def work_for_each(workloads: int) -> int:
+    """One question's allowance, where that many workloads are asked about."""
+    return max(_LEAST_WORK, min(_MOST_WORK, _WORK_IN_ALL // max(1, workloads)))
+
+
+class _Check:
+    def __init__(self, loaded: Loaded, options: CheckOptions) -> None:
+        self._options = options
+        self._deadline = None if options.budget_seconds is None else time.monotonic() + options.budget_seconds
+        self._build = partial(Setup, together=options.together, for_check=True)
+        self._loaded = grown(loaded, self._build)
+        self._proofs = self._open(self._loaded)
+        self._context = self._proofs.context
+        # The allowance does not depend on --workload, so that a verdict does not either.
+        self._work = work_for_each(len(self._context.setup.named))
+        self._larger = LargerClusters(self._proofs, self._open, self._work // 4) if loaded.assumed_cluster else None
+        self._workloads = self._asked_about()
+
+    def report(self) -> Report:
+        setup = self._context.setup
+        found: dict[int, list[Result]] = {}
+        deployed = self._deployed()
+        assumptions, not_checked = caveats.assumptions(setup), caveats.not_checked(setup)
+        interrupted = False
+        try:
+            self._decide_all(found)
+        except KeyboardInterrupt:
+            interrupted = True
+        results = (
+            found[number] if number in found else self._undecided(one) for number, one in enumerate(self._workloads)
+        )
+        return Report(
+            assumptions=assumptions,
+            not_checked=(*not_checked, *self._never_deployed(found)),
+            results=tuple(result for some in results for result in some),
+            deployed=deployed,
+            interrupted=interrupted,
+        )
+
+    def _open(self, loaded: Loaded) -> ProofContext:
+        setup = self._build(loaded)
+        if self._options.workloads:
+            setup.named |= dict.fromkeys(_chosen(setup, self._options.workloads))
+        return ProofContext(CheckContext(setup, self._options.seed, self._deadline))
+
+    def _asked_about(self) -> list[Workload]:
+        setup = self._context.setup
+        return setup.modelled(_chosen(setup, self._options.workloads) if self._options.workloads else setup.named)
+
+    def _decide_all(self, found: dict[int, list[Result]]) -> None:
+        """With a time limit, every question is first given little work, and what is undecided gets ever more."""
+        numbers = list(range(len(self._workloads)))
+        in_parallel = len(numbers) * len(self._context.world.nodes) >= _PARALLEL_FROM
+        work = self._work if self._deadline is None else min(self._work, _LEAST_WORK)
+        while numbers:
+            for number, results in each_result(partial(self._decide, work), numbers, in_parallel=in_parallel):
+                earlier = {result.rule: result for result in found.get(number, ())}
+                found[number] = [earlier.get(one.rule, one) if self._is_out_of_time() else one for one in results]
+                if self._options.progress:
+                    self._options.progress(len(found), len(self._workloads), self._workloads[number].id)
+            if self._deadline is None or self._is_out_of_time() or work > _HOPELESS_WORK:
+                return
+            if work < self._work:
+                work = self._work
+            else:
+                numbers = [number for number in numbers if any(one.verdict == "unknown" for one in found[number])]
+                work *= 4
+
+    def _is_out_of_time(self) -> bool:
+        return self._deadline is not None and time.monotonic() > self._deadline
+
+    def _decide(self, work: int, number: int) -> list[Result]:
+        workload, loaded = self._workloads[number], self._loaded
+        results = results_for(self._proofs, workload, self._options.only, work)
+        if self._larger:
+            autoscaler = self._context.setup.autoscalers.get(workload.id)
+            most = {"scale-up-blocked": autoscaler.spec.max_replicas} if autoscaler else {}
+            results = [self._larger.weighed(one, most.get(one.rule, workload.replicas)) for one in results]
+        variants = self._context.world.variants.of(workload)
+        return [without_blind_spots(result, variants, loaded.unreadable_kinds) for result in results]
+
+    def _never_deployed(self, found: dict[int, list[Result]]) -> Iterator[NotChecked]:
+        """With `--only`, nothing else would say why these workloads have no result."""
+        for number, workload in enumerate(self._workloads):
+            if found.get(number) == [] and questions_for(self._proofs, workload, self._options.only):
+                yield NotChecked(object=workload.id, why="it never deploys; the rule unschedulable says why")
+
+    def _undecided(self, workload: Workload) -> list[Result]:
+        answer = Answer("unknown", covered="The check was interrupted")
+        return [result_of(one, answer) for one in questions_for(self._proofs, workload, self._options.only)]
+
+    def _deployed(self) -> Picture | None:
+        context = self._context
+        try:
+            return picture(context.run(0).state, self._workloads) if len(context.world.nodes) <= LARGEST_MAP else None
+        except OutOfBudget:
+            return None
+
+
+def _chosen(setup: Setup, names: Collection[str]) -> list[Workload]:
+    workloads = setup.world.workloads
+    try:
+        return list(dict.fromkeys(workloads[workload_id(name, workloads)] for name in names))
+    except NotFound as error:
+        raise InputError.of(str(error), field="--workload") from error

@@ -1,0 +1,141 @@
+"""A cluster reduced to what is certain: the pods that cannot move, and a bound on those that can."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from podplan._analyses.check.check_context import CheckContext
+from podplan._engine.actors.user import Drain, TakeDown
+from podplan._engine.state.pods import ACTIVE, BOUND, TERMINATING, UNBOUND
+from podplan._engine.state.state import State
+from podplan._engine.state.workload import Style, Workload
+from podplan._engine.state.world import World
+from podplan._kube.cluster.masks import EVERY_NODE, Mask, mask_of, union
+from podplan._kube.cluster.pod_class import Spread
+from podplan._kube.controllers import daemon_set
+from podplan._kube.controllers.deployment import pace
+from podplan._kube.controllers.node_lifecycle import cordoned, unreachable
+from podplan._kube.objects.workloads import DaemonSet, Deployment
+
+Disturbance = Drain | TakeDown | None
+
+
+@dataclass(eq=False)
+class Bounds:
+    state: State
+    """Without the floating pods, and with every node that an autoscaler may add."""
+    floating: dict[Workload, int]
+    """At most how many pods each workload has in places that are not known. For a DaemonSet, on each node."""
+    without_preemption: "Bounds | None" = field(default=None, init=False)
+    _reach: dict[Workload, Mask] = field(default_factory=dict)
+    _caps: dict[tuple[Workload, str], int | None] = field(default_factory=dict)
+
+    def reach(self, workload: Workload) -> Mask:
+        """The nodes that its floating pods can be on."""
+        if workload not in self._reach:
+            scheduler, world = self.state.scheduler(), self.state.world
+            variants = world.variants.of(workload)
+            if any(variant.node_name or variant.cls.claims for variant in variants):
+                return EVERY_NODE
+            placed = mask_of(world.base[workload].by_node(BOUND)) if workload in world.base else 0
+            self._reach[workload] = placed | union(scheduler.eligible(variant.cls) for variant in variants)
+        return self._reach[workload]
+
+    def most_in_a_domain(self, workload: Workload, key: str) -> int | None:
+        """What its own hard spread lets a workload have, if it starts from nothing and has one revision."""
+        if (workload, key) not in self._caps:
+            world, scheduler = self.state.world, self.state.scheduler()
+            assert workload.latest
+            variant, caps = world.variants.examples(workload.latest)[0], []
+            is_plain = workload not in world.base and workload.latest.number == 1 and not variant.node_name
+            for spread in variant.cls.spread if is_plain and workload in self.floating else ():
+                if spread.hard and spread.topology_key == key and counts_only(world, spread, workload):
+                    counted = scheduler.counted_nodes(variant.cls, spread) & ~mask_of(world.absent)
+                    domains = world.cluster.node_index.domains(key).span(counted)[1]
+                    caps.append(fullest_domain(self.floating[workload], domains, spread.max_skew))
+            self._caps[workload, key] = min(caps, default=None)
+        return self._caps[workload, key]
+
+    def freed(self, counts: Mapping[Workload, int]) -> "Bounds":
+        """With all the pods of these workloads floating, in the numbers given."""
+        state = self.state.copy()
+        state.begin("suppose")
+        for workload in counts:
+            for variant, phase, node, count in list(state.pods(workload).each((*BOUND, *UNBOUND))):
+                if phase != TERMINATING or not state.is_down(node):
+                    state.move(variant, phase, None, node, count)
+        return Bounds(state, {**self.floating, **counts}, self._reach, self._caps.copy())
+
+
+def fullest_domain(pods: int, domains: int, max_skew: int) -> int:
+    """The most that placing can bring one domain to, while a constraint counts no more than `pods` in all."""
+    return min(pods, (pods + (domains - 1) * max_skew) // domains) if domains else pods
+
+
+def counts_only(world: World, spread: Spread, workload: Workload) -> bool:
+    """Whether the constraint counts all the pods of its own revision, and no other workload's."""
+    if world.variants.identity_matters and workload.style is Style.STATEFUL:
+        return False
+    others = (other for other in world.in_namespace[workload.namespace] if other is not workload)
+    own = (variant.cls for variant in world.variants.of(workload) if spread in variant.cls.spread)
+    return all(map(spread.counts, own)) and not any(
+        spread.counts(variant.cls) for other in others for variant in world.variants.of(other)
+    )
+
+
+class ProofContext:
+    def __init__(self, context: CheckContext) -> None:
+        self.context = context
+        self._made: dict[Disturbance, Bounds] = {}
+
+    def after(self, disturbance: Disturbance = None) -> Bounds:
+        """Any moment of rest from the start until the disturbance is over, if no pod is preempted."""
+        if disturbance not in self._made:
+            self._made[disturbance] = self._disturbed(disturbance) if disturbance else self._deployed()
+        return self._made[disturbance]
+
+    def most_pods(self, workloads: Iterable[Workload]) -> dict[Workload, int]:
+        """At rest, pending ones included."""
+        return {workload: self._most_pods(workload) for workload in workloads}
+
+    def _most_pods(self, workload: Workload) -> int:
+        context, owner = self.context, workload.owner
+        rolling = context.is_rolling(workload)
+        if isinstance(owner, DaemonSet):
+            return 1 + (rolling and daemon_set.surge(owner.spec.update_strategy, len(context.world.nodes)) > 0)
+        asked = (
+            (spec.replicas or 0 for spec in context.setup.specs if spec.workload is workload)
+            if context.applied[workload] > 1
+            else ()
+        )
+        replicas = max(workload.replicas, context.start.pods(workload).count(ACTIVE), *asked)
+        return replicas + (
+            pace(owner.spec.strategy, replicas).surge if rolling and isinstance(owner, Deployment) else 0
+        )
+
+    def _deployed(self) -> Bounds:
+        context = self.context
+        state = context.start.copy()
+        state.begin("suppose")
+        for node in (node for spares in context.world.spares for node in spares):
+            state.set_node(node, context.world.nodes[node])
+        return Bounds(state, {}).freed(self.most_pods(context.movers))
+
+    def _disturbed(self, disturbance: Drain | TakeDown) -> Bounds:
+        before = self.after()
+        state, is_drain = before.state.copy(), isinstance(disturbance, Drain)
+        nodes: Collection[int] = (disturbance.node,) if isinstance(disturbance, Drain) else disturbance.nodes
+        moved: Counter[Workload] = Counter()
+        state.begin("suppose")
+        state.draining = disturbance.node if isinstance(disturbance, Drain) else None
+        for index in nodes:
+            node = self.context.world.nodes[index]
+            is_spare = index in self.context.world.absent
+            state.set_node(index, cordoned(node) if is_drain else unreachable(node))
+            for variant, phase, count in () if is_spare else list(before.state.residents(index)):
+                if is_drain and not variant.workload.evictable:
+                    continue
+                state.move(variant, phase, None, index, count)
+                if variant.workload.style not in (Style.DAEMON, Style.BARE):
+                    moved[variant.workload] += count
+        return Bounds(state, {**moved, **before.floating})

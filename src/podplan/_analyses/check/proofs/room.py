@@ -1,0 +1,176 @@
+"""Shows that a pod always finds a node: the pods that can move are too few to shut it out of them all."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from podplan._analyses.check.proofs.bounds import Bounds
+from podplan._analyses.check.proofs.rivals import Contest, Rival
+from podplan._engine.reductions import relations as ways
+from podplan._engine.reductions.headroom import free_room
+from podplan._engine.reductions.relations import Relations
+from podplan._engine.state.workload import PodVariant, Style, Workload
+from podplan._engine.workloads.members import daemon_nodes
+from podplan._kube.cluster.masks import EVERY_NODE, Mask, mask_of
+from podplan._kube.cluster.nodes import Domains
+from podplan._kube.cluster.pod_class import PodClass, Spread
+
+
+class _Floaters(NamedTuple):
+    workload: Workload
+    rival: Rival
+    classes: list[PodClass]
+    wide_keys: set[str]
+    """The topology keys, wider than a node, over which they and the pod repel each other."""
+
+
+class Room:
+    def __init__(self, relations: Relations, bounds: Bounds, variant: PodVariant) -> None:
+        self._relations, self._bounds, self._variant = relations, bounds, variant
+        self._world = bounds.state.world
+        self.cls = variant.cls
+        scheduler = bounds.state.scheduler()
+        self.hard_spread = [spread for spread in scheduler.spread_of(self.cls) if spread.hard]
+        self.nodes: Mask = scheduler.passing(self.cls, without={"PodTopologySpread"})
+        """Those that the fixed pods leave open, whatever the spread."""
+        for spread in self.hard_spread:
+            self.nodes &= self.domains(spread.topology_key).labelled
+        self.requests = {name: amount for name, amount in self.cls.requests.items() if amount} | {"pods": 1}
+        self.spare = {
+            name: [free - amount for free in free_room(bounds.state, name)] for name, amount in self.requests.items()
+        }
+        self._counted = {spread: scheduler.counted_nodes(self.cls, spread) for spread in self.hard_spread}
+        self._fixed = {one.rule.path: one.counts for one in scheduler.spread_counts(self.cls)}
+
+    def domains(self, key: str) -> Domains:
+        return self._world.cluster.node_index.domains(key)
+
+    def fixed_counts(self, spread: Spread) -> dict[Mask, int]:
+        """For each domain that the constraint counts, its nodes and the fixed pods in it."""
+        domains = self.domains(spread.topology_key)
+        return {domains.with_value(value): count for value, count in self._fixed[spread.path].items()}
+
+    def is_certain(self, siblings: int, *, times: int = 1, within: Mask = EVERY_NODE) -> bool:
+        """`siblings` of its own workload float. With `times`, each other floating pod is there that often."""
+        cluster, cls = self._world.cluster, self.cls
+        if any(term.hard and not term.anti and cluster.selects(term, cls) for term in cls.terms):
+            return False  # The first pod decides where the others must go.
+        if any(not spread.path for spread in self.hard_spread):
+            return False
+        counts = {workload: pods * times for workload, pods in self._bounds.floating.items()}
+        counts[self._variant.workload] = siblings
+        floaters, spare, nodes = [], dict(self.spare), self.nodes & within
+        for workload, pods in counts.items():
+            one = self._floaters(workload, pods)
+            if not (self._bounds.reach(workload) & nodes or one.wide_keys or self._is_counted(one)):
+                continue
+            if workload.style is not Style.DAEMON:
+                floaters.append(one)
+            elif (pods and one.rival.closes) or one.wide_keys or self._is_counted(one):
+                return False
+            else:
+                spare = {
+                    name: [left - pods * one.rival.requests.get(name, 0) for left in lefts]
+                    for name, lefts in spare.items()
+                }
+        if spare != self.spare:
+            nodes &= ~mask_of(node for lefts in spare.values() for node, left in enumerate(lefts) if left < 0)
+        contest = Contest(spare)
+        if self._variant.workload.style is Style.DAEMON:
+            wanted = mask_of(daemon_nodes(self._bounds.state, self._variant)[0])
+            if self.hard_spread or wanted & ~nodes or any(one.wide_keys for one in floaters):
+                return False
+            return not contest.could_fill_any(wanted, [one.rival for one in floaters])
+        return any(self._holds(contest, nodes, floaters, spread) for spread in (None, *self.hard_spread))
+
+    def _holds(self, contest: Contest, nodes: Mask, floaters: list[_Floaters], levelled: Spread | None) -> bool:
+        """The emptiest domain of `levelled` always passes that constraint. Any other only closes domains."""
+        closers: Counter[str] = Counter()
+        rivals = [one.rival for one in floaters]
+        for one in floaters:
+            closers.update(dict.fromkeys(one.wide_keys, one.rival.pods))
+        for spread in self.hard_spread:
+            if spread is levelled:
+                continue
+            for domain, count in self.fixed_counts(spread).items():
+                nodes &= ~domain if count else -1
+            counted = [any(map(spread.counts, one.classes)) for one in floaters]
+            if self._is_per_node(spread.topology_key):
+                rivals = [
+                    rival._replace(closes=min(1, rival.closes + is_counted / spread.max_skew))
+                    for rival, is_counted in zip(rivals, counted, strict=True)
+                ]
+            else:
+                pods = sum(rival.pods for rival, is_counted in zip(rivals, counted, strict=True) if is_counted)
+                closers[spread.topology_key] += pods // spread.max_skew
+        closers = +closers
+        if levelled:
+            return not closers and all(
+                not contest.could_fill(nodes & domain, limited)
+                for domain, limited in self._emptiest(levelled, floaters, rivals)
+            )
+        if len(closers) != 1:
+            return not closers and not contest.could_fill(nodes, rivals)
+        ((key, closed),) = closers.items()
+        return sum(not contest.could_fill(nodes & domain, rivals) for domain in self.domains(key).masks) > closed
+
+    def _emptiest(
+        self, spread: Spread, floaters: list[_Floaters], rivals: list[Rival]
+    ) -> Iterator[tuple[Mask, list[Rival]]]:
+        """Each domain that can be the emptiest, with the rivals that it can then hold."""
+        counts, key = self.fixed_counts(spread), spread.topology_key
+        at_start = self._counted[spread] & ~mask_of(self._world.absent)
+        certain = sorted(count for domain, count in counts.items() if domain & at_start)
+        if len(certain) < (spread.source.min_domains or 1):
+            yield 0, []
+            return
+        pods = sum(one.rival.pods for one in floaters if any(map(spread.counts, one.classes)))
+        level = _level(certain, pods)
+        wholly = [all(map(spread.counts, one.classes)) for one in floaters]
+        for position, one in enumerate(floaters):
+            cap = None if one.workload is self._variant.workload else self._bounds.most_in_a_domain(one.workload, key)
+            if cap is not None and one.rival.pods == self._bounds.floating[one.workload]:
+                rivals[position] = rivals[position]._replace(pods=cap)
+        for domain, count in counts.items():
+            if count <= level:
+                limits = (
+                    level - count if is_counted else rival.pods
+                    for rival, is_counted in zip(rivals, wholly, strict=True)
+                )
+                yield (
+                    domain,
+                    [rival._replace(pods=min(rival.pods, most)) for rival, most in zip(rivals, limits, strict=True)],
+                )
+
+    def _floaters(self, workload: Workload, pods: int) -> _Floaters:
+        cluster, cls = self._world.cluster, self.cls
+        classes = [variant.cls for variant in self._world.variants.of(workload)]
+        requests = self._world.variants.largest_requests(workload)
+        keys: set[str] = set()
+        closes = False
+        for other in classes:
+            bearing = self._relations.bearing(other, cls)
+            closes |= bool(bearing & (ways.SHARES_PORT | ways.SHARES_STORAGE))
+            if bearing & ways.REPELS:
+                for holder, target in ((cls, other), (other, cls)):
+                    keys.update(
+                        t.topology_key for t in holder.terms if t.hard and t.anti and cluster.selects(t, target)
+                    )
+        wide = {key for key in keys if not self._is_per_node(key)}
+        return _Floaters(workload, Rival(pods, requests, float(closes or keys != wide)), classes, wide)
+
+    def _is_counted(self, floaters: _Floaters) -> bool:
+        return any(spread.counts(cls) for spread in self.hard_spread for cls in floaters.classes)
+
+    def _is_per_node(self, key: str) -> bool:
+        domains = self.domains(key)
+        return len(domains.masks) == domains.labelled.bit_count()
+
+
+def _level(counts: Sequence[int], pods: int) -> int:
+    """The highest that the lowest of the sorted counts can be once the pods are added."""
+    return min((sum(counts[:size]) + pods) // size for size in _prefixes(counts))
+
+
+def _prefixes(counts: Sequence[int]) -> Iterator[int]:
+    return (size for size in range(1, len(counts) + 1) if size == len(counts) or counts[size] != counts[size - 1])

@@ -1,0 +1,32 @@
+"""What the questions about a rolling update share."""
+
+from collections.abc import Sequence
+
+from podplan._analyses.check.check_context import Trial
+from podplan._analyses.check.question import Question
+from podplan._engine.state.state import State
+from podplan._engine.state.workload import Revision, Style
+from podplan._kube.objects.workloads import DaemonSet, StatefulSet
+
+
+class RolloutQuestion(Question):
+    """The rollout is the update that the input brings, or else a restart, which follows any that is under way."""
+
+    def rolls(self) -> bool:
+        owner = self.workload.owner
+        by_hand = isinstance(owner, StatefulSet | DaemonSet) and owner.spec.update_strategy.type == "OnDelete"
+        return self.workload in self.context.restarts and not by_hand and self.workload.replicas > 0
+
+    def rollouts(self) -> list[tuple[Trial, Revision]]:
+        context, workload = self.context, self.workload
+        found: list[tuple[Trial, Revision]] = [(None, self.latest)] if context.is_rolling(workload) else []
+        if self.rolls() and workload not in context.setup.updated:
+            restart = context.restarts[workload]
+            found.append((restart, restart.specs[0].revision))
+        return found
+
+    def trials(self, deployed: State) -> Sequence[Trial]:
+        return [trial for trial, _ in self.rollouts()]
+
+    def extra_pods(self) -> int:
+        return 1 if self.workload.style is Style.DAEMON else self.workload.replicas

@@ -1,0 +1,62 @@
+"""After some zone is lost, replacements stay Pending."""
+
+from collections.abc import Sequence
+
+from podplan._analyses.check.check_context import Trial
+from podplan._analyses.check.proofs.disks import stays_in_its_zones
+from podplan._analyses.check.proofs.progress import always_runs, never_fits
+from podplan._analyses.check.question import Question
+from podplan._analyses.narration.causes import Cause, stuck_cause
+from podplan._engine.search.exhaustive import End
+from podplan._engine.state.pods import BOUND, LOST
+from podplan._engine.state.state import State
+from podplan._engine.state.workload import Style
+from podplan._engine.status import shortfall
+from podplan._kube.objects.labels import LEGACY_ZONE, ZONE
+from podplan._wording import counted, zone_title
+
+FORCE_DELETE = "A StatefulSet replaces a lost pod only once someone force-deletes it, as is assumed here."
+
+
+class ZoneRecovery(Question):
+    rule = "zone-recovery"
+    safe = "After any zone is lost, every replacement is placed"
+    hangs = True
+    disturbs = True
+    keys = (ZONE, LEGACY_ZONE)
+
+    def applies(self) -> bool:
+        workload = self.workload
+        replaced = workload.scalable and workload.style is not Style.BARE and workload.replicas > 0
+        return replaced and len(self.context.outages) >= 2
+
+    def trials(self, deployed: State) -> Sequence[Trial]:
+        hosts = {self.world.nodes[node].zone for node in deployed.pods(self.workload).by_node(BOUND)}
+        may_be_preempted = self.variant.cls.priority < self.world.priorities[-1]
+        return [outage for zone, outage in self.context.outages.items() if zone in hosts or may_be_preempted]
+
+    def severity(self, end: End[State]) -> int:
+        return shortfall(end.state, self.workload)
+
+    def cause(self, end: End[State]) -> Cause:
+        state, workload = end.state, self.workload
+        outage = next(event for event in reversed(state.event.history()) if event.action == "down")
+        lost = sum(move[5] for move in outage.moves if move[0].workload is workload and move[3] == LOST)
+        stranded = shortfall(state, workload)
+        zone = zone_title(outage.stage.partition(" ")[2])
+        opening = (
+            f"Losing {zone} takes {lost:,} of {counted(workload.replicas, 'replica')}, "
+            f"and {counted(stranded, 'replacement')} never {'runs' if stranded == 1 else 'run'}."
+        )
+        return stuck_cause(state, workload, "replacement").after(opening)
+
+    def remark(self) -> str:
+        return FORCE_DELETE if self.workload.style is Style.STATEFUL else ""
+
+    def is_excluded(self) -> bool:
+        return all(always_runs(self.proofs, self.latest, disturbance=one) for one in self.context.outages.values())
+
+    def is_certain(self) -> bool:
+        if stays_in_its_zones(self.proofs, self.latest) and all(node.zone for node in self.world.nodes):
+            return True
+        return any(never_fits(self.proofs, self.latest, None, one) for one in self.context.outages.values())

@@ -1,0 +1,78 @@
+"""What helps where no edit does. More nodes and more quota are tried before they are named."""
+
+from dataclasses import replace
+
+from podplan._analyses.fix.edit import Edit
+from podplan._analyses.fix.remedies import proposals
+from podplan._analyses.fix.target import OUTAGE_RULES, Target
+from podplan._analyses.fix.verifier import Finding, Verifier
+from podplan._kube.objects.node import Node
+from podplan._kube.objects.policy import ResourceQuota
+from podplan._results import Result
+from podplan._sources.clusters.nodes import copy_of
+from podplan._sources.loaded import Loaded
+from podplan._sources.manifests.inventory import Inventory
+from podplan._sources.manifests.limits import MAX_NODES
+
+_NO_EDIT = "No edit that podplan knows removes it."
+_NATURE = {"scale-down-skew": "A descheduler can even the pods out afterwards."}
+_ZONAL_DISKS = (
+    "A disk in one zone is lost with that zone. Use storage that spans zones, or waive the rule if the application "
+    "bears the loss of those replicas."
+)
+
+
+def advice(verifier: Verifier, result: Result) -> str:
+    """Raises OutOfBudget."""
+    if result.rule in _NATURE:
+        return f"{_NO_EDIT} {_NATURE[result.rule]}"
+    finding, loaded = Finding(result.workload, result.rule), verifier.before.loaded
+    if trap := _trap(verifier, finding):
+        return f'{_NO_EDIT} After "{trap.summary.removesuffix(".")}", replicas would stay Pending.'
+    if result.gone_from_nodes:
+        return f"{_NO_EDIT} More capacity does: it is gone from {result.gone_from_nodes:,} nodes."
+    copies = min(
+        verifier.before.context.world.workloads[result.workload].replicas + 1,
+        MAX_NODES // max(1, len(_nodes(loaded))) - 1,
+    )
+    larger = _with_copied_nodes(loaded, copies)
+    trials = [("capacity", "with more nodes like these", larger)]
+    if any(inventory.of(ResourceQuota) for inventory in (loaded.cluster, loaded.manifests)):
+        trials += [
+            ("quota", "without the limits of the ResourceQuota", _without_quotas(loaded)),
+            ("capacity and quota", "with more nodes and without the ResourceQuota", _without_quotas(larger)),
+        ]
+    for what, how, trial in trials:
+        if verifier.examine(trial).is_safe(*finding):
+            return f"{_NO_EDIT} Only more {what} helps: it is gone {how}."
+    world = verifier.before.context.world
+    has_disks = any(variant.cls.claims for variant in world.variants.of(world.workloads[result.workload]))
+    remark = f" {_ZONAL_DISKS}" if has_disks and result.rule == "zone-recovery" else ""
+    return f"{_NO_EDIT} More nodes like these are not shown to help either.{remark}"
+
+
+def _trap(verifier: Verifier, finding: Finding) -> Edit | None:
+    """The usual cure for an outage, where it keeps the workload from deploying at all."""
+    target = Target(verifier.start, verifier.before.context, *finding)
+    for edit in proposals(target) if finding.rule in OUTAGE_RULES else ():
+        draft = verifier.start.after(edit)
+        if draft and verifier.verdicts(draft).always_fails(finding.workload, "unschedulable"):
+            return edit
+    return None
+
+
+def _nodes(loaded: Loaded) -> list[Node]:
+    return [*loaded.cluster.of(Node), *loaded.manifests.of(Node)]
+
+
+def _with_copied_nodes(loaded: Loaded, copies: int) -> Loaded:
+    added = [copy_of(node, number) for number in range(1, copies + 1) for node in _nodes(loaded)]
+    return replace(loaded, cluster=loaded.cluster + Inventory.from_objects(added, "the added nodes"))
+
+
+def _without_quotas(loaded: Loaded) -> Loaded:
+    cluster, manifests = (
+        replace(inventory, objects=tuple(obj for obj in inventory.objects if not isinstance(obj, ResourceQuota)))
+        for inventory in (loaded.cluster, loaded.manifests)
+    )
+    return replace(loaded, cluster=cluster, manifests=manifests)

@@ -1,0 +1,46 @@
+"""A verified candidate as the user sees it."""
+
+from msgspec.structs import replace
+
+from podplan._analyses.fix.search import Candidate
+from podplan._analyses.fix.verifier import MOST_RECHECKED, Finding, Setback, Verifier
+from podplan._analyses.fix.writing.files import Changes
+from podplan._results import Fix
+
+_OUTCOMES = {"always": "fails in every run", "possible": "can fail", "unknown": "is not decided"}
+
+
+def in_words(verifier: Verifier, finding: Finding, candidate: Candidate) -> Fix:
+    trade_offs = [_trade_off(finding, setback) for setback in candidate.setbacks]
+    if len(verifier.before.workloads) > MOST_RECHECKED:
+        trade_offs.append("Workloads that share no rule or policy with it were only sampled again, for errors.")
+    return Fix(
+        summary=" ".join(edit.summary for edit in candidate.edits),
+        cost=" ".join(dict.fromkeys(edit.cost for edit in candidate.edits if edit.cost)) or None,
+        trade_offs=tuple(trade_offs),
+        manual_step=candidate.manual_step,
+    )
+
+
+def with_diff(fix: Fix, candidate: Candidate) -> Fix:
+    changes = Changes(candidate.draft, (edit.target for edit in candidate.edits))
+    differences = [change.difference() for change in changes.files]
+    return replace(
+        fix,
+        diff="".join([*(one.unified() for one in differences), *(patch.diff for patch in changes.patches)]),
+        replacements=() if changes.patches else tuple(line for one in differences for line in one.replacements()),
+        edit_in="; ".join(changes.other_places()) or None,
+        patch=" && ".join(patch.command for patch in changes.patches) or None,
+    )
+
+
+def _trade_off(finding: Finding, setback: Setback) -> str:
+    other = setback.finding
+    what = other.rule if other.workload == finding.workload else f"{other.rule} of {other.workload}"
+    if setback.after == "unguarded":
+        return f"{what} was ruled out, and is then prevented only by scores."
+    if setback.was_hidden:
+        return f"Once it deploys, {what} {_OUTCOMES[setback.after]}."
+    if setback.before is None:
+        return f"{what} did not apply before, and {_OUTCOMES[setback.after]}."
+    return f"{what} then {_OUTCOMES[setback.after]}; its verdict was {setback.before}."

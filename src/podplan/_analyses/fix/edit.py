@@ -1,0 +1,59 @@
+"""One small change to one object."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+from podplan._kube.objects.meta import FieldPath
+from podplan._kube.objects.raw import value_at
+
+Raw = dict[str, Any]
+"""An object as it is written. Never change one."""
+
+
+class Loss(IntEnum):
+    """How much of the author's intent an edit gives up. The losses of a combination add up."""
+
+    NOTHING = 1
+    """The rule comes to mean what was most likely meant."""
+    A_DETAIL = 2
+    FREEDOM = 3
+    """The scheduler gets a rule more."""
+    A_POD_FOR_A_WHILE = 4
+    PACE = 5
+    MONEY = 7
+    UPTIME = 10
+    STRICTNESS = 12
+    """From here on, a hard placement rule comes to allow what it forbade."""
+    THE_GUARANTEE = 18
+
+
+@dataclass(frozen=True, kw_only=True)
+class Edit:
+    target: str
+    """The object's id."""
+    changes: Mapping[FieldPath, Any]
+    """None removes the field. An index one past a list's end appends."""
+    summary: str
+    loss: Loss
+    cost: str | None = None
+
+    def applied_to(self, raw: Raw) -> Raw:
+        for path, value in self.changes.items():
+            raw = changed(raw, path, value)
+        return raw
+
+
+def changed(part: Any, path: FieldPath, value: Any) -> Any:
+    """A copy that shares all else. A map or a list that a removal leaves empty goes too."""
+    if not path:
+        return value
+    step, inner = path[0], changed(value_at(part, path[:1]), path[1:], value)
+    if isinstance(step, int):
+        items = list(part or ())
+        items[step : step + 1] = [] if inner is None else [inner]
+        return items or None
+    if inner is None:
+        return {key: item for key, item in (part or {}).items() if key != step} or None
+    return {**(part or {}), step: inner}

@@ -1,0 +1,157 @@
+"""`fix`: takes the best fix for one finding after another, until none is left that has one."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace as with_options
+from itertools import islice
+
+from msgspec.structs import replace
+
+from podplan._analyses.check.check import CheckOptions, run_check
+from podplan._analyses.check.verdicts import Verdicts
+from podplan._analyses.fix.advice import advice
+from podplan._analyses.fix.budget import FixBudget
+from podplan._analyses.fix.describe import in_words, with_diff
+from podplan._analyses.fix.draft import Draft, Originals
+from podplan._analyses.fix.result import Addressed, FixPlan, ForeignEdit
+from podplan._analyses.fix.search import Candidate, fixes_for
+from podplan._analyses.fix.suggest import open_findings
+from podplan._analyses.fix.verifier import Finding, Verifier
+from podplan._analyses.fix.writing.files import Changes
+from podplan._engine.budget import Budget, OutOfBudget
+from podplan._reports.gate.waivers import Waiver, apply_waivers
+from podplan._results import Report, Result
+from podplan._sources.loaded import Loaded
+
+_MOST_OFFERS = 3
+_CUT_SHORT = "The budget ran out before a fix was verified; --workload ID or --budget SECONDS allows more."
+_LEFT_TO_YOU = "The fixes below are left to you, as each {}."
+
+
+def run_fix(loaded: Loaded, options: CheckOptions, waivers: Sequence[Waiver] = (), *, write: bool = False) -> FixPlan:
+    """Raises InputError if a file cannot be written."""
+    planner = _Planner(loaded, options, waivers)
+    report, remaining = planner.run()
+    changes = Changes(planner.draft, planner.draft.edited)
+    if write:
+        changes.write()
+    undecided = (one for one in report.results if one.verdict == "unknown" and one.suppressed is None)
+    return FixPlan(
+        fixed=tuple(planner.fixed),
+        remaining=(*remaining, *map(_addressed, undecided)),
+        diff="".join(change.difference().unified() for change in changes.files),
+        patches=tuple(
+            ForeignEdit(object=one.target, edit_in=one.edit_in, patch=one.command, diff=one.diff)
+            for one in changes.patches
+        ),
+        written=tuple(change.source.file for change in changes.files) if write else (),
+        assumptions=report.assumptions,
+        not_checked=report.not_checked,
+    )
+
+
+class _Planner:
+    """It ends with a pass that takes no fix. A second run starts with that very pass, and so changes nothing."""
+
+    def __init__(self, loaded: Loaded, options: CheckOptions, waivers: Sequence[Waiver]) -> None:
+        self.draft = Draft(Originals(loaded))
+        self.fixed: list[Addressed] = []
+        self._options, self._waivers = options, waivers
+        seconds = options.budget_seconds
+        self._allowance = Budget(float("inf")) if seconds is None else Budget.of_seconds(seconds)
+        self._named = Verdicts(loaded, options, Budget(float("inf"))).workloads
+        self._visited = {self.draft.key}
+        self._budget = FixBudget(self._allowance)
+        self._left: set[Finding] = set()
+
+    def run(self) -> tuple[Report, list[Addressed]]:
+        while True:
+            report, start = self._check(), self.draft
+            findings = open_findings(report.results)
+            verifier = self._verifier(findings)
+            verifier.before.learn(report.results)
+            self._budget.start_pass(len(findings))
+            remaining = []
+            edited: set[str] = set()
+            for number, result in enumerate(findings):
+                if self._options.progress:
+                    self._options.progress(number, len(findings), f"fixing {result.workload}")
+                # What an edit leaves of a workload's other findings is for the next check to say.
+                # What had no fix before is tried again only in a pass that may be the last.
+                finding = Finding(result.workload, result.rule)
+                if result.workload in edited or (edited and finding in self._left):
+                    continue
+                with self._budget.share(result.level, is_in_files=start.originals.is_in_manifests(result.workload)):
+                    left = self._address(verifier, result)
+                if left:
+                    remaining.append(left)
+                    self._left.add(finding)
+                elif self.draft is not verifier.start:
+                    edited.add(result.workload)
+                    verifier = self._verifier(findings)
+            if self.draft is start:
+                return report, remaining
+
+    def _check(self) -> Report:
+        loaded, deadline = self.draft.loaded(), self._allowance.deadline
+        # The rest of the time is for the fixes.
+        seconds = None if deadline is None else max(0, deadline - time.monotonic()) / 2
+        asked = self._options.workloads or (self._named if self.draft.edited else ())
+        report = run_check(loaded, with_options(self._options, workloads=asked, budget_seconds=seconds))
+        if report.interrupted:
+            raise KeyboardInterrupt
+        return apply_waivers(report, loaded, self._waivers)
+
+    def _verifier(self, findings: list[Result]) -> Verifier:
+        return Verifier(self.draft, self._options, self._allowance, [*self._named, *(one.workload for one in findings)])
+
+    def _address(self, verifier: Verifier, result: Result) -> Addressed | None:
+        """None if the finding is gone."""
+        finding = Finding(result.workload, result.rule)
+        offers: list[Candidate] = []
+        try:
+            if verifier.before.is_safe(*finding):
+                return None
+            for candidate in islice(fixes_for(verifier, finding), _MOST_OFFERS):
+                if self._objection(result, candidate) is None and candidate.draft.key not in self._visited:
+                    self._take(verifier, result, candidate)
+                    return None
+                offers.append(candidate)
+                if not candidate.regressions and candidate.manual_step is None:
+                    break  # The rest give up more, for nothing.
+            if not offers:
+                return replace(_addressed(result), advice=advice(verifier, result))
+        except OutOfBudget:
+            if not offers:
+                return replace(_addressed(result), advice=_CUT_SHORT)
+        objections = dict.fromkeys(self._objection(result, one) or "undoes another fix" for one in offers)
+        fixes = tuple(with_diff(in_words(verifier, finding, one), one) for one in offers)
+        return replace(_addressed(result), fixes=fixes, advice=_LEFT_TO_YOU.format(" or ".join(objections)))
+
+    def _objection(self, result: Result, candidate: Candidate) -> str | None:
+        """For an error, a lesser finding or a relaxed rule is a fair price. For a warning, the user must say so."""
+        if result.level == "error":
+            breaks = any(one.finding.is_error and one.after != "unguarded" for one in candidate.regressions)
+            return "brings another error" if breaks else None
+        if candidate.regressions:
+            return "makes something else worse"
+        if candidate.relaxes_a_rule and result.rule not in self._options.only:
+            return f"gives up much for a warning (--only {result.rule} takes the first)"
+        return None
+
+    def _take(self, verifier: Verifier, result: Result, candidate: Candidate) -> None:
+        fix = with_diff(in_words(verifier, Finding(result.workload, result.rule), candidate), candidate)
+        # A manual step leads from the input to all the edits so far, so only a workload's last one holds.
+        self.fixed = [
+            replace(one, fixes=(replace(one.fixes[0], manual_step=None),)) if one.workload == result.workload else one
+            for one in self.fixed
+        ]
+        self.fixed.append(replace(_addressed(result), fixes=(fix,)))
+        self.draft = candidate.draft
+        self._visited.add(self.draft.key)
+
+
+def _addressed(result: Result) -> Addressed:
+    return Addressed(
+        workload=result.workload, rule=result.rule, level=result.level, verdict=result.verdict, message=result.message
+    )

@@ -1,0 +1,34 @@
+"""A file for each kind of remedy. Each proposes the edits that may help; none is trusted until it is checked."""
+
+from collections.abc import Iterator
+
+from podplan._analyses.fix.edit import Edit
+from podplan._analyses.fix.remedies import (
+    added_spread,
+    counted_nodes,
+    disruption_budget,
+    pace,
+    per_revision,
+    selectors,
+    softer_affinity,
+    softer_spread,
+    topology_key,
+)
+from podplan._analyses.fix.target import Target
+
+_REMEDIES = (
+    selectors,
+    topology_key,
+    per_revision,
+    counted_nodes,
+    added_spread,
+    disruption_budget,
+    pace,
+    softer_spread,
+    softer_affinity,
+)
+
+
+def proposals(target: Target) -> Iterator[Edit]:
+    for remedy in _REMEDIES if target.is_editable else ():
+        yield from remedy.propose(target)

@@ -1,0 +1,51 @@
+"""A rollout strategy under which an old pod makes way first."""
+
+from collections.abc import Iterator
+
+from podplan._analyses.fix.edit import Edit, Loss
+from podplan._analyses.fix.target import Target
+from podplan._kube.controllers.deployment import pace
+from podplan._kube.objects.workloads import DaemonSet, Deployment
+
+_STRATEGY = ("spec", "strategy")
+_SURGE = (*_STRATEGY, "rollingUpdate", "maxSurge")
+_UNAVAILABLE = (*_STRATEGY, "rollingUpdate", "maxUnavailable")
+_DAEMON_PACE = ("spec", "updateStrategy", "rollingUpdate")
+
+
+def propose(target: Target) -> Iterator[Edit]:
+    owner = target.owner
+    if target.rule != "rollout-deadlock":
+        return
+    if isinstance(owner, Deployment) and owner.spec.strategy.type != "Recreate":
+        yield from _rolling(target, owner)
+        yield target.edit(
+            "Use the Recreate strategy, so that all old pods go before a new one comes.",
+            Loss.UPTIME,
+            {(*_STRATEGY, "type"): "Recreate", (*_STRATEGY, "rollingUpdate"): None},
+            "Every replica is down during a rollout.",
+        )
+    elif isinstance(owner, DaemonSet) and owner.spec.update_strategy.rolling_update.max_surge not in (0, "0%"):
+        yield target.edit(
+            "Set maxSurge: 0 and maxUnavailable: 1, so that a node's old pod goes before its new one comes.",
+            Loss.PACE,
+            {(*_DAEMON_PACE, "maxSurge"): 0, (*_DAEMON_PACE, "maxUnavailable"): 1},
+            "One node at a time is without the pod during a rollout.",
+        )
+
+
+def _rolling(target: Target, owner: Deployment) -> Iterator[Edit]:
+    replicas = target.workload.replicas
+    allowed = pace(owner.spec.strategy, replicas)
+    cost = f"{'The only' if replicas == 1 else 'One'} replica is down during a rollout."
+    # A ReplicaSet that a quota has refused retries ever more slowly, so under one a surge only holds things up.
+    has_quota = bool(target.context.start.policies.quotas(owner.namespace))
+    if not allowed.unavailable and not has_quota:
+        summary = "Set maxUnavailable: 1, so that an old pod can make way for a new one."
+        yield target.edit(summary, Loss.A_POD_FOR_A_WHILE, {_UNAVAILABLE: 1}, cost)
+    if not allowed.unavailable:
+        summary = "Set maxSurge: 0 and maxUnavailable: 1, so that an old pod goes before a new one comes."
+        yield target.edit(summary, Loss.PACE, {_SURGE: 0, _UNAVAILABLE: 1}, cost)
+    elif allowed.surge:
+        summary = "Set maxSurge: 0, so that old pods go before new ones come."
+        yield target.edit(summary, Loss.PACE, {_SURGE: 0}, "A rollout takes longer.")

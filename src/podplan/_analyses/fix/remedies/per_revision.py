@@ -1,0 +1,44 @@
+"""`matchLabelKeys`, so that a rule counts only the pods of its own revision."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from podplan._analyses.fix.edit import Edit, Loss
+from podplan._analyses.fix.target import OUTAGE_RULES, Target, spread_named
+from podplan._kube.objects.labels import POD_TEMPLATE_HASH
+from podplan._kube.objects.meta import FieldPath
+from podplan._kube.objects.pod import PodAffinityTerm, TopologySpreadConstraint
+from podplan._kube.objects.workloads import Deployment
+from podplan._kube.versions import Behaviour
+
+_ADD = f"Add matchLabelKeys: [{POD_TEMPLATE_HASH}] to"
+
+
+def propose(target: Target) -> Iterator[Edit]:
+    if not isinstance(target.owner, Deployment):
+        return
+    if target.rule in ("rollout-deadlock", "rollout-skew", *OUTAGE_RULES):
+        for spreads in (target.hard_spreads, target.spreads):
+            if lacking := {path: one for path, one in spreads.items() if _counts_old_pods(target, one)}:
+                summary = f"{_ADD} {spread_named(lacking)}, so that each revision is spread on its own."
+                cost = "During a rollout, old and new pods together can be uneven."
+                yield target.edit(summary, Loss.NOTHING, _changes(lacking), cost)
+    if target.rule == "rollout-deadlock" and target.version.has(Behaviour.AFFINITY_MATCH_LABEL_KEYS):
+        terms = {path: term for path, term in target.repulsions.items() if _counts_old_pods(target, term)}
+        summary = f"{_ADD} the anti-affinity, so that a pod repels only its own revision."
+        yield target.edit(
+            summary, Loss.A_DETAIL, _changes(terms), "During a rollout, a new pod can run beside an old one."
+        )
+
+
+def _counts_old_pods(target: Target, rule: TopologySpreadConstraint | PodAffinityTerm) -> bool:
+    """Where a rule selects another workload too, the key would drop that one's pods from it."""
+    return (
+        POD_TEMPLATE_HASH not in rule.match_label_keys
+        and target.selects_itself(rule.label_selector)
+        and not any(target.neighbours(rule.label_selector))
+    )
+
+
+def _changes(rules: Mapping[FieldPath, TopologySpreadConstraint | PodAffinityTerm]) -> dict[FieldPath, Any]:
+    return {(*path, "matchLabelKeys", len(rule.match_label_keys)): POD_TEMPLATE_HASH for path, rule in rules.items()}

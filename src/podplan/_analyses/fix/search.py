@@ -1,0 +1,144 @@
+"""Tries edits and their combinations, from the least intent given up to the most."""
+
+import heapq
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, count
+
+from podplan._analyses.fix.draft import Draft
+from podplan._analyses.fix.edit import Edit, Loss
+from podplan._analyses.fix.remedies import proposals
+from podplan._analyses.fix.target import Target
+from podplan._analyses.fix.transition import Transition
+from podplan._analyses.fix.verifier import Finding, Setback, Verifier
+
+_MOST_EDITS = 4
+_MOST_TRIED = 40
+# What counts against a fix besides its edits' losses.
+_NEWLY_ASKED = 2
+_BY_HAND = 6
+_LESS_SURE = 20
+_NEW_WARNING = 40
+_UNCOVERED_ERROR = 60
+_NEW_ERROR = 200
+
+
+@dataclass(frozen=True)
+class Candidate:
+    draft: Draft
+    edits: tuple[Edit, ...]
+    setbacks: tuple[Setback, ...] = ()
+    further_setbacks: Iterator[Setback] | None = None
+    manual_step: str | None = None
+    is_verified: bool = False
+
+    @property
+    def rank(self) -> int:
+        drawbacks = sum(map(_weight, self.setbacks)) + (_BY_HAND if self.manual_step else 0)
+        return sum(edit.loss for edit in self.edits) + drawbacks
+
+    @property
+    def relaxes_a_rule(self) -> bool:
+        return any(edit.loss >= Loss.STRICTNESS for edit in self.edits)
+
+    @property
+    def regressions(self) -> list[Setback]:
+        """Without the rules that could not be asked before."""
+        return [one for one in self.setbacks if one.before is not None]
+
+
+def fixes_for(verifier: Verifier, finding: Finding, *, may_relax: bool = True) -> Iterator[Candidate]:
+    """Verified candidates, best first. Raises OutOfBudget."""
+    return _Search(verifier, finding, may_relax).run()
+
+
+class _Search:
+    def __init__(self, verifier: Verifier, finding: Finding, may_relax: bool) -> None:
+        self._verifier, self._finding, self._may_relax = verifier, finding, may_relax
+        self._queue: list[tuple[int, int, Candidate]] = []
+        self._order = count()
+        self._seen = {verifier.start.key}
+        self._offered: list[set[str]] = []
+
+    def run(self) -> Iterator[Candidate]:
+        self._extend(Candidate(self._verifier.start, ()), self._finding)
+        tried = 0
+        while self._queue:
+            candidate = heapq.heappop(self._queue)[-1]
+            summaries = {edit.summary for edit in candidate.edits}
+            if any(earlier <= summaries for earlier in self._offered):
+                continue
+            if candidate.is_verified:
+                self._offered.append(summaries)
+                yield candidate
+            elif candidate.further_setbacks:
+                self._weigh(candidate, candidate.further_setbacks)
+            elif (tried := tried + 1) <= _MOST_TRIED:
+                self._try(candidate)
+
+    def _try(self, candidate: Candidate) -> None:
+        verifier, finding, draft = self._verifier, self._finding, candidate.draft
+        after = verifier.verdicts(draft)
+        is_gone = after.is_safe(*finding)
+        if is_gone and finding.rule == "rollout-deadlock":
+            is_gone = Transition(verifier, draft, finding.workload).later_rollouts_finish()
+        if not is_gone:
+            self._extend(candidate, finding)
+            return
+        regrown = verifier.regrown(draft)
+        if regrown is None or regrown.is_safe(*finding):
+            moves_pods = any(map(_moves_pods, candidate.edits))
+            each = (verifier.setbacks(one, finding.workload, moves_pods=moves_pods) for one in (after, regrown) if one)
+            self._weigh(candidate, chain.from_iterable(each))
+
+    def _weigh(self, candidate: Candidate, further: Iterator[Setback]) -> None:
+        """Looks only as far as the next setback, since with that another candidate may be the better one."""
+        known = {one.finding for one in candidate.setbacks}
+        setback = next((one for one in further if one.finding not in known), None)
+        if setback is None:
+            self._push(self._rehearsed(candidate))
+            return
+        if setback.finding.workload == self._finding.workload:
+            self._extend(candidate, setback.finding)
+        self._push(replace(candidate, setbacks=(*candidate.setbacks, setback), further_setbacks=further))
+
+    def _rehearsed(self, candidate: Candidate) -> Candidate:
+        transition = Transition(self._verifier, candidate.draft, self._finding.workload)
+        rollout, setbacks = self._finding._replace(rule="rollout-deadlock"), candidate.setbacks
+        is_new = all(one.finding != rollout for one in setbacks) and not self._finding.is_error
+        if is_new and self._verifier.before.is_safe(*rollout) and transition.is_held_by_disks():
+            setbacks += (Setback(rollout, self._verifier.before.verdict(*rollout), "possible"),)
+        return replace(candidate, setbacks=setbacks, manual_step=transition.manual_step(), is_verified=True)
+
+    def _extend(self, candidate: Candidate, finding: Finding) -> None:
+        """With each edit that may help with what the candidate leaves, or brings about."""
+        if len(candidate.edits) == _MOST_EDITS:
+            return
+        context = self._verifier.verdicts(candidate.draft).context
+        # To relax a hard rule for the sake of a mild side effect would give up more than it saves.
+        may_relax = self._may_relax and (finding == self._finding or finding.is_error)
+        written = {(edit.target, path) for edit in candidate.edits for path in edit.changes}
+        for edit in proposals(Target(candidate.draft, context, *finding)):
+            takes_back = any((edit.target, path) in written for path in edit.changes)
+            is_too_much = edit.loss >= Loss.STRICTNESS and not may_relax
+            draft = None if takes_back or is_too_much else candidate.draft.after(edit)
+            if draft and draft.key not in self._seen:
+                self._seen.add(draft.key)
+                self._push(Candidate(draft, (*candidate.edits, edit)))
+
+    def _push(self, candidate: Candidate) -> None:
+        # Of two that rank the same, one that is verified needs no more work.
+        heapq.heappush(self._queue, (2 * candidate.rank - candidate.is_verified, next(self._order), candidate))
+
+
+def _moves_pods(edit: Edit) -> bool:
+    return edit.target.startswith("Pod/") or any("template" in path or "replicas" in path for path in edit.changes)
+
+
+def _weight(setback: Setback) -> int:
+    is_error = setback.finding.is_error
+    if setback.before is None:
+        return _UNCOVERED_ERROR if is_error else 0 if setback.was_hidden else _NEWLY_ASKED
+    if setback.after == "unguarded":
+        return _LESS_SURE
+    return _NEW_ERROR if is_error else _NEW_WARNING

@@ -1,0 +1,66 @@
+"""The best fix for each of `check`'s findings, for a small and fixed amount of work."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+
+from msgspec.structs import replace
+
+from podplan._analyses.catalogue import RULES
+from podplan._analyses.check.check import CheckOptions
+from podplan._analyses.check.workload import FAILING
+from podplan._engine.budget import Budget, OutOfBudget
+from podplan._results import Fix, Report, Result
+from podplan._sources.loaded import Loaded
+
+_LEAST_WORK, _WORK_FOR_A_RESULT = 4_000, 20
+_CUT_SHORT = "The search for fixes was cut short; `podplan fix` finds the rest."
+
+
+def fix_adder(loaded: Loaded, options: CheckOptions) -> Callable[[Report], Report]:
+    """Call it before the check, from when a time limit counts."""
+    deadline = None if options.budget_seconds is None else time.monotonic() + options.budget_seconds
+    return partial(_with_fixes, loaded, options, deadline)
+
+
+def open_findings(results: Iterable[Result]) -> list[Result]:
+    """Errors first, and a cause before what follows from it."""
+    found = (one for one in results if one.verdict in FAILING and one.suppressed is None)
+    return sorted(
+        found, key=lambda one: (one.level != "error", RULES[one.rule].level != "error", one.same_cause_as is not None)
+    )
+
+
+def _with_fixes(loaded: Loaded, options: CheckOptions, deadline: float | None, report: Report) -> Report:
+    if report.interrupted or not open_findings(report.results):
+        return report
+    allowance = Budget(_LEAST_WORK + _WORK_FOR_A_RESULT * len(report.results), deadline)
+    fixed: dict[int, Result] = {}
+    try:
+        for result, fix in _best_fixes(loaded, options, report, allowance):
+            fixed[id(result)] = replace(result, fixes=(fix,))
+    except OutOfBudget:
+        report = replace(report, assumptions=(*report.assumptions, _CUT_SHORT))
+    except KeyboardInterrupt:
+        report = replace(report, interrupted=True)
+    return replace(report, results=tuple(fixed.get(id(one), one) for one in report.results))
+
+
+def _best_fixes(
+    loaded: Loaded, options: CheckOptions, report: Report, allowance: Budget
+) -> Iterator[tuple[Result, Fix]]:
+    # A check that finds nothing need not load these.
+    from podplan._analyses.fix.describe import in_words, with_diff
+    from podplan._analyses.fix.draft import Draft, Originals
+    from podplan._analyses.fix.search import fixes_for
+    from podplan._analyses.fix.verifier import Finding, Verifier
+
+    allowance.spend(0)
+    findings = open_findings(report.results)
+    verifier = Verifier(Draft(Originals(loaded)), options, allowance, [one.workload for one in findings])
+    verifier.before.learn(report.results)
+    for result in findings:
+        finding = Finding(result.workload, result.rule)
+        # The user's own cluster may well be large enough, and then a relaxed rule would be all loss.
+        if best := next(fixes_for(verifier, finding, may_relax=result.gone_from_nodes is None), None):
+            yield result, with_diff(in_words(verifier, finding, best), best)

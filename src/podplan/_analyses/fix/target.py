@@ -1,0 +1,112 @@
+"""The workload that remedies are proposed for."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+from podplan._analyses.check.check_context import CheckContext
+from podplan._analyses.fix.draft import Draft
+from podplan._analyses.fix.edit import Edit, Loss
+from podplan._analyses.narration.causes import spec_path
+from podplan._kube.objects.labels import HOSTNAME, POD_TEMPLATE_HASH, ZONE
+from podplan._kube.objects.meta import FieldPath, LabelSelector
+from podplan._kube.objects.node import Node
+from podplan._kube.objects.pod import REQUIRED, Pod, PodAffinityTerm, TopologySpreadConstraint
+from podplan._kube.objects.raw import value_at
+from podplan._kube.objects.selectors import matches
+from podplan._kube.objects.workloads import Controller, Deployment
+from podplan._sources.manifests.encoding import plain
+from podplan._wording import listed
+
+STUCK_RULES = ("unschedulable", "rollout-deadlock", "scale-up-blocked", "zone-recovery", "drain-blocked")
+"""A pod waits for a node."""
+OUTAGE_RULES = ("zone-outage", "node-outage")
+Spreads = Mapping[FieldPath, TopologySpreadConstraint]
+
+
+class Target:
+    def __init__(self, draft: Draft, context: CheckContext, workload: str, rule: str) -> None:
+        """`context` is about the draft."""
+        self.draft = draft
+        self.context = context
+        self.rule = rule
+        self.workload = context.world.workloads[workload]
+        self.owner = self.workload.owner
+        self.version = context.setup.loaded.version
+        template = self.owner if isinstance(self.owner, Pod) else self.owner.template
+        self.spec, self.labels = template.spec, template.metadata.labels
+
+    @property
+    def is_editable(self) -> bool:
+        """What another controller makes would be put back by it."""
+        return self.workload.id in self.draft.originals.objects and not self.owner.metadata.controller
+
+    @property
+    def nodes(self) -> list[Node]:
+        return list(self.context.world.nodes)
+
+    @cached_property
+    def spreads(self) -> Spreads:
+        constraints = enumerate(self.spec.topology_spread_constraints)
+        return {self.path("topologySpreadConstraints", index): one for index, one in constraints}
+
+    @cached_property
+    def hard_spreads(self) -> Spreads:
+        return {path: one for path, one in self.spreads.items() if one.is_hard}
+
+    @cached_property
+    def repulsions(self) -> dict[FieldPath, PodAffinityTerm]:
+        """The terms of required anti-affinity."""
+        terms = enumerate(self.spec.affinity.pod_anti_affinity.required)
+        return {self.path("affinity", "podAntiAffinity", REQUIRED, index): term for index, term in terms}
+
+    @property
+    def own_selector(self) -> dict[str, Any] | None:
+        """One that selects its pods, as it would be written."""
+        selector = self.owner.selector if isinstance(self.owner, Controller) else None
+        return plain(selector or LabelSelector(match_labels=self.labels)) or None
+
+    def path(self, *path: str | int) -> FieldPath:
+        """Of a field of the pod's spec."""
+        return spec_path(self.owner, *path)
+
+    def written(self, path: FieldPath) -> Any:
+        return value_at(self.draft.raw(self.workload.id), path)
+
+    def selects_itself(self, selector: LabelSelector | None) -> bool:
+        return matches(selector, self.labels)
+
+    def neighbours(self, selector: LabelSelector | None) -> Iterator[Mapping[str, str]]:
+        """The pod labels of the other workloads that the selector takes in."""
+        world = self.context.world
+        for other in world.in_namespace[self.workload.namespace]:
+            if other is not self.workload:
+                labels = (variant.pod.metadata.labels for variant in world.variants.of(other))
+                yield from (one for one in labels if matches(selector, one))
+
+    def new_spread(self, key: str, selector: dict[str, Any], *, hard: bool = True) -> dict[str, Any]:
+        """A constraint with neither of the usual traps: it counts no node that is out of use, and no old pod."""
+        return {
+            "maxSkew": 1,
+            "topologyKey": key,
+            "whenUnsatisfiable": "DoNotSchedule" if hard else "ScheduleAnyway",
+            **({"nodeTaintsPolicy": "Honor"} if hard else {}),
+            "labelSelector": selector,
+            **({"matchLabelKeys": [POD_TEMPLATE_HASH]} if isinstance(self.owner, Deployment) else {}),
+        }
+
+    def adding_spreads(self, constraints: list[dict[str, Any]]) -> dict[FieldPath, Any]:
+        numbered = enumerate(constraints, len(self.spreads))
+        return {self.path("topologySpreadConstraints", index): one for index, one in numbered}
+
+    def edit(self, summary: str, loss: Loss, changes: Mapping[FieldPath, Any], cost: str | None = None) -> Edit:
+        return Edit(target=self.workload.id, changes=changes, summary=summary, loss=loss, cost=cost)
+
+
+def domain_of(key: str) -> str:
+    return {HOSTNAME: "node", ZONE: "zone"}.get(key, f"{key} domain")
+
+
+def spread_named(spreads: Spreads) -> str:
+    """`the spread over zones and nodes`."""
+    return f"the spread over {listed(dict.fromkeys(f'{domain_of(one.topology_key)}s' for one in spreads.values()))}"

@@ -1,0 +1,124 @@
+"""Applying a fix is itself a rollout: from the healthy old pods, or from the rollout that is already stuck."""
+
+import shlex
+from collections.abc import Sequence
+
+from podplan._analyses.fix.draft import Draft
+from podplan._analyses.fix.edit import Raw, changed
+from podplan._analyses.fix.verifier import Verifier
+from podplan._kube.objects.meta import Object
+from podplan._kube.objects.raw import value_at
+from podplan._kube.objects.selectors import format_selector
+from podplan._kube.objects.workloads import (
+    Controller,
+    CronJob,
+    DaemonSet,
+    Deployment,
+    ReplicaSet,
+    ReplicationController,
+    StatefulSet,
+)
+
+_ROLLOUT = "rollout-deadlock"
+_STRATEGY = ("spec", "strategy")
+_MAKING_WAY = (
+    ({"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}, "maxSurge: 0 and maxUnavailable: 1"),
+    ({"type": "Recreate"}, "the Recreate strategy, which takes every replica down"),
+)
+
+
+class Transition:
+    """From the workload as the input has it, to the draft's."""
+
+    def __init__(self, verifier: Verifier, draft: Draft, workload: str) -> None:
+        self._verifier, self._draft, self._workload = verifier, draft, workload
+        self._owner = draft.originals.objects[workload]
+        self._old: Raw = draft.originals.source(workload).raw
+        self._new = draft.raw(workload)
+        self._template = getattr(self._owner, "template_path", ("spec",))
+
+    def later_rollouts_finish(self) -> bool:
+        """Where the fixed manifest is an update, `check` asks about that rollout alone."""
+        context = self._verifier.verdicts(self._draft).context
+        if context.world.workloads[self._workload] not in context.setup.updated:
+            return True
+        return self._finishes([self._new, self._restarted(self._new)])
+
+    def is_held_by_disks(self) -> bool:
+        """Disks stay where the old pods were, so a rule that suits a first deploy may not suit the pods that exist."""
+        before = self._verifier.start.raw(self._workload)
+        has_changed = value_at(before, self._template) != value_at(self._new, self._template)
+        return self._has_disks and has_changed and not self._finishes([before, self._new])
+
+    def manual_step(self) -> str | None:
+        owner = self._owner
+        if self._old == self._new or isinstance(owner, CronJob):
+            return None
+        if not isinstance(owner, Deployment | StatefulSet | DaemonSet):
+            return self._without_a_rollout() if self._changes_template else None
+        failing = [name for name, history in self._starts().items() if not self._finishes([*history, self._new])]
+        if not failing:
+            return None
+        opening = f"Applied to {' or to '.join(failing)}, this edit is not shown to roll out by itself."
+        return f"{opening} {self._bridge() or self._deleting()}"
+
+    @property
+    def _changes_template(self) -> bool:
+        return bool(value_at(self._old, self._template) != value_at(self._new, self._template))
+
+    @property
+    def _has_disks(self) -> bool:
+        return isinstance(self._owner, StatefulSet) and bool(self._owner.spec.volume_claim_templates)
+
+    def _starts(self) -> dict[str, list[Raw]]:
+        """The versions that have been applied before the fix."""
+        originals, old = self._draft.originals, self._old
+        as_it_was = self._verifier.verdicts(Draft(originals))
+        is_running = not originals.is_in_manifests(self._workload)
+        starts = {}
+        if self._changes_template:
+            is_short = as_it_was.fails(self._workload, "unschedulable")
+            starts["the pods that are there" if is_short else "the healthy old pods"] = [] if is_running else [old]
+        if as_it_was.fails(self._workload, _ROLLOUT):
+            # What is stuck is the manifest's own template, so that an edit of the strategy alone is no rollback.
+            starts["a rollout that is already stuck"] = (
+                [self._restarted(old)] if is_running else [self._restarted(old), old]
+            )
+        return starts
+
+    def _finishes(self, history: Sequence[Raw]) -> bool:
+        return self._verifier.rolls_out(self._draft, self._workload, history)
+
+    def _restarted(self, raw: Raw) -> Raw:
+        restarted: Raw = changed(raw, (*self._template, "metadata", "annotations", "podplan.io/restarted"), "true")
+        return restarted
+
+    def _bridge(self) -> str | None:
+        for strategy, words in _MAKING_WAY if isinstance(self._owner, Deployment) else ():
+            once = changed(self._new, _STRATEGY, strategy)
+            if all(self._finishes([*history, once]) for history in self._starts().values()):
+                return f"Apply it first with {words}, and put the strategy back once that rollout is done."
+        return None
+
+    def _deleting(self) -> str:
+        """What follows is a first deploy, which has been checked, unless disks are left."""
+        owner = self._owner
+        if self._has_disks:
+            return "Delete any old pod that is Pending. A new one that stays so needs its data moved to a new disk."
+        if isinstance(owner, StatefulSet | DaemonSet):
+            return f"Apply it, then delete the old pods, which takes them all down: {_delete_pods(owner)}"
+        return f"Delete the {owner.kind}, which takes every pod down, and apply it afresh: {_delete(owner)}"
+
+    def _without_a_rollout(self) -> str:
+        owner = self._owner
+        if isinstance(owner, ReplicaSet | ReplicationController):
+            return f"A {owner.kind} keeps its old pods. Apply the edit, then delete them: {_delete_pods(owner)}"
+        return f"A {owner.kind} cannot be changed in this way. If it exists, delete it first: {_delete(owner)}"
+
+
+def _delete(obj: Object) -> str:
+    return shlex.join(["kubectl", "delete", obj.kind.lower(), obj.name, "-n", obj.namespace, "--cascade=foreground"])
+
+
+def _delete_pods(owner: Controller) -> str:
+    return shlex.join(["kubectl", "delete", "pod", "-n", owner.namespace, "-l", format_selector(owner.selector)])

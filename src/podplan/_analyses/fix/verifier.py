@@ -1,0 +1,124 @@
+"""Where drafts are checked: all on the same nodes, and within one allowance of work."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import msgspec
+
+from podplan._analyses.catalogue import RULES
+from podplan._analyses.check.check import CheckOptions
+from podplan._analyses.check.verdicts import Verdicts, as_checked
+from podplan._analyses.check.workload import FAILING, QUESTIONS
+from podplan._analyses.fix.draft import Draft
+from podplan._analyses.fix.edit import Raw
+from podplan._analyses.growth import node_count
+from podplan._engine.budget import Budget
+from podplan._engine.reductions import relations
+from podplan._kube.objects.node import Node
+from podplan._results import Verdict
+from podplan._sources.loaded import Loaded
+
+MOST_RECHECKED = 16
+"""With more workloads, those that no rule or policy ties to the edited one are only sampled, and only for errors."""
+_MOST_KEPT = 12
+
+
+class Finding(NamedTuple):
+    workload: str
+    rule: str
+
+    @property
+    def is_error(self) -> bool:
+        return RULES[self.rule].level == "error"
+
+
+class Setback(NamedTuple):
+    """A verdict that an edit makes worse."""
+
+    finding: Finding
+    before: Verdict | None
+    """None if the rule was not asked."""
+    after: Verdict
+    was_hidden: bool = False
+    """It was not asked because the workload never deployed."""
+
+
+class Verifier:
+    def __init__(self, start: Draft, options: CheckOptions, allowance: Budget, named: Sequence[str]) -> None:
+        """An assumed cluster keeps the size that it has for `start`, so that like is compared with like."""
+        self.start = start
+        self._options = options
+        self._allowance = allowance
+        self._named = named
+        self._grown = as_checked(start.loaded(), options)
+        self.before = self.examine(self._grown)
+        self._kept: dict[bytes, Verdicts] = {}
+        self._rehearsed: dict[bytes, bool] = {}
+
+    def examine(self, loaded: Loaded) -> Verdicts:
+        return Verdicts(loaded, self._options, self._allowance, self._named)
+
+    def verdicts(self, draft: Draft) -> Verdicts:
+        if draft.key == self.start.key:
+            return self.before
+        if draft.key not in self._kept:
+            if len(self._kept) == _MOST_KEPT:
+                del self._kept[next(iter(self._kept))]
+            self._kept[draft.key] = self._examine_draft(draft, {})
+        return self._kept[draft.key]
+
+    def rolls_out(self, draft: Draft, workload: str, history: Sequence[Raw]) -> bool:
+        """Whether the workload's versions, applied in turn, are shown to finish."""
+        key = draft.key + msgspec.json.encode([workload, history])
+        if key not in self._rehearsed:
+            self._rehearsed[key] = self._examine_draft(draft, {workload: history}).is_safe(workload, "rollout-deadlock")
+        return self._rehearsed[key]
+
+    def _examine_draft(self, draft: Draft, history: Mapping[str, Sequence[Raw]]) -> Verdicts:
+        loaded = draft.loaded(history)
+        return self.examine(replace(loaded, cluster=self._grown.cluster) if loaded.assumed_cluster else loaded)
+
+    def regrown(self, draft: Draft) -> Verdicts | None:
+        """On the nodes that the next `check` will assume, if they are not the same."""
+        if not self._grown.assumed_cluster:
+            return None
+        loaded = as_checked(draft.loaded(), self._options)
+        return self.examine(loaded) if node_count(loaded) != len(self._grown.cluster.of(Node)) else None
+
+    def setbacks(self, after: Verdicts, workload: str, *, moves_pods: bool) -> Iterator[Setback]:
+        """Lazily, the workload's own first. Without `moves_pods`, the edit is one that cannot change a deploy."""
+        others = [other for other in after.workloads if other != workload]
+        for other in (workload, *others):
+            is_distant = len(others) >= MOST_RECHECKED and other != workload and not _are_tied(after, workload, other)
+            for finding in (Finding(other, rule) for rule in QUESTIONS):
+                if not (moves_pods or other == workload or finding.rule == "drain-blocked"):
+                    continue
+                if is_distant and not (finding.is_error and after.is_seen_to_fail(*finding)):
+                    continue
+                if setback := self._setback(after, finding):
+                    yield setback
+
+    def _setback(self, after: Verdicts, finding: Finding) -> Setback | None:
+        before = self.before
+        if not before.knows(*finding) and after.is_ruled_out(*finding):
+            return None
+        was = before.verdict(*finding)
+        if was in FAILING:
+            is_worse = not before.always_fails(*finding) and after.always_fails(*finding)
+            return Setback(finding, was, "always") if is_worse else None
+        if was == "unknown":
+            return Setback(finding, was, "possible") if after.is_seen_to_fail(*finding) else None
+        if was != "never" and after.is_safe(*finding):
+            return None
+        now = after.verdict(*finding)
+        if now is None or now == "never":
+            return None
+        return Setback(finding, was, now, was is None and before.always_fails(finding.workload, "unschedulable"))
+
+
+def _are_tied(verdicts: Verdicts, one: str, other: str) -> bool:
+    context = verdicts.context
+    first, second = context.world.workloads[one], context.world.workloads[other]
+    ways = context.relations.between(first, second) & relations.ANY
+    return bool(ways) or context.relations.share_policy(first, second, context.start.policies)

@@ -1,0 +1,56 @@
+"""Grows the assumed cluster until the workloads fit."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+
+from podplan._engine.budget import Budget
+from podplan._engine.search.seeded_run import SeededRun
+from podplan._engine.setup import Setup
+from podplan._engine.state.workload import Style
+from podplan._engine.status import unplaced
+from podplan._kube.objects.node import Node
+from podplan._sources.clusters.assumed import assumed_nodes
+from podplan._sources.loaded import Loaded
+from podplan._sources.manifests.inventory import Inventory
+from podplan._sources.manifests.limits import MAX_NODES
+from podplan._wording import listed
+
+
+def node_count(loaded: Loaded) -> int:
+    return len(loaded.cluster.of(Node))
+
+
+def resized(loaded: Loaded, nodes: int) -> Loaded:
+    others = [obj for obj in loaded.cluster.objects if not isinstance(obj, Node)]
+    cluster = Inventory.from_objects([*assumed_nodes(loaded, nodes), *others], "the assumed cluster")
+    return replace(loaded, cluster=cluster)
+
+
+def grown(loaded: Loaded, build: Callable[[Loaded], Setup]) -> Loaded:
+    """With the fewest nodes on which every workload fits that fits on any number. A given cluster stays as it is."""
+    if not loaded.assumed_cluster:
+        return loaded
+    first = node_count(loaded)
+
+    @cache
+    def misfits(nodes: int) -> dict[str, int]:
+        setup = build(loaded if nodes == first else resized(loaded, nodes))
+        # An update that hangs is a finding, and no reason to grow.
+        setup.specs = list({spec.workload: spec for spec in reversed(setup.specs)}.values())[::-1]
+        state = SeededRun("growth", Budget(float("inf"))).finish(setup.start(), setup.script()).state
+        waiting = (one for one in state.active if one.style is not Style.DAEMON and unplaced(state, one))
+        return {workload.id: workload.replicas for workload in waiting}
+
+    if not misfits(first):
+        return loaded
+    enough = min(MAX_NODES, first * (1 + sum(misfits(first).values())))
+    hopeless = misfits(enough).keys()
+    sizes = range(first, enough + 1)
+    nodes = sizes[bisect_left(sizes, True, hi=len(sizes) - 1, key=lambda size: misfits(size).keys() <= hopeless)]
+    if nodes == first:
+        return loaded
+    helped = listed(sorted(misfits(first).keys() - hopeless))
+    note = f"The assumed cluster is grown to {nodes:,} nodes, so that {helped} can fit."
+    return replace(resized(loaded, nodes), assumptions=(*loaded.assumptions, note))

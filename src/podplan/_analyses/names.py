@@ -1,0 +1,50 @@
+"""Finds what the user has named on the command line."""
+
+import difflib
+from collections.abc import Collection, Iterable
+
+from podplan._kube.objects.meta import Object
+from podplan._kube.objects.workloads import Controller
+from podplan._wording import listed
+
+_SHORT_KINDS = {"deploy": "deployment", "sts": "statefulset", "ds": "daemonset", "rs": "replicaset"}
+
+
+class NotFound(Exception):
+    """Its message is the cause."""
+
+
+def _matching_ids(name: str, ids: Collection[str]) -> list[str]:
+    """A workload is named by its id, as kubectl names it, or by its bare name."""
+    if name in ids:
+        return [name]
+    *qualifiers, bare = name.split("/")
+    kind = qualifiers[0].lower().removesuffix(".apps") if qualifiers else ""
+    kind = _SHORT_KINDS.get(kind, kind).removesuffix("s")
+
+    def fits(own_kind: str, namespace: str, own_name: str) -> bool:
+        by_kind = kind == own_kind.lower() and qualifiers[1:] in ([], [namespace])
+        return own_name == bare and (by_kind or qualifiers in ([], [namespace]))
+
+    return [one for one in ids if fits(*one.split("/", 2))]
+
+
+def full_id(name: str, objects: Iterable[Object]) -> str:
+    """The id of the one controller that the name fits; otherwise the name as it is."""
+    found = _matching_ids(name, {obj.id: None for obj in objects if isinstance(obj, Controller)})
+    return found[0] if len(found) == 1 else name
+
+
+def workload_id(name: str, ids: Collection[str]) -> str:
+    found = _matching_ids(name, ids)
+    if len(found) > 1:
+        raise NotFound(f"{name!r} could be {listed(found, joiner='or')}")
+    if not found:
+        raise no_such("workload", name, ids)
+    return found[0]
+
+
+def no_such(what: str, name: str, known: Collection[str]) -> NotFound:
+    near = difflib.get_close_matches(name, known, n=1, cutoff=0.85)
+    hint = f"did you mean {near[0]!r}?" if near else f"there are {listed(known, 6)}" if known else "there is none"
+    return NotFound(f"no {what} {name!r}; {hint}")

@@ -1,0 +1,1 @@
+"""Puts a run into words and pictures, for all the analyses."""

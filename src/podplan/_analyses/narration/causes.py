@@ -1,0 +1,195 @@
+"""Why a workload or a drain is stuck: the cause in a sentence, and the fields of the manifests that are to blame."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from podplan._analyses.narration.exclusions import Exclusion, exclusions
+from podplan._engine.actors.eviction import refusal, status_of, still_listed
+from podplan._engine.state.pods import READY, RUNNING
+from podplan._engine.state.state import State
+from podplan._engine.state.workload import PodVariant, Workload
+from podplan._engine.status import (
+    Churning,
+    Obstacle,
+    Stranded,
+    Unattached,
+    Uncreated,
+    Unplaced,
+    kubernetes_says,
+    obstacles,
+)
+from podplan._kube.objects.meta import FieldPath, Object
+from podplan._kube.objects.pod import Pod
+from podplan._kube.objects.workloads import Controller
+from podplan._wording import listed
+
+_MOST_CLAUSES = 3
+
+
+class Blame(NamedTuple):
+    obj: Object
+    path: FieldPath
+    note: str
+
+
+class Cause(NamedTuple):
+    sentence: str
+    said: str | None = None
+    """Kubernetes' own message."""
+    blame: tuple[Blame, ...] = ()
+    bystanders: tuple[Workload, ...] = ()
+    """Other workloads whose pods are part of the story."""
+
+    def after(self, opening: str) -> "Cause":
+        return self._replace(sentence=f"{opening} {self.sentence}")
+
+
+def spec_path(owner: Controller | Pod, *path: str | int) -> FieldPath:
+    """Where a field of the pod's spec is written."""
+    return (*(owner.template_path if isinstance(owner, Controller) else ()), "spec", *path)
+
+
+def blame_spec(variant: PodVariant, path: FieldPath, note: str) -> Blame:
+    owner = variant.revision.owner
+    if path[:1] == ("volumes",) and len(path) > 1 and isinstance(owner, Controller):
+        name = variant.pod.spec.volumes[int(path[1])].name
+        written = [volume.name for volume in owner.template.spec.volumes]
+        if name not in written:
+            return Blame(owner, ("spec", "volumeClaimTemplates"), note)
+        path = ("volumes", written.index(name))
+    return Blame(owner, spec_path(owner, *path), note)
+
+
+def stuck_cause(state: State, workload: Workload, pod: str = "pod") -> Cause:
+    """`pod` is what to call the pod that waits."""
+    found = obstacles(state, workload)
+    if not found:
+        return Cause("Its controller takes no further step.")
+    return _explain(state, found[0], pod)._replace(said=kubernetes_says(state, found[0]))
+
+
+def _explain(state: State, obstacle: Obstacle, pod: str) -> Cause:
+    variant, nodes = obstacle.variant, state.world.nodes
+    match obstacle:
+        case Unplaced() if variant.node_name:
+            problem = "refuses it" if variant.node_name in state.world.cluster.node_index.indices else "does not exist"
+            blame = blame_spec(variant, ("nodeName",), "bypasses the scheduler")
+            return Cause(f"The {pod} names the node {variant.node_name}, which {problem}.", blame=(blame,))
+        case Unplaced():
+            return _no_node(state, obstacle, pod)
+        case Uncreated(denial=denial) if denial.quota:
+            blame = Blame(denial.quota, ("spec", "hard"), "refuses the pod")
+            problem = (
+                "has no room for it" if "exceeded" in denial.message else "demands requests or limits that it lacks"
+            )
+            return Cause(
+                f"The {pod} is never created: the ResourceQuota {denial.quota.name} {problem}.", blame=(blame,)
+            )
+        case Uncreated():
+            assert variant.refusal
+            blame = blame_spec(variant, variant.refusal.path, "is refused")
+            return Cause(
+                f"The {pod} is never created, as admission refuses it: {variant.refusal.message}.", blame=(blame,)
+            )
+        case Unattached(claim=key):
+            claim = state.world.cluster.storage.claims[key]
+            path = next(use.path for use in variant.cls.claims if use.claim == key)
+            users = tuple(state.world.variants.disk_users[key])
+            blames = (
+                blame_spec(variant, path, "every pod mounts the same claim"),
+                Blame(claim, ("spec", "accessModes"), "one node at a time"),
+            )
+            return Cause(
+                f"The {pod} on {nodes[obstacle.node].name} never starts: the ReadWriteOnce claim {claim.name} "
+                f"is attached to {nodes[obstacle.holder].name}, where another pod uses it.",
+                blame=blames,
+                bystanders=users,
+            )
+        case Stranded(phase="terminating"):
+            return Cause(f"A pod on {nodes[obstacle.node].name} never finishes terminating, as the node is down.")
+        case Stranded():
+            blame = blame_spec(variant, ("tolerations",), "tolerates a node that is down")
+            return Cause(f"A pod is on {nodes[obstacle.node].name}, which is down, and tolerates that.", blame=(blame,))
+        case Churning():
+            blame = blame_spec(variant, ("tolerations",), "lets the pod in, but only for a while")
+            node = nodes[obstacle.node].name
+            sentence = f"Pods are placed on {node}, evicted by its NoExecute taint, and placed there again, for ever."
+            return Cause(sentence, blame=(blame,))
+
+
+def _no_node(state: State, waiting: Unplaced, pod: str) -> Cause:
+    found = exclusions(state, waiting)
+    clauses = [one.clause for one in found[:_MOST_CLAUSES]] or ["the cluster has none"]
+    if found[_MOST_CLAUSES:]:
+        clauses.append("other rules exclude the rest")
+    opening = f"No node takes the {pod}"
+    if waiting.pinned is not None:
+        opening = f"The {pod} for {state.world.nodes[waiting.pinned].name} does not fit"
+    elif state.world.spares:
+        at_most = all(state.node(node) for spares in state.world.spares for node in spares)
+        opening += (
+            ", and the node pools are at their maximum" if at_most else ", nor would one that the autoscaler can add"
+        )
+    return Cause(
+        f"{opening}: {'; '.join(clauses)}.",
+        blame=tuple(_blames(found)),
+        bystanders=tuple(dict.fromkeys(workload for one in found for workload in one.involved)),
+    )
+
+
+def _blames(found: list[Exclusion]) -> Iterator[Blame]:
+    for one in found:
+        if one.path:
+            yield blame_spec(one.variant, one.path, one.note)
+
+
+def drain_cause(state: State, workload: Workload) -> Cause:
+    assert state.draining is not None
+    node = state.world.nodes[state.draining].name
+    variant = next(iter(still_listed(state, workload)), None)
+    if variant is None:
+        if state.is_down(state.draining):
+            return Cause(f"Its pods on {node} never finish terminating, as the node is down.")
+        variant = next(
+            variant for variant, _, other, _ in state.pods(workload).each(RUNNING) if other == state.draining
+        )
+        blame = blame_spec(variant, ("nodeName" if variant.node_name else "tolerations",), "ignores the cordon")
+        return Cause(
+            f"{node} is never empty: each evicted pod is replaced by one that only {node} takes.", blame=(blame,)
+        )
+    refused = refusal(state, variant, ready=state.draining in state.pods(workload).groups.get((variant, READY), ()))
+    assert refused
+    said, budgets = f"{refused.message} {refused.cause}".strip(), state.policies.budgets(variant)
+    if len(budgets) > 1:
+        blames = tuple(Blame(budget, ("spec", "selector"), "selects the pods") for budget in budgets)
+        names = listed(one.name for one in budgets)
+        sentence = f"Its pods on {node} cannot be evicted, as more than one PodDisruptionBudget selects them: {names}."
+        return Cause(sentence, said, blames)
+    budget, status = budgets[0], status_of(state, budgets[0])
+    field = "maxUnavailable" if budget.spec.max_unavailable is not None else "minAvailable"
+    needs = f"needs {status.desired_healthy} healthy, and has {status.current_healthy}"
+    blame = Blame(budget, ("spec", field), needs if status.expected_pods else "cannot be worked out for these pods")
+    guarded = (
+        one
+        for one in state.world.in_namespace[workload.namespace]
+        if any(budget in state.policies.budgets(variant) for variant, _ in state.pods(one).groups)
+    )
+    short = next((one for one in guarded if obstacles(state, one)), None)
+    opening = f"Draining {node} never finishes: the PodDisruptionBudget {budget.name}"
+    if short is None or status.desired_healthy >= status.expected_pods:
+        counts = (
+            f"it {needs}"
+            if status.expected_pods
+            else f"its {field} cannot be worked out without a controller that scales"
+        )
+        return Cause(
+            f"{opening} allows no eviction, as {counts}.",
+            said,
+            (blame,),
+        )
+    cause = stuck_cause(state, short, "replacement" if short is workload else f"pod of {short.name}")
+    return cause._replace(
+        sentence=f"{opening} waits for a pod that never becomes ready. {cause.sentence}",
+        said=cause.said or said,
+        blame=(blame, *cause.blame),
+    )

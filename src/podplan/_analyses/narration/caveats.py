@@ -1,0 +1,135 @@
+"""What a run takes for granted, and what it leaves out."""
+
+from collections.abc import Iterable, Iterator
+from itertools import permutations
+
+from podplan._engine.reductions.headroom import Headroom
+from podplan._engine.reductions.relations import Relations
+from podplan._engine.setup import Setup
+from podplan._engine.state.workload import Style, Workload
+from podplan._kube.controllers.attachment import attaches_to_one_node
+from podplan._kube.objects.pod import Pod
+from podplan._kube.objects.workloads import CronJob, Deployment, Job, StatefulSet
+from podplan._results import NotChecked
+from podplan._wording import listed
+
+_PAIRS_TRIED = 20_000
+_QUOTAS_ON_OTHER_OBJECTS = ("storage", "persistentvolumeclaims", "count/replicasets", "count/jobs")
+
+
+def assumptions(setup: Setup) -> tuple[str, ...]:
+    found = (*setup.loaded.assumptions, *_about_workloads(setup), *_about_storage(setup), *_about_order(setup))
+    return tuple(dict.fromkeys((*found, *setup.admission.assumptions)))
+
+
+def not_checked(setup: Setup) -> tuple[NotChecked, ...]:
+    return tuple(dict.fromkeys((*setup.loaded.not_checked, *_left_out(setup))))
+
+
+def _about_workloads(setup: Setup) -> Iterator[str]:
+    named = list(setup.named)
+    groups: list[tuple[Iterable[Workload], str]] = [
+        (setup.held_in_range, "The replicas of {} are brought within the HorizontalPodAutoscaler's range."),
+        (
+            (one for one in named if isinstance(one.owner, Deployment) and one.owner.spec.paused),
+            "The paused rollout of {} is resumed.",
+        ),
+        (
+            (spec.workload for spec in setup.specs if isinstance(spec.owner, Job | CronJob) and len(setup.specs) > 1),
+            "The pods of {} are still running when the other workloads are placed.",
+        ),
+        (setup.initial.unready, "The pods of {} that are not ready become ready."),
+        (
+            (one for one in named if one.injected),
+            "New pods of {} get the containers and rules that admission added to those that run.",
+        ),
+        (
+            (one for one in setup.world.base if isinstance(one.owner, Pod) and one.style is Style.REPLICAS),
+            "The controllers of {} are not in the input, and replace a lost pod with one like it.",
+        ),
+    ]
+    for workloads, sentence in groups:
+        if ids := list(dict.fromkeys(workload.id for workload in workloads)):
+            yield sentence.format(listed(ids))
+    if setup.for_check and (scaled := [one for one in named if one.id in setup.autoscalers]):
+        sizes = listed(f"{one.replicas:,} for {one.id}" for one in scaled)
+        yield f"Rollouts, drains and outages are judged at one size within an autoscaler's range: {sizes}."
+    if setup.world.spares:
+        yield "The autoscaler adds one node at a time, once nothing else can move, and removes none."
+
+
+def _about_storage(setup: Setup) -> Iterator[str]:
+    storage, variants = setup.world.cluster.storage, setup.world.variants
+    unbound: dict[str, None] = {}
+    shares: dict[str, None] = {}
+    classes: dict[str, None] = {}
+    for workload in setup.named:
+        for variant in variants.examples(workload.latest) if workload.latest else ():
+            for claim in (storage.claims[use.claim] for use in variant.cls.claims if use.claim in storage.claims):
+                if not claim.spec.volume_name and not storage.unclaimed(name := storage.class_name(claim)):
+                    (unbound if attaches_to_one_node(claim, None, {}) else shares)[workload.id] = None
+                    if name and name not in storage.classes:
+                        classes[name] = None
+    if setup.loaded.whole_cluster:
+        return
+    yield from (f"The StorageClass {name} is not in the input, and is assumed to exist." for name in classes)
+    if unbound:
+        yield f"Each claim of {listed(unbound)} that has no volume gets a disk in the zone of its first pod."
+    if shares:
+        yield f"Each many-node claim of {listed(shares)} that has no volume gets a share that every node can use."
+
+
+def _about_order(setup: Setup) -> Iterator[str]:
+    deployed = list(dict.fromkeys(spec.workload for spec in setup.specs))
+    if setup.together or len(deployed) < 2:
+        return
+    if len(deployed) ** 2 > _PAIRS_TRIED or _bear_on_each_other(setup, deployed):
+        yield (
+            "The workloads bear on each other, and are deployed in input order "
+            f"({listed((one.name for one in deployed), 6)}), each settling before the next. "
+            "--together tries every order."
+        )
+
+
+def _bear_on_each_other(setup: Setup, workloads: list[Workload]) -> bool:
+    relations = Relations(setup.world)
+    return any(
+        relations.between(one, other) or relations.share_policy(one, other, setup.first_policies)
+        for one, other in permutations(workloads, 2)
+    ) or not Headroom(setup.start(), workloads).is_roomy(workloads)
+
+
+def _left_out(setup: Setup) -> Iterator[NotChecked]:
+    world = setup.world
+    for workload in setup.named:
+        assert workload.latest
+        variant = world.variants.examples(workload.latest)[0]
+        if not setup.is_scheduled_here(workload) and not (
+            isinstance(workload.owner, Pod) and workload.owner.spec.node_name
+        ):
+            yield NotChecked(
+                object=workload.id, why=f"its pods are placed by another scheduler, {variant.cls.spec.scheduler_name}"
+            )
+        for use in variant.cls.claims:
+            if (
+                use.volume.persistent_volume_claim
+                and use.claim not in world.cluster.storage.claims
+                and not setup.loaded.whole_cluster
+            ):
+                why = f"its claim {use.claim} is not in the input, so waits for a ReadWriteOnce disk are missed"
+                yield NotChecked(object=workload.id, why=why)
+    for pod in setup.initial.misplaced:
+        yield NotChecked(object=pod.id, why=f"its node, {pod.spec.node_name}, is not in the input")
+    policies = setup.first_policies
+    makers = (
+        one for one in setup.named if isinstance(one.owner, StatefulSet) and one.owner.spec.volume_claim_templates
+    )
+    with_claims = {workload.namespace for workload in makers}
+    for namespace in dict.fromkeys(workload.namespace for workload in setup.named):
+        for quota in policies.quotas(namespace):
+            words = _QUOTAS_ON_OTHER_OBJECTS if namespace in with_claims else _QUOTAS_ON_OTHER_OBJECTS[2:]
+            names = [
+                name for name in quota.spec.hard if "ephemeral" not in name and any(word in name for word in words)
+            ]
+            if names:
+                yield NotChecked(object=quota.id, why=f"only limits on pods are modelled, and not {listed(names)}")

@@ -1,0 +1,202 @@
+"""Sums up why no node takes a pod: a clause for each rule, with the nodes that it is the first to exclude."""
+
+from collections.abc import Callable, Hashable
+from typing import NamedTuple
+
+from podplan._engine.state.pods import BOUND
+from podplan._engine.state.state import State
+from podplan._engine.state.workload import PodVariant, Workload
+from podplan._engine.status import Unplaced
+from podplan._kube.cluster.masks import EVERY_NODE, members
+from podplan._kube.cluster.pod_class import Spread, Term
+from podplan._kube.objects.labels import HOSTNAME, ZONE
+from podplan._kube.objects.meta import FieldPath
+from podplan._kube.objects.quantity import format_quantity
+from podplan._kube.objects.selectors import format_selector, tolerates
+from podplan._kube.scheduling import reasons as why
+from podplan._kube.scheduling.reasons import Reason
+from podplan._wording import counted, listed, natural_order, zone_title
+
+_MOST_NODES_NAMED = 3
+
+
+class Exclusion(NamedTuple):
+    clause: str
+    variant: PodVariant
+    """Whose spec has the rule."""
+    path: FieldPath
+    note: str
+    involved: tuple[Workload, ...] = ()
+
+
+def exclusions(state: State, pod: Unplaced) -> list[Exclusion]:
+    """The pod's own rules first."""
+    nodes = EVERY_NODE if pod.pinned is None else 1 << pod.pinned
+    groups: dict[Hashable, tuple[Reason, list[int]]] = {}
+    for node, reasons in state.scheduler().reasons(pod.variant.cls, pod.pinned, pod.nominated, nodes).items():
+        facts = reasons[0].facts
+        detail = (state.is_down(node), getattr(facts, "resource", None), getattr(facts, "theirs", None))
+        path = () if isinstance(facts, why.LabelMismatch) else reasons[0].path
+        groups.setdefault((type(facts).__name__, path, detail), (reasons[0], []))[1].append(node)
+    wording = _Wording(state, pod.variant)
+    found = [wording.of(reason, nodes) for reason, nodes in groups.values()]
+    return sorted(found, key=lambda one: (not one.path, one.path[:1] != ("topologySpreadConstraints",)))
+
+
+def domain_noun(key: str) -> str:
+    return "node" if key == HOSTNAME else "zone" if key == ZONE else key
+
+
+def domain_titles(key: str, domains: list[str]) -> list[str]:
+    return [zone_title(domain) for domain in domains] if key == ZONE else domains
+
+
+class _Wording:
+    def __init__(self, state: State, variant: PodVariant) -> None:
+        self._state = state
+        self._variant = variant
+
+    def of(self, reason: Reason, nodes: list[int]) -> Exclusion:
+        variant, facts, path, names = self._variant, reason.facts, reason.path, self._names(nodes)
+        verb_is, verb_has = ("is", "has") if len(nodes) == 1 else ("are", "have")
+        match facts:
+            case why.Skew():
+                return self._skew(facts, path, names)
+            case why.Repelled():
+                others = self._variants_where(lambda other: other.cls in facts.pods)
+                near = f"{self._pods(others)} in the same {domain_noun(facts.rule.topology_key)}"
+                if facts.rule.topology_key == HOSTNAME:
+                    near = f"{self._pods(others)} there"
+                owner = others[0] if facts.theirs and others else variant
+                whose = (
+                    f"the anti-affinity of {owner.workload.name}"
+                    if owner.workload is not variant.workload
+                    else "anti-affinity"
+                )
+                return Exclusion(
+                    f"{whose} rules out {names}, with {near}",
+                    owner,
+                    facts.rule.path,
+                    f"rules out {names}",
+                    _workloads(others),
+                )
+            case why.NoCompanion():
+                others = self._variants_where(lambda other: self._state.world.cluster.selects(facts.rule, other.cls))
+                wanted = (
+                    f"{listed(one.name for one in _workloads(others))} pod"
+                    if others
+                    else f"pod with {_selector(facts.rule)}"
+                )
+                place = (
+                    "there"
+                    if facts.rule.topology_key == HOSTNAME
+                    else f"in the same {domain_noun(facts.rule.topology_key)}"
+                )
+                clause = f"pod affinity rules out {names}, with no {wanted} {place}"
+                return Exclusion(clause, variant, path, f"rules out {names}", _workloads(others))
+            case why.Shortage(resource="pods"):
+                return Exclusion(f"{names} {verb_is} at the limit of pods", variant, (), "")
+            case why.Shortage():
+                asked = f"{format_quantity(facts.resource, facts.requested)} {facts.resource}"
+                clause = f"{names} {verb_has} no room for its {asked}"
+                return Exclusion(clause, variant, path, f"asks for {asked} in all")
+            case why.PortTaken():
+                others = self._variants_where(lambda other: other.cls in facts.holders)
+                clause = f"host port {facts.port.port} is held on {names} by {self._pods(others)}"
+                return Exclusion(clause, variant, path, "only one pod on a node can have it", _workloads(others))
+            case why.LabelMismatch():
+                rule = "nodeSelector" if path[:1] == ("nodeSelector",) else "node affinity"
+                return Exclusion(
+                    f"its {rule} rules out {names}",
+                    variant,
+                    path[:1] if rule == "nodeSelector" else path[:3],
+                    f"rules out {names}",
+                )
+            case why.MissingLabel():
+                return Exclusion(
+                    f"{names} {verb_has} no label {facts.rule.topology_key}", variant, path, f"rules out {names}"
+                )
+            case why.VolumeOutOfReach():
+                clause = f"its disk ({facts.claim.partition('/')[2]}) cannot be reached from {names}"
+                return Exclusion(clause, variant, path, "the disk stays where it was made")
+            case why.VolumeInUse():
+                others = self._variants_where(lambda other: other.cls in facts.holders)
+                clause = f"its volume is in use by {self._pods(others)}, which rules out {names}"
+                return Exclusion(clause, variant, path, "cannot be shared", _workloads(others))
+            case why.Gated():
+                return Exclusion(
+                    f"it waits for the scheduling gate {listed(facts.gates)}", variant, path, "nothing here removes it"
+                )
+            case why.Cordoned() | why.UntoleratedTaint():
+                return Exclusion(f"{names} {verb_is} {self._closed(nodes[0])}", variant, (), "")
+            case why.NoVolume():
+                return Exclusion(
+                    f"no volume for the claim {facts.claim} can be had on {names}", variant, path, "has no volume"
+                )
+            case why.AttachLimit():
+                return Exclusion(f"{names} can attach no more volumes", variant, path, "needs one more attachment")
+        return Exclusion(reason.message, variant, path, reason.message)
+
+    def _skew(self, facts: why.Skew, path: FieldPath, names: str) -> Exclusion:
+        rule, variant = facts.rule, self._variant
+        others = self._variants_where(lambda other: rule.counts(other.cls))
+        noun = domain_noun(rule.topology_key)
+        counts_old = any(
+            other.workload is variant.workload and other.revision is not variant.revision for other in others
+        )
+        subject = f"the spread over {noun}s" if noun in ("node", "zone") else f"the spread over {noun}"
+        subject += ", which counts old pods too," if counts_old else ""
+        emptiest = list(members(facts.emptiest_nodes))
+        domains = listed(domain_titles(rule.topology_key, sorted(facts.emptiest, key=natural_order)), _MOST_NODES_NAMED)
+        closed = dict.fromkeys(self._closed(node) for node in emptiest)
+        pods = counted(facts.minimum, "pod")
+        if not facts.emptiest:
+            why_so = f"as minDomains is {rule.source.min_domains} and it finds only {facts.domains}"
+        elif "" not in closed and rule.source.node_taints_policy != "Honor":
+            why_so = f"as it still counts {domains} ({listed(closed, joiner='or')}) with {pods}"
+        else:
+            verb = "has" if len(facts.emptiest) == 1 else "have"
+            why_so = f"as {domains} {verb} {f'only {pods}' if facts.minimum else 'none'}"
+        note = f"rules out {names}: {facts.count} + {facts.own} - {facts.minimum} > maxSkew {rule.max_skew}"
+        return Exclusion(f"{subject} rules out {names}, {why_so}", variant, path, note, _workloads(others))
+
+    def _closed(self, index: int) -> str:
+        """Why the node takes no pod that does not tolerate it; empty if it is open."""
+        node = self._state.node(index)
+        if node is None or self._state.is_down(index):
+            return "down"
+        barring = any(
+            taint.effect != "PreferNoSchedule" and not tolerates(self._variant.cls.spec.tolerations, taint)
+            for taint in node.spec.taints
+        )
+        return "cordoned" if node.spec.unschedulable else "tainted" if barring else ""
+
+    def _names(self, nodes: list[int]) -> str:
+        if len(nodes) > _MOST_NODES_NAMED:
+            return counted(len(nodes), "node")
+        return listed(sorted((self._state.world.nodes[node].name for node in nodes), key=natural_order))
+
+    def _variants_where(self, wanted: Callable[[PodVariant], bool]) -> list[PodVariant]:
+        state = self._state
+        groups = (slot for workload in state.world.workloads.values() for slot in state.pods(workload).groups)
+        return list(dict.fromkeys(variant for variant, phase in groups if phase in BOUND and wanted(variant)))
+
+    def _pods(self, variants: list[PodVariant]) -> str:
+        own = self._variant
+        names = dict.fromkeys(
+            f"a {variant.workload.name} pod"
+            if variant.workload is not own.workload
+            else "another replica"
+            if variant.revision is own.revision
+            else "an old pod"
+            for variant in variants
+        )
+        return listed(names, joiner="or") or "another pod"
+
+
+def _workloads(variants: list[PodVariant]) -> tuple[Workload, ...]:
+    return tuple(dict.fromkeys(variant.workload for variant in variants))
+
+
+def _selector(rule: Spread | Term) -> str:
+    return format_selector(rule.query.selector)

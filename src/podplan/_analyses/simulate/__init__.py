@@ -1,0 +1,1 @@
+"""`podplan simulate`: where the pods end up after some steps."""

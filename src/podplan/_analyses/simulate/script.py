@@ -1,0 +1,160 @@
+"""Reads the steps of `simulate`."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from podplan._analyses.names import NotFound, no_such, workload_id
+from podplan._engine.actors.user import Action, Apply, Drain, Put, Spec, TakeDown, UpgradeNodes
+from podplan._engine.setup import Setup
+from podplan._engine.state.policies import Policies
+from podplan._engine.state.workload import Style, Workload
+from podplan._errors import InputError, Problem
+from podplan._kube.apiserver.admission.admit import Admission
+from podplan._kube.cluster.storage import claim_key
+from podplan._kube.objects.labels import HOSTNAME
+from podplan._kube.objects.meta import Object
+from podplan._kube.objects.node import Node
+from podplan._kube.objects.pod import Pod
+from podplan._kube.objects.storage import PersistentVolumeClaim
+from podplan._kube.objects.workloads import Controller, CronJob, DaemonSet, Job
+from podplan._sources.manifests.inventory import Inventory
+from podplan._sources.manifests.limits import MAX_REPLICAS
+from podplan._wording import listed, zone_title
+
+_USAGE = {
+    "restart": "restart ID",
+    "scale": "scale ID N",
+    "apply": "apply FILE",
+    "drain": "drain NODE",
+    "node-down": "node-down NODE",
+    "zone-down": "zone-down ZONE",
+    "upgrade": "upgrade [surge]",
+}
+
+
+class _BadStep(Exception):
+    pass
+
+
+def files_to_apply(steps: Sequence[str], read: Callable[[str], Inventory]) -> dict[str, Inventory]:
+    parts = (step.strip().partition(" ") for step in steps)
+    return {path.strip(): read(path.strip()) for verb, _, path in parts if verb == "apply" and path.strip()}
+
+
+class Script:
+    """The deploy, and then the steps."""
+
+    def __init__(self, setup: Setup, steps: Sequence[str], files: dict[str, Inventory]) -> None:
+        self._setup = setup
+        self._world = setup.world
+        self._files = files
+        self.actions: list[Action] = setup.script()
+        self.named_nodes: set[int] = set()
+        self.named_zones: set[str] = set()
+        self.relabels_nodes = False
+        problems = []
+        for step in steps:
+            try:
+                self._add(" ".join(step.split()), *step.strip().partition(" ")[::2])
+            except (_BadStep, NotFound) as error:
+                problems.append(Problem(None, None, f"--do {step!r}", str(error)))
+        if problems:
+            raise InputError(problems)
+
+    def _add(self, stage: str, verb: str, rest: str) -> None:
+        match verb, rest.split():
+            case "restart", [name]:
+                self.actions.append(Apply(stage, (self._restart(self._workload(name)),)))
+            case "scale", [name, count]:
+                self.actions.append(Apply(stage, (self._scale(self._workload(name), count),)))
+            case "apply", [_, *_]:
+                self._apply(stage, self._files[rest.strip()])
+            case "drain", [name]:
+                self.actions.append(Drain(stage, self._node(name)))
+            case "node-down", [name]:
+                self.actions.append(TakeDown(stage, name, (self._node(name),)))
+            case "zone-down", [name]:
+                self.actions.append(TakeDown(stage, zone_title(name), self._zone(name)))
+            case "upgrade", [] | ["surge"]:
+                self.actions.append(UpgradeNodes(stage, self._surge_nodes() if rest.strip() else {}))
+            case _ if verb in _USAGE:
+                raise _BadStep(f"write it as: {_USAGE[verb]}")
+            case _:
+                raise _BadStep(f"no such step; the steps are {listed(_USAGE.values(), len(_USAGE))}")
+
+    def _restart(self, workload: Workload) -> Spec:
+        if workload.style not in (Style.DEPLOYMENT, Style.STATEFUL, Style.DAEMON):
+            raise _BadStep("only a Deployment, a StatefulSet or a DaemonSet can be restarted")
+        spec = self._setup.restart(workload)
+        workload.latest = spec.revision
+        return spec
+
+    def _scale(self, workload: Workload, count: str) -> Spec:
+        if isinstance(workload.owner, DaemonSet | Job | CronJob | Pod):
+            raise _BadStep(f"a {workload.owner.kind} cannot be scaled")
+        if not (count.isascii() and count.isdigit() and len(count) < 10 and int(count) <= MAX_REPLICAS):
+            raise _BadStep(f"the number of replicas must be a whole number from 0 to {MAX_REPLICAS:,}")
+        workload.replicas = max(workload.replicas, int(count))
+        return self._setup.scale(workload, int(count))
+
+    def _apply(self, stage: str, inventory: Inventory) -> None:
+        setup = self._setup
+        self._world.inventory += inventory
+        current = {obj.id: obj for obj in setup.objects}
+        changes: list[tuple[Object | None, Object]] = [
+            (current.get(obj.id), obj)
+            for obj in inventory.objects
+            if not isinstance(obj, Controller | Pod) and current.get(obj.id) != obj
+        ]
+        if changes:
+            setup.objects = list((current | {after.id: after for _, after in changes}).values())
+            setup.admission = Admission(setup.objects, setup.loaded.version, not setup.loaded.whole_cluster)
+            for _, obj in changes:
+                self._make_room_for(obj)
+            self.actions.append(Put(stage, tuple(changes), Policies(setup.objects)))
+        specs = [setup.define(obj) for obj in inventory.objects if isinstance(obj, Controller | Pod)]
+        setup.named |= dict.fromkeys(spec.workload for spec in specs)
+        self.actions += setup.in_order(stage, [spec for spec in specs if setup.is_scheduled_here(spec.workload)])
+
+    def _make_room_for(self, obj: Object) -> None:
+        if isinstance(obj, Node):
+            self.relabels_nodes = True
+            if obj.name not in self._world.cluster.node_index.indices:
+                self._world.add_absent_node(obj)
+        elif isinstance(obj, PersistentVolumeClaim):
+            self._world.variants.later_claims[claim_key(obj)] = obj
+
+    def _workload(self, name: str) -> Workload:
+        workload = self._world.workloads[workload_id(name, self._world.workloads)]
+        if not self._setup.is_scheduled_here(workload):
+            raise _BadStep(f"{workload.id} names another scheduler, so its pods cannot be placed")
+        self._setup.named[workload] = None
+        return workload
+
+    def _node(self, name: str) -> int:
+        indices = self._world.cluster.node_index.indices
+        name = name.removeprefix("node/")
+        if name not in indices:
+            raise no_such("node", name, indices)
+        self.named_nodes.add(indices[name])
+        return indices[name]
+
+    def _zone(self, name: str) -> tuple[int, ...]:
+        nodes = tuple(index for index, node in enumerate(self._world.nodes) if node.zone == name)
+        if not nodes:
+            raise no_such("zone", name, dict.fromkeys(node.zone for node in self._world.nodes if node.zone))
+        self.named_zones.add(name)
+        return nodes
+
+    def _surge_nodes(self) -> dict[int, int]:
+        world, twins = self._world, {}
+        for index, node in enumerate(list(world.nodes)):
+            name = f"{node.name}-new"
+            while name in world.cluster.node_index.indices:
+                name += "er"
+            labels = node.metadata.labels | ({HOSTNAME: name} if HOSTNAME in node.metadata.labels else {})
+            twins[index] = world.add_absent_node(
+                replace(node, metadata=replace(node.metadata, name=name, labels=labels))
+            )
+        return twins

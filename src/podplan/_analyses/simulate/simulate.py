@@ -1,0 +1,174 @@
+"""`simulate`: one seeded run of a script, or every outcome that it can have."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+
+from msgspec.structs import replace
+
+from podplan._analyses.growth import grown
+from podplan._analyses.narration import caveats
+from podplan._analyses.narration.causes import drain_cause, stuck_cause
+from podplan._analyses.narration.trace import node_view
+from podplan._analyses.simulate.script import Script, files_to_apply
+from podplan._engine.actors.nodes import blocks_drain
+from podplan._engine.actors.user import Apply, Drain, UpgradeNodes
+from podplan._engine.budget import Budget, OutOfBudget
+from podplan._engine.reductions.relations import Relations
+from podplan._engine.reductions.symmetry import Placement, mirror_images
+from podplan._engine.reductions.view import View
+from podplan._engine.search.exhaustive import End, ends
+from podplan._engine.search.model import ClusterModel
+from podplan._engine.search.seeded_run import SeededRun
+from podplan._engine.setup import Setup
+from podplan._engine.state.pods import BOUND, NO_PODS
+from podplan._engine.state.state import State
+from podplan._engine.state.workload import Style, Workload
+from podplan._engine.status import is_stuck, kubernetes_says, unplaced
+from podplan._results import Outcome, PendingPods, Simulation
+from podplan._sources.loaded import Loaded
+from podplan._sources.manifests.inventory import Inventory
+from podplan._wording import natural_order
+
+_DEFAULT_WORK = 3_000_000
+_MOST_MIRROR_IMAGES = 5_000
+_RUNS_IF_INCOMPLETE = 20
+
+
+def run_simulation(
+    loaded: Loaded,
+    steps: Sequence[str],
+    *,
+    all_outcomes: bool = False,
+    seed: int = 0,
+    together: bool = False,
+    budget_seconds: float | None = None,
+    read: Callable[[str], Inventory],
+) -> Simulation:
+    budget = Budget(_DEFAULT_WORK) if budget_seconds is None else Budget.of_seconds(budget_seconds)
+    files = files_to_apply(steps, read)
+    build = partial(Setup, together=together, later=[obj for file in files.values() for obj in file.objects])
+    setup = build(grown(loaded, build))
+    script = Script(setup, steps, files)
+    outcomes = _Outcomes(setup, script)
+    first = _seeded_run(setup, script, f"{seed}")
+    outcomes.add(first)
+    complete = not all_outcomes or _add_every_outcome(outcomes, setup, script, budget)
+    world, state = setup.world, first.state
+    gaps = (entry for file in files.values() for entry in file.not_checked)
+    return Simulation(
+        complete=complete,
+        outcomes=tuple(outcomes.found.values()),
+        nodes=tuple(node_view(world, index, state.node(index)) for index in range(len(world.nodes))),
+        assumptions=caveats.assumptions(setup),
+        not_checked=tuple(dict.fromkeys((*caveats.not_checked(setup), *gaps))),
+    )
+
+
+def _seeded_run(setup: Setup, script: Script, seed: str) -> End[State]:
+    return SeededRun(seed, Budget(float("inf"))).finish(setup.start(), script.actions)
+
+
+def script_model(setup: Setup, script: Script, budget: Budget, *, reduced: bool = True) -> ClusterModel:
+    start = setup.start()
+    applied = [spec.workload for one in script.actions if isinstance(one, Apply) for spec in one.specs]
+    disturbs = not all(isinstance(action, Apply) for action in script.actions) or bool(setup.world.evicting_nodes)
+    view = View(
+        movers=list(setup.world.workloads.values() if disturbs or setup.world.spares else {*applied, *start.active}),
+        disturbs=disturbs,
+        named_nodes=None if script.relabels_nodes else script.named_nodes,
+        named_zones=script.named_zones,
+    )
+    return ClusterModel(start, script.actions, view, Relations(setup.world), budget, reduced=reduced)
+
+
+def _add_every_outcome(outcomes: "_Outcomes", setup: Setup, script: Script, budget: Budget) -> bool:
+    model = script_model(setup, script, budget)
+    complete = False
+    with suppress(OutOfBudget):
+        for end in ends(model, model.start, budget):
+            outcomes.add(end)
+        complete = True
+    if not complete:
+        # A search that is cut short has seen only one corner.
+        with suppress(OutOfBudget):
+            extra = Budget(_DEFAULT_WORK // 100)
+            for run in range(_RUNS_IF_INCOMPLETE):
+                outcomes.add(SeededRun(f"more {run}", extra).finish(setup.start(), script.actions))
+    # Which of a pool's nodes are there is only a matter of names.
+    if not setup.world.absent:
+        outcomes.add_mirror_images(partial(mirror_images, model.colouring))
+    return complete
+
+
+class _Outcomes:
+    def __init__(self, setup: Setup, script: Script) -> None:
+        self._setup = setup
+        self._last = script.actions[-1] if script.actions else None
+        self.found: dict[tuple[Placement, Hashable], Outcome] = {}
+
+    def add(self, end: End[State]) -> None:
+        state = end.state
+        workloads = [one for one in state.world.workloads.values() if one in self._setup.named or one in state.changed]
+        placement = tuple(
+            (one, tuple(sorted(state.pods(one).by_node(BOUND).items())))
+            for one in workloads
+            if not _is_fixture(state, one)
+        )
+        culprit = self._culprit(end, workloads)
+        waiting = [(workload, pods) for workload in workloads if (pods := unplaced(state, workload))]
+        pending = tuple(
+            PendingPods(
+                workload=workload.id,
+                count=sum(one.count_of_pods for one in pods),
+                message=kubernetes_says(state, pods[0]) or "",
+            )
+            for workload, pods in waiting
+        )
+        added = sum(node in state.nodes and bool(state.node(node)) for spares in state.world.spares for node in spares)
+        key = (placement, (culprit is None, end.endless, pending, added))
+        if key not in self.found:
+            self.found[key] = Outcome(
+                placement=self._named(placement),
+                stuck=culprit is not None,
+                pending=pending,
+                message=self._why(state, culprit) if culprit else None,
+                endless=end.endless,
+                nodes_added=added,
+            )
+
+    def add_mirror_images(self, images_of: Callable[[Placement], Iterator[Placement]]) -> None:
+        originals = list(self.found.items())
+        share = max(6, _MOST_MIRROR_IMAGES // len(originals))
+        for (placement, rest), outcome in originals:
+            for image in islice(images_of(placement), share):
+                if (image, rest) not in self.found:
+                    self.found[image, rest] = replace(
+                        outcome, placement=self._named(image), message=None, mirrored=True
+                    )
+
+    def _culprit(self, end: End[State], workloads: list[Workload]) -> Workload | None:
+        blocker = next((workload for workload in workloads if blocks_drain(end.state, workload)), None)
+        if blocker or isinstance(self._last, Drain):
+            return blocker
+        return next((workload for workload in workloads if is_stuck(end, workload)), None)
+
+    def _why(self, state: State, workload: Workload) -> str:
+        draining = isinstance(self._last, Drain | UpgradeNodes) and blocks_drain(state, workload)
+        cause = drain_cause(state, workload) if draining else stuck_cause(state, workload)
+        said = f" Kubernetes says: {cause.said}" if cause.said and not unplaced(state, workload) else ""
+        return f"{workload.id}: {cause.sentence}{said}"
+
+    def _named(self, placement: Placement) -> dict[str, dict[str, int]]:
+        nodes = self._setup.world.nodes
+        order = {index: natural_order(nodes[index].name) for index in {i for _, counts in placement for i, _ in counts}}
+        return {
+            workload.id: {nodes[index].name: count for index, count in sorted(counts, key=lambda one: order[one[0]])}
+            for workload, counts in placement
+        }
+
+
+def _is_fixture(state: State, workload: Workload) -> bool:
+    """A bare pod that is bound in the input is part of the cluster, and not something that is placed."""
+    return workload.style is Style.BARE and bool(state.world.base.get(workload, NO_PODS).count(BOUND))

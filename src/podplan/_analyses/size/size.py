@@ -1,0 +1,207 @@
+"""`size`: for each goal, and for all at once, the fewest nodes on which `check` finds nothing in the way."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, lru_cache
+
+from podplan._analyses.check.check import CheckOptions, run_check
+from podplan._analyses.check.verdicts import Verdicts
+from podplan._analyses.narration import caveats
+from podplan._analyses.size.groups import Group, groups_of
+from podplan._analyses.size.result import Goal, Limit, NodeGroup, Sizing
+from podplan._engine.budget import Budget
+from podplan._errors import InputError
+from podplan._kube.objects.node import Node
+from podplan._kube.objects.pod import Pod
+from podplan._kube.objects.quantity import canonical
+from podplan._kube.objects.workloads import ControllerRevision
+from podplan._sources.loaded import Loaded
+from podplan._sources.manifests.inventory import Inventory
+from podplan._sources.manifests.limits import MAX_NODES
+
+GOALS = {
+    "deploy": "unschedulable",
+    "roll out": "rollout-deadlock",
+    "drain": "drain-blocked",
+    "lose a zone": "zone-recovery",
+}
+_TRIED_ONE_BY_ONE = 12
+"""More nodes can make things worse, so the smallest sizes are not bisected."""
+_TRIED_AT_LEAST = 200
+"""From this many nodes on, what a doubling does not cure counts as incurable."""
+_MOST_EXPLAINED = 8
+_Counts = tuple[int, ...]
+"""The nodes in each group."""
+_Check = tuple[str, str]
+"""A workload and a rule."""
+
+
+def run_size(loaded: Loaded, options: CheckOptions) -> Sizing:
+    """Raises InputError if there are no nodes to copy, and OutOfBudget once the time is up."""
+    return _Sizer(loaded, options).sizing()
+
+
+class _Sizer:
+    def __init__(self, loaded: Loaded, options: CheckOptions) -> None:
+        self._options = options
+        seconds = options.budget_seconds
+        self._allowance = Budget(float("inf")) if seconds is None else Budget.of_seconds(seconds)
+        self._loaded = _to_deploy(loaded)
+        objects = self._loaded.manifests.objects
+        self._groups, self._notes = groups_of(loaded, objects)
+        self._verdicts = lru_cache(maxsize=16)(self._examine)
+        self._fails = cache(lambda counts, check: self._verdicts(counts).fails(*check))
+        self._least = tuple(group.least for group in self._groups)
+        if not self._groups:
+            raise InputError.of("has no node to take as a pattern", file="--cluster")
+        workloads = self._verdicts(self._least).context.world.workloads
+        self._pods = {name: workload.replicas for name, workload in workloads.items()}
+        self._most = self._room_for(sum(self._pods.values()))
+        self._largest_tried = self._least
+        self._workloads = self._verdicts(self._least).workloads
+
+    def sizing(self) -> Sizing:
+        goals, hopeless, start = [], set(), self._least
+        for name, rule in GOALS.items():
+            checks = self._checks(dict.fromkeys((GOALS["deploy"], rule)))
+            unmet = self._hopeless(checks)
+            checks = [check for check in checks if check not in unmet]
+            counts = self._smallest(checks, self._least)
+            goals.append(self._goal(name, counts, checks, unmet))
+            hopeless |= set(unmet)
+            start = tuple(map(max, start, counts))
+        counts = self._smallest([check for check in self._checks(GOALS.values()) if check not in hopeless], start)
+        setup = self._verdicts(counts).context.setup
+        zones = {node.zone for node in self._nodes(counts)} - {None}
+        one_zone = ["The nodes are not in two or more zones, so none can be lost."] if len(zones) < 2 else []
+        tried = [f"Sizes up to {sum(self._largest_tried):,} nodes were tried."] if hopeless else []
+        return Sizing(
+            nodes=sum(counts),
+            groups=tuple(map(_described, self._groups, counts)),
+            goals=tuple(goal for goal in goals if not (one_zone and GOALS[goal.goal] == "zone-recovery")),
+            assumptions=(*self._notes, *one_zone, *tried, *caveats.assumptions(setup)),
+            not_checked=caveats.not_checked(setup),
+        )
+
+    def _checks(self, rules: Collection[str]) -> list[_Check]:
+        return [(workload, rule) for rule in rules for workload in self._workloads]
+
+    def _nodes(self, counts: _Counts) -> list[Node]:
+        return [node for group, count in zip(self._groups, counts, strict=True) for node in group.make(count)]
+
+    def _examine(self, counts: _Counts) -> Verdicts:
+        if self._options.progress:
+            self._options.progress(sum(counts), 0, "nodes")
+        loaded = replace(self._loaded, cluster=Inventory.from_objects(self._nodes(counts), "the sized cluster"))
+        return Verdicts(loaded, self._options, self._allowance)
+
+    def _holds(self, counts: _Counts, checks: Sequence[_Check]) -> bool:
+        verdicts = self._verdicts(counts)
+        if any(verdicts.is_seen_to_fail(*check) for check in checks):
+            return False
+        return not any(self._fails(counts, check) for check in checks)
+
+    def _doubling(self, counts: _Counts) -> Iterator[_Counts]:
+        yield counts
+        while counts != self._most:
+            counts = tuple(min(2 * count, most) for count, most in zip(counts, self._most, strict=True))
+            yield counts
+
+    def _hopeless(self, checks: list[_Check]) -> list[_Check]:
+        """Those that fail on the largest cluster worth trying. A workload that never deploys counts by that alone."""
+        failing: list[_Check] = []
+        for counts in self._doubling(self._least):
+            verdicts, before = self._verdicts(counts), failing
+            failing = [check for check in checks if verdicts.is_seen_to_fail(*check)]
+            pods = sum(self._pods.get(workload, 1) for workload in {workload for workload, _ in failing})
+            has_stalled = failing == before and sum(counts) >= max(_TRIED_AT_LEAST, sum(self._room_for(2 * pods)))
+            if not failing or has_stalled or counts == self._most:
+                failing = [check for check in checks if self._fails(counts, check)]
+                if not failing or has_stalled or counts == self._most:
+                    break
+        self._largest_tried = max(self._largest_tried, counts)
+        return failing
+
+    def _room_for(self, pods: int) -> _Counts:
+        """A node for each pod and for its successor, even if only one zone will do."""
+        return tuple(max(least, min(least * (2 * pods + 1), MAX_NODES // len(self._least))) for least in self._least)
+
+    def _smallest(self, checks: list[_Check], start: _Counts) -> _Counts:
+        """Finds a size that will do, then shrinks one group after another."""
+        counts = next((one for one in self._doubling(start) if self._holds(one, checks)), self._most)
+        for index in range(len(counts)):
+
+            def will_do(count: int, index: int = index, counts: _Counts = counts) -> bool:
+                return self._holds(_with(counts, index, count), checks)
+
+            counts = _with(counts, index, _first(range(start[index], counts[index] + 1), will_do))
+        return counts
+
+    def _goal(self, name: str, counts: _Counts, checks: list[_Check], unmet: list[_Check]) -> Goal:
+        set_by: list[Limit] = []
+        for index, count in enumerate(counts):
+            if count > self._least[index]:
+                fewer = _with(counts, index, count - 1)
+                verdicts = self._verdicts(fewer)
+                seen = [check for check in checks if verdicts.is_seen_to_fail(*check)]
+                set_by += self._limits(fewer, seen or [check for check in checks if self._fails(fewer, check)])
+        undecided = [check for check in checks if self._verdicts(counts).verdict(*check) == "unknown"]
+        # What no size cures is told of the smallest cluster that shows it, as that is the easiest to follow.
+        shown_on = counts if all(self._fails(counts, check) for check in unmet) else self._largest_tried
+        return Goal(
+            goal=name,
+            nodes=None if unmet else sum(counts),
+            nodes_for_the_rest=sum(counts),
+            set_by=tuple(set_by),
+            unmet=tuple(self._limits(self._largest_tried if name == "deploy" else shown_on, unmet)),
+            undecided=tuple(
+                Limit(workload=workload, rule=rule, message="Not decided.") for workload, rule in undecided
+            ),
+        )
+
+    def _limits(self, counts: _Counts, checks: list[_Check]) -> Iterator[Limit]:
+        for number, (workload, rule) in enumerate(checks):
+            options = replace(self._options, only=(rule,), workloads=(workload,), progress=None, budget_seconds=None)
+            results = run_check(self._verdicts(counts).loaded, options).results if number < _MOST_EXPLAINED else ()
+            yield Limit(workload=workload, rule=rule, message=" ".join(one.message for one in results))
+
+
+def _first(sizes: range, will_do: Callable[[int], bool]) -> int:
+    """The last size is known to do."""
+    small, large = sizes[:-1][:_TRIED_ONE_BY_ONE], sizes[min(_TRIED_ONE_BY_ONE, len(sizes) - 1) :]
+    found = next(filter(will_do, small), None)
+    return large[bisect_left(large, True, hi=len(large) - 1, key=will_do)] if found is None else found
+
+
+def _with(counts: _Counts, index: int, count: int) -> _Counts:
+    return (*counts[:index], count, *counts[index + 1 :])
+
+
+def _to_deploy(loaded: Loaded) -> Loaded:
+    """All that runs or is to run, as manifests for an empty cluster. Of an object's versions, the last."""
+    everything = loaded.cluster + loaded.manifests
+    latest = {obj.id: obj for obj in everything.objects if not isinstance(obj, Node | ControllerRevision)}
+    kept = []
+    for obj in latest.values():
+        owner = obj.metadata.controller
+        is_made = owner is not None and f"{owner.kind}/{obj.namespace}/{owner.name}" in latest
+        if not is_made and not (isinstance(obj, Pod) and (obj.spec.node_name or obj.is_finished)):
+            kept.append(obj)
+    return replace(
+        loaded,
+        manifests=replace(everything, objects=tuple(kept)),
+        pools=(),
+        assumed_cluster=False,
+        assumptions=() if loaded.assumed_cluster else loaded.assumptions,
+    )
+
+
+def _described(group: Group, count: int) -> NodeGroup:
+    nodes = group.make(count)
+    return NodeGroup(
+        name=group.name,
+        nodes=count,
+        zones=tuple(dict.fromkeys(node.zone for node in nodes if node.zone)),
+        allocatable={name: canonical(room) for name, room in nodes[0].status.allocatable.items()},
+    )

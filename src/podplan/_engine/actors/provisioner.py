@@ -1,0 +1,37 @@
+"""Making the disk for a claim that waited for its first pod."""
+
+from collections.abc import Sequence
+
+from podplan._engine.state.pods import NOWHERE
+from podplan._engine.state.state import State
+from podplan._engine.state.step import Option, Step
+from podplan._engine.state.workload import PodVariant, Workload
+from podplan._kube.cluster.storage import ClaimBinding
+from podplan._kube.objects.labels import HOSTNAME
+
+
+def claim_volume(state: State, variant: PodVariant, binding: ClaimBinding, node: int) -> None:
+    host = state.world.nodes[node].metadata.labels.get(HOSTNAME)
+    # The wait for the disk shows only to other pods of the same claim.
+    if binding.volume is None and host and binding.claim in variant.shared_claims:
+        state.edit(variant.workload).provisioning += (binding,)
+        binding = binding._replace(topology=((HOSTNAME, host),))
+    state.bind_volume(variant.workload, binding)
+
+
+class Provision(Step):
+    action = "provision"
+
+    def __init__(self, workload: Workload) -> None:
+        self.workload: Workload = workload
+
+    def options(self, state: State) -> Sequence[Option]:
+        return [(NOWHERE, binding) for binding in state.pods(self.workload).provisioning]
+
+    def take(self, state: State, option: Option) -> None:
+        binding = option[1]
+        state.begin(self.action, self.workload, f"the disk for {binding.claim.partition('/')[2]} is made")
+        pods = state.edit(self.workload)
+        pods.provisioning = tuple(other for other in pods.provisioning if other != binding)
+        state.release_volume(self.workload, binding.claim)
+        state.bind_volume(self.workload, binding)

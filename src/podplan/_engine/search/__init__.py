@@ -1,0 +1,1 @@
+"""The walks over states: one seeded run, or every run."""

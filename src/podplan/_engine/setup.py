@@ -1,0 +1,204 @@
+"""From the input to the world, the state at the start, and what is still to be deployed."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec import json
+
+from podplan._engine.actors.enabled import steps_of
+from podplan._engine.actors.user import DEPLOY, Action, Apply, Spec
+from podplan._engine.initial_state import InitialState, new_workload, written_replicas
+from podplan._engine.state.policies import Policies
+from podplan._engine.state.state import State
+from podplan._engine.state.variants import IDENTITY_LABELS, Variants
+from podplan._engine.state.workload import Style, Workload
+from podplan._engine.state.world import World
+from podplan._kube.apiserver.admission.admit import Admission
+from podplan._kube.cluster.pod_class import PodClasses
+from podplan._kube.cluster.state import Cluster
+from podplan._kube.controllers.node_autoscaler import queues
+from podplan._kube.objects.meta import Object
+from podplan._kube.objects.pod import Pod
+from podplan._kube.objects.policy import HorizontalPodAutoscaler, PodDisruptionBudget, Service
+from podplan._kube.objects.workloads import Controller, CronJob, Job
+from podplan._kube.ownership import Ownership
+from podplan._kube.scheduling.scheduler import Scheduler
+from podplan._sources.loaded import Loaded
+from podplan._sources.manifests.inventory import Inventory
+from podplan._wording import counted
+
+
+class Setup:
+    """With `for_check`, an autoscaler's range holds, and a CronJob's run is left for a rehearsal of its own."""
+
+    def __init__(
+        self, loaded: Loaded, *, together: bool = False, for_check: bool = False, later: Iterable[Object] = ()
+    ) -> None:
+        """`later` is what further steps will apply."""
+        self.loaded = loaded
+        self.together = together
+        inventory = loaded.cluster + loaded.manifests
+        self.objects = [obj for obj in inventory.objects if not isinstance(obj, Pod | Controller)]
+        """What is neither a pod nor makes any."""
+        self.admission = Admission(self.objects, loaded.version, not loaded.whole_cluster)
+        self.autoscalers = {one.target_id: one for one in self.objects if isinstance(one, HorizontalPodAutoscaler)}
+        self.world = _empty_world(loaded, inventory, self.objects, later)
+        self.initial = InitialState(self.world, self.admission)
+        self.specs: list[Spec] = []
+        """What is deployed, in order."""
+        self.named: dict[Workload, None] = {}
+        """The workloads that the user is asking about."""
+        self.updated: dict[Workload, None] = {}
+        """Those that get a new template while they run."""
+        self.held_in_range: dict[Workload, None] = {}
+        self.for_check = for_check
+        self._discover(Ownership(inventory.objects))
+        self.first_policies = Policies(self.objects)
+
+    def start(self) -> State:
+        """Ask only once every workload and node has been added."""
+        state = State(self.world, self.first_policies)
+        state.active = {one: None for one in self.world.base if any(steps_of(state, one))}
+        return state
+
+    def script(self) -> list[Action]:
+        return self.in_order(DEPLOY, self.specs)
+
+    def in_order(self, stage: str, specs: list[Spec]) -> list[Action]:
+        if not self.together:
+            return [Apply(stage, (spec,)) for spec in specs]
+        waves: list[dict[Workload, Spec]] = []
+        for spec in specs:
+            wave = next((wave for wave in waves if spec.workload not in wave), None)
+            if wave is None:
+                waves.append(wave := {})
+            wave[spec.workload] = spec
+        return [Apply(stage, tuple(wave.values())) for wave in waves]
+
+    def define(self, obj: Controller | Pod) -> Spec:
+        """What applying the object asks for, given what has been applied before."""
+        workload = self.world.workloads.get(obj.id)
+        replicas = written_replicas(obj)
+        if workload is None:
+            workload = new_workload(obj)
+            self.world.add_workload(workload)
+        elif replicas is None and not workload.owner.metadata.uid and written_replicas(workload.owner) is not None:
+            replicas = 1  # Applying removes the field, and the default comes back.
+        before = workload.latest
+        digest = self.world.inventory.source
+        revision = next(
+            (
+                earlier
+                for earlier in reversed(workload.revisions)
+                if (earlier.written and digest(earlier.owner).template_digest == digest(obj).template_digest)
+                # Neither a pod's template nor a Job's can be changed.
+                or isinstance(obj, Pod | Job)
+            ),
+            None,
+        )
+        if revision is None:
+            revision = workload.revise(obj, self.admission)
+            revision.written = True
+        if before and revision is not before and workload.style is not Style.REPLICAS:
+            self.updated[workload] = None
+        replicas = self._within_range(workload, replicas, first=before is None)
+        workload.owner, workload.latest = obj, revision
+        workload.replicas = workload.replicas if replicas is None else replicas
+        return Spec(obj, revision, replicas, "updated" if before else "created")
+
+    def restart(self, workload: Workload) -> Spec:
+        """A new revision of the same template. The workload's `latest` stays as it is."""
+        assert workload.latest
+        revision = workload.revise(workload.owner, self.admission, workload.latest.template)
+        return Spec(workload.owner, revision, None, "restarted")
+
+    def scale(self, workload: Workload, replicas: int) -> Spec:
+        assert workload.latest
+        return Spec(workload.owner, workload.latest, replicas, f"scaled to {counted(replicas, 'replica')}")
+
+    def is_scheduled_here(self, workload: Workload) -> bool:
+        assert workload.latest
+        variant = self.world.variants.examples(workload.latest)[0]
+        return bool(variant.node_name) or self.world.scheduler.handles(variant.cls)
+
+    def modelled(self, workloads: Iterable[Workload]) -> list[Workload]:
+        """Those of which a verdict can be given."""
+        left_out = {entry.object for entry in self.loaded.not_checked}
+        return [one for one in workloads if self.is_scheduled_here(one) and one.id not in left_out]
+
+    def _within_range(self, workload: Workload, replicas: int | None, *, first: bool) -> int | None:
+        autoscaler = self.autoscalers.get(workload.id)
+        asked = 1 if replicas is None and first else replicas
+        # An autoscaler leaves a workload at zero alone.
+        if not (self.for_check and autoscaler and asked and workload.scalable):
+            return replicas
+        held = max(autoscaler.spec.min_replicas, min(asked, autoscaler.spec.max_replicas))
+        if held != asked:
+            self.held_in_range[workload] = None
+        return held
+
+    def _discover(self, ownership: Ownership) -> None:
+        loaded, world = self.loaded, self.world
+        in_cluster = set(map(id, loaded.cluster.objects))
+        has_manifests = any(isinstance(obj, Controller) or _is_unplaced(obj) for obj in loaded.manifests.objects)
+
+        def is_asked_about(obj: Object) -> bool:
+            return id(obj) not in in_cluster or (not has_manifests and loaded.namespace in (None, obj.namespace))
+
+        for obj in world.inventory.objects:
+            if isinstance(obj, Pod) and obj.is_finished and (ownership.owner_of(obj) or "").startswith("Job/"):
+                world.finished_jobs[obj.namespace].append(obj)
+            if not isinstance(obj, Controller | Pod) or ownership.owner_of(obj):
+                continue
+            from_cluster = id(obj) in in_cluster
+            children = ownership.children.pop(obj.id, [])
+            if obj.id not in world.workloads:
+                if isinstance(obj, Pod) and (from_cluster or obj.metadata.uid or obj.spec.node_name):
+                    if obj.is_finished:
+                        continue
+                    self.initial.add_pod(obj)
+                elif isinstance(obj, Controller) and (from_cluster or children):
+                    self.initial.add_controller(obj, children)
+            is_running = obj.id in world.workloads and world.workloads[obj.id].owner is obj
+            replaces_pods = not (from_cluster or obj.metadata.uid) and any(id(one) in in_cluster for one in children)
+            if not is_running or replaces_pods:
+                self._deploy(obj)
+            if is_asked_about(obj):
+                self.named[world.workloads[obj.id]] = None
+        for owner, children in ownership.children.items():
+            for workload in self.initial.add_orphans(owner, children):
+                if workload.style is not Style.BARE and is_asked_about(children[0]):
+                    self.named[workload] = None
+
+    def _deploy(self, obj: Controller | Pod) -> None:
+        spec = self.define(obj)
+        if self.is_scheduled_here(spec.workload) and not (self.for_check and isinstance(obj, CronJob)):
+            self.specs.append(spec)
+
+
+def _is_unplaced(obj: Object) -> bool:
+    return isinstance(obj, Pod) and not obj.spec.node_name
+
+
+def _empty_world(loaded: Loaded, inventory: Inventory, settings: list[Object], later: Iterable[Object]) -> World:
+    cluster = Cluster(settings, loaded.version, assume_missing=not loaded.whole_cluster, provisioning=True)
+    selectors = json.encode(list(_selecting_parts((*inventory.objects, *later))))
+    variants = Variants(
+        cluster,
+        PodClasses(version=loaded.version),
+        identity_matters=any(key.encode() in selectors for key in IDENTITY_LABELS),
+    )
+    world = World(inventory, cluster, Scheduler(cluster, loaded.scheduler_config), variants)
+    for pool in loaded.pools:
+        absent = [node for node in pool.spare_nodes() if node.name not in cluster.node_index.indices]
+        indices = {node.name: world.add_absent_node(node) for node in absent}
+        world.spares += ([indices[node.name] for node in queue] for queue in queues(absent))
+    return world
+
+
+def _selecting_parts(objects: Iterable[Object]) -> Iterator[object]:
+    for obj in objects:
+        if isinstance(obj, Service | PodDisruptionBudget):
+            yield obj.spec.selector
+        elif isinstance(obj, Controller | Pod):
+            spec = obj.spec if isinstance(obj, Pod) else obj.template.spec
+            yield from (spec.topology_spread_constraints, spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity)

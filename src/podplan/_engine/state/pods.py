@@ -1,0 +1,107 @@
+"""One workload's part of a state: what is asked for, and which pods are where."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from typing import Literal, NamedTuple
+
+from podplan._engine.state.workload import PodVariant, Revision, Style
+from podplan._kube.cluster.storage import ClaimBinding
+from podplan._kube.objects.pod import Pod
+from podplan._kube.objects.workloads import Controller
+
+Phase = Literal["pending", "nominated", "starting", "ready", "doomed", "lost", "terminating"]
+PENDING: Phase = "pending"
+NOMINATED: Phase = "nominated"
+STARTING: Phase = "starting"
+READY: Phase = "ready"
+DOOMED: Phase = "doomed"
+"""Its ReplicaSet has chosen to delete it, and the scheduler does not know yet."""
+LOST: Phase = "lost"
+"""Its node is down, and it is about to be force-deleted."""
+TERMINATING: Phase = "terminating"
+
+UNBOUND: tuple[Phase, ...] = (PENDING, NOMINATED)
+RUNNING: tuple[Phase, ...] = (STARTING, READY)
+ON_NODE: tuple[Phase, ...] = (STARTING, READY, DOOMED, LOST)
+"""Bound, and not terminating."""
+BOUND: tuple[Phase, ...] = (*ON_NODE, TERMINATING)
+ACTIVE: tuple[Phase, ...] = (*UNBOUND, STARTING, READY, LOST)
+"""What a controller counts as a replica."""
+
+NOWHERE = -1
+"""The node of a pending pod, unless a DaemonSet made it for a certain node."""
+
+
+class Desired(NamedTuple):
+    owner: Controller | Pod
+    replicas: int
+    revisions: tuple[Revision, ...]
+    """Oldest first. A StatefulSet has that of its last finished rollout, and then any newer one."""
+    sizes: tuple[int, ...]
+    """Of the ReplicaSets, one for each revision."""
+
+    @property
+    def newest(self) -> Revision:
+        return self.revisions[-1]
+
+
+class Pods:
+    __slots__ = ("desired", "groups", "listed", "provisioning", "volumes")
+
+    def __init__(self, desired: Desired | None = None) -> None:
+        self.desired = desired
+        self.groups: dict[tuple[PodVariant, Phase], dict[int, int]] = {}
+        """Pods by node. Nothing empty is kept."""
+        self.volumes: dict[str, ClaimBinding] = {}
+        """The claims that placing these pods has bound."""
+        self.provisioning: tuple[ClaimBinding, ...] = ()
+        """Disks that are still being made. Until then, other pods of the claim can go only to the first one's node."""
+        self.listed: dict[PodVariant, int] = {}
+        """The pods that the drain under way has still to evict."""
+
+    def copy(self) -> "Pods":
+        twin = Pods(self.desired)
+        twin.groups = {slot: nodes.copy() for slot, nodes in self.groups.items()}
+        twin.volumes = self.volumes.copy()
+        twin.provisioning = self.provisioning
+        twin.listed = self.listed.copy()
+        return twin
+
+    def add(self, variant: PodVariant, phase: Phase, node: int, count: int) -> None:
+        nodes = self.groups.get((variant, phase))
+        if nodes is None:
+            self.groups[variant, phase] = {node: count}
+        elif total := nodes.get(node, 0) + count:
+            nodes[node] = total
+        elif len(nodes) > 1:
+            del nodes[node]
+        else:
+            del self.groups[variant, phase]
+
+    def count(self, phases: Collection[Phase], revision: Revision | None = None) -> int:
+        total = 0
+        for (variant, phase), nodes in self.groups.items():
+            if phase in phases and (revision is None or variant.revision is revision):
+                total += sum(nodes.values())
+        return total
+
+    def in_set(self, phases: Collection[Phase], revision: Revision) -> int:
+        """Those that the revision's ReplicaSet counts."""
+        return self.count(phases, revision if revision.workload.style is Style.DEPLOYMENT else None)
+
+    def each(self, phases: Collection[Phase]) -> Iterator[tuple[PodVariant, Phase, int, int]]:
+        """Kind, phase, node and count."""
+        for (variant, phase), nodes in self.groups.items():
+            if phase in phases:
+                for node, count in nodes.items():
+                    yield variant, phase, node, count
+
+    def by_node(self, phases: Collection[Phase]) -> Counter[int]:
+        counts: Counter[int] = Counter()
+        for (_, phase), nodes in self.groups.items():
+            if phase in phases:
+                counts.update(nodes)
+        return counts
+
+
+NO_PODS = Pods()

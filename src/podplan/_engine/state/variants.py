@@ -1,0 +1,141 @@
+"""Makes the kinds of pod that a revision stands for: template, controller, admission, class."""
+
+from collections import Counter, defaultdict
+
+from msgspec.structs import replace
+
+from podplan._engine.state.workload import PodVariant, Revision, Style, Workload
+from podplan._kube.apiserver.admission.admit import Refused
+from podplan._kube.cluster.pod_class import PodClass, PodClasses
+from podplan._kube.cluster.state import Cluster
+from podplan._kube.cluster.storage import claim_key
+from podplan._kube.controllers.attachment import attaches_to_one_node
+from podplan._kube.controllers.replica_set import deletion_cost
+from podplan._kube.controllers.stateful_set import ordinals
+from podplan._kube.controllers.templates import claims_from, controller_selector, pod_from
+from podplan._kube.objects.labels import POD_INDEX, STATEFULSET_POD_NAME
+from podplan._kube.objects.pod import Pod
+from podplan._kube.objects.requests import NON_ZERO_DEFAULTS, pod_requests
+from podplan._kube.objects.storage import PersistentVolume, PersistentVolumeClaim
+from podplan._kube.objects.workloads import StatefulSet
+from podplan._kube.scheduling.volumes import suitable_volumes
+
+IDENTITY_LABELS = (STATEFULSET_POD_NAME, POD_INDEX)
+
+
+class Variants:
+    """Without `identity_matters`, the labels that name a StatefulSet's pod are left out, so its pods share a class."""
+
+    def __init__(self, cluster: Cluster, classes: PodClasses, *, identity_matters: bool) -> None:
+        self.identity_matters = identity_matters
+        self.disk_users: defaultdict[str, dict[Workload, None]] = defaultdict(dict)
+        self.declares_claims = bool(cluster.storage.claims)
+        self.shared_claims: set[str] = set()
+        self.later_claims: dict[str, PersistentVolumeClaim] = {}
+        """Those that a step applies."""
+        self._cluster = cluster
+        self._classes = classes
+        self._of_workloads: dict[tuple[Workload, int, int], list[PodVariant]] = {}
+        self._largest: dict[tuple[Workload, int, bool], Counter[str]] = {}
+        self._running: dict[tuple[Revision, int, PodClass, int], PodVariant] = {}
+
+    def new(self, revision: Revision, ordinal: int = 0) -> PodVariant:
+        """What the revision's controller creates."""
+        if ordinal not in revision.variants:
+            revision.variants[ordinal] = self._make(revision, ordinal)
+        return revision.variants[ordinal]
+
+    def running(self, revision: Revision, ordinal: int, pod: Pod) -> PodVariant:
+        """The kind of a pod of the input, which has been admitted."""
+        cls = self._class_of(revision, pod)
+        key = (revision, ordinal, cls, deletion_cost(pod.metadata))
+        if key not in self._running:
+            made = self.new(revision, ordinal)
+            same = (made.cls, made.cost, made.refusal) == (cls, key[-1], None)
+            variant = self._running[key] = made if same else self._variant(revision, ordinal, pod, cls)
+            revision.running.append(variant)
+        return self._running[key]
+
+    def examples(self, revision: Revision) -> list[PodVariant]:
+        """Enough of what the revision creates to learn which selectors match any of it."""
+        owner = revision.owner
+        if not isinstance(owner, StatefulSet):
+            return [self.new(revision)]
+        count = max(1, revision.workload.replicas) if self.identity_matters else 1
+        return [self.new(revision, ordinal) for ordinal in ordinals(owner.spec, count)]
+
+    def of(self, workload: Workload) -> list[PodVariant]:
+        """A kind for each class of pod that the workload has or may create, as far as selectors can tell."""
+        key = (workload, len(workload.revisions), workload.replicas)
+        if key not in self._of_workloads:
+            variants = (
+                variant for revision in workload.revisions for variant in (*self.examples(revision), *revision.running)
+            )
+            self._of_workloads[key] = list({variant.cls: variant for variant in variants}.values())
+        return self._of_workloads[key]
+
+    def largest_requests(self, workload: Workload, *, padded: bool = False) -> Counter[str]:
+        """With `padded`, as the scores count them: a container that requests nothing asks for a little."""
+        key = (workload, len(workload.revisions), padded)
+        if key not in self._largest:
+            largest = self._largest[key] = Counter(pods=1)
+            for cls in (variant.cls for variant in self.of(workload)):
+                largest |= Counter(pod_requests(cls.spec, missing=NON_ZERO_DEFAULTS) if padded else cls.requests)
+        return self._largest[key]
+
+    def _make(self, revision: Revision, ordinal: int) -> PodVariant:
+        owner = revision.owner
+        if isinstance(owner, StatefulSet):
+            for claim in claims_from(owner, ordinal):
+                if claim_key(claim) not in self._cluster.storage.claims:
+                    self._cluster.put(claim)
+            if revision.variants and not (self.identity_matters or owner.spec.volume_claim_templates):
+                like = next(iter(revision.variants.values()))
+                pod = replace(like.pod, metadata=replace(like.pod.metadata, name=f"{owner.name}-{ordinal}"))
+                return self._variant(revision, ordinal, pod, like.cls, like.refusal, like.node_name)
+        pod = owner if isinstance(owner, Pod) else pod_from(owner, revision.hash, ordinal, revision.template)
+        refusal = None
+        try:
+            pod = revision.admission.admit(pod)
+        except Refused as refused:
+            refusal = refused
+        # A running pod stands in for a missing owner's template, but its node does not.
+        node_name = "" if isinstance(owner, Pod) or revision.workload.style is Style.DAEMON else pod.spec.node_name
+        return self._variant(revision, ordinal, pod, self._class_of(revision, pod), refusal, node_name)
+
+    def _class_of(self, revision: Revision, pod: Pod) -> PodClass:
+        owner = revision.owner
+        if isinstance(owner, StatefulSet) and not self.identity_matters:
+            labels = {key: value for key, value in pod.metadata.labels.items() if key not in IDENTITY_LABELS}
+            pod = replace(pod, metadata=replace(pod.metadata, labels=labels))
+        selector = None if isinstance(owner, Pod) else controller_selector(owner, revision.hash)
+        return self._classes.of(pod, controller_selector=selector)
+
+    def _variant(
+        self,
+        revision: Revision,
+        ordinal: int,
+        pod: Pod,
+        cls: PodClass,
+        refusal: Refused | None = None,
+        node_name: str = "",
+    ) -> PodVariant:
+        owner = revision.owner
+        own = {claim_key(claim) for claim in claims_from(owner, ordinal)} if isinstance(owner, StatefulSet) else ()
+        shared = tuple(use.claim for use in cls.claims if use.claim and use.claim not in own)
+        self.shared_claims.update(shared)
+        disks = tuple(filter(self._is_disk, shared))
+        for claim in disks:
+            self.disk_users[claim][revision.workload] = None
+        cost = deletion_cost(pod.metadata)
+        return PodVariant(revision, revision.workload, ordinal, pod, cls, cost, shared, disks, refusal, node_name)
+
+    def _is_disk(self, key: str) -> bool:
+        storage = self._cluster.storage
+        claim = storage.claims.get(key) or self.later_claims.get(key)
+        if claim is None:
+            return False
+        if claim.spec.volume_name:
+            return attaches_to_one_node(claim, storage.volumes.get(claim.spec.volume_name), storage.drivers)
+        volumes: list[PersistentVolume | None] = [*suitable_volumes(storage, claim)]
+        return any(attaches_to_one_node(claim, volume, storage.drivers) for volume in volumes or [None])

@@ -1,0 +1,1 @@
+"""The controllers of the workload kinds, a file for each."""

@@ -1,0 +1,81 @@
+"""Creating pods, as far as admission and quotas allow."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from random import Random
+from typing import NamedTuple
+
+from podplan._engine.state.pods import PENDING
+from podplan._engine.state.state import State
+from podplan._engine.state.step import Option, Step
+from podplan._engine.state.workload import PodVariant, Style, Workload
+from podplan._kube.controllers import quota
+from podplan._kube.objects.policy import ResourceQuota
+
+
+class Denial(NamedTuple):
+    message: str
+    """The API server's."""
+    quota: ResourceQuota | None
+
+
+class Create(Step):
+    action = "create"
+
+    def __init__(self, variant: PodVariant, wanted: Mapping[int, int], *, by_chance: bool = False) -> None:
+        """`wanted` is by node. With `by_chance`, the controller creates only one of them, and then looks again."""
+        self.variant = variant
+        self.workload: Workload = variant.workload
+        self.wanted = wanted
+        self.by_chance = by_chance
+
+    def options(self, state: State) -> Sequence[Option]:
+        return [] if denial(state, self.variant) else [(node, None) for node in self.wanted]
+
+    def take(self, state: State, option: Option) -> None:
+        self._create(state, {option[0]: 1})
+
+    def take_all(self, state: State) -> bool:
+        if self.by_chance or self.variant.refusal or is_rationed(state, self.variant):
+            return super().take_all(state)
+        self._create(state, self.wanted)
+        return True
+
+    def take_some(self, state: State, rng: Random, limit: int) -> bool:
+        if self.by_chance or is_rationed(state, self.variant):
+            return super().take_some(state, rng, limit)
+        return self.take_all(state)
+
+    def _create(self, state: State, counts: Mapping[int, int]) -> None:
+        state.begin(self.action, self.workload)
+        for node, count in counts.items():
+            state.move(self.variant, None, PENDING, node, count)
+        pods = state.edit(self.workload)
+        if self.workload.style is Style.BARE and pods.desired:
+            pods.desired = pods.desired._replace(replicas=0)  # Nothing makes a bare pod a second time.
+
+
+def is_rationed(state: State, variant: PodVariant) -> bool:
+    return bool(state.policies.quotas(variant.cls.namespace))
+
+
+def denial(state: State, variant: PodVariant) -> Denial | None:
+    """Why the API server would refuse one more such pod."""
+    if variant.refusal:
+        verb = "is invalid" if variant.refusal.invalid else "is forbidden"
+        return Denial(f'pods "{variant.pod.name}" {verb}: {variant.refusal.message}', None)
+    for limit in state.policies.quotas(variant.cls.namespace):
+        asked = state.policies.usage(limit, variant)
+        if cause := quota.unspecified(limit, variant.cls.spec) or quota.excess(limit, quota_used(state, limit), asked):
+            return Denial(f'pods "{variant.pod.name}" is forbidden: {cause}', limit)
+    return None
+
+
+def quota_used(state: State, limit: ResourceQuota) -> Counter[str]:
+    used: Counter[str] = Counter()
+    for workload in state.world.in_namespace[limit.namespace]:
+        for (variant, _), nodes in state.pods(workload).groups.items():
+            count = sum(nodes.values())
+            for name, value in state.policies.usage(limit, variant).items():
+                used[name] += value * count
+    return used

@@ -1,0 +1,118 @@
+"""The steps of the Deployment and ReplicaSet controllers."""
+
+from collections.abc import Iterator, Sequence
+from random import Random
+
+from podplan._engine.state.pods import ACTIVE, DOOMED, NOWHERE, ON_NODE, READY, RUNNING, UNBOUND, Desired, Phase, Pods
+from podplan._engine.state.state import State
+from podplan._engine.state.step import Option, Step
+from podplan._engine.state.workload import PodVariant, Revision, Style, Workload
+from podplan._engine.workloads.creation import Create
+from podplan._kube.controllers.deployment import ReplicaSetCounts, next_sizes
+from podplan._kube.controllers.replica_set import DeletionRank, deletion_rank
+from podplan._kube.objects.workloads import Deployment
+from podplan._wording import counted
+
+
+def replica_set_steps(state: State, workload: Workload, pods: Pods, desired: Desired) -> Iterator[Step]:
+    if isinstance(desired.owner, Deployment) and desired.sizes != (desired.replicas,):
+        sizes = tuple(next_sizes(desired.owner.spec.strategy, desired.replicas, set_counts(pods, desired)))
+        if sizes != desired.sizes:
+            yield Resize(workload, desired, sizes)
+    for revision, size in zip(desired.revisions, desired.sizes, strict=True):
+        excess = pods.in_set(ACTIVE, revision) - size
+        # A ReplicaSet does nothing more until it has seen its last deletions.
+        if not excess or (state.choosing is not revision and pods.in_set((DOOMED,), revision)):
+            continue
+        if excess > 0:
+            yield Choose(revision, excess, size)
+        else:
+            yield Create(state.world.variants.new(revision), {NOWHERE: -excess})
+
+
+def set_counts(pods: Pods, desired: Desired) -> list[ReplicaSetCounts]:
+    available: dict[Revision, int] = {}
+    for (variant, phase), nodes in pods.groups.items():
+        available[variant.revision] = available.get(variant.revision, 0)
+        if phase in (READY, DOOMED):
+            available[variant.revision] += sum(nodes.values())
+    return [
+        ReplicaSetCounts(size, available.get(revision, 0), revision in available)
+        for revision, size in zip(desired.revisions, desired.sizes, strict=True)
+    ]
+
+
+class Resize(Step):
+    def __init__(self, workload: Workload, desired: Desired, sizes: tuple[int, ...]) -> None:
+        self.workload: Workload = workload
+        self.desired = desired
+        self.sizes = sizes
+        self.action = "scale-up" if sum(sizes) > sum(desired.sizes) else "scale-down"
+
+    def options(self, state: State) -> Sequence[Option]:
+        return [(NOWHERE, None)]
+
+    def take(self, state: State, option: Option) -> None:
+        before, after = self.desired.sizes, self.sizes
+        if before[-1] == after[-1]:
+            text = f"the old ReplicaSet is scaled down to {counted(sum(after[:-1]), 'pod')}"
+        else:
+            text = f"the {'new ' if len(after) > 1 else ''}ReplicaSet is scaled to {counted(after[-1], 'pod')}"
+        state.begin(self.action, self.workload, f"{self.workload.name}: {text}")
+        state.edit(self.workload).desired = self.desired._replace(sizes=after)
+
+
+class Choose(Step):
+    """A ReplicaSet chooses the pods to delete. A batch takes a step for each pod, with nothing in between."""
+
+    action = "choose"
+
+    def __init__(self, revision: Revision, excess: int, size: int) -> None:
+        self.revision = revision
+        self.workload: Workload = revision.workload
+        self.excess = excess
+        self.size = size
+
+    def options(self, state: State) -> Sequence[Option]:
+        ranked = self._ranked(state)
+        lowest = min(rank for rank, *_ in ranked)
+        return [(node, (variant, phase)) for rank, variant, phase, node, _ in ranked if rank == lowest]
+
+    def take(self, state: State, option: Option) -> None:
+        node, (variant, phase) = option
+        self._delete(state, [(variant, phase, node)])
+
+    def take_all(self, state: State) -> bool:
+        return self._delete_lowest(state, self._each_pod(state))
+
+    def take_some(self, state: State, rng: Random, limit: int) -> bool:
+        pods = self._each_pod(state)
+        rng.shuffle(pods)
+        return self._delete_lowest(state, pods)
+
+    def _ranked(self, state: State) -> list[tuple[DeletionRank, PodVariant, Phase, int, int]]:
+        pods = state.pods(self.workload)
+        relatives = pods.by_node(ON_NODE if self.workload.style is Style.DEPLOYMENT else ())
+        ranked = []
+        for variant, phase, node, count in pods.each(ACTIVE):
+            if variant.revision is self.revision or self.workload.style is not Style.DEPLOYMENT:
+                bound = phase not in UNBOUND
+                rank = deletion_rank(
+                    bound=bound, ready=phase == READY, cost=variant.cost, relatives_on_node=relatives[node] * bound
+                )
+                ranked.append((rank, variant, phase, node, count))
+        return ranked
+
+    def _each_pod(self, state: State) -> list[tuple[DeletionRank, PodVariant, Phase, int]]:
+        return [(rank, variant, phase, node) for rank, variant, phase, node, n in self._ranked(state) for _ in range(n)]
+
+    def _delete_lowest(self, state: State, pods: list[tuple[DeletionRank, PodVariant, Phase, int]]) -> bool:
+        pods.sort(key=lambda pod: pod[0])
+        self._delete(state, [pod[1:] for pod in pods[: self.excess]])
+        return True
+
+    def _delete(self, state: State, victims: list[tuple[PodVariant, Phase, int]]) -> None:
+        state.begin(self.action, self.workload)
+        for variant, phase, node in victims:
+            state.move(variant, phase, DOOMED if phase in RUNNING else None, node)
+        state.choosing = self.revision if len(victims) < self.excess else None

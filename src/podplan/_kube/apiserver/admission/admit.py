@@ -1,0 +1,110 @@
+"""Takes a pod through the API server's defaults and its default admission plugins."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import msgspec
+from msgspec.structs import replace
+
+from podplan._kube.apiserver.admission.defaults import with_default_tolerations, with_pod_defaults
+from podplan._kube.apiserver.admission.label_keys import label_keys_of, with_label_keys_folded
+from podplan._kube.apiserver.admission.limit_range import enforce_bounds, with_default_resources
+from podplan._kube.apiserver.admission.priority import SYSTEM_CLASSES, default_class, with_priority
+from podplan._kube.apiserver.admission.refusal import Forbidden, Refused
+from podplan._kube.apiserver.admission.runtime_class import refuse_own_overhead, with_runtime_class
+from podplan._kube.apiserver.validation.faults import joined
+from podplan._kube.apiserver.validation.objects import faults_from_admission
+from podplan._kube.objects.meta import Object
+from podplan._kube.objects.pod import Pod, PodSpec
+from podplan._kube.objects.policy import LimitRange, Namespace, Overhead, PriorityClass, RuntimeClass
+from podplan._kube.versions import KubeVersion
+
+__all__ = ["Admission", "Refused"]
+
+_BUILT_IN_NAMESPACES = frozenset(("default", "kube-node-lease", "kube-public", "kube-system"))
+
+
+class Admission:
+    """With `assume_missing`, what a pod names and `objects` lack is taken to exist, and noted in `assumptions`.
+
+    Quota is not checked here: it depends on the other pods.
+    """
+
+    def __init__(self, objects: Iterable[Object], version: KubeVersion, assume_missing: bool) -> None:
+        self._version, self._assume_missing = version, assume_missing
+        self._namespaces: set[str] = set()
+        self._priorities = dict(SYSTEM_CLASSES)
+        self._runtimes: dict[str, RuntimeClass] = {}
+        self._ranges: dict[str, dict[str, LimitRange]] = defaultdict(dict)
+        self._assumptions: dict[str, None] = {}
+        self._admitted: dict[bytes, PodSpec] = {}
+        for obj in objects:
+            if isinstance(obj, Namespace):
+                self._namespaces.add(obj.name)
+            elif isinstance(obj, PriorityClass):
+                self._priorities[obj.name] = obj
+            elif isinstance(obj, RuntimeClass):
+                self._runtimes[obj.name] = obj
+            elif isinstance(obj, LimitRange):
+                self._ranges[obj.namespace][obj.name] = obj
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        """Those that the pods admitted so far have needed."""
+        return tuple(self._assumptions)
+
+    def admit(self, pod: Pod) -> Pod:
+        """The pod as the server would store it. Raises Refused. One with a uid has been admitted already."""
+        if pod.metadata.uid:
+            return pod
+        spec, labels = pod.spec, pod.metadata.labels
+        template = replace(spec, node_name="", volumes=())
+        key = msgspec.json.encode((pod.namespace, template, [labels.get(key) for key in label_keys_of(spec)]))
+        if key not in self._admitted:
+            try:
+                self._admitted[key] = self._admit(pod)
+            except Forbidden as objection:
+                raise Refused(f'pods "{pod.name}" is forbidden: {objection.cause}', objection.path) from None
+        return replace(pod, spec=replace(self._admitted[key], node_name=spec.node_name, volumes=spec.volumes))
+
+    def _admit(self, pod: Pod) -> PodSpec:
+        self._require_namespace(pod.namespace)
+        ranges = [one for _, one in sorted(self._ranges[pod.namespace].items())]
+        spec = with_default_resources(with_pod_defaults(pod, self._version).spec, ranges)
+        spec = with_default_tolerations(self._with_priority(spec))
+        runtime = self._runtime_class(spec)
+        pod = with_label_keys_folded(replace(pod, spec=with_runtime_class(spec, runtime)), self._version)
+        if faults := faults_from_admission(pod, self._version):
+            raise Refused(f'Pod "{pod.name}" is invalid: {joined(map(str, faults))}', faults[0].path, invalid=True)
+        enforce_bounds(pod.spec, ranges)
+        refuse_own_overhead(pod.spec, runtime)
+        # The server applies defaults again whenever it reads a stored pod.
+        return with_pod_defaults(pod, self._version).spec
+
+    def _require_namespace(self, name: str) -> None:
+        if name in self._namespaces or name in _BUILT_IN_NAMESPACES:
+            return
+        if self._assume_missing:
+            self._assumptions[f"Namespace {name} is not in the input, and is assumed to exist."] = None
+        # A listing of nodes and pods has no Namespace at all, and says nothing of which exist.
+        elif "kube-system" in self._namespaces:
+            raise Refused(f'namespaces "{name}" not found', ("metadata", "namespace"))
+
+    def _with_priority(self, spec: PodSpec) -> PodSpec:
+        name = spec.priority_class_name
+        if not name or name in self._priorities:
+            return with_priority(spec, self._priorities.get(name) or default_class(self._priorities.values()))
+        if not self._assume_missing:
+            raise Forbidden(f"no PriorityClass with name {name} was found", "spec", "priorityClassName")
+        value = spec.priority or 0
+        self._assumptions[f"PriorityClass {name} is not in the input, and is assumed to give priority {value}."] = None
+        return replace(spec, priority=value, preemption_policy=spec.preemption_policy or "PreemptLowerPriority")
+
+    def _runtime_class(self, spec: PodSpec) -> RuntimeClass:
+        name = spec.runtime_class_name
+        if not name or name in self._runtimes:
+            return self._runtimes.get(name or "", RuntimeClass())
+        if not self._assume_missing:
+            raise Forbidden(f'pod rejected: RuntimeClass "{name}" not found', "spec", "runtimeClassName")
+        self._assumptions[f"RuntimeClass {name} is not in the input, and is assumed to add no overhead or rule."] = None
+        return RuntimeClass(overhead=Overhead(pod_fixed=spec.overhead))

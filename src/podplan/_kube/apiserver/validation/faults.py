@@ -1,0 +1,126 @@
+"""A refused field, and the cursor with which the rules walk an object and note faults."""
+
+import json
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from podplan._kube.objects.meta import FieldPath, field_name
+from podplan._kube.versions import Behaviour, KubeVersion
+
+T = TypeVar("T")
+
+_LONGEST_SHOWN = 300
+
+
+@dataclass(frozen=True)
+class Fault:
+    path: FieldPath
+    """Where it is written."""
+    field: str
+    """What the server calls it, which is not always the same."""
+    reason: str
+    """Such as `FieldValueInvalid`."""
+    message: str
+    bears_on_placement: bool = True
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.message}"
+
+
+def joined(messages: Iterable[str]) -> str:
+    """As the server lists several errors."""
+    distinct = list(dict.fromkeys(messages))
+    return distinct[0] if len(distinct) == 1 else f"[{', '.join(distinct)}]"
+
+
+@dataclass(frozen=True)
+class Review:
+    """The validation of one object."""
+
+    version: KubeVersion
+    stored: bool
+    raw: Any = None
+    faults: list[Fault] = field(default_factory=list)
+
+
+class Field:
+    """A place in the object under review. `field / "name"` and `field / 0` go down."""
+
+    __slots__ = ("_name", "path", "review")
+
+    def __init__(self, review: Review, path: FieldPath = (), name: FieldPath | None = None) -> None:
+        self.review, self.path, self._name = review, path, name
+
+    def __truediv__(self, step: str | int) -> "Field":
+        return Field(self.review, (*self.path, step), self._name and (*self._name, step))
+
+    def key(self, key: str) -> "Field":
+        """An entry of a map, which the server spells `requests[cpu]`."""
+        return Field(self.review, (*self.path, key), (f"{self.name}[{key}]",))
+
+    def called(self, other: "Field") -> "Field":
+        """This place, under the name of another."""
+        return Field(self.review, self.path, (other.name,))
+
+    def each(self, items: Iterable[T]) -> Iterator[tuple["Field", T]]:
+        return ((self / index, item) for index, item in enumerate(items))
+
+    @property
+    def name(self) -> str:
+        return field_name(self._name or self.path)
+
+    @property
+    def is_new(self) -> bool:
+        """False for a stored object, which may date from before a rule."""
+        return not self.review.stored
+
+    @property
+    def is_written(self) -> bool:
+        value = self.review.raw
+        for step in self.path:
+            value = value.get(step) if isinstance(value, dict) else None
+        return value is not None
+
+    def has(self, behaviour: Behaviour) -> bool:
+        return self.review.version.has(behaviour)
+
+    def invalid(self, value: object, detail: str) -> None:
+        self._note("FieldValueInvalid", f"Invalid value: {_shown(value)}", detail)
+
+    def required(self, detail: str = "", *, bears_on_placement: bool = True) -> None:
+        self._note("FieldValueRequired", "Required value", detail, bears_on_placement)
+
+    def forbidden(self, detail: str) -> None:
+        self._note("FieldValueForbidden", "Forbidden", detail)
+
+    def duplicate(self, value: object, detail: str = "") -> None:
+        self._note("FieldValueDuplicate", f"Duplicate value: {_shown(value)}", detail)
+
+    def one_of(self, value: str | None, supported: Collection[str]) -> None:
+        """None, which is unset, passes."""
+        if value is not None and value not in supported:
+            choices = f"supported values: {', '.join(map(_shown, supported))}"
+            self._note("FieldValueNotSupported", f"Unsupported value: {_shown(value)}", choices)
+
+    def not_negative(self, value: int | None) -> None:
+        if value is not None and value < 0:
+            self.invalid(value, "must be greater than or equal to 0")
+
+    def positive(self, value: int | None) -> None:
+        if value is not None and value <= 0:
+            self.invalid(value, "must be greater than zero")
+
+    def unique(self, value: T, seen: set[T]) -> None:
+        if value in seen:
+            self.duplicate(value)
+        seen.add(value)
+
+    def _note(self, reason: str, heading: str, detail: str, bears_on_placement: bool = True) -> None:
+        message = f"{heading}: {detail}" if detail else heading
+        self.review.faults.append(Fault(self.path, self.name, reason, message, bears_on_placement))
+
+
+def _shown(value: object) -> str:
+    text = json.dumps(value, separators=(",", ":"), sort_keys=True)
+    return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}…"

@@ -1,0 +1,132 @@
+"""Claims, volumes and storage classes, and the bindings that placing pods has added to them."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from typing import NamedTuple
+
+from podplan._kube.cluster.pod_class import ClaimUse
+from podplan._kube.objects.labels import DEFAULT_STORAGE_CLASS, LEGACY_DEFAULT_STORAGE_CLASS
+from podplan._kube.objects.meta import Object
+from podplan._kube.objects.storage import CSIDriver, CSINode, PersistentVolume, PersistentVolumeClaim, StorageClass
+
+_KINDS = (PersistentVolumeClaim, PersistentVolume, StorageClass, CSIDriver, CSINode)
+
+
+class ClaimBinding(NamedTuple):
+    """What becomes of an unbound claim when its first pod is placed."""
+
+    claim: str
+    """`namespace/name`."""
+    volume: str | None
+    """The existing PersistentVolume that it takes, or None when a disk is made for it."""
+    topology: tuple[tuple[str, str], ...] = ()
+    """The labels that a node must have to reach that new disk."""
+
+
+def claim_key(claim: PersistentVolumeClaim) -> str:
+    return f"{claim.namespace}/{claim.name}"
+
+
+class Storage:
+    def __init__(self) -> None:
+        self.claims: dict[str, PersistentVolumeClaim] = {}
+        self.volumes: dict[str, PersistentVolume] = {}
+        self.classes: dict[str, StorageClass] = {}
+        self.drivers: dict[str, CSIDriver] = {}
+        self.csi_nodes: dict[str, CSINode] = {}
+        self.bindings: dict[str, ClaimBinding] = {}
+        self.taken: set[str] = set()
+        """The volumes in `bindings`."""
+        self.revision = 0
+        """Goes up when an object changes; bindings leave it alone."""
+        self.limits_revision = 0
+        """Goes up when `csi_nodes` changes."""
+        self._unclaimed: defaultdict[str, dict[str, PersistentVolume]] = defaultdict(dict)
+        self._reserved: defaultdict[str, dict[str, PersistentVolume]] = defaultdict(dict)
+        self._named_by_claims: dict[str, str] = {}
+
+    def put(self, obj: Object) -> None:
+        self.revision += isinstance(obj, _KINDS)
+        if isinstance(obj, PersistentVolumeClaim):
+            self._forget_claim(claim_key(obj))
+            self.claims[claim_key(obj)] = obj
+            if obj.spec.volume_name:
+                self._named_by_claims[obj.spec.volume_name] = claim_key(obj)
+        elif isinstance(obj, PersistentVolume):
+            self.drop(obj)
+            self.volumes[obj.name] = self._shelf(obj)[obj.name] = obj
+        elif isinstance(obj, StorageClass):
+            self.classes[obj.name] = obj
+        elif isinstance(obj, CSIDriver):
+            self.drivers[obj.name] = obj
+        elif isinstance(obj, CSINode):
+            self.csi_nodes[obj.name] = obj
+            self.limits_revision += 1
+
+    def drop(self, obj: Object) -> None:
+        self.revision += isinstance(obj, _KINDS)
+        if isinstance(obj, PersistentVolumeClaim):
+            self._forget_claim(claim_key(obj))
+            self.unbind(claim_key(obj))
+        elif isinstance(obj, PersistentVolume) and (volume := self.volumes.pop(obj.name, None)):
+            del self._shelf(volume)[volume.name]
+            if (owner := volume.spec.claim_ref) and not self._shelf(volume):
+                del self._reserved[f"{owner.namespace}/{owner.name}"]
+        elif isinstance(obj, StorageClass):
+            self.classes.pop(obj.name, None)
+        elif isinstance(obj, CSIDriver):
+            self.drivers.pop(obj.name, None)
+        elif isinstance(obj, CSINode):
+            self.csi_nodes.pop(obj.name, None)
+            self.limits_revision += 1
+
+    def bind(self, binding: ClaimBinding) -> None:
+        self.unbind(binding.claim)
+        self.bindings[binding.claim] = binding
+        if binding.volume:
+            self.taken.add(binding.volume)
+
+    def unbind(self, claim: str) -> None:
+        if (binding := self.bindings.pop(claim, None)) and binding.volume:
+            self.taken.discard(binding.volume)
+
+    def fingerprint(self, uses: Iterable[ClaimUse]) -> Hashable:
+        """The same whenever these claims stand for the same volumes, or have the same to choose from."""
+        bindings = tuple([self.bindings.get(use.claim or "") for use in uses])
+        return self.revision, bindings, frozenset(self.taken) if self.taken and None in bindings else None
+
+    def class_name(self, claim: PersistentVolumeClaim) -> str:
+        """The claim's class, or the newest default class if it leaves that open; empty for none."""
+        if claim.storage_class is not None:
+            return claim.storage_class
+        defaults = sorted(name for name, declared in self.classes.items() if _is_default(declared))
+        return max(defaults, key=lambda name: _age_rank(self.classes[name]), default="")
+
+    def unclaimed(self, class_name: str) -> list[PersistentVolume]:
+        """The volumes of a class that no claim has reserved or named, whether or not they are `taken`."""
+        shelf = self._unclaimed.get(class_name, {})
+        return [volume for name, volume in shelf.items() if name not in self._named_by_claims]
+
+    def reserved_for(self, claim: PersistentVolumeClaim) -> list[PersistentVolume]:
+        return [
+            volume
+            for volume in self._reserved.get(claim_key(claim), {}).values()
+            if volume.spec.claim_ref and volume.spec.claim_ref.uid in ("", claim.metadata.uid)
+        ]
+
+    def _shelf(self, volume: PersistentVolume) -> dict[str, PersistentVolume]:
+        owner = volume.spec.claim_ref
+        return self._reserved[f"{owner.namespace}/{owner.name}"] if owner else self._unclaimed[volume.storage_class]
+
+    def _forget_claim(self, key: str) -> None:
+        if claim := self.claims.pop(key, None):
+            self._named_by_claims.pop(claim.spec.volume_name, None)
+
+
+def _is_default(declared: StorageClass) -> bool:
+    return "true" in map(declared.metadata.annotations.get, (DEFAULT_STORAGE_CLASS, LEGACY_DEFAULT_STORAGE_CLASS))
+
+
+def _age_rank(declared: StorageClass) -> float:
+    created = declared.metadata.creation_timestamp
+    return created.timestamp() if created else float("inf")

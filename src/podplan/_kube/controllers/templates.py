@@ -1,0 +1,118 @@
+"""The pods and claims that controllers make from their templates, before admission."""
+
+import hashlib
+
+from msgspec.structs import replace
+
+from podplan._kube.objects import labels
+from podplan._kube.objects.meta import LabelSelector, ObjectMeta, OwnerReference
+from podplan._kube.objects.pod import ClaimVolume, Pod, PodSpec, PodTemplateSpec, Toleration, Volume
+from podplan._kube.objects.storage import PersistentVolumeClaim
+from podplan._kube.objects.workloads import Controller, CronJob, DaemonSet, Deployment, Job, StatefulSet
+
+_NAME_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
+_DAEMON_TOLERATIONS = tuple(
+    Toleration(key=key, operator="Exists", effect=effect)
+    for key, effect in (
+        (labels.TAINT_NOT_READY, "NoExecute"),
+        (labels.TAINT_UNREACHABLE, "NoExecute"),
+        (labels.TAINT_DISK_PRESSURE, "NoSchedule"),
+        (labels.TAINT_MEMORY_PRESSURE, "NoSchedule"),
+        (labels.TAINT_PID_PRESSURE, "NoSchedule"),
+        (labels.TAINT_UNSCHEDULABLE, "NoSchedule"),
+    )
+)
+_HOST_NETWORK_TOLERATION = Toleration(key=labels.TAINT_NETWORK_UNAVAILABLE, operator="Exists", effect="NoSchedule")
+
+
+def revision_hash(content: str) -> str:
+    """A label value that tells revisions apart. It looks like Kubernetes' own, and is not the same value."""
+    return "".join(
+        _NAME_ALPHABET[byte % len(_NAME_ALPHABET)] for byte in hashlib.sha256(content.encode()).digest()[:10]
+    )
+
+
+def controller_labels(owner: Controller, revision: str, ordinal: int = 0) -> dict[str, str]:
+    """The labels that the controller adds to those of the template. `revision` is a `revision_hash`."""
+    if isinstance(owner, Deployment):
+        return {labels.POD_TEMPLATE_HASH: revision}
+    if isinstance(owner, StatefulSet):
+        return {
+            labels.CONTROLLER_REVISION_HASH: f"{owner.name}-{revision}",
+            labels.STATEFULSET_POD_NAME: f"{owner.name}-{ordinal}",
+            labels.POD_INDEX: str(ordinal),
+        }
+    if isinstance(owner, DaemonSet):
+        return {labels.CONTROLLER_REVISION_HASH: revision}
+    if isinstance(owner, CronJob) or (isinstance(owner, Job) and not owner.spec.manual_selector):
+        name = f"{owner.name}-{revision}" if isinstance(owner, CronJob) else owner.name
+        generated = {"job-name": name, "controller-uid": owner.metadata.uid or revision}
+        return generated | {f"batch.kubernetes.io/{key}": value for key, value in generated.items()}
+    return {}
+
+
+def controller_selector(owner: Controller, revision: str) -> LabelSelector | None:
+    """The selector of the pod's direct controller, as the scheduler's default spread uses it."""
+    if isinstance(owner, DaemonSet | Job | CronJob) or owner.selector is None:
+        return None
+    if isinstance(owner, Deployment):
+        return replace(owner.selector, match_labels=owner.selector.match_labels | controller_labels(owner, revision))
+    return owner.selector
+
+
+def pod_from(owner: Controller, revision: str, ordinal: int = 0, template: PodTemplateSpec | None = None) -> Pod:
+    """A pod from the template of `owner`, or from an earlier one. A DaemonSet's is not yet tied to a node."""
+    template = template or owner.template
+    spec = template.spec
+    parent = OwnerReference(api_version=owner.api_version, kind=owner.kind, name=owner.name, controller=True)
+    if isinstance(owner, Deployment):
+        parent = replace(parent, kind="ReplicaSet", name=f"{owner.name}-{revision}")
+    name = f"{parent.name}-{revision_hash(f'{revision}/{ordinal}')[:5]}"
+    if isinstance(owner, StatefulSet):
+        name = f"{owner.name}-{ordinal}"
+        claimed = claim_volumes(owner, ordinal)
+        taken = {volume.name for volume in claimed}
+        spec = replace(spec, volumes=(*claimed, *(volume for volume in spec.volumes if volume.name not in taken)))
+    elif isinstance(owner, DaemonSet):
+        spec = with_daemon_tolerations(spec)
+    metadata = ObjectMeta(
+        name=name,
+        namespace=owner.namespace,
+        labels=template.metadata.labels | controller_labels(owner, revision, ordinal),
+        annotations=template.metadata.annotations,
+        owner_references=(parent,),
+    )
+    return Pod(metadata=metadata, spec=spec)
+
+
+def with_daemon_tolerations(spec: PodSpec) -> PodSpec:
+    added = (*_DAEMON_TOLERATIONS, *([_HOST_NETWORK_TOLERATION] if spec.host_network else []))
+    kept = (own for own in spec.tolerations if replace(own, toleration_seconds=None) not in added)
+    return replace(spec, tolerations=(*kept, *added))
+
+
+def claim_volumes(owner: StatefulSet, ordinal: int) -> list[Volume]:
+    return [
+        Volume(
+            name=template.metadata.name,
+            persistent_volume_claim=ClaimVolume(claim_name=f"{template.metadata.name}-{owner.name}-{ordinal}"),
+        )
+        for template in owner.spec.volume_claim_templates
+    ]
+
+
+def claims_from(owner: StatefulSet, ordinal: int) -> list[PersistentVolumeClaim]:
+    selected = owner.selector.match_labels if owner.selector else {}
+    return [
+        PersistentVolumeClaim(
+            metadata=replace(
+                template.metadata,
+                name=volume.persistent_volume_claim.claim_name,
+                namespace=owner.namespace,
+                labels=template.metadata.labels | selected,
+            ),
+            spec=template.spec,
+        )
+        for template, volume in zip(owner.spec.volume_claim_templates, claim_volumes(owner, ordinal), strict=True)
+        if volume.persistent_volume_claim
+    ]

@@ -1,0 +1,35 @@
+"""Every kind that podplan models."""
+
+from podplan._kube.objects import policy, storage, workloads
+from podplan._kube.objects.meta import Object
+from podplan._kube.objects.node import Node
+from podplan._kube.objects.pod import Pod
+
+KINDS: dict[str, type[Object]] = {
+    kind.__name__: kind
+    for kind in (
+        Node,
+        Pod,
+        workloads.Deployment,
+        workloads.ReplicaSet,
+        workloads.ReplicationController,
+        workloads.StatefulSet,
+        workloads.DaemonSet,
+        workloads.Job,
+        workloads.CronJob,
+        workloads.ControllerRevision,
+        storage.PersistentVolume,
+        storage.PersistentVolumeClaim,
+        storage.StorageClass,
+        storage.CSINode,
+        storage.CSIDriver,
+        policy.Namespace,
+        policy.Service,
+        policy.PodDisruptionBudget,
+        policy.ResourceQuota,
+        policy.LimitRange,
+        policy.PriorityClass,
+        policy.RuntimeClass,
+        policy.HorizontalPodAutoscaler,
+    )
+}

@@ -1,0 +1,185 @@
+"""Pods and pod templates."""
+
+from msgspec import field
+
+from podplan._kube.objects.meta import Condition, LabelSelector, Object, ObjectMeta, Part, Time, holds
+from podplan._kube.objects.node import NodeSelector, NodeSelectorTerm
+from podplan._kube.objects.quantity import ResourceList
+from podplan._kube.objects.storage import ClaimTemplate, DiskSource, Present, ResourceRequirements
+
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+DEFAULT_SCHEDULER = "default-scheduler"
+
+
+class ContainerPort(Part, frozen=True, kw_only=True):
+    container_port: int = 0
+    host_port: int = 0
+    host_ip: str = field(default="", name="hostIP")
+    protocol: str = "TCP"
+
+
+class Container(Part, frozen=True, kw_only=True):
+    name: str = ""
+    image: str = ""
+    resources: ResourceRequirements = ResourceRequirements()
+    ports: tuple[ContainerPort, ...] = ()
+    restart_policy: str | None = None
+
+    @property
+    def is_sidecar(self) -> bool:
+        """Whether, as an init container, it keeps running beside the others."""
+        return self.restart_policy == "Always"
+
+
+class PreferredNodeTerm(Part, frozen=True, kw_only=True):
+    weight: int = 0
+    preference: NodeSelectorTerm = NodeSelectorTerm()
+
+
+class NodeAffinity(Part, frozen=True, kw_only=True):
+    required: NodeSelector | None = field(default=None, name=REQUIRED)
+    preferred: tuple[PreferredNodeTerm, ...] = field(default=(), name=PREFERRED)
+
+
+class PodAffinityTerm(Part, frozen=True, kw_only=True):
+    label_selector: LabelSelector | None = None
+    namespaces: tuple[str, ...] = ()
+    topology_key: str = ""
+    namespace_selector: LabelSelector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    mismatch_label_keys: tuple[str, ...] = ()
+
+
+class WeightedPodAffinityTerm(Part, frozen=True, kw_only=True):
+    weight: int = 0
+    pod_affinity_term: PodAffinityTerm = PodAffinityTerm()
+
+
+class PodAffinity(Part, frozen=True, kw_only=True):
+    """Affinity or anti-affinity to pods."""
+
+    required: tuple[PodAffinityTerm, ...] = field(default=(), name=REQUIRED)
+    preferred: tuple[WeightedPodAffinityTerm, ...] = field(default=(), name=PREFERRED)
+
+
+class Affinity(Part, frozen=True, kw_only=True):
+    node_affinity: NodeAffinity = NodeAffinity()
+    pod_affinity: PodAffinity = PodAffinity()
+    pod_anti_affinity: PodAffinity = PodAffinity()
+
+
+class Toleration(Part, frozen=True, kw_only=True):
+    key: str = ""
+    operator: str = ""
+    """Empty means `Equal`."""
+    value: str = ""
+    effect: str = ""
+    toleration_seconds: int | None = None
+
+
+class TopologySpreadConstraint(Part, frozen=True, kw_only=True):
+    max_skew: int = 0
+    topology_key: str = ""
+    when_unsatisfiable: str = ""
+    label_selector: LabelSelector | None = None
+    min_domains: int | None = None
+    node_affinity_policy: str | None = None
+    """None means `Honor`."""
+    node_taints_policy: str | None = None
+    """None means `Ignore`."""
+    match_label_keys: tuple[str, ...] = ()
+
+    @property
+    def is_hard(self) -> bool:
+        return self.when_unsatisfiable == "DoNotSchedule"
+
+
+class ClaimVolume(Part, frozen=True, kw_only=True):
+    claim_name: str = ""
+    read_only: bool = False
+
+
+class EphemeralVolume(Part, frozen=True, kw_only=True):
+    volume_claim_template: ClaimTemplate | None = None
+
+
+class ImageVolume(Part, frozen=True, kw_only=True):
+    reference: str = ""
+
+
+class Volume(DiskSource, frozen=True, kw_only=True):
+    name: str = ""
+    persistent_volume_claim: ClaimVolume | None = None
+    ephemeral: EphemeralVolume | None = None
+    empty_dir: Present | None = None
+    image: ImageVolume | None = None
+
+
+class Named(Part, frozen=True, kw_only=True):
+    name: str = ""
+
+
+class PodSpec(Part, frozen=True, kw_only=True):
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    resources: ResourceRequirements | None = None
+    overhead: ResourceList = field(default_factory=dict)
+    node_name: str = ""
+    node_selector: dict[str, str] = field(default_factory=dict)
+    affinity: Affinity = Affinity()
+    tolerations: tuple[Toleration, ...] = ()
+    topology_spread_constraints: tuple[TopologySpreadConstraint, ...] = ()
+    scheduler_name: str = DEFAULT_SCHEDULER
+    scheduling_gates: tuple[Named, ...] = ()
+    priority_class_name: str = ""
+    priority: int | None = None
+    preemption_policy: str | None = None
+    runtime_class_name: str | None = None
+    host_network: bool = False
+    volumes: tuple[Volume, ...] = ()
+    resource_claims: tuple[Named, ...] = ()
+    workload_ref: Present | None = None
+    scheduling_group: Present | None = None
+    restart_policy: str = "Always"
+    active_deadline_seconds: int | None = None
+
+
+class PodTemplateSpec(Part, frozen=True, kw_only=True):
+    metadata: ObjectMeta = ObjectMeta()
+    spec: PodSpec = PodSpec()
+
+
+class ContainerStatus(Part, frozen=True, kw_only=True):
+    """What a container holds, which differs from its spec while it is resized in place."""
+
+    name: str = ""
+    resources: ResourceRequirements | None = None
+    allocated_resources: ResourceList = field(default_factory=dict)
+
+
+class PodStatus(Part, frozen=True, kw_only=True):
+    phase: str = ""
+    """Empty in a manifest, which no kubelet has seen."""
+    conditions: tuple[Condition, ...] = ()
+    start_time: Time | None = None
+    nominated_node_name: str = ""
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class Pod(Object, frozen=True, kw_only=True):
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+    @property
+    def is_finished(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def is_terminating(self) -> bool:
+        return self.metadata.deletion_timestamp is not None
+
+    @property
+    def is_ready(self) -> bool:
+        return holds(self.status.conditions, "Ready")

@@ -1,0 +1,205 @@
+"""The kinds that make pods. Each has `.template`, and `template_path`, which says where it is written."""
+
+from typing import ClassVar
+
+from msgspec import field
+
+from podplan._kube.objects.meta import Condition, LabelSelector, Object, ObjectMeta, Part
+from podplan._kube.objects.pod import PodTemplateSpec
+from podplan._kube.objects.quantity import IntOrPercent
+from podplan._kube.objects.storage import ClaimTemplate
+
+
+class Controller(Object, frozen=True, kw_only=True):
+    """Base of the kinds with a pod template."""
+
+    api_version: ClassVar[str] = "apps/v1"
+    template_path: ClassVar[tuple[str, ...]] = ("spec", "template")
+
+    @property
+    def template(self) -> PodTemplateSpec:
+        template: PodTemplateSpec = self.spec.template  # type: ignore[attr-defined]
+        return template
+
+    @property
+    def selector(self) -> LabelSelector | None:
+        selector: LabelSelector | None = self.spec.selector  # type: ignore[attr-defined]
+        return selector
+
+
+class ReplicaSetSpec(Part, frozen=True, kw_only=True):
+    replicas: int | None = None
+    """Unset means 1 on creation, and on an update whatever runs."""
+    selector: LabelSelector | None = None
+    template: PodTemplateSpec = PodTemplateSpec()
+    min_ready_seconds: int = 0
+
+
+class ReplicaSet(Controller, frozen=True, kw_only=True):
+    spec: ReplicaSetSpec = ReplicaSetSpec()
+
+
+class ReplicationControllerSpec(Part, frozen=True, kw_only=True):
+    replicas: int | None = None
+    selector: dict[str, str] = field(default_factory=dict)
+    template: PodTemplateSpec = PodTemplateSpec()
+    min_ready_seconds: int = 0
+
+
+class ReplicationController(Controller, frozen=True, kw_only=True):
+    api_version: ClassVar[str] = "v1"
+
+    spec: ReplicationControllerSpec = ReplicationControllerSpec()
+
+    @property
+    def selector(self) -> LabelSelector:
+        return LabelSelector(match_labels=self.spec.selector or self.spec.template.metadata.labels)
+
+
+class RollingUpdateDeployment(Part, frozen=True, kw_only=True):
+    max_surge: IntOrPercent = "25%"
+    max_unavailable: IntOrPercent = "25%"
+
+
+class DeploymentStrategy(Part, frozen=True, kw_only=True):
+    type: str = "RollingUpdate"
+    rolling_update: RollingUpdateDeployment = RollingUpdateDeployment()
+
+
+class DeploymentSpec(ReplicaSetSpec, frozen=True, kw_only=True):
+    strategy: DeploymentStrategy = DeploymentStrategy()
+    paused: bool = False
+    progress_deadline_seconds: int = 600
+    revision_history_limit: int = 10
+
+
+class Deployment(Controller, frozen=True, kw_only=True):
+    spec: DeploymentSpec = DeploymentSpec()
+
+
+class RollingUpdateStatefulSet(Part, frozen=True, kw_only=True):
+    partition: int = 0
+    max_unavailable: IntOrPercent = 1
+
+
+class StatefulSetStrategy(Part, frozen=True, kw_only=True):
+    type: str = "RollingUpdate"
+    rolling_update: RollingUpdateStatefulSet = RollingUpdateStatefulSet()
+
+
+class Ordinals(Part, frozen=True, kw_only=True):
+    start: int = 0
+
+
+class ClaimRetentionPolicy(Part, frozen=True, kw_only=True):
+    when_deleted: str = "Retain"
+    when_scaled: str = "Retain"
+
+
+class StatefulSetSpec(ReplicaSetSpec, frozen=True, kw_only=True):
+    pod_management_policy: str = "OrderedReady"
+    update_strategy: StatefulSetStrategy = StatefulSetStrategy()
+    volume_claim_templates: tuple[ClaimTemplate, ...] = ()
+    persistent_volume_claim_retention_policy: ClaimRetentionPolicy = ClaimRetentionPolicy()
+    ordinals: Ordinals = Ordinals()
+    revision_history_limit: int = 10
+
+
+class StatefulSetStatus(Part, frozen=True, kw_only=True):
+    current_revision: str = ""
+    update_revision: str = ""
+
+
+class StatefulSet(Controller, frozen=True, kw_only=True):
+    spec: StatefulSetSpec = StatefulSetSpec()
+    status: StatefulSetStatus = StatefulSetStatus()
+
+
+class RollingUpdateDaemonSet(Part, frozen=True, kw_only=True):
+    max_surge: IntOrPercent = 0
+    max_unavailable: IntOrPercent = 1
+
+
+class DaemonSetStrategy(Part, frozen=True, kw_only=True):
+    type: str = "RollingUpdate"
+    rolling_update: RollingUpdateDaemonSet = RollingUpdateDaemonSet()
+
+
+class DaemonSetSpec(Part, frozen=True, kw_only=True):
+    selector: LabelSelector | None = None
+    template: PodTemplateSpec = PodTemplateSpec()
+    update_strategy: DaemonSetStrategy = DaemonSetStrategy()
+    min_ready_seconds: int = 0
+    revision_history_limit: int = 10
+
+
+class DaemonSet(Controller, frozen=True, kw_only=True):
+    spec: DaemonSetSpec = DaemonSetSpec()
+
+
+class JobSpec(Part, frozen=True, kw_only=True):
+    parallelism: int = 1
+    completions: int | None = None
+    completion_mode: str = "NonIndexed"
+    suspend: bool = False
+    manual_selector: bool = False
+    selector: LabelSelector | None = None
+    template: PodTemplateSpec = PodTemplateSpec()
+
+
+class JobStatus(Part, frozen=True, kw_only=True):
+    active: int = 0
+    succeeded: int = 0
+    failed: int = 0
+    conditions: tuple[Condition, ...] = ()
+
+
+class Job(Controller, frozen=True, kw_only=True):
+    api_version: ClassVar[str] = "batch/v1"
+
+    spec: JobSpec = JobSpec()
+    status: JobStatus = JobStatus()
+
+
+class JobTemplate(Part, frozen=True, kw_only=True):
+    metadata: ObjectMeta = ObjectMeta()
+    spec: JobSpec = JobSpec()
+
+
+class CronJobSpec(Part, frozen=True, kw_only=True):
+    schedule: str = ""
+    concurrency_policy: str = "Allow"
+    suspend: bool = False
+    job_template: JobTemplate = JobTemplate()
+
+
+class CronJob(Controller, frozen=True, kw_only=True):
+    api_version: ClassVar[str] = "batch/v1"
+    template_path: ClassVar[tuple[str, ...]] = ("spec", "jobTemplate", "spec", "template")
+
+    spec: CronJobSpec = CronJobSpec()
+
+    @property
+    def template(self) -> PodTemplateSpec:
+        return self.spec.job_template.spec.template
+
+    @property
+    def selector(self) -> LabelSelector | None:
+        return self.spec.job_template.spec.selector
+
+
+class RevisionSpec(Part, frozen=True, kw_only=True):
+    template: PodTemplateSpec | None = None
+
+
+class RevisionData(Part, frozen=True, kw_only=True):
+    spec: RevisionSpec = RevisionSpec()
+
+
+class ControllerRevision(Object, frozen=True, kw_only=True):
+    """One revision of a StatefulSet's or a DaemonSet's template."""
+
+    api_version: ClassVar[str] = "apps/v1"
+
+    revision: int = 0
+    data: RevisionData = RevisionData()

@@ -1,0 +1,132 @@
+"""Why no node took a pod: in kube-scheduler's words, and rule by rule."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from podplan._kube.cluster.masks import Mask, members
+from podplan._kube.cluster.pod_class import PodClass
+from podplan._kube.objects.pod import PREFERRED
+from podplan._kube.scheduling.cycle import Cycle, Failure, supposing
+from podplan._kube.scheduling.framework import Filter
+from podplan._kube.scheduling.preemption import Preemptor
+from podplan._kube.scheduling.reasons import NotTried, Reason
+from podplan._kube.versions import Behaviour
+
+
+def failure_message(preemptor: Preemptor) -> str:
+    """The message of the FailedScheduling event. No node must be feasible."""
+    cycle = preemptor.cycle
+    framework, version = cycle.framework, cycle.cluster.version
+    total = cycle.cluster.node_index.present.bit_count()
+    if framework.refusals and framework.refusals[0][0] == "SchedulingGates":
+        return framework.refusals[0][1].message
+    if not total:
+        return "no nodes available to schedule pods"
+    if framework.error:
+        return framework.error
+    refusal = _refusal(cycle)
+    causes = _count(preemptor.failures)
+    causes[_shortlist_message(preemptor)] += total - preemptor.examined.bit_count()
+    headline = f"0/{total} nodes are available: {refusal}." if refusal else _summary(total, causes)
+    remarks = []
+    if "DynamicResources" in framework.profile.post_filters and version.has(Behaviour.DYNAMIC_RESOURCES_IN_MESSAGE):
+        if refusal:
+            # That plugin fails on the state that it never got to write.
+            return f"{headline} not found"
+        remarks.append("no new claims to deallocate")
+    if "DefaultPreemption" in framework.profile.post_filters:
+        if preemptor.can_make_room():
+            return headline
+        remarks.append(f"preemption: {preemptor.ineligibility() or _preemption_summary(preemptor, total)}")
+    return f"{headline} {', '.join(remarks)}".rstrip()
+
+
+def _refusal(cycle: Cycle) -> str | None:
+    """What the first plugin to turn the pod away, or to leave no node to try, has to say."""
+    refusals, shortlists = dict(cycle.framework.refusals), cycle.framework.shortlists
+    so_far: list[str] = []
+    for name in cycle.framework.profile.pre_filters:
+        if name in refusals:
+            return refusals[name].message
+        if name in shortlists:
+            so_far.append(name)
+            if not set.intersection(*(shortlists[plugin] for plugin in so_far)):
+                several = f"plugin(s) [{' '.join(so_far)}] simultaneously"
+                return f"node(s) didn't satisfy {several if len(so_far) > 1 else f'plugin {name}'}"
+    return None
+
+
+def _shortlist_message(preemptor: Preemptor) -> str:
+    """Empty in the versions that give no reason."""
+    cycle = preemptor.cycle
+    if cycle.cluster.version.has(Behaviour.NARROWED_NODES_NAME_THE_PLUGIN):
+        # The plugin that turned down the pod's nominated node slips into the same list.
+        own_node = 0 if cycle.nominated is None else 1 << cycle.nominated
+        failed = [check for check, nodes in preemptor.failures if nodes & own_node]
+        objectors = {
+            type(plugin).__name__
+            for plugin, checks in cycle.framework.filters
+            if any(check in checks for check in failed)
+        }
+        return f"node(s) didn't satisfy plugin(s) [{' '.join(sorted({*cycle.framework.shortlists, *objectors}))}]"
+    if cycle.cluster.version.has(Behaviour.NARROWED_NODES_CALLED_FILTERED_OUT):
+        return "node is filtered out by the prefilter result"
+    return ""
+
+
+def _preemption_summary(preemptor: Preemptor, total: int) -> str:
+    causes = _count(preemptor.obstacles())
+    causes["No preemption victims found for incoming pod"] += (preemptor.promising ^ preemptor.with_victims).bit_count()
+    causes["Preemption is not helpful for scheduling"] += total - preemptor.promising.bit_count()
+    return _summary(total, causes)
+
+
+def _count(failures: Iterable[Failure]) -> Counter[str]:
+    causes: Counter[str] = Counter()
+    for check, nodes in failures:
+        if isinstance(check.message, str):
+            causes[check.message] += nodes.bit_count()
+        else:
+            causes.update(map(check.message, members(nodes)))
+    return causes
+
+
+def _summary(total: int, causes: Counter[str]) -> str:
+    listed = ", ".join(sorted(f"{count} {cause}" for cause, count in causes.items() if cause and count))
+    return f"0/{total} nodes are available:" + (f" {listed}." if listed else "")
+
+
+def every_reason(cycle: Cycle, nodes: Mask) -> dict[int, list[Reason]]:
+    """All that is wrong with each of the nodes, where kube-scheduler stops at the first plugin that objects."""
+    framework, cluster = cycle.framework, cycle.cluster
+    nodes &= cluster.node_index.present
+    everywhere = [Reason(name, *refusal) for name, refusal in framework.refusals]
+    everywhere = list({reason.message: reason for reason in reversed(everywhere)}.values())[::-1]
+    reasons = {node: everywhere.copy() for node in members(nodes)}
+    for node, reason in _objections(framework.filters, nodes):
+        reasons[node].append(reason)
+    for node in members(nodes):
+        if nominees := cycle.nominees(node):
+            filters, known = cycle.active_filters, {(reason.message, reason.path) for reason in reasons[node]}
+            with supposing(cluster, node, nominees):
+                found = _objections(filters, 1 << node, tuple(cls for cls, _ in nominees))
+                reasons[node] += [reason for _, reason in found if (reason.message, reason.path) not in known]
+    for name, names in framework.shortlists.items():
+        for node in members(nodes & ~cluster.node_index.named(names)):
+            if not reasons[node]:
+                reasons[node].append(Reason(name, f"node(s) didn't satisfy plugin(s) [{name}]", (), NotTried()))
+    if error := framework.error:
+        path = ("affinity", "nodeAffinity", PREFERRED) if error == framework.score_error else ()
+        for node in members(nodes):
+            reasons[node] = reasons[node] or [Reason("NodeAffinity", error, path, NotTried())]
+    return {node: found for node, found in reasons.items() if found}
+
+
+def _objections(
+    filters: list[Filter], nodes: Mask, nominees: tuple[PodClass, ...] = ()
+) -> Iterator[tuple[int, Reason]]:
+    for plugin, checks in filters:
+        for check in checks:
+            for node in members(nodes & check.rejected()):
+                for path, facts in check.evidence(node):
+                    yield node, Reason(type(plugin).__name__, check.message_for(node), path, facts, nominees)

@@ -1,0 +1,32 @@
+"""Scores as a few sets of nodes. Most nodes score alike, so adding two scores takes a few ANDs at any size."""
+
+from typing import TypeVar
+
+from podplan._kube.cluster.masks import Mask, members
+
+Levels = dict[int, Mask]
+"""For each score, the nodes that have it. The sets are disjoint, and none is empty."""
+Number = TypeVar("Number", int, float)
+
+
+def added(levels: dict[Number, Mask], points: list[tuple[Number, Mask]]) -> dict[Number, Mask]:
+    """Gives each of some disjoint sets of nodes its points. Other nodes keep their score."""
+    result: dict[Number, Mask] = {}
+    for score, nodes in levels.items():
+        for extra, receivers in points:
+            if both := nodes & receivers:
+                result[score + extra] = result.get(score + extra, 0) | both
+                nodes ^= both
+                if not nodes:
+                    break
+        else:
+            result[score] = result.get(score, 0) | nodes
+    return result
+
+
+def within(levels: Levels, nodes: Mask) -> Levels:
+    return {score: both for score, holders in levels.items() if (both := holders & nodes)}
+
+
+def by_node(levels: Levels) -> dict[int, int]:
+    return dict(sorted((node, score) for score, nodes in levels.items() for node in members(nodes)))

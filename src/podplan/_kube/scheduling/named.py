@@ -1,0 +1,154 @@
+"""A cluster whose pods have names: for one decision on a snapshot, and for scheduling behind a real API."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from random import Random
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from podplan._kube.cluster.pod_class import PodClass, PodClasses, pinned_node
+from podplan._kube.cluster.state import Cluster
+from podplan._kube.cluster.storage import ClaimBinding
+from podplan._kube.objects.meta import Object, ObjectMeta
+from podplan._kube.objects.node import Node
+from podplan._kube.objects.pod import Pod
+from podplan._kube.scheduling.config import SchedulerConfig
+from podplan._kube.scheduling.kubelet import KubeletRejection, kubelet_refusal
+from podplan._kube.scheduling.plugins.pod_topology_spread import SpreadCounts
+from podplan._kube.scheduling.reasons import Reason
+from podplan._kube.scheduling.scheduler import Decision, Scheduler
+from podplan._kube.scheduling.victims import Resident
+from podplan._kube.versions import KubeVersion
+
+
+class Attempt(NamedTuple):
+    node: str | None = None
+    bindings: tuple[ClaimBinding, ...] = ()
+    message: str | None = None
+    nominated: str | None = None
+    """What the pod's `status.nominatedNodeName` should now be."""
+    victims: tuple[Pod, ...] = ()
+    displaced: tuple[Pod, ...] = ()
+    """Pods of lower priority that lose their nomination to that node."""
+
+
+class NamedCluster:
+    """Pods must have been admitted. Asking changes nothing: `put` the pod once it is bound or nominated."""
+
+    def __init__(
+        self,
+        objects: Iterable[Object],
+        version: KubeVersion,
+        config: SchedulerConfig | None = None,
+        *,
+        assume_missing: bool = False,
+        provisioning: bool = False,
+    ) -> None:
+        self.cluster = Cluster((), version, assume_missing=assume_missing, provisioning=provisioning)
+        self.classes = PodClasses(version=version)
+        self.scheduler = Scheduler(self.cluster, config, lambda node: self._bound[node].values())
+        self._bound: defaultdict[int, dict[str, Resident]] = defaultdict(dict)
+        self._nominees: defaultdict[int, dict[str, Resident]] = defaultdict(dict)
+        self._node_of: dict[str, int] = {}
+        for obj in sorted(objects, key=lambda obj: isinstance(obj, Pod)):
+            self.put(obj)
+
+    def put(self, obj: Object) -> None:
+        if not isinstance(obj, Pod):
+            self.cluster.put(obj)
+            self.classes.put(obj)
+            return
+        self.drop(obj)
+        name = obj.spec.node_name or obj.status.nominated_node_name
+        if not name or obj.is_finished:
+            return
+        node = self._node_of[obj.id] = self._index_of(name)
+        resident = Resident(self.class_of(obj), obj.is_terminating, obj)
+        if obj.spec.node_name:
+            self._bound[node][obj.id] = resident
+            self.cluster.add(resident.cls, node, resident.terminating)
+        else:
+            self._nominees[node][obj.id] = resident
+            self.cluster.nominate(resident.cls, node)
+
+    def drop(self, obj: Object) -> None:
+        if not isinstance(obj, Pod):
+            self.cluster.drop(obj)
+            self.classes.drop(obj)
+        elif (node := self._node_of.pop(obj.id, None)) is not None:
+            if resident := self._bound[node].pop(obj.id, None):
+                self.cluster.remove(resident.cls, node, resident.terminating)
+            else:
+                self.cluster.withdraw(self._nominees[node].pop(obj.id).cls, node)
+
+    def class_of(self, pod: Pod) -> PodClass:
+        return self.classes.of(pod, own_claims=True)
+
+    def handles(self, pod: Pod) -> bool:
+        return pod.spec.scheduler_name in self.scheduler.config.profiles
+
+    def decide(self, pod: Pod) -> Decision:
+        with self._asking(pod) as question:
+            return self.scheduler.decide(*question)
+
+    def reasons(self, pod: Pod) -> dict[int, list[Reason]]:
+        with self._asking(pod) as question:
+            return self.scheduler.reasons(*question)
+
+    def spread_counts(self, pod: Pod) -> list[SpreadCounts]:
+        return self.scheduler.spread_counts(self.class_of(pod))
+
+    def kubelet_refusals(self, pods: Sequence[Pod]) -> list[KubeletRejection | None]:
+        """What their nodes' kubelets say if these pods, which have been put, arrive in this order."""
+        for pod in pods:
+            self.drop(pod)
+        refusals = []
+        for pod in pods:
+            refusals.append(kubelet_refusal(self.cluster, self.class_of(pod), self._index_of(pod.spec.node_name)))
+            if not refusals[-1]:
+                self.put(pod)
+        for pod in pods:
+            self.put(pod)
+        return refusals
+
+    def schedule(self, pod: Pod, rng: Random) -> Attempt:
+        scheduler, name_of = self.scheduler, self.cluster.name_of
+        with self._asking(pod) as (cls, pinned, nominated):
+            node = scheduler.pick(cls, rng, pinned, nominated)
+            if node is not None:
+                return Attempt(name_of(node), rng.choice(scheduler.volume_bindings(cls, node)))
+            message = scheduler.message(cls, pinned, nominated)
+            if choice := scheduler.preempt(cls, rng, pinned, nominated):
+                waiting = self._nominees[choice.node].values()
+                displaced = tuple(other.pod for other in waiting if other.pod and other.cls.priority < cls.priority)
+                return Attempt(
+                    message=message, nominated=name_of(choice.node), victims=choice.pods, displaced=displaced
+                )
+            keeps = nominated is not None and scheduler.keeps_nomination(cls, pinned, nominated)
+            return Attempt(message=message, nominated=pod.status.nominated_node_name if keeps else None)
+
+    @contextmanager
+    def _asking(self, pod: Pod) -> Iterator[tuple[PodClass, int | None, int | None]]:
+        """The pod's class, pin and nomination. Meanwhile it is known as it is given, whatever was last put."""
+        node = self._node_of.get(pod.id)
+        stored = None if node is None else self._bound[node].get(pod.id) or self._nominees[node][pod.id]
+        pin, nomination = pinned_node(pod), pod.status.nominated_node_name
+        self.put(replace(pod, spec=replace(pod.spec, node_name="")))
+        try:
+            yield (
+                self.class_of(pod),
+                self._index_of(pin) if pin else None,
+                self._index_of(nomination) if nomination else None,
+            )
+        finally:
+            self.drop(pod)
+            if stored and stored.pod:
+                self.put(stored.pod)
+
+    def _index_of(self, name: str) -> int:
+        """A node that is not known gets an index all the same, as an absent one."""
+        if name not in self.cluster.node_index.indices:
+            self.cluster.set_node(self.cluster.add_node(Node(metadata=ObjectMeta(name=name))), None)
+        return self.cluster.index_of(name)

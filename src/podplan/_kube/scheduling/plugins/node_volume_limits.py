@@ -1,0 +1,111 @@
+"""NodeVolumeLimits: a CSI driver can attach only so many volumes to a node."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from functools import partial
+
+from podplan._kube.cluster.holdings import ANY_DISK
+from podplan._kube.cluster.masks import Mask, members
+from podplan._kube.cluster.pod_class import PodClass
+from podplan._kube.cluster.state import Cluster
+from podplan._kube.objects.meta import FieldPath
+from podplan._kube.objects.storage import DiskSource
+from podplan._kube.scheduling.plugin import Check, Evidence, Plugin
+from podplan._kube.scheduling.reasons import AttachLimit
+from podplan._kube.scheduling.volumes import resolve_claims
+
+_EBS, _GCE = "ebs.csi.aws.com", "pd.csi.storage.gke.io"
+_AZURE, _CINDER = "disk.csi.azure.com", "cinder.csi.openstack.org"
+_MIGRATED = {
+    "kubernetes.io/aws-ebs": _EBS,
+    "kubernetes.io/gce-pd": _GCE,
+    "kubernetes.io/azure-disk": _AZURE,
+    "kubernetes.io/cinder": _CINDER,
+}
+Disk = tuple[str, Hashable]
+"""A driver, and what tells the volume from its others: None for one that each pod has to itself."""
+
+
+class NodeVolumeLimits(Plugin):
+    def checks(self) -> Iterator[Check]:
+        if not self.cluster.storage.csi_nodes:
+            return
+        wanted: dict[str, list[tuple[Hashable, FieldPath]]] = {}
+        for (driver, handle), path in _disks(self.cluster, self.cls):
+            wanted.setdefault(driver, []).append((handle, path))
+        for driver, disks in wanted.items():
+            if limits := self._nodes_by_limit(driver):
+                handles = [handle for handle, _ in disks]
+                evidence = partial(self._evidence, disks[0][1], driver, handles)
+                yield Check(
+                    "node(s) exceed max volume count", partial(self._over, driver, handles, limits), evidence, 0
+                )
+
+    def _evidence(self, path: FieldPath, driver: str, handles: list[Hashable], node: int) -> list[Evidence]:
+        return [(path, self._usage(driver, handles, node))]
+
+    def _nodes_by_limit(self, driver: str) -> dict[int, Mask]:
+        def group() -> dict[int, Mask]:
+            nodes: dict[int, Mask] = {}
+            for name in self.cluster.storage.csi_nodes:
+                if (limit := self._limit(driver, name)) is not None:
+                    nodes[limit] = nodes.get(limit, 0) | self.index.named([name])
+            return nodes
+
+        return self.index.derived.get(("attach limits", driver, self.cluster.storage.limits_revision), group)
+
+    def _limit(self, driver: str, node_name: str) -> int | None:
+        entries = self.cluster.storage.csi_nodes[node_name].spec.drivers
+        return next((entry.allocatable.count for entry in entries if entry.name == driver and entry.allocatable), None)
+
+    def _over(self, driver: str, handles: list[Hashable], limits: dict[int, Mask]) -> Mask:
+        # Disks of all drivers, with shared ones counted twice, bound the number from above: few nodes need a look.
+        held = self.cluster.tally(self.cluster.pod_index.holders(ANY_DISK), None).current().levels
+        over = 0
+        for limit, limited in limits.items():
+            for count, nodes in held.items():
+                for node in members(nodes & limited) if count + len(handles) > limit else ():
+                    usage = self._usage(driver, handles, node)
+                    over |= (usage.new > 0 and usage.attached + usage.new > limit) << node
+        return over
+
+    def _usage(self, driver: str, handles: list[Hashable], node: int) -> AttachLimit:
+        pods = Counter(self.cluster.supposed)
+        for (cls, _), count in self.cluster.pods_on[node].items():
+            pods[cls] += count
+        attached: Counter[Hashable] = Counter()
+        holders: dict[PodClass, None] = {}
+        for cls, count in (+pods).items():
+            for (other_driver, handle), _ in _disks(self.cluster, cls):
+                if other_driver == driver:
+                    attached[handle] += count
+                    holders[cls] = None
+        unshared = attached.pop(None, 0)
+        new = len(set(handles) - {None, *attached}) + handles.count(None)
+        limit = self._limit(driver, self.cluster.name_of(node)) or 0
+        return AttachLimit(driver, len(attached) + unshared, new, limit, tuple(holders))
+
+
+def _disks(cluster: Cluster, cls: PodClass) -> Iterator[tuple[Disk, FieldPath]]:
+    storage = cluster.storage
+    for position, inline in enumerate(cls.spec.volumes):
+        if disk := _in_tree_disk(inline):
+            yield disk, ("volumes", position)
+    for claim in resolve_claims(cluster, cls):
+        if volume := storage.volumes.get(claim.volume_name or ""):
+            csi = volume.spec.csi
+            if disk := (csi.driver, csi.volume_handle) if csi else _in_tree_disk(volume.spec):
+                yield disk, claim.use.path
+        elif claim.declared and (storage_class := storage.classes.get(storage.class_name(claim.declared))):
+            driver = _MIGRATED.get(storage_class.provisioner, storage_class.provisioner)
+            yield (driver, ("claim", claim.use.claim) if claim.use.claim else None), claim.use.path
+
+
+def _in_tree_disk(source: DiskSource) -> Disk | None:
+    if source.aws_elastic_block_store:
+        return _EBS, source.aws_elastic_block_store.volume_id.rpartition("/")[2]
+    if source.gce_persistent_disk:
+        return _GCE, source.gce_persistent_disk.pd_name
+    if source.azure_disk:
+        return _AZURE, source.azure_disk.disk_uri
+    return (_CINDER, source.cinder.volume_id) if source.cinder else None

@@ -1,0 +1,211 @@
+"""What a pod's claims stand for: a volume, a wish for one, or an obstacle."""
+
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from podplan._kube.cluster.masks import Mask, union
+from podplan._kube.cluster.pod_class import ClaimUse, PodClass
+from podplan._kube.cluster.state import Cluster
+from podplan._kube.cluster.storage import Storage
+from podplan._kube.objects.labels import BIND_COMPLETED, HOSTNAME, LEGACY_ZONE, ZONE
+from podplan._kube.objects.meta import ObjectMeta
+from podplan._kube.objects.quantity import milli
+from podplan._kube.objects.selectors import matches
+from podplan._kube.objects.storage import (
+    PersistentVolume,
+    PersistentVolumeClaim,
+    PersistentVolumeClaimSpec,
+    StorageClass,
+)
+from podplan._kube.scheduling.migration import Terms, in_tree_plugin, migrated_nodes, migrated_terms
+
+Topology = tuple[tuple[str, str], ...]
+UNBOUND_IMMEDIATE = "pod has unbound immediate PersistentVolumeClaims"
+_NO_PROVISIONER = ("", "kubernetes.io/no-provisioner")
+_NODE_LOCAL_PROVISIONERS = ("rancher.io/local-path", "openebs.io/local", "local.csi.openebs.io", "topolvm.io")
+_SUPPOSED_CLASS = StorageClass(provisioner="supposed", volume_binding_mode="WaitForFirstConsumer")
+_SUPPOSED_SPEC = PersistentVolumeClaimSpec(access_modes=("ReadWriteOnce",))
+
+
+@dataclass
+class Claim:
+    """At most one of `problem`, `volume_name`, `topology` and `waits_for` is set."""
+
+    use: ClaimUse
+    name: str
+    declared: PersistentVolumeClaim | None
+    problem: str | None = None
+    volume_name: str | None = None
+    topology: Topology | None = None
+    """Where the disk is that was made for it."""
+    waits_for: StorageClass | None = None
+    """It gets a volume of this class when its first pod is placed."""
+
+    @property
+    def key(self) -> str:
+        return self.use.claim or self.name
+
+
+def resolve_claims(cluster: Cluster, cls: PodClass) -> list[Claim]:
+    return [_resolve(cluster, cls, use) for use in cls.claims]
+
+
+def _resolve(cluster: Cluster, cls: PodClass, use: ClaimUse) -> Claim:
+    storage, name = cluster.storage, use.claim.partition("/")[2] if use.claim else use.volume.name
+    declared = storage.claims.get(use.claim or "") or _suppose(cluster, cls, use, name)
+    claim = Claim(use, name, declared, _problem(cls, use, name, declared))
+    if declared is None or claim.problem:
+        return claim
+    named = declared.spec.volume_name
+    binding = storage.bindings.get(use.claim or "")
+    if named and (named in storage.volumes or not cluster.assume_missing):
+        if cluster.provisioning or _binding_is_complete(declared):
+            claim.volume_name = named
+        else:
+            claim.problem = UNBOUND_IMMEDIATE
+    elif binding and binding.volume:
+        claim.volume_name = binding.volume
+    elif binding:
+        claim.topology = binding.topology
+    else:
+        claim.waits_for = _SUPPOSED_CLASS if named else _class_to_wait_for(cluster, declared)
+        claim.problem = None if claim.waits_for else UNBOUND_IMMEDIATE
+    return claim
+
+
+def _suppose(cluster: Cluster, cls: PodClass, use: ClaimUse, name: str) -> PersistentVolumeClaim | None:
+    metadata = ObjectMeta(namespace=cls.namespace, name=name)
+    template = use.volume.ephemeral and use.volume.ephemeral.volume_claim_template
+    if template and (use.claim is None or cluster.provisioning):
+        metadata = replace(metadata, annotations=template.metadata.annotations)
+        return PersistentVolumeClaim(metadata=metadata, spec=template.spec)
+    return PersistentVolumeClaim(metadata=metadata, spec=_SUPPOSED_SPEC) if cluster.assume_missing else None
+
+
+def _problem(cls: PodClass, use: ClaimUse, name: str, claim: PersistentVolumeClaim | None) -> str | None:
+    if claim is None and use.volume.ephemeral:
+        return f'waiting for ephemeral volume controller to create the persistentvolumeclaim "{name}"'
+    if claim is None:
+        return f'persistentvolumeclaim "{name}" not found'
+    if claim.status.phase == "Lost":
+        return f'persistentvolumeclaim "{name}" bound to non-existent persistentvolume "{claim.spec.volume_name}"'
+    if claim.metadata.deletion_timestamp:
+        return f'persistentvolumeclaim "{name}" is being deleted'
+    owner = claim.metadata.controller
+    if use.volume.ephemeral and claim.metadata.uid and (owner is None or owner.name != cls.pod_name):
+        return f"PVC {use.claim} was not created for pod {cls.namespace}/{cls.pod_name} (pod is not owner)"
+    return None
+
+
+def _binding_is_complete(claim: PersistentVolumeClaim) -> bool:
+    """A manifest's claim is taken at its word; a stored one waits for the volume controller."""
+    return not claim.metadata.uid or BIND_COMPLETED in claim.metadata.annotations or claim.status.phase == "Bound"
+
+
+def _class_to_wait_for(cluster: Cluster, claim: PersistentVolumeClaim) -> StorageClass | None:
+    storage = cluster.storage
+    name = storage.class_name(claim)
+    declared = storage.classes.get(name)
+    provisions = declared is not None and declared.provisioner not in _NO_PROVISIONER
+    if cluster.assume_missing and not provisions:
+        volumes_declared = storage.reserved_for(claim) or storage.unclaimed(name)
+        if not volumes_declared or (declared is None and claim.storage_class != ""):
+            return _SUPPOSED_CLASS
+    if declared and declared.volume_binding_mode == "WaitForFirstConsumer":
+        return declared
+    if not cluster.provisioning:
+        return None
+    if suitable_volumes(storage, claim):
+        # The volume controller binds it to one of these before any node is considered, and makes no other.
+        return StorageClass(metadata=ObjectMeta(name=name))
+    return declared if provisions else None
+
+
+def storage_request(claim: PersistentVolumeClaim) -> int:
+    return milli(claim.spec.resources.requests.get("storage", 0))
+
+
+def storage_capacity(volume: PersistentVolume) -> int:
+    return milli(volume.spec.capacity.get("storage", 0))
+
+
+def suitable_volumes(storage: Storage, claim: PersistentVolumeClaim) -> list[PersistentVolume]:
+    """The volume that is reserved for the claim, or else the free ones that suit it, smallest first."""
+
+    def can_serve(volume: PersistentVolume) -> bool:
+        return (
+            storage_capacity(volume) >= storage_request(claim)
+            and volume.spec.volume_mode == claim.spec.volume_mode
+            and (volume.spec.volume_attributes_class_name or "") == (claim.spec.volume_attributes_class_name or "")
+            and volume.metadata.deletion_timestamp is None
+        )
+
+    def is_on_offer(volume: PersistentVolume) -> bool:
+        return (
+            volume.name not in storage.taken
+            and volume.status.phase in ("", "Available")
+            and (claim.spec.selector is None or matches(claim.spec.selector, volume.metadata.labels))
+            and set(claim.spec.access_modes) <= set(volume.spec.access_modes)
+        )
+
+    if reserved := [volume for volume in storage.reserved_for(claim) if can_serve(volume)]:
+        return reserved[:1]
+    free = (volume for volume in storage.unclaimed(storage.class_name(claim)) if is_on_offer(volume))
+    return sorted(filter(can_serve, free), key=lambda volume: (storage_capacity(volume), volume.name))
+
+
+def volume_terms(volume: PersistentVolume) -> Terms:
+    required = volume.spec.node_affinity and volume.spec.node_affinity.required
+    return required.node_selector_terms if required else ()
+
+
+def reach(cluster: Cluster, volume: PersistentVolume) -> Mask:
+    """The nodes that the volume's node affinity allows. Only their labels are looked at."""
+    terms = volume_terms(volume)
+    nodes = _allowed_by(cluster, terms)
+    if (plugin := in_tree_plugin(volume)) and (migrated := migrated_nodes(cluster, plugin)):
+        return nodes & ~migrated | _allowed_by(cluster, migrated_terms(volume, plugin, terms)) & migrated
+    return nodes
+
+
+def _allowed_by(cluster: Cluster, terms: Terms) -> Mask:
+    index = cluster.node_index
+    if not terms:
+        return index.present
+    return union(
+        index.matching_term(replace(term, match_fields=())) if term.match_expressions else index.present
+        for term in terms
+        if term.match_expressions or term.match_fields
+    )
+
+
+def provisioning_nodes(cluster: Cluster, storage_class: StorageClass) -> Mask:
+    """The nodes for which the class can make a volume."""
+    index = cluster.node_index
+    if storage_class.provisioner in _NO_PROVISIONER:
+        return 0
+    allowed = 0 if storage_class.allowed_topologies else index.present
+    for term in storage_class.allowed_topologies:
+        nodes = index.present if term.match_label_expressions else 0
+        for requirement in term.match_label_expressions:
+            nodes &= union(map(index.domains(requirement.key).with_value, requirement.values))
+        allowed |= nodes
+    return allowed
+
+
+def new_disk_topology(
+    cluster: Cluster, claim: PersistentVolumeClaim, storage_class: StorageClass, node: int
+) -> Topology:
+    """Where a disk made for a pod on this node can be used: as its driver says, or else in the node's zone."""
+    labels = cluster.node_index.known[node].metadata.labels
+    csi_node = cluster.storage.csi_nodes.get(cluster.name_of(node))
+    drivers = {driver.name: driver for driver in csi_node.spec.drivers} if csi_node else {}
+    keys = {entry.key for term in storage_class.allowed_topologies for entry in term.match_label_expressions}
+    if storage_class.provisioner in drivers:
+        keys.update(drivers[storage_class.provisioner].topology_keys)
+    elif storage_class.provisioner in _NODE_LOCAL_PROVISIONERS:
+        keys.add(HOSTNAME)
+    elif not {"ReadWriteMany", "ReadOnlyMany"} & set(claim.spec.access_modes):
+        keys.add(ZONE if ZONE in labels else LEGACY_ZONE)
+    return tuple((key, labels[key]) for key in sorted(keys) if key in labels)

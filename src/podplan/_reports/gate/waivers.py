@@ -1,0 +1,69 @@
+"""Waivers: a rule set aside for a workload, with the reason, by an annotation or in the config file."""
+
+from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+
+from podplan._analyses.catalogue import RULES
+from podplan._errors import InputError
+from podplan._kube.objects.labels import WAIVER_PREFIX
+from podplan._kube.objects.meta import Object
+from podplan._kube.objects.workloads import Controller
+from podplan._reports.gate.stored import Stored
+from podplan._reports.gate.suppress import NOT_CHECKED, suppress
+from podplan._results import Report
+from podplan._sources.loaded import Loaded
+
+_WAIVABLE = (*RULES, NOT_CHECKED)
+
+
+class Waiver(Stored, frozen=True, kw_only=True):
+    workload: str
+    """An id, in which `*` stands for any text."""
+    rule: str
+    reason: str = ""
+
+    def fault(self) -> str | None:
+        if self.rule not in _WAIVABLE:
+            near = get_close_matches(self.rule, _WAIVABLE, n=1)
+            return f"there is no rule {self.rule!r}; " + (f"did you mean {near[0]}?" if near else "see `podplan rules`")
+        if "*" not in self.workload and self.workload.count("/") < 2:
+            return f"{self.workload!r} is not an id such as Deployment/default/web, or a pattern such as */default/*"
+        return None if self.reason.strip() else "a waiver needs a reason"
+
+
+def apply_waivers(report: Report, loaded: Loaded, configured: Sequence[Waiver] = ()) -> Report:
+    """Raises InputError for a faulty annotation in the manifests. One in the cluster just waives nothing."""
+    problems = [
+        loaded.manifests.source(obj).problem(path, fault)
+        for obj in loaded.manifests.objects
+        for path, waiver in _annotated(obj)
+        if (fault := waiver.fault())
+    ]
+    if problems:
+        raise InputError(problems)
+    # A manifest replaces the running object, so taking the annotation out of it ends the waiver.
+    latest = {obj.id: obj for inventory in (loaded.cluster, loaded.manifests) for obj in inventory.objects}
+
+    def excuse(workload: str, rule: str) -> str | None:
+        own = [waiver for _, waiver in _annotated(latest[workload])] if workload in latest else []
+        for waiver in (*own, *configured):
+            if waiver.rule == rule and fnmatchcase(workload, waiver.workload) and not waiver.fault():
+                return f"waived: {waiver.reason.strip()}"
+        return None
+
+    return suppress(
+        report, lambda result: excuse(result.workload, result.rule), lambda gap: excuse(gap.object, NOT_CHECKED)
+    )
+
+
+def _annotated(obj: Object) -> Iterator[tuple[tuple[str, ...], Waiver]]:
+    """Many charts let users annotate only the pod template, so that counts too."""
+    places: dict[tuple[str, ...], dict[str, str]] = {(): obj.metadata.annotations}
+    if isinstance(obj, Controller):
+        places[obj.template_path] = obj.template.metadata.annotations
+    for path, annotations in places.items():
+        for key, reason in annotations.items():
+            if key.startswith(WAIVER_PREFIX):
+                waiver = Waiver(workload="*", rule=key.removeprefix(WAIVER_PREFIX), reason=reason)
+                yield (*path, "metadata", "annotations", key), waiver

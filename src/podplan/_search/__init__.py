@@ -1,1 +1,0 @@
-"""Walks over states and steps. Nothing here knows Kubernetes."""

@@ -1,0 +1,1 @@
+"""The programs that keep running: the sandbox and the second scheduler."""

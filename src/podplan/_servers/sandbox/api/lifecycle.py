@@ -1,0 +1,161 @@
+"""What the API server writes into each kind of object as it is created, and carries over as it is updated.
+
+Each function takes an object that has its defaults, and may change it: it is a copy that nobody else holds.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from podplan._kube.objects import labels
+from podplan._kube.objects.selectors import parse_int64
+from podplan._servers.notices import pod_condition
+from podplan._servers.sandbox.api import definitions, resources, services
+from podplan._servers.sandbox.api.conform import conform
+from podplan._servers.sandbox.api.defaults import TEMPLATE_GENERATION
+from podplan._servers.sandbox.api.resources import Json, Resource
+from podplan._servers.sandbox.api.schema import shape_of
+from podplan._servers.sandbox.api.store import Store, timestamp
+
+_PROTECTIONS = {resources.CLAIMS: "kubernetes.io/pvc-protection", resources.VOLUMES: "kubernetes.io/pv-protection"}
+_WITHOUT_GENERATION = {
+    *(
+        "ConfigMap",
+        "Endpoints",
+        "Event",
+        "LimitRange",
+        "Namespace",
+        "Node",
+        "PersistentVolume",
+        "PersistentVolumeClaim",
+    ),
+    *("ResourceQuota", "Secret", "Service", "ServiceAccount", "APIService", "ControllerRevision", "Lease"),
+    *(
+        "HorizontalPodAutoscaler",
+        "CertificateSigningRequest",
+        "Role",
+        "RoleBinding",
+        "ClusterRole",
+        "ClusterRoleBinding",
+    ),
+    *("CSIDriver", "CSINode", "CSIStorageCapacity", "StorageClass", "VolumeAttachment", "VolumeAttributesClass"),
+    *("RuntimeClass", "ResourceClaim", "ResourceClaimTemplate"),
+}
+
+
+def created(store: Store, resource: Resource, obj: Json) -> Json:
+    if "status" in resource.subresources and resource is not resources.NODES:
+        obj.pop("status", None)
+        obj |= {key: value for key, value in conform({}, shape_of(resource)).items() if key == "status"}
+    if protection := _PROTECTIONS.get(resource):
+        obj["metadata"]["finalizers"] = list(dict.fromkeys([*obj["metadata"].get("finalizers", ()), protection]))
+    if start := _STARTS.get(resource):
+        start(obj)
+    return restored(store, resource, obj)
+
+
+def restored(store: Store, resource: Resource, obj: Json) -> Json:
+    """Adds what every stored object has, and a snapshot may leave out."""
+    if resource.definition or resource.kind not in _WITHOUT_GENERATION:
+        obj["metadata"].setdefault("generation", 1)
+    obj["metadata"].setdefault("creationTimestamp", timestamp())
+    if resource is resources.NAMESPACES:
+        obj["spec"]["finalizers"] = list(dict.fromkeys([*obj["spec"].get("finalizers", ()), "kubernetes"]))
+    return _completed(store, resource, obj, None)
+
+
+def updated(store: Store, resource: Resource, old: Json, obj: Json) -> Json:
+    if "status" in resource.subresources:
+        obj.pop("status", None)
+        obj |= {"status": old["status"]} if "status" in old else {}
+    if carry_over := _CARRY_OVERS.get(resource):
+        carry_over(old, obj)
+    obj = _completed(store, resource, obj, old)
+    if "generation" in old["metadata"] and _intent(resource, obj) != _intent(resource, old):
+        obj["metadata"]["generation"] += 1
+    return obj
+
+
+def _completed(store: Store, resource: Resource, obj: Json, old: Json | None) -> Json:
+    if resource is resources.SERVICES:
+        obj["spec"] = services.allocated(store, obj, old and old["spec"])
+    if resource is resources.DEFINITIONS and not definitions.faults(obj):
+        return definitions.established(obj)
+    return obj
+
+
+def _intent(resource: Resource, obj: Json) -> Json:
+    """What a change of makes a new generation."""
+    # A Deployment's annotations count because they are copied to its ReplicaSets.
+    intent = obj | {"metadata": obj["metadata"].get("annotations") if resource is resources.DEPLOYMENTS else None}
+    return intent | {"status": None} if "status" in resource.subresources else intent
+
+
+def _start_pod(pod: Json) -> None:
+    pod["status"] = {"phase": "Pending"}
+    if pod["spec"].get("schedulingGates"):
+        why = "SchedulingGated", "Scheduling is blocked due to non-empty scheduling gates"
+        pod["status"]["conditions"] = [pod_condition("PodScheduled", False, *why) | {"lastTransitionTime": timestamp()}]
+
+
+def _start_job(job: Json) -> None:
+    spec, metadata = job["spec"], job["metadata"]
+    if not spec["manualSelector"]:
+        own = {"job-name": metadata["name"], "controller-uid": metadata["uid"]}
+        own |= {f"batch.kubernetes.io/{key}": value for key, value in own.items()}
+        template = spec["template"]["metadata"]
+        template["labels"] = own | template.get("labels", {})
+        spec["selector"] = {"matchLabels": {"batch.kubernetes.io/controller-uid": metadata["uid"]}}
+    _label_like_its_pods(job)
+
+
+def _label_like_its_pods(job: Json) -> None:
+    if pod_labels := job["spec"]["template"]["metadata"].get("labels"):
+        job["metadata"].setdefault("labels", pod_labels)
+
+
+def _start_daemon_set(daemon_set: Json) -> None:
+    daemon_set["metadata"]["annotations"][TEMPLATE_GENERATION] = "1"
+
+
+def _start_autoscaler(autoscaler: Json) -> None:
+    autoscaler["status"]["currentMetrics"] = None
+
+
+def _start_volume(volume: Json) -> None:
+    volume["status"]["lastPhaseTransitionTime"] = timestamp()
+
+
+def _update_daemon_set(old: Json, obj: Json) -> None:
+    text = old["metadata"].get("annotations", {}).get(TEMPLATE_GENERATION, "")
+    generation = (parse_int64(text) or 1) + (obj["spec"]["template"] != old["spec"]["template"])
+    obj["metadata"]["annotations"][TEMPLATE_GENERATION] = str(generation)
+
+
+def _update_namespace(old: Json, obj: Json) -> None:
+    obj["spec"] = old["spec"]
+
+
+def _update_pod(old: Json, obj: Json) -> None:
+    """Admission runs again, so a manifest need not repeat what it added."""
+    spec, was = obj["spec"], old["spec"]
+    spec |= {key: was[key] for key in ("priority", "preemptionPolicy") if key in was and key not in spec}
+    named = {toleration.get("key") for toleration in spec.get("tolerations", ())}
+    defaults = {labels.TAINT_NOT_READY, labels.TAINT_UNREACHABLE} - named
+    if missing := [toleration for toleration in was.get("tolerations", ()) if toleration.get("key") in defaults]:
+        spec["tolerations"] = [*spec.get("tolerations", ()), *missing]
+
+
+_STARTS: dict[Resource, Callable[[Json], None]] = {
+    resources.PODS: _start_pod,
+    resources.JOBS: _start_job,
+    resources.DAEMON_SETS: _start_daemon_set,
+    resources.AUTOSCALERS: _start_autoscaler,
+    resources.VOLUMES: _start_volume,
+}
+_CARRY_OVERS: dict[Resource, Callable[[Json, Json], None]] = {
+    resources.PODS: _update_pod,
+    resources.JOBS: lambda _, job: _label_like_its_pods(job),
+    resources.DAEMON_SETS: _update_daemon_set,
+    resources.NAMESPACES: _update_namespace,
+}

@@ -1,0 +1,159 @@
+"""POST, PUT and PATCH of objects and of their status and scale."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import msgspec
+from aiohttp import web
+
+from podplan._servers.sandbox.api import errors, patches, wire
+from podplan._servers.sandbox.api.conform import Unreadable, conform
+from podplan._servers.sandbox.api.managers import Manager
+from podplan._servers.sandbox.api.openapi import patch_types
+from podplan._servers.sandbox.api.registry import Registry
+from podplan._servers.sandbox.api.resources import Json
+from podplan._servers.sandbox.api.store import with_metadata
+from podplan._servers.sandbox.api.target import Target
+
+_MAX_OBJECT_BYTES = 3 * 2**19
+"""What etcd stores by default."""
+_OPTIONS_KINDS = {"POST": "CreateOptions", "PUT": "UpdateOptions", "PATCH": "PatchOptions"}
+_MAX_MANAGER_LENGTH = 128
+
+
+def is_dry_run(options_kind: str, values: list[str]) -> bool:
+    if set(values) - {"All"}:
+        listed = msgspec.json.encode(values).decode()
+        raise errors.invalid_option(options_kind, "dryRun", f'Unsupported value: {listed}: supported values: "All"')
+    return bool(values)
+
+
+class Writing:
+    def __init__(self, api: Registry, request: web.BaseRequest, target: Target, body: bytes) -> None:
+        self._api, self._request, self._target, self._body = api, request, target, body
+        self._view = target.view
+        query, options_kind = request.query, _OPTIONS_KINDS[request.method]
+        self._dry_run = is_dry_run(options_kind, query.getall("dryRun", []))
+        self._validation = query.get("fieldValidation") or "Warn"
+        if self._validation not in ("Ignore", "Strict", "Warn"):
+            why = f'Unsupported value: "{self._validation}": supported values: "", "Ignore", "Strict", "Warn"'
+            raise errors.invalid_option(options_kind, "fieldValidation", why)
+        name = query.get("fieldManager") or request.headers.get("User-Agent", "unknown").partition("/")[0]
+        name = "".join(filter(str.isprintable, name[:_MAX_MANAGER_LENGTH]))
+        self._manager = Manager(name, target.stored, target.subresource)
+        self._warnings: list[str] = []
+
+    def create(self) -> web.Response:
+        obj = self._view.store(self._submitted(), None)
+        return self._create(self._manager.record_update(None, obj))
+
+    def replace(self) -> web.Response:
+        shown, live = self._submitted(), self._live()
+        return self._update(self._manager.record_update(live, self._view.store(shown, live)))
+
+    def patch(self) -> web.Response:
+        media_type = wire.media_type_among(self._request, patch_types(strategic=not self._target.resource.definition))
+        if media_type == "application/apply-patch+yaml":
+            return self._apply()
+        if "force" in self._request.query:
+            raise errors.invalid_option("PatchOptions", "force", "Forbidden: may not be specified for non-apply patch")
+        live, patch = self._live(), wire.read_json(self._body)
+        shown = self._view.show(live)
+        if media_type == "application/json-patch+json":
+            patched = patches.json_patch(shown, patch)
+        elif media_type == "application/merge-patch+json":
+            patched = patches.merge_patch(shown, wire.as_object(patch))
+        else:
+            patched = patches.strategic_patch(shown, wire.as_object(patch), self._view.shape)
+        try:
+            shown = self._read(wire.as_object(patched))
+        except Unreadable as error:
+            quoted = msgspec.json.encode(msgspec.json.encode(patch).decode()).decode()
+            raise errors.invalid_option("", "patch", f"Invalid value: {quoted}: {error.message}") from None
+        return self._update(self._manager.record_update(live, self._view.store(shown, live)))
+
+    def _apply(self) -> web.Response:
+        target, query = self._target, self._request.query
+        if not query.get("fieldManager"):
+            raise errors.invalid_option("PatchOptions", "fieldManager", "Required value: is required for apply patch")
+        given = wire.as_object(wire.read_yaml(self._body))
+        if "kind" not in given or "apiVersion" not in given:
+            raise errors.bad_request("an applied object must have an apiVersion and a kind")
+        self._check_kind(given)
+        unknown: list[str] = []
+        try:
+            applied = conform(given, self._view.shape, defaults=False, unknown=unknown)
+            if unknown:
+                raise Unreadable(f".{unknown[0]}: field not declared in schema")
+        except Unreadable as error:
+            raise self._manager.untypable(target.namespace, target.name, error.message) from None
+        applied = self._view.store(self._addressed({"metadata": {}} | applied), None)
+        live = self._live() if target.subresource else self._api.get(target.stored, target.namespace, target.name)
+        merged = self._manager.apply(live, applied, force=wire.flag(query, "force"))
+        return self._update(merged) if live else self._create(merged)
+
+    def _live(self) -> Json:
+        return self._api.require(self._target.stored, self._target.namespace, self._target.name)
+
+    def _submitted(self) -> Json:
+        try:
+            return self._read(wire.read_object(self._request, self._body))
+        except Unreadable as error:
+            kind, version = self._view.kind, self._view.api_version.rpartition("/")[2]
+            why = f'{kind} in version "{version}" cannot be handled as a {kind}: {error.message}'
+            raise errors.bad_request(why) from None
+
+    def _read(self, given: Json) -> Json:
+        self._check_kind(given)
+        unknown: list[str] = []
+        obj = conform(given, self._view.shape, unknown=unknown)
+        complaints = [f'unknown field "{path}"' for path in unknown]
+        if complaints and self._validation == "Strict":
+            raise Unreadable(f"strict decoding error: {', '.join(complaints)}")
+        self._warnings += complaints if self._validation == "Warn" else []
+        return self._addressed(obj | {"apiVersion": self._view.api_version, "kind": self._view.kind})
+
+    def _check_kind(self, given: Json) -> None:
+        for field, what, expected in (
+            ("apiVersion", "API version", self._view.api_version),
+            ("kind", "kind", self._view.kind),
+        ):
+            found: Any = given.get(field) or expected
+            if found != expected:
+                raise errors.bad_request(
+                    f"the {what} in the data ({found}) does not match the expected {what} ({expected})"
+                )
+
+    def _addressed(self, obj: Json) -> Json:
+        """`obj` in the namespace of the request's path, which must name this object."""
+        target, metadata = self._target, obj["metadata"]
+        if target.namespace and (metadata.get("namespace") or target.namespace) != target.namespace:
+            raise errors.bad_request(
+                "the namespace of the provided object does not match the namespace sent on the request"
+            )
+        if target.name and (name := metadata.get("name", "")) != target.name:
+            raise errors.bad_request(
+                f"the name of the object ({name}) does not match the name on the URL ({target.name})"
+            )
+        return with_metadata(obj, namespace=target.namespace or None)
+
+    def _create(self, obj: Json) -> web.Response:
+        return self._answer(self._api.create(self._target.stored, _storable(obj), dry_run=self._dry_run), 201)
+
+    def _update(self, obj: Json) -> web.Response:
+        api, target = self._api, self._target
+        if target.subresource == "finalize":
+            left = obj["spec"].get("finalizers", ())
+            return self._answer(api.finalize_namespace(target.name, left, dry_run=self._dry_run), 200)
+        update = api.update_status if target.subresource == "status" else api.update
+        return self._answer(update(target.stored, _storable(obj), dry_run=self._dry_run), 200)
+
+    def _answer(self, stored: Json, status: int) -> web.Response:
+        return wire.answer(self._view.show(stored), status, self._warnings)
+
+
+def _storable(obj: Json) -> Json:
+    if len(msgspec.json.encode(obj)) > _MAX_OBJECT_BYTES:
+        raise errors.too_large(f"an object may take {_MAX_OBJECT_BYTES} bytes")
+    return obj

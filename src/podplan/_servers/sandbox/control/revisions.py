@@ -1,0 +1,100 @@
+"""Tells pod templates apart, and keeps a StatefulSet's or a DaemonSet's history in ControllerRevisions."""
+
+import msgspec
+
+from podplan._kube.controllers.templates import revision_hash
+from podplan._kube.objects.labels import CONTROLLER_REVISION_HASH, POD_TEMPLATE_HASH
+from podplan._servers.sandbox.api.resources import CONTROLLER_REVISIONS, PODS, Json, Resource
+from podplan._servers.sandbox.api.store import WatchEvent
+from podplan._servers.sandbox.control.index import annotations_of, labels_of, name_of, namespace_of, status_of, uid_of
+from podplan._servers.sandbox.control.owner import Owner, reference_to
+from podplan._servers.sandbox.control.reconciler import Context, Reconciler
+
+
+def template_text(template: Json) -> str:
+    """Equal for templates that make the same revision."""
+    metadata = dict(template.get("metadata") or {})
+    metadata["labels"] = {
+        key: value for key, value in (metadata.get("labels") or {}).items() if key != POD_TEMPLATE_HASH
+    }
+    essence = {key: value for key, value in metadata.items() if value}, template.get("spec")
+    return msgspec.json.encode(essence, order="sorted").decode()
+
+
+def free_hash(reconciler: Reconciler, owner: Json, resource: Resource) -> str:
+    """The hash of the owner's template, varied until `OWNER-HASH` names no object of this resource."""
+    digest = revision_hash(template_text(owner["spec"]["template"]))
+    while reconciler.api.get(resource, namespace_of(owner), revision_name(owner, digest)):
+        digest = revision_hash(digest)
+    return digest
+
+
+def revision_name(owner: Json, digest: str) -> str:
+    return f"{name_of(owner)[: 252 - len(digest)]}-{digest}"
+
+
+def template_in(revision: Json) -> Json:
+    template: Json = ((revision.get("data") or {}).get("spec") or {}).get("template") or {}
+    return template
+
+
+class RevisionOwner(Owner):
+    dependent_resources = (PODS, CONTROLLER_REVISIONS)
+    hash_label: str
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._as_first_stored: dict[str, Json] = {}
+
+    def notice(self, change: WatchEvent) -> None:
+        super().notice(change)
+        if change.resource is self.resource and change.type == "ADDED":
+            self._as_first_stored[uid_of(change.object)] = change.object
+
+    def forget(self, uid: str) -> None:
+        super().forget(uid)
+        self._as_first_stored.pop(uid, None)
+
+    def history(self, owner: Json) -> list[Json]:
+        """From the oldest revision to that of the present template, which is created or renumbered if need be."""
+        if first := self._as_first_stored.pop(uid_of(owner), None):
+            self._supply_running_revision(first)
+        revisions = sorted(self.claim(owner, CONTROLLER_REVISIONS), key=lambda each: each.get("revision", 0))
+        wanted = template_text(owner["spec"]["template"])
+        same = next((each for each in reversed(revisions) if template_text(template_in(each)) == wanted), None)
+        if revisions and same is revisions[-1]:
+            return revisions
+        number = revisions[-1].get("revision", 0) + 1 if revisions else 1
+        if same:
+            newest = self.api.update(CONTROLLER_REVISIONS, same | {"revision": number})
+        else:
+            newest = self.api.create(
+                CONTROLLER_REVISIONS, self._revision(owner, number, free_hash(self, owner, CONTROLLER_REVISIONS))
+            )
+        return [*(each for each in revisions if each is not same), newest]
+
+    def trim(self, owner: Json, unused: list[Json]) -> None:
+        for revision in unused[: max(0, len(unused) - owner["spec"].get("revisionHistoryLimit", 10))]:
+            self.delete(revision)
+
+    def _supply_running_revision(self, owner: Json) -> None:
+        """A dump such as `kubectl get all` has pods but no ControllerRevisions, and must not roll out for that."""
+        pods = self.index.controlled(owner, PODS)
+        if pods and not self.index.controlled(owner, CONTROLLER_REVISIONS):
+            youngest = max(pods, key=lambda pod: pod["metadata"]["creationTimestamp"])
+            if name := status_of(owner).get("updateRevision") or labels_of(youngest).get(CONTROLLER_REVISION_HASH):
+                self.api.create(CONTROLLER_REVISIONS, self._revision(owner, 1, name.rpartition("-")[2]))
+
+    def _revision(self, owner: Json, number: int, digest: str) -> Json:
+        template = owner["spec"]["template"]
+        metadata = {
+            "name": revision_name(owner, digest),
+            "namespace": namespace_of(owner),
+            "labels": labels_of(template) | {self.hash_label: digest},
+            "ownerReferences": [reference_to(owner)],
+        }
+        if annotations := annotations_of(owner):
+            metadata["annotations"] = annotations
+        # `kubectl rollout undo` sends this as a patch, and first compares it byte for byte with its own, sorted one.
+        patch = msgspec.to_builtins({"spec": {"template": template | {"$patch": "replace"}}}, order="sorted")
+        return {"metadata": metadata, "data": patch, "revision": number}

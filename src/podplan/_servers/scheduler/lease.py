@@ -1,0 +1,118 @@
+"""Leader election, so that only one copy of a scheduler decides at a time."""
+
+import logging
+import threading
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from http import HTTPStatus
+
+from podplan._servers.notices import Json
+from podplan._servers.scheduler.liveness import has_died
+from podplan._servers.scheduler.writer import ApiWriter
+from podplan._sources.live.server import ServerError
+
+_log = logging.getLogger(__name__)
+
+_LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
+_DURATION_SECONDS = 15
+# A leader stops this long after its last renewal, well before another copy may take over.
+_SAFE_SECONDS = 10
+_RETRY_SECONDS = 2
+
+
+class Lease:
+    """Expiry is timed on this machine's clock from when a record was first seen, so clocks need not agree."""
+
+    def __init__(self, server: ApiWriter, scheduler_name: str, identity: str) -> None:
+        self._server = server
+        self._name = f"scheduler-{scheduler_name}"
+        self._identity = identity
+        self._safe_until = 0.0
+        self._seen: tuple[Json, float] = ({}, 0.0)
+        self._gone = {None, "", identity}
+        """Holders that need not be waited for."""
+        self._renewal: threading.Thread | None = None
+        self._renewal_ends = threading.Event()
+
+    @property
+    def held(self) -> bool:
+        """Once false, it stays so until the next `acquire`."""
+        return time.monotonic() < self._safe_until
+
+    def check_access(self) -> None:
+        self._read()
+
+    def acquire(self) -> bool:
+        """Waits for the lease. Tells whether the last holder left without releasing it."""
+        self._stop_renewing()
+        announced = None
+        while True:
+            asked = time.monotonic()
+            record = self._read()
+            holder = record["spec"].get("holderIdentity")
+            if holder not in self._gone and has_died(holder):
+                self._gone.add(holder)
+            if (holder in self._gone or self._has_expired(record)) and self._claim(record):
+                break
+            if holder and holder != announced:
+                _log.info("standing by: %s holds the lease kube-system/%s", holder, self._name)
+                announced = holder
+            time.sleep(_RETRY_SECONDS / 2)
+        self._safe_until = asked + _SAFE_SECONDS
+        self._renewal = threading.Thread(target=self._keep_renewing, daemon=True)
+        self._renewal.start()
+        return bool(holder)
+
+    def release(self) -> None:
+        """Lets another copy start at once. Only call it when no binding can be under way."""
+        self._stop_renewing()
+        with suppress(ServerError):
+            record = self._read()
+            if record["spec"].get("holderIdentity") == self._identity:
+                self._server.write("PUT", f"{_LEASES}/{self._name}", record | {"spec": {}}, Json)
+
+    def _stop_renewing(self) -> None:
+        if self._renewal:
+            self._renewal_ends.set()
+            self._renewal.join()
+            self._renewal_ends.clear()
+        self._renewal, self._safe_until = None, 0.0
+
+    def _keep_renewing(self) -> None:
+        while not self._renewal_ends.wait(_RETRY_SECONDS) and self.held:
+            asked = time.monotonic()
+            with suppress(ServerError):
+                record = self._read()
+                if record["spec"].get("holderIdentity") != self._identity:
+                    self._safe_until = 0.0
+                elif self._claim(record) and self.held:
+                    self._safe_until = asked + _SAFE_SECONDS
+
+    def _read(self) -> Json:
+        try:
+            return {"spec": {}} | self._server.get(f"{_LEASES}/{self._name}", Json)
+        except ServerError as error:
+            if error.code != HTTPStatus.NOT_FOUND:
+                raise
+        return {"metadata": {"name": self._name}, "spec": {}}
+
+    def _has_expired(self, record: Json) -> bool:
+        if record["spec"] != self._seen[0]:
+            self._seen = record["spec"], time.monotonic()
+        duration: int = record["spec"].get("leaseDurationSeconds") or _DURATION_SECONDS
+        return time.monotonic() - self._seen[1] > duration
+
+    def _claim(self, record: Json) -> bool:
+        """False if another copy wrote first: the record carries the version that was read."""
+        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        spec = {"holderIdentity": self._identity, "leaseDurationSeconds": _DURATION_SECONDS, "renewTime": now}
+        exists = "resourceVersion" in record["metadata"]
+        method, path = ("PUT", f"{_LEASES}/{self._name}") if exists else ("POST", _LEASES)
+        try:
+            self._server.write(method, path, record | {"spec": spec}, Json)
+        except ServerError as error:
+            if error.code != HTTPStatus.CONFLICT:
+                raise
+            return False
+        return True

@@ -1,1 +1,0 @@
-"""Kubernetes as states and steps: what the seeded run and the exhaustive search both walk."""

@@ -1,0 +1,1 @@
+"""Turns paths, charts, shapes, snapshots and live clusters into one input, `Loaded`."""

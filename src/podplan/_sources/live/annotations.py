@@ -1,0 +1,27 @@
+"""Removes the annotations that podplan does not read. They are the one free-form field of the typed objects."""
+
+from functools import cache
+
+from podplan._kube.objects import labels
+from podplan._kube.objects.meta import Object, ObjectMeta
+from podplan._sources.live.visiting import Visitor, visitor_of
+
+_WELL_KNOWN = frozenset(key for name, key in vars(labels).items() if name.isupper() and isinstance(key, str))
+_OWN_PREFIX = "podplan.io/"
+
+
+def prune_annotations(obj: Object) -> None:
+    """Changes the object in place, templates included, so it must be freshly decoded."""
+    _pruner_of_kind(type(obj))(obj)
+
+
+@cache
+def _pruner_of_kind(kind: type[Object]) -> Visitor:
+    return visitor_of(kind, ObjectMeta, _prune_metadata)
+
+
+def _prune_metadata(metadata: ObjectMeta) -> None:
+    if annotations := metadata.annotations:
+        for key in annotations.keys() - _WELL_KNOWN:
+            if not key.startswith(_OWN_PREFIX):
+                del annotations[key]

@@ -1,0 +1,29 @@
+"""From an API server's JSON to typed objects that hold no secrets."""
+
+from http import HTTPStatus
+
+import msgspec
+
+from podplan._kube.objects.meta import Object, field_name
+from podplan._kube.objects.workloads import ControllerRevision
+from podplan._sources.live.annotations import prune_annotations
+from podplan._sources.live.server import ServerError
+from podplan._sources.manifests.conversion import convert
+
+
+def decode_object(kind: type[Object], raw: msgspec.Raw) -> Object:
+    try:
+        obj = msgspec.json.decode(raw, type=kind)
+    except msgspec.ValidationError:
+        obj = _decode_slowly(kind, raw)
+    prune_annotations(obj)
+    return obj
+
+
+def _decode_slowly(kind: type[Object], raw: msgspec.Raw) -> Object:
+    """Servers write null for some empty lists, and operators keep data of any shape in ControllerRevisions."""
+    conversion = convert(msgspec.json.decode(raw), kind)
+    if conversion.wrong and kind is not ControllerRevision:
+        path, cause = conversion.wrong[0]
+        raise ServerError(HTTPStatus.OK, f"cannot read {conversion.obj.id}: {field_name(path)}: {cause}")
+    return conversion.obj

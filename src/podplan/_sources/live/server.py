@@ -1,0 +1,179 @@
+"""Requests to an API server. lightkube sets up TLS and credentials; bodies stay bytes, for msgspec to decode."""
+
+import ssl
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from importlib.metadata import version
+from typing import Any, Self, TypeVar
+from urllib.parse import quote
+
+import httpx2 as httpx
+import msgspec
+from lightkube import ConfigError
+from lightkube.config.client_adapter import ConnectionParams
+
+from podplan._errors import InputError
+from podplan._sources.live.credential_plugin import CredentialPlugin
+from podplan._sources.live.kubeconfig import Access
+
+T = TypeVar("T")
+Query = Mapping[str, str | int]
+
+# The server gives up on a request after 60 seconds, and then says why.
+_TIMEOUT = httpx.Timeout(70, connect=10)
+_PAUSES = (0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
+_LONGEST_PAUSE = 30
+
+
+class ListMeta(msgspec.Struct, rename="camel"):
+    resource_version: str = ""
+    remaining_item_count: int = 0
+    token: str = msgspec.field(name="continue", default="")
+
+
+class _Status(msgspec.Struct):
+    message: str = ""
+    metadata: ListMeta = msgspec.field(default_factory=ListMeta)
+
+
+class _Version(msgspec.Struct, rename="camel"):
+    git_version: str
+
+
+class ServerError(Exception):
+    """A request failed. `code` is the HTTP status, or 0 when no reply came."""
+
+    def __init__(self, code: int, message: str, *, retry_after: int = 0, continue_token: str = "") -> None:
+        super().__init__(message)
+        self.code = code
+        self.retry_after = retry_after
+        self.continue_token = continue_token
+
+    @property
+    def may_have_happened(self) -> bool:
+        return self.code == 0 or self.code >= httpx.codes.INTERNAL_SERVER_ERROR
+
+    @property
+    def transient(self) -> bool:
+        return self.may_have_happened or self.code == httpx.codes.TOO_MANY_REQUESTS
+
+
+class ApiReader:
+    """A connection that can only GET. As a context manager, it turns failures into `InputError`."""
+
+    def __init__(self, access: Access) -> None:
+        self.url = access.config.cluster.server
+        name = access.cluster.get("tls-server-name")
+        self._extensions = {"sni_hostname": name} if name else {}
+        self._answered = False
+        try:
+            self._http = _client(access)
+        except (ConfigError, OSError, ValueError, TypeError, ImportError, httpx.InvalidURL) as error:
+            cause = f"cannot use context {access.config.context_name!r}: {error}"
+            raise InputError.of(cause, file=access.origin) from None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        self._http.close()
+        if isinstance(error, ServerError):
+            raise InputError.of(str(error), file=self.url) from None
+
+    def version(self) -> str:
+        return self.get("/version", _Version).git_version
+
+    def get(self, path: str, shape: type[T], query: Query | None = None) -> T:
+        return self.retrying(lambda: self._send("GET", path, shape, params=query))
+
+    def retrying(self, request: Callable[[], T]) -> T:
+        """Repeats the request after what may pass: throttling, server errors and lost connections."""
+        pauses = iter(_PAUSES)
+        while True:
+            try:
+                return request()
+            except ServerError as error:
+                # A server that has never answered is more likely the wrong one than a busy one.
+                pause = next(pauses, None) if error.transient else None
+                if pause is None or (not self._answered and pause > _PAUSES[1]):
+                    raise
+                time.sleep(min(max(pause, error.retry_after), _LONGEST_PAUSE))
+
+    def lines(self, path: str, query: Query) -> Iterator[bytes]:
+        """The lines of a watch, as they come."""
+        with self._exchange("GET", path, params=query) as response:
+            rest = b""
+            # Not `iter_lines`, which also breaks at characters that JSON allows inside a string.
+            for chunk in response.iter_bytes():
+                *whole, rest = (rest + chunk).split(b"\n")
+                yield from whole
+
+    def _send(self, method: str, path: str, shape: type[T], **options: Any) -> T:
+        with self._exchange(method, path, **options) as response:
+            body = response.read()
+        try:
+            return msgspec.json.decode(body, type=shape)
+        except msgspec.DecodeError as error:
+            cause = f"the reply to {method} {path} is not what a Kubernetes API server sends: {error}"
+            raise ServerError(response.status_code, cause) from None
+
+    @contextmanager
+    def _exchange(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
+        try:
+            with self._http.stream(method, path, extensions=self._extensions, **options) as response:
+                self._answered = True
+                if not response.is_success:
+                    raise _refusal(response, f"{method} {path}")
+                yield response
+        except httpx.LocalProtocolError:
+            # Its text quotes the header, and so the token.
+            raise ServerError(httpx.codes.UNAUTHORIZED, "the credentials hold characters that HTTP forbids") from None
+        except httpx.RequestError as error:
+            raise ServerError(0, f"cannot reach the API server: {str(error) or type(error).__name__}") from None
+        except (ConfigError, OSError) as error:
+            raise ServerError(httpx.codes.UNAUTHORIZED, f"cannot get credentials: {error}") from None
+
+
+def _client(access: Access) -> httpx.Client:
+    settings = ConnectionParams(timeout=_TIMEOUT, proxy=access.cluster.get("proxy-url")).httpx_params(access.config)
+    if "://" not in settings["base_url"]:
+        settings["base_url"] = f"https://{settings['base_url']}"
+    # Since Python 3.13 the default refuses the certificate authorities of many older clusters.
+    settings["verify"].verify_flags &= ~ssl.VERIFY_X509_STRICT
+    user = access.config.user
+    if user and user.exec and not (user.token or user.token_file):
+        settings["auth"] = CredentialPlugin(user.exec, access, settings["verify"])
+    headers = [("Accept", "application/json"), ("User-Agent", f"podplan/{version('podplan')}")]
+    return httpx.Client(headers=headers + list(_impersonation(access.user)), **settings)
+
+
+def _impersonation(user: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    if "as" not in user:
+        return
+    yield "Impersonate-User", user["as"]
+    if "as-uid" in user:
+        yield "Impersonate-Uid", user["as-uid"]
+    for group in user.get("as-groups", ()):
+        yield "Impersonate-Group", group
+    for name, values in dict(user.get("as-user-extra", {})).items():
+        for value in values:
+            yield f"Impersonate-Extra-{quote(name, safe='')}", value
+
+
+def _refusal(response: httpx.Response, request: str) -> ServerError:
+    try:
+        status = msgspec.json.decode(response.read(), type=_Status)
+    except msgspec.DecodeError:
+        status = _Status()
+    if response.status_code == httpx.codes.UNAUTHORIZED:
+        message = "the API server refused the credentials; log in again, or choose another --context"
+    else:
+        message = f"{request} failed with status {response.status_code}: {status.message or response.reason_phrase}"
+    wait = response.headers.get("Retry-After", "")
+    return ServerError(
+        response.status_code,
+        message,
+        retry_after=int(wait) if wait.isdecimal() else 0,
+        continue_token=status.metadata.token,
+    )

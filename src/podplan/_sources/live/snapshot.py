@@ -1,0 +1,188 @@
+"""The snapshot file: gzip around lines of JSON. The first is a header, and each other holds objects of one kind.
+
+Replicas repeat one spec, so a line of Pods lists its distinct specs, and each pod names one by its position.
+"""
+
+import gzip
+import itertools
+import time
+import zlib
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec.structs import replace
+
+from podplan._errors import InputError
+from podplan._kube.objects.kinds import KINDS
+from podplan._kube.objects.meta import Object, ObjectMeta
+from podplan._kube.objects.pod import Pod, PodSpec, PodStatus, Volume
+from podplan._kube.objects.quantity import ResourceList, milli
+from podplan._servers.notices import timestamp
+from podplan._sources.live.reading import ClusterReading, Coverage
+from podplan._sources.live.visiting import Visitor, visitor_of
+from podplan._sources.manifests.inventory import Inventory
+
+_FORMAT_VERSION = 1
+_GZIP_MAGIC = b"\x1f\x8b"
+_UNPACKED_START = b'{"podplanSnapshot":'
+_OBJECTS_PER_LINE = 500
+_LARGEST_GIB = 2
+_TOKEN_VOLUME = "kube-api-access-"
+
+
+class _Format(msgspec.Struct, kw_only=True, rename="camel"):
+    podplan_snapshot: int
+
+
+class _Header(_Format, kw_only=True):
+    taken_at: str
+    server_version: str
+    namespace: str | None
+    coverage: Coverage
+
+
+class _Batch(msgspec.Struct):
+    kind: str
+    items: msgspec.Raw
+    specs: tuple[PodSpec, ...] = ()
+
+
+class _SavedPod(msgspec.Struct, rename="camel", gc=False):
+    metadata: ObjectMeta
+    spec: Annotated[int, msgspec.Meta(ge=0)]
+    node_name: str
+    status: PodStatus
+
+
+def is_snapshot(path: Path) -> bool:
+    return _first_bytes(path).startswith((_GZIP_MAGIC, _UNPACKED_START))
+
+
+def _first_bytes(path: Path) -> bytes:
+    # Looking into a pipe would use them up.
+    if not path.is_file():
+        return b""
+    try:
+        with path.open("rb") as file:
+            return file.read(len(_UNPACKED_START))
+    except OSError:
+        return b""
+
+
+def refuse_to_replace_other_data(path: Path) -> None:
+    """With kubectl, `-f` names a manifest to read, so it is easy to point `snapshot -f` at one."""
+    if path.is_file() and path.stat().st_size:
+        try:
+            _header(next(_lines(path), b""), str(path))
+        except InputError:
+            cause = "it exists and is not a snapshot that this podplan reads; remove it, or choose another name"
+            raise InputError.of(cause, file=str(path)) from None
+
+
+def encode_snapshot(reading: ClusterReading) -> bytes:
+    header = _Header(
+        podplan_snapshot=_FORMAT_VERSION,
+        taken_at=timestamp(time.time()),
+        server_version=reading.version,
+        namespace=reading.namespace,
+        coverage=reading.coverage,
+    )
+    lines = msgspec.json.Encoder().encode_lines([header, *_batches(reading)])
+    return gzip.compress(lines, compresslevel=6)
+
+
+def _batches(reading: ClusterReading) -> Iterator[dict[str, object]]:
+    for kind, objects in itertools.groupby(reading.inventory.objects, lambda obj: obj.kind):
+        while items := list(itertools.islice(objects, _OBJECTS_PER_LINE)):
+            pods = [obj for obj in items if isinstance(obj, Pod)]
+            yield {"kind": kind} | (_sharing_specs(pods) if pods else {"items": items})
+
+
+def _sharing_specs(pods: list[Pod]) -> dict[str, object]:
+    positions: dict[bytes, int] = {}
+    saved = []
+    for pod in pods:
+        volumes = tuple(map(_without_random_name, pod.spec.volumes))
+        spec = msgspec.json.encode(replace(pod.spec, node_name="", volumes=volumes))
+        position = positions.setdefault(spec, len(positions))
+        saved.append(_SavedPod(pod.metadata, position, pod.spec.node_name, pod.status))
+    return {"specs": list(map(msgspec.Raw, positions)), "items": saved}
+
+
+def _without_random_name(volume: Volume) -> Volume:
+    return replace(volume, name=_TOKEN_VOLUME) if volume.name.startswith(_TOKEN_VOLUME) else volume
+
+
+def read_snapshot(path: Path) -> ClusterReading:
+    # Only gzip's checksum shows that no line is missing.
+    if _first_bytes(path) == _UNPACKED_START:
+        raise InputError.of("the snapshot has been unpacked; give the original, or gzip it again", file=str(path))
+    lines = _lines(path)
+    header = _header(next(lines, b""), str(path))
+    objects: list[Object] = []
+    for number, line in enumerate(lines, start=2):
+        try:
+            objects += _objects(msgspec.json.decode(line, type=_Batch))
+        except (ValueError, IndexError, RecursionError) as error:
+            raise InputError.of(f"the snapshot is damaged: {error}", file=str(path), line=number) from None
+    return ClusterReading(
+        inventory=Inventory.from_objects(objects, str(path)),
+        version=header.server_version,
+        namespace=header.namespace,
+        coverage=header.coverage,
+    )
+
+
+def _objects(batch: _Batch) -> Sequence[Object]:
+    if batch.kind == Pod.kind:
+        _check_quantities(batch.specs)
+        return [
+            Pod(metadata=pod.metadata, spec=replace(batch.specs[pod.spec], node_name=pod.node_name), status=pod.status)
+            for pod in msgspec.json.decode(batch.items, type=list[_SavedPod])
+        ]
+    kind = KINDS.get(batch.kind)
+    objects: list[Object] = msgspec.json.decode(batch.items, type=list[kind]) if kind else []  # type: ignore[valid-type]
+    _check_quantities(objects)
+    return objects
+
+
+def _check_quantities(parts: Sequence[Object | PodSpec]) -> None:
+    """Raises ValueError. Sizes are what people edit in a snapshot, to ask what would happen with others."""
+    for part in parts:
+        _quantity_checker(type(part))(part)
+
+
+@cache
+def _quantity_checker(holder: type) -> Visitor:
+    def check(resources: ResourceList) -> None:
+        for quantity in resources.values():
+            milli(quantity)
+
+    return visitor_of(holder, ResourceList, check)
+
+
+def _header(line: bytes, file: str) -> _Header:
+    try:
+        version = msgspec.json.decode(line, type=_Format).podplan_snapshot
+        if version <= _FORMAT_VERSION:
+            return msgspec.json.decode(line, type=_Header)
+    except (ValueError, RecursionError):
+        raise InputError.of("compressed, but not a file that `podplan snapshot` wrote", file=file) from None
+    cause = f"the snapshot has format {version}, and this podplan reads up to {_FORMAT_VERSION}; upgrade podplan"
+    raise InputError.of(cause, file=file)
+
+
+def _lines(path: Path) -> Iterator[bytes]:
+    room = _LARGEST_GIB * 2**30
+    try:
+        with gzip.open(path) as file:
+            while line := file.readline(room + 1):
+                room -= len(line)
+                if room < 0:
+                    raise InputError.of(f"the snapshot unpacks to more than {_LARGEST_GIB} GiB", file=str(path))
+                yield line
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError.of(f"the snapshot is damaged or incomplete: {error}", file=str(path)) from None

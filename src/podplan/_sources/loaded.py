@@ -1,0 +1,37 @@
+"""A command's whole input, read and checked."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from podplan._kube.versions import KubeVersion
+from podplan._results import NotChecked
+from podplan._sources.clusters.pools import NodePool
+from podplan._sources.manifests.inventory import Inventory
+
+if TYPE_CHECKING:
+    from podplan._kube.scheduling.config import SchedulerConfig
+
+SCHEDULER_CONFIG = "KubeSchedulerConfiguration"
+"""What `not_checked` calls the scheduler's configuration."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Loaded:
+    manifests: Inventory
+    """What the PATHs hold, which may include Nodes."""
+    cluster: Inventory
+    """What `--cluster` or `--live` gave, each pool's first nodes, or the assumed nodes."""
+    pools: tuple[NodePool, ...] = ()
+    version: KubeVersion
+    scheduler_config: "SchedulerConfig | None" = None
+    assumptions: tuple[str, ...] = ()
+    not_checked: tuple[NotChecked, ...] = ()
+    warnings: tuple[str, ...] = ()
+    assumed_cluster: bool = False
+    whole_cluster: bool = False
+    """`cluster` is the whole of a real cluster, so an object that it lacks does not exist."""
+    unreadable_kinds: frozenset[str] = frozenset()
+    namespace: str | None = None
+    """As `-n` gave it."""
+    default_namespace: str | None = None
+    """For manifests that name none: that of `-n`, or else of the kubeconfig's context."""

@@ -1,0 +1,33 @@
+"""Decodes and validates one object, as an API server does."""
+
+from typing import Any
+
+from podplan._errors import InputError, Problem
+from podplan._kube.apiserver.admission.defaults import with_pod_defaults
+from podplan._kube.apiserver.admission.label_keys import with_label_keys_folded
+from podplan._kube.apiserver.validation.faults import Fault
+from podplan._kube.apiserver.validation.objects import faults_of
+from podplan._kube.objects.kinds import KINDS
+from podplan._kube.objects.meta import Object, field_name
+from podplan._kube.objects.pod import Pod
+from podplan._kube.versions import KubeVersion
+from podplan._sources.manifests.conversion import convert
+from podplan._sources.manifests.defaults import with_defaults
+
+
+def decode(raw: dict[str, Any]) -> Object:
+    """An object whose `kind` is one of KINDS. Raises InputError for values of the wrong type."""
+    conversion = convert(raw, KINDS[raw["kind"]])
+    if conversion.wrong:
+        raise InputError(Problem(None, None, field_name(path), cause) for path, cause in conversion.wrong)
+    return with_defaults(conversion.obj)
+
+
+def validate(obj: Object, version: KubeVersion, raw: dict[str, Any] | None = None) -> list[Fault]:
+    """Why the API server would refuse it. `raw` tells a field that is written from one that has its default.
+
+    An object with a uid is stored already, so it is spared the rules that a server waives for old objects.
+    """
+    if isinstance(obj, Pod) and not obj.metadata.uid:
+        obj = with_label_keys_folded(with_pod_defaults(obj, version), version)
+    return faults_of(obj, version, raw)

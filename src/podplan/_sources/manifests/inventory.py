@@ -1,0 +1,71 @@
+"""Everything that was read."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeVar
+
+from podplan._kube.objects.meta import Object
+from podplan._results import NotChecked
+from podplan._sources.manifests.encoding import encode
+from podplan._sources.manifests.source import Source
+from podplan._sources.manifests.unmodelled import unmodelled_fields
+
+T = TypeVar("T", bound=Object)
+Origin = Source | Callable[[], Source] | str
+"""A source, a way to work it out, or just the name of where the object came from."""
+
+
+@dataclass(frozen=True, eq=False)
+class Inventory:
+    objects: tuple[Object, ...] = ()
+    """In input order. An id that comes again is an update."""
+    origins: Mapping[int, Origin] = field(default_factory=dict, repr=False)
+    """By each object's `id()`: objects compare by value, and cannot be hashed."""
+    not_checked: tuple[NotChecked, ...] = ()
+    warnings: tuple[str, ...] = ()
+    skipped: tuple[Source | Callable[[], Source], ...] = field(default=(), repr=False)
+
+    @classmethod
+    def from_objects(cls, objects: Iterable[Object], origin: str) -> "Inventory":
+        """Of objects that were never text. `origin` says where they came from, such as `the live cluster`."""
+        kept = tuple(objects)
+        return cls(kept, dict.fromkeys(map(id, kept), origin), tuple(unmodelled_fields(kept)))
+
+    def __add__(self, other: "Inventory") -> "Inventory":
+        return Inventory(
+            self.objects + other.objects,
+            {**self.origins, **other.origins},
+            tuple(dict.fromkeys(self.not_checked + other.not_checked)),
+            tuple(dict.fromkeys(self.warnings + other.warnings)),
+            self.skipped + other.skipped,
+        )
+
+    @property
+    def others(self) -> tuple[Source, ...]:
+        """The objects of kinds that are not modelled. Raises InputError if one that was never parsed is broken."""
+        return tuple(one if isinstance(one, Source) else one() for one in self.skipped)
+
+    @property
+    def parsed_others(self) -> tuple[Source, ...]:
+        """Those of `others` that cost nothing to look at: all but CustomResourceDefinitions."""
+        return tuple(one for one in self.skipped if isinstance(one, Source))
+
+    @property
+    def podplan_documents(self) -> tuple[Source, ...]:
+        """Documents of podplan's own kinds, such as node pools."""
+        return tuple(one for one in self.parsed_others if one.raw["apiVersion"].startswith("podplan.io/"))
+
+    def of(self, kind: type[T]) -> list[T]:
+        return [obj for obj in self.objects if isinstance(obj, kind)]
+
+    def source(self, obj: Object) -> Source:
+        """For a changed copy of an object, that of the last one with its id."""
+        origin = self.origins.get(id(obj)) or self._origins_by_name.get(obj.id, "")
+        if isinstance(origin, str):
+            return Source(origin, encode(obj))
+        return origin if isinstance(origin, Source) else origin()
+
+    @cached_property
+    def _origins_by_name(self) -> dict[str, Origin]:
+        return {obj.id: self.origins.get(id(obj), "") for obj in self.objects}

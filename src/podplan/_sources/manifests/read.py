@@ -1,0 +1,150 @@
+"""Reads files, folders, standard input, charts and kustomizations into an Inventory."""
+
+import gc
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from podplan._errors import InputError, Problem
+from podplan._kube.versions import KubeVersion
+from podplan._sources.manifests.collector import Collector, TooManyProblems, claims_to_be_an_object
+from podplan._sources.manifests.documents import Document, ParsedFile, as_json_values
+from podplan._sources.manifests.files import RENDERED, STDIN, Found, find_inputs, read_file, read_stdin
+from podplan._sources.manifests.inventory import Inventory
+from podplan._sources.manifests.large_lists import read_large_list
+from podplan._sources.manifests.source import Source
+from podplan._sources.manifests.text import Text
+
+
+def read_paths(
+    paths: Iterable[str | os.PathLike[str] | Mapping[str, Any]],
+    *,
+    values: Sequence[str] = (),
+    sets: Sequence[str] = (),
+    namespace: str | None = None,
+    version: KubeVersion | None = None,
+) -> Inventory:
+    """Raises InputError with every problem. An object may stand in place of a path."""
+    reader = _Reader(namespace, version, values, sets)
+    for number, path in enumerate(paths, start=1):
+        with reader.noting_problems():
+            if isinstance(path, Mapping):
+                reader.add_object(path, f"<object {number}>")
+            else:
+                reader.add_path(os.fspath(path))
+    if (values or sets) and not reader.charts:
+        flag = "--values" if values else "--set"
+        reader.report(Problem(flag, None, None, "it is for a Helm chart, and no PATH is a chart's folder"))
+    return reader.inventory()
+
+
+def read_text(text: str, file: str, *, namespace: str | None = None, version: KubeVersion | None = None) -> Inventory:
+    reader = _Reader(namespace, version)
+    with reader.noting_problems():
+        reader.add_bytes(text.encode(errors="replace"), file)
+    return reader.inventory()
+
+
+def read_objects(
+    objects: Iterable[Mapping[str, Any]], file: str, *, namespace: str | None = None, version: KubeVersion | None = None
+) -> Inventory:
+    reader = _Reader(namespace, version)
+    for obj in objects:
+        reader.add_object(obj, file)
+    return reader.inventory()
+
+
+def read_documents(path: str | os.PathLike[str]) -> list[Source]:
+    """The documents of any YAML or JSON file, manifests or not. Raises InputError if it is broken."""
+    parsed = ParsedFile(Text.decode(read_file(Path(path)), os.fspath(path), on_disk=True))
+    if parsed.problems:
+        raise InputError(parsed.problems)
+    return [document.source for document in parsed.documents]
+
+
+class _Reader(Collector):
+    def __init__(
+        self, namespace: str | None, version: KubeVersion | None, values: Sequence[str] = (), sets: Sequence[str] = ()
+    ) -> None:
+        super().__init__(namespace, version)
+        self._values, self._sets = values, sets
+        self._seen: set[str] = set()
+        self.charts = 0
+
+    @contextmanager
+    def noting_problems(self) -> Iterator[None]:
+        # Reading makes millions of containers and no cycles, so the collector of cycles would only cost time.
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        except TooManyProblems:
+            raise
+        except InputError as error:
+            self.report(*error.problems)
+        finally:
+            if collecting:
+                gc.enable()
+
+    def add_object(self, obj: Mapping[str, Any], file: str) -> None:
+        try:
+            raw = as_json_values(obj)
+        except (TypeError, ValueError, RecursionError) as error:
+            self.report(Problem(file, None, None, f"not a Kubernetes object: {error}"))
+            return
+        for source in Document(Source(file, raw)).entries():
+            self.add(source)
+
+    def add_path(self, path: str) -> None:
+        if path == "-":
+            self.add_bytes(read_stdin(), STDIN)
+            return
+        if not path:
+            raise InputError.of("a PATH is empty")
+        for found in find_inputs(Path(path)):
+            identity = os.path.realpath(found.path) if found.path.exists() else str(found.path)
+            if found.named or identity not in self._seen:
+                self._seen.add(identity)
+                with self.noting_problems():
+                    self._add_found(found)
+
+    def _add_found(self, found: Found) -> None:
+        if found.what == "file":
+            self.add_bytes(read_file(found.path), str(found.path), found)
+            return
+        from podplan._sources.manifests.rendering import render_chart, render_kustomization
+
+        if found.what == "chart":
+            self.charts += 1
+            data = render_chart(found.path, self._values, self._sets, self.namespace, self.version)
+        else:
+            data = render_kustomization(found.path)
+        self.add_bytes(data, f"{found.path}{RENDERED}", found)
+
+    def add_bytes(self, data: bytes, file: str, found: Found | None = None) -> None:
+        if read_large_list(data, file, self):
+            return
+        on_disk = found is not None and found.what == "file" and found.path.is_file()
+        parsed = ParsedFile(Text.decode(data, file, on_disk=on_disk))
+        sources = [source for document in parsed.documents for source in document.entries()]
+        self.report(*parsed.problems)
+        if found and not found.named and not any(_is_meant_as_manifest(source.raw) for source in sources):
+            if sources:
+                self.warnings.append(Problem(file, None, None, "skipped: it holds no Kubernetes object"))
+            return
+        if not (parsed.documents or parsed.problems or parsed.skipped):
+            self.report(Problem(file, None, None, "empty: it holds no object"))
+        self.warnings += parsed.warnings
+        self.skipped += parsed.skipped
+        for source in sources:
+            if source.template and found and found.what == "chart" and found.path.is_dir():
+                source = replace(source, template=str(found.path / source.template.partition("/")[2]))
+            self.add(source)
+
+
+def _is_meant_as_manifest(raw: Any) -> bool:
+    """Other tools' files have a `kind` or an `apiVersion` too, but not both, nor one beside `metadata` or `spec`."""
+    return claims_to_be_an_object(raw) and len(raw.keys() & {"apiVersion", "kind", "metadata", "spec"}) > 1

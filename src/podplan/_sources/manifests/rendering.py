@@ -1,0 +1,45 @@
+"""Renders charts and kustomizations with the user's own programs."""
+
+import shutil
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from podplan._errors import InputError
+from podplan._kube.versions import KubeVersion
+
+_PATIENCE_SECONDS = 300
+
+
+def render_chart(
+    chart: Path, values: Sequence[str], sets: Sequence[str], namespace: str, version: KubeVersion
+) -> bytes:
+    helm = shutil.which("helm")
+    if helm is None:
+        raise InputError.of("this is a Helm chart, and helm is not on PATH", file=str(chart))
+    flags = [f"--namespace={namespace}", f"--kube-version={version}", "--skip-tests"]
+    # Helm reads this flag as a line of CSV.
+    flags += ['--values="{}"'.format(file.replace('"', '""')) for file in values]
+    flags += [f"--set={setting}" for setting in sets]
+    return _run([helm, "template", str(chart.absolute()), *flags], chart)
+
+
+def render_kustomization(folder: Path) -> bytes:
+    for program, verb in (("kustomize", "build"), ("kubectl", "kustomize")):
+        if found := shutil.which(program):
+            return _run([found, verb, str(folder.absolute())], folder)
+    raise InputError.of("this is a kustomization, and neither kustomize nor kubectl is on PATH", file=str(folder))
+
+
+def _run(command: list[str], subject: Path) -> bytes:
+    name = f"{Path(command[0]).stem} {command[1]}"
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE_SECONDS)
+    except subprocess.TimeoutExpired:
+        raise InputError.of(f"`{name}` took more than {_PATIENCE_SECONDS} s", file=str(subject)) from None
+    except (OSError, ValueError) as error:
+        raise InputError.of(f"`{name}` could not be run: {error}", file=str(subject)) from None
+    if done.returncode:
+        said = " ".join(done.stderr.decode(errors="replace").split())
+        raise InputError.of(f"`{name}` failed: {said}", file=str(subject))
+    return done.stdout

@@ -1,0 +1,112 @@
+"""Where an object came from, and what was written there."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from podplan._errors import Problem
+from podplan._kube.objects.kinds import KINDS
+from podplan._kube.objects.meta import FieldPath, field_name
+from podplan._kube.objects.raw import without_nulls
+from podplan._results import Location
+from podplan._sources.manifests.helm_output import without_helm_messages
+from podplan._sources.manifests.positions import Position, positions
+from podplan._sources.manifests.text import Text
+from podplan._sources.manifests.unknown_fields import UnknownField
+from podplan._sources.manifests.yaml_values import Span
+
+_LONGEST_LINE = 400
+
+
+@dataclass(frozen=True, eq=False)
+class Passage:
+    """A stretch of a file that parses alone: a document, or an item of a List."""
+
+    text: Text
+    span: Span
+
+    @cached_property
+    def root(self) -> Position:
+        start, end = self.span
+        # An item's first line must keep its column.
+        column = min(self.text.column_at(start), _LONGEST_LINE)
+        return positions(" " * column + without_helm_messages(self.text.content[start:end]), start - column)
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    file: str
+    raw: Any
+    """The object as it was written, with the fields that the typed one drops. Never change it."""
+    passage: Passage | None = None
+    """None for what was never text, such as a live cluster's objects. Every line is then 0."""
+    prefix: FieldPath = ()
+    """Leads from the top of the passage to the object."""
+    template: str | None = None
+    """The chart's template that it was rendered from."""
+    unknown_fields: tuple[UnknownField, ...] = ()
+
+    @property
+    def line(self) -> int:
+        return self.locate(())
+
+    @property
+    def text(self) -> str:
+        """The whole file, without its byte-order mark and with its line ends as they are."""
+        return self.passage.text.content if self.passage else ""
+
+    @property
+    def span(self) -> Span:
+        """The passage's offsets in `text`."""
+        return self.passage.span if self.passage else (0, 0)
+
+    @property
+    def editable(self) -> bool:
+        """Whether it is the user's own file, rather than a pipe or something that podplan rendered."""
+        return self.passage is not None and self.passage.text.on_disk
+
+    def encode(self, text: str) -> bytes:
+        """An edited `text`, in the file's own encoding."""
+        original = self.passage.text if self.passage else Text(self.file, "")
+        return original.bom + text.encode(original.encoding)
+
+    def locate(self, path: FieldPath) -> int:
+        """The line of a field, or of the nearest one around it that is written."""
+        if self.passage is None:
+            return 0
+        whole = (*self.prefix, *path)
+        return self.passage.text.line_at(self.passage.root.find(whole).start if whole else self.passage.span[0])
+
+    def location(self, path: FieldPath = ()) -> Location | None:
+        return Location(file=self.file, line=self.locate(path)) if self.passage else None
+
+    def excerpt(self, path: FieldPath) -> tuple[int, tuple[str, ...]]:
+        """The first line's number, and the lines, of the field that `locate` finds."""
+        if self.passage is None:
+            return 0, ()
+        text, found = self.passage.text, self.passage.root.find((*self.prefix, *path))
+        first = text.line_at(found.start)
+        lines = text.lines(first, text.line_at(max(found.start, found.end - 1)))
+        if len(lines) == 1 and len(lines[0]) > _LONGEST_LINE:
+            # Minified JSON is one line, of which only the field is worth showing.
+            return first, (text.content[found.start : min(found.end, found.start + _LONGEST_LINE)],)
+        return first, lines
+
+    def problem(self, path: FieldPath, cause: str, field: str | None = None) -> Problem:
+        if self.template:
+            cause += f" (rendered from {self.template})"
+        return Problem(self.file, self.locate(path) or None, field or field_name(path) or None, cause)
+
+    def within(self, path: FieldPath, raw: Any) -> "Source":
+        return replace(self, raw=raw, prefix=(*self.prefix, *path))
+
+    @cached_property
+    def template_digest(self) -> str:
+        """Changes with any field of the pod template, modelled or not. Of a bare pod, with any field of its spec."""
+        part = self.raw
+        for key in getattr(KINDS.get(self.raw.get("kind")), "template_path", ("spec",)):
+            part = part.get(key) or {}
+        return hashlib.sha256(msgspec.json.encode(without_nulls(part), order="sorted")).hexdigest()

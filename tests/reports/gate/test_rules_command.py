@@ -1,0 +1,41 @@
+import re
+
+import pytest
+
+from podplan._analyses.catalogue import RULES, VERDICTS
+from tests.reports.gate.helpers import ROOT, refusal
+from tests.support.cli import invoke
+
+MANUAL = (ROOT / "docs" / "rules.md").read_text()
+
+
+def unwrapped(text):
+    return " ".join(text.split())
+
+
+def test_it_lists_every_rule_under_its_command():
+    check, audit = invoke("rules").stdout.split("podplan audit")
+    listed = {
+        command: re.findall(r"^  (\S+)", text, re.MULTILINE) for command, text in (("check", check), ("audit", audit))
+    }
+    assert [(name, command) for command, names in listed.items() for name in names] == [
+        (rule.name, rule.command) for rule in RULES.values()
+    ]
+
+
+def test_an_unknown_rule_is_refused():
+    assert "rollout-deadlock" in refusal("rules", "deadlock")
+
+
+@pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
+def test_the_command_and_the_manual_say_the_same(rule):
+    section = MANUAL.partition(f"### {rule.name}\n")[2].partition("\n##")[0]
+    for text in (rule.summary, rule.explanation, rule.remedy):
+        assert text in unwrapped(invoke("rules", rule.name).stdout)
+        assert text in unwrapped(section)
+    assert f"| [{rule.name}](#{rule.name}) | `{rule.command}` | {rule.level} | {rule.summary} |" in MANUAL
+
+
+def test_the_manual_has_no_other_rule_and_every_verdict():
+    assert re.findall(r"^### (.*)", MANUAL, re.MULTILINE) == list(RULES)
+    assert all(f"| `{verdict}` | {meaning} |" in MANUAL for verdict, meaning in VERDICTS.items())

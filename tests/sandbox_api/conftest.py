@@ -1,9 +1,0 @@
-import pytest
-
-from tests.sandbox_api.serving import bare_server
-
-
-@pytest.fixture
-def http():
-    with bare_server() as client:
-        yield client

@@ -1,0 +1,3 @@
+from tests.sources.live.conftest import proxy
+
+__all__ = ["proxy"]
