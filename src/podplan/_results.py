@@ -10,6 +10,9 @@ Capacity = Literal["fits", "fits-after-growth", "never-fits"]
 PodPhase = Literal["pending", "bound", "ready", "terminating"]
 NodeStatus = Literal["ready", "cordoned", "down", "absent"]
 
+FAILING = ("always", "possible")
+"""The verdicts that come with a failing run."""
+
 LARGEST_MAP = 500
 """The most nodes for which a report says where the pods are."""
 

@@ -8,7 +8,6 @@ from functools import cache
 from podplan._engine.budget import Budget
 from podplan._engine.search.seeded_run import SeededRun
 from podplan._engine.setup import Setup
-from podplan._engine.state.workload import Style
 from podplan._engine.status import unplaced
 from podplan._kube.objects.node import Node
 from podplan._sources.clusters.assumed import assumed_nodes
@@ -40,7 +39,7 @@ def grown(loaded: Loaded, build: Callable[[Loaded], Setup]) -> Loaded:
         # An update that hangs is a finding, and no reason to grow.
         setup.specs = list({spec.workload: spec for spec in reversed(setup.specs)}.values())[::-1]
         state = SeededRun("growth", Budget(float("inf"))).finish(setup.start(), setup.script()).state
-        waiting = (one for one in state.active if one.style is not Style.DAEMON and unplaced(state, one))
+        waiting = (one for one in state.active if not one.kind.per_node and unplaced(state, one))
         return {workload.id: workload.replicas for workload in waiting}
 
     if not misfits(first):

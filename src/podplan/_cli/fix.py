@@ -1,6 +1,7 @@
 """`podplan fix`."""
 
 import sys
+from functools import partial
 from pathlib import Path
 
 import click
@@ -52,6 +53,7 @@ def command(
     """
     from podplan._analyses.check.check import CheckOptions
     from podplan._analyses.fix.plan import run_fix
+    from podplan._reports.gate.waivers import apply_waivers
 
     project = project_config(config, no_config)
     inputs = project.fill(inputs)
@@ -65,7 +67,7 @@ def command(
             budget_seconds=budget,
             progress=progress,
         )
-        plan = run_fix(loaded, options, project.waivers, write=write)
+        plan = run_fix(loaded, options, partial(apply_waivers, configured=project.waivers), write=write)
     if output == "json":
         print_document(render_json(plan))
     else:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import click
 
-from podplan._analyses.catalogue import RULES
+from podplan._analyses.catalogue import RULES_OF
 from podplan._atomic import write_atomically
 from podplan._cli import status
 from podplan._cli.options import Callback, Decorator, with_flags
@@ -96,7 +96,7 @@ def report_options(command: Literal["check", "audit"]) -> Decorator:
 
     It goes below `input_options`, and fills `inputs` from the config file.
     """
-    rules = tuple(rule.name for rule in RULES.values() if rule.command == command)
+    rules = RULES_OF[command]
 
     def decorate(callback: Callback) -> Callback:
         @functools.wraps(callback)

@@ -4,13 +4,14 @@ import textwrap
 
 import click
 
-from podplan._analyses.catalogue import RULES, Rule
+from podplan._analyses.catalogue import CHECK_RULES, RULES, RULES_OF
+from podplan._analyses.rule import Rule
 
 _WIDTH = 88
 
 
 def _describe(rule: Rule) -> str:
-    heading = f"{rule.name} ({rule.level}, found by podplan {rule.command})"
+    heading = f"{rule.name} ({rule.level}, found by podplan {'check' if rule.name in CHECK_RULES else 'audit'})"
     paragraphs = (f"{rule.summary}.", rule.explanation, f"What helps: {rule.remedy}")
     return "\n\n".join([heading, *(textwrap.fill(text, _WIDTH, break_on_hyphens=False) for text in paragraphs)])
 
@@ -19,8 +20,7 @@ def _table(command_name: str) -> str:
     width = max(map(len, RULES))
     rows = (
         f"  {rule.name:<{width}}  {rule.level:<7}  {rule.summary}"
-        for rule in RULES.values()
-        if rule.command == command_name
+        for rule in map(RULES.__getitem__, RULES_OF[command_name])
     )
     return "\n".join([f"podplan {command_name}", *rows])
 

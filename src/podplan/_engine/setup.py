@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import json
 
-from podplan._engine.actors.enabled import steps_of
+from podplan._engine.actors.registry import steps_of
 from podplan._engine.actors.user import DEPLOY, Action, Apply, Spec
-from podplan._engine.initial_state import InitialState, new_workload, written_replicas
+from podplan._engine.initial_state import InitialState, new_workload
 from podplan._engine.state.policies import Policies
 from podplan._engine.state.state import State
 from podplan._engine.state.variants import IDENTITY_LABELS, Variants
-from podplan._engine.state.workload import Style, Workload
+from podplan._engine.state.workload import Workload
 from podplan._engine.state.world import World
 from podplan._kube.apiserver.admission.admit import Admission
 from podplan._kube.cluster.pod_class import PodClasses
@@ -19,7 +19,7 @@ from podplan._kube.controllers.node_autoscaler import queues
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.policy import HorizontalPodAutoscaler, PodDisruptionBudget, Service
-from podplan._kube.objects.workloads import Controller, CronJob, Job
+from podplan._kube.objects.workloads import Controller
 from podplan._kube.ownership import Ownership
 from podplan._kube.scheduling.scheduler import Scheduler
 from podplan._sources.loaded import Loaded
@@ -77,11 +77,11 @@ class Setup:
     def define(self, obj: Controller | Pod) -> Spec:
         """What applying the object asks for, given what has been applied before."""
         workload = self.world.workloads.get(obj.id)
-        replicas = written_replicas(obj)
+        replicas = obj.replicas
         if workload is None:
             workload = new_workload(obj)
             self.world.add_workload(workload)
-        elif replicas is None and not workload.owner.metadata.uid and written_replicas(workload.owner) is not None:
+        elif replicas is None and not workload.owner.metadata.uid and workload.owner.replicas is not None:
             replicas = 1  # Applying removes the field, and the default comes back.
         before = workload.latest
         digest = self.world.inventory.source
@@ -90,15 +90,14 @@ class Setup:
                 earlier
                 for earlier in reversed(workload.revisions)
                 if (earlier.written and digest(earlier.owner).template_digest == digest(obj).template_digest)
-                # Neither a pod's template nor a Job's can be changed.
-                or isinstance(obj, Pod | Job)
+                or obj.is_immutable
             ),
             None,
         )
         if revision is None:
             revision = workload.revise(obj, self.admission)
             revision.written = True
-        if before and revision is not before and workload.style is not Style.REPLICAS:
+        if before and revision is not before and workload.kind.rolls:
             self.updated[workload] = None
         replicas = self._within_range(workload, replicas, first=before is None)
         workload.owner, workload.latest = obj, revision
@@ -166,12 +165,12 @@ class Setup:
                 self.named[world.workloads[obj.id]] = None
         for owner, children in ownership.children.items():
             for workload in self.initial.add_orphans(owner, children):
-                if workload.style is not Style.BARE and is_asked_about(children[0]):
+                if workload.kind.replaces_pods and is_asked_about(children[0]):
                     self.named[workload] = None
 
     def _deploy(self, obj: Controller | Pod) -> None:
         spec = self.define(obj)
-        if self.is_scheduled_here(spec.workload) and not (self.for_check and isinstance(obj, CronJob)):
+        if self.is_scheduled_here(spec.workload) and not (self.for_check and obj.recurs):
             self.specs.append(spec)
 
 

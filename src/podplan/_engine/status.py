@@ -2,18 +2,16 @@
 
 from typing import NamedTuple
 
-from podplan._engine.actors.enabled import steps_of
+from podplan._engine.actors.actor import Actor
 from podplan._engine.actors.kubelet import disk_held_elsewhere
-from podplan._engine.actors.nodes import expiring
+from podplan._engine.actors.registry import steps_of, victims
 from podplan._engine.search.exhaustive import End
-from podplan._engine.state.pods import ACTIVE, NOMINATED, READY, STARTING, TERMINATING, UNBOUND, Phase
+from podplan._engine.state.pods import NOMINATED, STARTING, TERMINATING, UNBOUND, Phase
 from podplan._engine.state.state import State
-from podplan._engine.state.workload import PodVariant, Style, Workload
+from podplan._engine.state.workload import PodVariant, Workload
 from podplan._engine.workloads.creation import Create, Denial, denial
-from podplan._engine.workloads.members import daemon_nodes
+from podplan._engine.workloads.registry import shortfall
 from podplan._kube.controllers.attachment import multi_attach_message
-from podplan._kube.controllers.stateful_set import gets_new_template, ordinals
-from podplan._kube.objects.workloads import DaemonSet, StatefulSet
 from podplan._kube.scheduling.plugins.pod_topology_spread import SpreadCounts
 
 
@@ -45,61 +43,22 @@ class Stranded(NamedTuple):
 
 
 class Churning(NamedTuple):
-    """Evicted by a taint and put back under it, for ever."""
+    """Pods that an actor evicts, and that the scheduler puts back, for ever."""
 
     variant: PodVariant
     node: int
+    actor: Actor
 
 
 Obstacle = Unplaced | Uncreated | Unattached | Stranded | Churning
 
 
-def wanted_pods(state: State, workload: Workload) -> int:
-    desired = state.pods(workload).desired
-    if desired and workload.style is Style.DAEMON:
-        return len(daemon_nodes(state, state.world.variants.new(desired.newest))[0])
-    return desired.replicas if desired else 0
-
-
-def shortfall(state: State, workload: Workload) -> int:
-    """How many updated, ready replicas are missing."""
-    pods = state.pods(workload)
-    desired = pods.desired
-    if desired is None:
-        return 0
-    owner = desired.owner
-    if workload.style is Style.BARE:
-        return desired.replicas + sum(
-            count
-            for _, phase, node, count in pods.each(ACTIVE)
-            if phase != READY and not _is_on_dead_node(state, phase, node)
-        )
-    if isinstance(owner, StatefulSet):
-        on_delete = owner.spec.update_strategy.type == "OnDelete"
-        done = {
-            variant.ordinal
-            for variant, phase in pods.groups
-            if phase == READY
-            and (variant.revision is desired.newest or on_delete or not gets_new_template(owner.spec, variant.ordinal))
-        }
-        return sum(ordinal not in done for ordinal in ordinals(owner.spec, desired.replicas))
-    if isinstance(owner, DaemonSet):
-        on_delete = owner.spec.update_strategy.type == "OnDelete"
-        done = {node for variant, _, node, _ in pods.each((READY,)) if on_delete or variant.revision is desired.newest}
-        return len(daemon_nodes(state, state.world.variants.new(desired.newest))[0].keys() - done)
-    return max(0, desired.replicas - pods.in_set((READY,), desired.newest))
-
-
-def _is_on_dead_node(state: State, phase: Phase, node: int) -> bool:
-    return phase not in UNBOUND and state.is_down(node)
-
-
 def is_stuck(end: End[State], workload: Workload) -> bool:
-    return bool(shortfall(end.state, workload) or (end.endless and any(expiring(end.state, (workload,)))))
+    return bool(shortfall(end.state, workload) or (end.endless and any(victims(end.state, workload))))
 
 
 def unplaced(state: State, workload: Workload) -> list[Unplaced]:
-    is_pinned = workload.style is Style.DAEMON
+    is_pinned = workload.kind.per_node
     return [
         Unplaced(variant, count, node if is_pinned else None, node if phase == NOMINATED else None)
         for variant, phase, node, count in state.pods(workload).each(UNBOUND)
@@ -117,7 +76,7 @@ def obstacles(state: State, workload: Workload) -> list[Obstacle]:
             found.append(Stranded(variant, node, phase))
         elif phase == STARTING and (held := disk_held_elsewhere(state, variant, node)):
             found.append(Unattached(variant, node, *held))
-    found += (Churning(variant, node) for variant, _, node, _ in expiring(state, (workload,)))
+    found += (Churning(variant, node, actor) for actor, (variant, _, node, _) in victims(state, workload))
     return found
 
 

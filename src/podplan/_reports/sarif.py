@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from podplan._analyses.catalogue import RULES, Rule
+from podplan._analyses.catalogue import RULES
+from podplan._analyses.rule import Rule
 from podplan._reports.escape import printable
 from podplan._reports.policy import Policy
 from podplan._reports.prose import prose

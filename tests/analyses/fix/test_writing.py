@@ -188,7 +188,7 @@ def test_a_file_that_changed_meanwhile_is_not_overwritten(tmp_path):
     loaded = load(InputOptions(paths=(str(file),)))
     file.write_text("# newer\n")
     with pytest.raises(InputError, match="has changed since it was read"):
-        run_fix(loaded, CheckOptions(only=["rollout-deadlock"]), write=True)
+        run_fix(loaded, CheckOptions(only=["rollout-deadlock"]), lambda report, _: report, write=True)
     assert file.read_text() == "# newer\n"
 
 

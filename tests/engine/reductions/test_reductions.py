@@ -10,8 +10,9 @@ import podplan
 from podplan._analyses.check.check import CheckOptions, run_check
 from podplan._analyses.check.check_context import CheckContext
 from podplan._analyses.check.proofs.bounds import ProofContext
+from podplan._analyses.check.rules import QUESTIONS
 from podplan._analyses.check.searches import Searches
-from podplan._analyses.check.workload import QUESTIONS, questions_for
+from podplan._analyses.check.workload import questions_for
 from podplan._analyses.simulate.script import Script
 from podplan._analyses.simulate.simulate import script_model
 from podplan._engine.budget import Budget, OutOfBudget

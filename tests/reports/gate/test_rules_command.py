@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from podplan._analyses.catalogue import RULES, VERDICTS
+from podplan._analyses.catalogue import AUDIT_RULES, CHECK_RULES, RULES, VERDICTS
 from tests.reports.gate.helpers import ROOT, refusal
 from tests.support.cli import invoke
 
@@ -18,9 +18,7 @@ def test_it_lists_every_rule_under_its_command():
     listed = {
         command: re.findall(r"^  (\S+)", text, re.MULTILINE) for command, text in (("check", check), ("audit", audit))
     }
-    assert [(name, command) for command, names in listed.items() for name in names] == [
-        (rule.name, rule.command) for rule in RULES.values()
-    ]
+    assert listed == {"check": list(CHECK_RULES), "audit": list(AUDIT_RULES)}
 
 
 def test_an_unknown_rule_is_refused():
@@ -33,9 +31,10 @@ def test_the_command_and_the_manual_say_the_same(rule):
     for text in (rule.summary, rule.explanation, rule.remedy):
         assert text in unwrapped(invoke("rules", rule.name).stdout)
         assert text in unwrapped(section)
-    assert f"| [{rule.name}](#{rule.name}) | `{rule.command}` | {rule.level} | {rule.summary} |" in MANUAL
+    command = "check" if rule.name in CHECK_RULES else "audit"
+    assert f"| [{rule.name}](#{rule.name}) | `{command}` | {rule.level} | {rule.summary} |" in MANUAL
 
 
 def test_the_manual_has_no_other_rule_and_every_verdict():
-    assert re.findall(r"^### (.*)", MANUAL, re.MULTILINE) == list(RULES)
+    assert sorted(re.findall(r"^### (.*)", MANUAL, re.MULTILINE)) == sorted(RULES)
     assert all(f"| `{verdict}` | {meaning} |" in MANUAL for verdict, meaning in VERDICTS.items())

@@ -1,37 +1,21 @@
 """Asks the audit's rules, and turns their hits into a report."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 
 from podplan._analyses.audit.fleet import Fleet
 from podplan._analyses.audit.hit import Hit
 from podplan._analyses.audit.picture import picture
 from podplan._analyses.audit.rules import (
-    current_skew,
-    missing_topology_label,
-    no_spread,
-    one_zone,
-    selector_misses_own_pods,
-    selector_too_wide,
-    unknown_field,
+    FINDERS,
 )
-from podplan._analyses.catalogue import RULES
 from podplan._analyses.names import full_id
+from podplan._analyses.rule import Rule
 from podplan._errors import InputError
 from podplan._kube.objects.meta import field_name
 from podplan._results import Evidence, Location, NotChecked, Report, Result, ZoneCounts
 from podplan._sources.clusters.assumed import AssumedCluster
 from podplan._sources.loaded import Loaded
 from podplan._wording import counted
-
-_RULES: dict[str, Callable[[Fleet], Iterable[Hit]]] = {
-    "unknown-field": unknown_field.find,
-    "missing-topology-label": missing_topology_label.find,
-    "selector-misses-own-pods": selector_misses_own_pods.find,
-    "selector-too-wide": selector_too_wide.find,
-    "one-zone": one_zone.find,
-    "current-skew": current_skew.find,
-    "no-spread": no_spread.find,
-}
 
 
 def run_audit(loaded: Loaded, *, only: Collection[str] = (), workloads: Collection[str] = ()) -> Report:
@@ -43,8 +27,8 @@ def run_audit(loaded: Loaded, *, only: Collection[str] = (), workloads: Collecti
         raise InputError.of(f"the input has no {min(missing)}; an id is Kind/namespace/name", file="--workload")
     results = (
         _result(fleet, rule, hit)
-        for rule, find in _RULES.items()
-        if not only or rule in only
+        for rule, find in FINDERS.items()
+        if not only or rule.name in only
         for hit in find(fleet)
         if not workloads or hit.workload in workloads
     )
@@ -57,7 +41,7 @@ def run_audit(loaded: Loaded, *, only: Collection[str] = (), workloads: Collecti
     )
 
 
-def _result(fleet: Fleet, rule: str, hit: Hit) -> Result:
+def _result(fleet: Fleet, rule: Rule, hit: Hit) -> Result:
     source = fleet.source(hit.obj)
     location = source.location(hit.path)
     evidence = []
@@ -68,8 +52,8 @@ def _result(fleet: Fleet, rule: str, hit: Hit) -> Result:
         evidence.append(Evidence(workload=hit.workload, field=field, location=start, lines=lines, note=hit.note))
     return Result(
         workload=hit.workload,
-        rule=rule,
-        level=RULES[rule].level,
+        rule=rule.name,
+        level=rule.level,
         verdict="always",
         message=hit.message,
         location=location,

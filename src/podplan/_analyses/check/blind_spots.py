@@ -2,18 +2,14 @@
 
 from collections.abc import Collection, Sequence
 
-from podplan._analyses.check.workload import FAILING
+from podplan._analyses.check.rules import QUESTIONS
 from podplan._engine.state.workload import PodVariant
-from podplan._results import Result
+from podplan._results import FAILING, Result
 from podplan._wording import listed
 
 _STORAGE_KINDS = ("PersistentVolume", "PersistentVolumeClaim", "StorageClass", "CSINode", "CSIDriver")
 
-_RULES_THAT_READ = {
-    "PodDisruptionBudget": ("drain-blocked",),
-    "HorizontalPodAutoscaler": ("scale-up-blocked", "scale-down-skew"),
-    "CronJob": (),
-}
+_READ_BY_SOME_RULES = ("PodDisruptionBudget", "HorizontalPodAutoscaler", "CronJob")
 
 
 def without_blind_spots(result: Result, variants: Sequence[PodVariant], unreadable: Collection[str]) -> Result:
@@ -32,7 +28,7 @@ def without_blind_spots(result: Result, variants: Sequence[PodVariant], unreadab
         seen = "A run fails"
     else:
         relevant = (kind for kind in unreadable if uses_claims or kind not in _STORAGE_KINDS)
-        hidden = [kind for kind in relevant if result.rule in _RULES_THAT_READ.get(kind, (result.rule,))]
+        hidden = [kind for kind in relevant if kind not in _READ_BY_SOME_RULES or kind in QUESTIONS[result.rule].reads]
         seen = "No run fails"
     if not hidden:
         return result

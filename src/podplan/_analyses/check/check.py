@@ -121,9 +121,7 @@ class _Check:
         workload, loaded = self._workloads[number], self._loaded
         results = results_for(self._proofs, workload, self._options.only, work)
         if self._larger:
-            autoscaler = self._context.setup.autoscalers.get(workload.id)
-            most = {"scale-up-blocked": autoscaler.spec.max_replicas} if autoscaler else {}
-            results = [self._larger.weighed(one, most.get(one.rule, workload.replicas)) for one in results]
+            results = [self._larger.weighed(one) for one in results]
         variants = self._context.world.variants.of(workload)
         return [without_blind_spots(result, variants, loaded.unreadable_kinds) for result in results]
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from functools import cached_property
 
-from podplan._engine.actors.nodes import expiring
+from podplan._engine.actors.registry import victims
 from podplan._engine.actors.user import Action, Apply, Drain, TakeDown
 from podplan._engine.budget import Budget
 from podplan._engine.reductions.relations import Relations
@@ -11,13 +11,11 @@ from podplan._engine.search.exhaustive import End
 from podplan._engine.search.seeded_run import SeededRun
 from podplan._engine.setup import Setup
 from podplan._engine.state.state import State
-from podplan._engine.state.workload import Style, Workload
+from podplan._engine.state.workload import Workload
 from podplan._wording import zone_title
 
 Trial = Action | None
 """What is done after deploying. None is nothing."""
-
-_ROLLING = (Style.DEPLOYMENT, Style.STATEFUL, Style.DAEMON)
 
 
 class CheckContext:
@@ -30,7 +28,7 @@ class CheckContext:
         self.restarts = {
             workload: Apply(f"restart {workload.name}", (setup.restart(workload),))
             for workload in setup.named
-            if workload.style in _ROLLING
+            if workload.kind.rolls
         }
         self.start = setup.start()
         self.script = setup.script()
@@ -47,7 +45,7 @@ class CheckContext:
         """The workloads of which a pod may be placed while deploying."""
         world = self.world
         tainted = (workload for node in world.evicting_nodes for workload in world.base_tenants.get(node, ()))
-        evicted = (workload for workload in tainted if any(expiring(self.start, (workload,))))
+        evicted = (workload for workload in tainted if any(victims(self.start, workload)))
         return dict.fromkeys(
             (*self.applied, *self.start.active, *evicted, *(world.daemon_sets if world.spares else ()))
         )
@@ -75,9 +73,7 @@ class CheckContext:
         desired = self.start.pods(workload).desired
         groups = self.start.pods(workload).groups
         outdated = desired is not None and any(variant.revision is not desired.newest for variant, _ in groups)
-        return workload.style in _ROLLING and (
-            workload in self.setup.updated or (outdated and workload in self.start.active)
-        )
+        return workload.kind.rolls and (workload in self.setup.updated or (outdated and workload in self.start.active))
 
     def run(self, number: int, trial: Trial = None, last: Workload | None = None) -> End[State]:
         """The sampled run of that number. It is the same whichever question asks first. Raises OutOfBudget."""

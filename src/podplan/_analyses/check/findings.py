@@ -2,7 +2,6 @@
 
 from msgspec.structs import replace
 
-from podplan._analyses.catalogue import RULES
 from podplan._analyses.check.decide import Answer
 from podplan._analyses.check.question import Question
 from podplan._analyses.check.sampled_runs import FEW
@@ -10,21 +9,19 @@ from podplan._analyses.narration.causes import Blame
 from podplan._analyses.narration.trace import replay
 from podplan._engine.budget import OutOfBudget
 from podplan._engine.state.events import Event, NodeChange
-from podplan._engine.state.workload import Style
 from podplan._kube.objects.meta import field_name
 from podplan._results import Capacity, Evidence, Result
 from podplan._wording import counted
 
 _MOST_BYSTANDERS = 5
-_ABOUT_CAPACITY = ("unschedulable", "scale-up-blocked", "rollout-deadlock", "zone-recovery")
 
 
 def result_of(question: Question, answer: Answer) -> Result:
     workload, inventory = question.workload, question.world.inventory
     result = Result(
         workload=workload.id,
-        rule=question.rule,
-        level=RULES[question.rule].level,
+        rule=question.rule.name,
+        level=question.rule.level,
         verdict=answer.verdict,
         message="",
         location=inventory.source(workload.owner).location(),
@@ -50,7 +47,7 @@ def result_of(question: Question, answer: Answer) -> Result:
         start=start,
         trace=trace,
         end=picture,
-        capacity="never-fits" if answer.verdict == "always" and question.rule in _ABOUT_CAPACITY else None,
+        capacity="never-fits" if answer.verdict == "always" and question.about_capacity else None,
     )
 
 
@@ -63,7 +60,7 @@ def _verdict_in_words(question: Question, answer: Answer, added: int) -> str:
 
 def _capacity(question: Question) -> tuple[Capacity | None, int]:
     """How many nodes the autoscaler adds for the workload, at most, in a few runs."""
-    if question.rule not in _ABOUT_CAPACITY:
+    if not question.about_capacity:
         return None, 0
     added = 0
     try:
@@ -87,7 +84,7 @@ def _nodes_taken(question: Question, events: list[Event]) -> int:
         if isinstance(change, NodeChange)
     }
     used = {move[4] for event in events if event.workload is question.workload for move in event.moves}
-    return 0 if question.workload.style is Style.DAEMON else len(new & used)
+    return 0 if question.workload.kind.per_node else len(new & used)
 
 
 def _evidence(question: Question, blame: Blame) -> Evidence | None:

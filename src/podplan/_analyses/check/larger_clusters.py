@@ -1,4 +1,4 @@
-"""Weakens results that rest on something that podplan assumed or could not see."""
+"""Tells which findings depend on the size of the assumed cluster."""
 
 from bisect import bisect_left
 from collections.abc import Callable
@@ -10,18 +10,16 @@ from podplan._analyses.check.decide import Answer, decide
 from podplan._analyses.check.findings import result_of
 from podplan._analyses.check.proofs.bounds import ProofContext
 from podplan._analyses.check.question import Question
+from podplan._analyses.check.rules import QUESTIONS
 from podplan._analyses.check.sampled_runs import FEW, SampledRuns
-from podplan._analyses.check.workload import FAILING, QUESTIONS
 from podplan._analyses.growth import node_count, resized
 from podplan._engine.budget import OutOfBudget
-from podplan._results import Result
+from podplan._results import FAILING, Result
 from podplan._sources.loaded import Loaded
 from podplan._sources.manifests.limits import MAX_NODES
 from podplan._wording import counted
 
 _ZONES = 3
-_HUNG_BY_DISKS = ("unschedulable", "rollout-deadlock")
-_GROWTH_CANNOT_HELP = ("scale-down-skew", "rollout-skew")
 
 
 class LargerClusters:
@@ -33,12 +31,15 @@ class LargerClusters:
         self._proofs = cache(lambda nodes: proofs if nodes == self._nodes else open_proofs(resized(loaded, nodes)))
         self._work = work
 
-    def weighed(self, result: Result, most_pods: int) -> Result:
+    def weighed(self, result: Result) -> Result:
         """A finding that depends on the assumed size is only a warning."""
+        question = self._question(result, self._nodes)
         if result.verdict not in FAILING:
-            return self._with_disks_moving(result) if result.rule in _HUNG_BY_DISKS else result
-        sizes = range(self._nodes + 1, min(MAX_NODES, max(2 * self._nodes, 3 * (most_pods + 1))) + 1)
-        if result.rule in _GROWTH_CANNOT_HELP or not sizes or not self._looks_gone(result, sizes[-1]):
+            return (
+                self._with_disks_moving(result) if question.hung_by_disks and question.variant.shared_disks else result
+            )
+        sizes = range(self._nodes + 1, min(MAX_NODES, max(2 * self._nodes, 3 * (question.most_replicas() + 1))) + 1)
+        if question.about_skew or not sizes or not self._looks_gone(result, sizes[-1]):
             return result
         first = sizes[bisect_left(sizes, True, hi=len(sizes) - 1, key=partial(self._looks_gone, result))]
         # The next whole round of zones may be safe where one more node only makes the failure rare.
@@ -54,8 +55,6 @@ class LargerClusters:
     def _with_disks_moving(self, result: Result) -> Result:
         """With one node in a zone, a ReadWriteOnce disk never has to move. Few real clusters are like that."""
         nodes = 2 * self._nodes
-        if not self._question(result, self._nodes).variant.shared_disks:
-            return result
         answer = self._verdict(result, nodes)
         if answer.failure is None:
             return result

@@ -14,7 +14,7 @@ from podplan._engine.reductions.headroom import Headroom
 from podplan._engine.reductions.partial_order import preemption_is_possible
 from podplan._engine.reductions.view import View
 from podplan._engine.search.exhaustive import End, ends, nearest_rest
-from podplan._engine.search.model import ClusterModel
+from podplan._engine.search.model import ClusterModel, can_be_reduced
 from podplan._engine.state.state import State
 from podplan._engine.state.workload import Workload
 
@@ -34,7 +34,7 @@ class Searches:
     def __init__(self, question: Question, *, reduced: bool = True) -> None:
         self._question = question
         self._context = question.context
-        self._reduced = reduced
+        self._reduced = reduced and can_be_reduced(question.world)
 
     @cached_property
     def exact(self) -> View:
@@ -63,7 +63,13 @@ class Searches:
         That only closes options, so it can make a run hang, but cannot make one finish badly.
         """
         context, exact, workload = self._context, self.exact, self._question.workload
-        if self._question.hangs or self.loose.scope or context.world.spares or len(exact.movers) == 1:
+        if (
+            not self._reduced
+            or self._question.hangs
+            or self.loose.scope
+            or context.world.spares
+            or len(exact.movers) == 1
+        ):
             return None
         circle = context.relations.circle([workload], exact.movers, ways.HARD, context.start.policies)
         if len(circle) > 1 or preemption_is_possible(context.start, context.relations, exact):

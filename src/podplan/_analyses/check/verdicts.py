@@ -9,12 +9,14 @@ from podplan._analyses.check.check_context import CheckContext
 from podplan._analyses.check.decide import decide, is_certain
 from podplan._analyses.check.proofs.bounds import ProofContext
 from podplan._analyses.check.question import Question
+from podplan._analyses.check.rules import QUESTIONS
+from podplan._analyses.check.rules.rollout_deadlock import RolloutDeadlock
+from podplan._analyses.check.rules.unschedulable import Unschedulable
 from podplan._analyses.check.sampled_runs import FEW, SampledRuns
-from podplan._analyses.check.workload import FAILING, QUESTIONS
 from podplan._analyses.growth import grown
 from podplan._engine.budget import Budget, OutOfBudget
 from podplan._engine.setup import Setup
-from podplan._results import Result, Verdict
+from podplan._results import FAILING, Result, Verdict
 from podplan._sources.loaded import Loaded
 
 _WORK_FOR_AN_OBJECT = 3
@@ -93,7 +95,7 @@ class Verdicts:
             question = self._question(workload, rule)
             always = (
                 question is not None
-                and not (rule == "unschedulable" and not self.fails(workload, rule))
+                and not (rule == Unschedulable.rule.name and not self.fails(workload, rule))
                 and self._failing_share(question) == 1
                 and is_certain(question, self._work)
             )
@@ -116,15 +118,17 @@ class Verdicts:
         if (workload, rule) not in self._questions:
             subject = self.context.world.workloads[workload]
             question = QUESTIONS[rule](self._proofs, subject)
-            needs_no_deploy = rule == "unschedulable" or (
-                rule == "rollout-deadlock" and self.context.is_rolling(subject)
+            needs_no_deploy = rule == Unschedulable.rule.name or (
+                rule == RolloutDeadlock.rule.name and self.context.is_rolling(subject)
             )
-            is_asked = question.applies() and (needs_no_deploy or not self.always_fails(workload, "unschedulable"))
+            is_asked = question.applies() and (
+                needs_no_deploy or not self.always_fails(workload, Unschedulable.rule.name)
+            )
             self._questions[workload, rule] = question if is_asked else None
         return self._questions[workload, rule]
 
     def _is_excluded(self, question: Question) -> bool:
-        key = question.workload.id, question.rule
+        key = question.workload.id, question.rule.name
         if key not in self._excluded:
             self._allowance.spend(len(self.context.world.nodes))
             self._excluded[key] = question.is_excluded()

@@ -8,41 +8,19 @@ from podplan._analyses.check.decide import Answer, decide
 from podplan._analyses.check.findings import result_of
 from podplan._analyses.check.proofs.bounds import ProofContext
 from podplan._analyses.check.question import Question
-from podplan._analyses.check.rules.drain_blocked import DrainBlocked
-from podplan._analyses.check.rules.outage import NodeOutage, ZoneOutage
+from podplan._analyses.check.rules import QUESTIONS
 from podplan._analyses.check.rules.rollout_deadlock import RolloutDeadlock
-from podplan._analyses.check.rules.scale_up_blocked import ScaleUpBlocked
-from podplan._analyses.check.rules.skew import RolloutSkew, ScaleDownSkew
 from podplan._analyses.check.rules.unschedulable import Unschedulable
-from podplan._analyses.check.rules.zone_recovery import ZoneRecovery
 from podplan._analyses.check.searches import Searches
 from podplan._engine.budget import OutOfBudget
 from podplan._engine.state.workload import Workload
 from podplan._kube.objects.pod import Pod
-from podplan._results import Result
-
-QUESTIONS: dict[str, type[Question]] = {
-    question.rule: question
-    for question in (
-        Unschedulable,
-        RolloutDeadlock,
-        RolloutSkew,
-        ScaleUpBlocked,
-        ScaleDownSkew,
-        ZoneOutage,
-        NodeOutage,
-        ZoneRecovery,
-        DrainBlocked,
-    )
-}
-FAILING = ("always", "possible")
-_STUCK_RULES = ("unschedulable", "rollout-deadlock", "drain-blocked", "scale-up-blocked", "zone-recovery")
-_UNEVEN_RULES = ("node-outage", "rollout-skew", "zone-outage")
+from podplan._results import FAILING, Result
 
 
 def questions_for(proofs: ProofContext, workload: Workload, only: Collection[str]) -> list[Question]:
     # Without its controller, how a pod is rolled out, scaled or spread is not known.
-    rules = (Unschedulable.rule, DrainBlocked.rule) if isinstance(workload.owner, Pod) else QUESTIONS
+    rules = (name for name, one in QUESTIONS.items() if not (one.needs_controller and isinstance(workload.owner, Pod)))
     asked = (QUESTIONS[rule](proofs, workload) for rule in rules if not only or rule in only)
     return [question for question in asked if question.applies()]
 
@@ -60,7 +38,7 @@ def results_for(proofs: ProofContext, workload: Workload, only: Collection[str],
         is_update = is_rollout and isinstance(question, RolloutDeadlock)
         if isinstance(question, Unschedulable):
             # An update that hangs is the rollout's finding.
-            if not (is_rollout and deploying.failure and (not only or RolloutDeadlock.rule in only)):
+            if not (is_rollout and deploying.failure and (not only or RolloutDeadlock.rule.name in only)):
                 results.append(result_of(question, deploying))
         elif is_update or _ever_deploys(question, deploying, work):
             results.append(result_of(question, decide(question, work)))
@@ -80,7 +58,7 @@ def _ever_deploys(question: Question, deploying: Answer, work: int) -> bool:
 def _with_same_causes(results: list[Result]) -> list[Result]:
     found = {result.rule: result for result in results if result.verdict in FAILING}
     leaders: dict[tuple[object, ...], Result] = {}
-    for rule in (rule for rule in (*_STUCK_RULES, *_UNEVEN_RULES) if rule in found):
+    for _, rule in sorted((rank, rule) for rule in found if (rank := QUESTIONS[rule].precedence)):
         result = found[rule]
         root = _root(result)
         leader = leaders.setdefault(root, result)
@@ -91,13 +69,12 @@ def _with_same_causes(results: list[Result]) -> list[Result]:
 
 def _root(result: Result) -> tuple[object, ...]:
     """Equal for findings that the same edit would address."""
-    if result.rule in _UNEVEN_RULES:
+    question = QUESTIONS[result.rule]
+    if not question.hangs:
         return ("uneven",)
     rules = sorted(
         one.field for one in result.evidence if one.workload == result.workload and ".template." in one.field
     )
     # Spread and volumes block a rollout because of the old pods, and a recovery because of the nodes that are left.
-    is_about_nodes = result.rule in ("drain-blocked", "zone-recovery") and any(
-        "topologySpread" in one or "volumes" in one for one in rules
-    )
+    is_about_nodes = question.disturbs and any("topologySpread" in one or "volumes" in one for one in rules)
     return (*rules, is_about_nodes) if rules else (result.rule,)

@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
+from podplan._analyses.check.rules import QUESTIONS
+from podplan._analyses.check.rules.unschedulable import Unschedulable
 from podplan._analyses.fix.edit import Edit
 from podplan._analyses.fix.remedies import proposals
-from podplan._analyses.fix.target import OUTAGE_RULES, Target
+from podplan._analyses.fix.target import Target
 from podplan._analyses.fix.verifier import Finding, Verifier
 from podplan._kube.objects.node import Node
 from podplan._kube.objects.policy import ResourceQuota
@@ -15,17 +17,13 @@ from podplan._sources.manifests.inventory import Inventory
 from podplan._sources.manifests.limits import MAX_NODES
 
 _NO_EDIT = "No edit that podplan knows removes it."
-_NATURE = {"scale-down-skew": "A descheduler can even the pods out afterwards."}
-_ZONAL_DISKS = (
-    "A disk in one zone is lost with that zone. Use storage that spans zones, or waive the rule if the application "
-    "bears the loss of those replicas."
-)
 
 
 def advice(verifier: Verifier, result: Result) -> str:
     """Raises OutOfBudget."""
-    if result.rule in _NATURE:
-        return f"{_NO_EDIT} {_NATURE[result.rule]}"
+    question = QUESTIONS[result.rule]
+    if question.advice:
+        return f"{_NO_EDIT} {question.advice}"
     finding, loaded = Finding(result.workload, result.rule), verifier.before.loaded
     if trap := _trap(verifier, finding):
         return f'{_NO_EDIT} After "{trap.summary.removesuffix(".")}", replicas would stay Pending.'
@@ -47,16 +45,16 @@ def advice(verifier: Verifier, result: Result) -> str:
             return f"{_NO_EDIT} Only more {what} helps: it is gone {how}."
     world = verifier.before.context.world
     has_disks = any(variant.cls.claims for variant in world.variants.of(world.workloads[result.workload]))
-    remark = f" {_ZONAL_DISKS}" if has_disks and result.rule == "zone-recovery" else ""
+    remark = f" {question.advice_on_disks}" if has_disks and question.advice_on_disks else ""
     return f"{_NO_EDIT} More nodes like these are not shown to help either.{remark}"
 
 
 def _trap(verifier: Verifier, finding: Finding) -> Edit | None:
     """The usual cure for an outage, where it keeps the workload from deploying at all."""
     target = Target(verifier.start, verifier.before.context, *finding)
-    for edit in proposals(target) if finding.rule in OUTAGE_RULES else ():
+    for edit in proposals(target) if target.question.about_crowding else ():
         draft = verifier.start.after(edit)
-        if draft and verifier.verdicts(draft).always_fails(finding.workload, "unschedulable"):
+        if draft and verifier.verdicts(draft).always_fails(finding.workload, Unschedulable.rule.name):
             return edit
     return None
 

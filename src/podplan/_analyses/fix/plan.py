@@ -1,7 +1,7 @@
 """`fix`: takes the best fix for one finding after another, until none is left that has one."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import replace as with_options
 from itertools import islice
 
@@ -19,18 +19,20 @@ from podplan._analyses.fix.suggest import open_findings
 from podplan._analyses.fix.verifier import Finding, Verifier
 from podplan._analyses.fix.writing.files import Changes
 from podplan._engine.budget import Budget, OutOfBudget
-from podplan._reports.gate.waivers import Waiver, apply_waivers
 from podplan._results import Report, Result
 from podplan._sources.loaded import Loaded
+
+Waive = Callable[[Report, Loaded], Report]
+"""Marks the findings that the project has set aside."""
 
 _MOST_OFFERS = 3
 _CUT_SHORT = "The budget ran out before a fix was verified; --workload ID or --budget SECONDS allows more."
 _LEFT_TO_YOU = "The fixes below are left to you, as each {}."
 
 
-def run_fix(loaded: Loaded, options: CheckOptions, waivers: Sequence[Waiver] = (), *, write: bool = False) -> FixPlan:
+def run_fix(loaded: Loaded, options: CheckOptions, waive: Waive, *, write: bool = False) -> FixPlan:
     """Raises InputError if a file cannot be written."""
-    planner = _Planner(loaded, options, waivers)
+    planner = _Planner(loaded, options, waive)
     report, remaining = planner.run()
     changes = Changes(planner.draft, planner.draft.edited)
     if write:
@@ -53,10 +55,10 @@ def run_fix(loaded: Loaded, options: CheckOptions, waivers: Sequence[Waiver] = (
 class _Planner:
     """It ends with a pass that takes no fix. A second run starts with that very pass, and so changes nothing."""
 
-    def __init__(self, loaded: Loaded, options: CheckOptions, waivers: Sequence[Waiver]) -> None:
+    def __init__(self, loaded: Loaded, options: CheckOptions, waive: Waive) -> None:
         self.draft = Draft(Originals(loaded))
         self.fixed: list[Addressed] = []
-        self._options, self._waivers = options, waivers
+        self._options, self._waive = options, waive
         seconds = options.budget_seconds
         self._allowance = Budget(float("inf")) if seconds is None else Budget.of_seconds(seconds)
         self._named = Verdicts(loaded, options, Budget(float("inf"))).workloads
@@ -100,7 +102,7 @@ class _Planner:
         report = run_check(loaded, with_options(self._options, workloads=asked, budget_seconds=seconds))
         if report.interrupted:
             raise KeyboardInterrupt
-        return apply_waivers(report, loaded, self._waivers)
+        return self._waive(report, loaded)
 
     def _verifier(self, findings: list[Result]) -> Verifier:
         return Verifier(self.draft, self._options, self._allowance, [*self._named, *(one.workload for one in findings)])

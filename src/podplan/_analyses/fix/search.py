@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, count
 
+from podplan._analyses.check.rules.rollout_deadlock import RolloutDeadlock
 from podplan._analyses.fix.draft import Draft
 from podplan._analyses.fix.edit import Edit, Loss
 from podplan._analyses.fix.remedies import proposals
@@ -80,7 +81,7 @@ class _Search:
         verifier, finding, draft = self._verifier, self._finding, candidate.draft
         after = verifier.verdicts(draft)
         is_gone = after.is_safe(*finding)
-        if is_gone and finding.rule == "rollout-deadlock":
+        if is_gone and finding.rule == RolloutDeadlock.rule.name:
             is_gone = Transition(verifier, draft, finding.workload).later_rollouts_finish()
         if not is_gone:
             self._extend(candidate, finding)
@@ -104,7 +105,7 @@ class _Search:
 
     def _rehearsed(self, candidate: Candidate) -> Candidate:
         transition = Transition(self._verifier, candidate.draft, self._finding.workload)
-        rollout, setbacks = self._finding._replace(rule="rollout-deadlock"), candidate.setbacks
+        rollout, setbacks = self._finding._replace(rule=RolloutDeadlock.rule.name), candidate.setbacks
         is_new = all(one.finding != rollout for one in setbacks) and not self._finding.is_error
         if is_new and self._verifier.before.is_safe(*rollout) and transition.is_held_by_disks():
             setbacks += (Setback(rollout, self._verifier.before.verdict(*rollout), "possible"),)

@@ -6,11 +6,10 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from podplan._analyses.catalogue import RULES
 from podplan._analyses.check.check import CheckOptions
-from podplan._analyses.check.workload import FAILING
+from podplan._analyses.check.rules import QUESTIONS
 from podplan._engine.budget import Budget, OutOfBudget
-from podplan._results import Fix, Report, Result
+from podplan._results import FAILING, Fix, Report, Result
 from podplan._sources.loaded import Loaded
 
 _LEAST_WORK, _WORK_FOR_A_RESULT = 4_000, 20
@@ -27,7 +26,12 @@ def open_findings(results: Iterable[Result]) -> list[Result]:
     """Errors first, and a cause before what follows from it."""
     found = (one for one in results if one.verdict in FAILING and one.suppressed is None)
     return sorted(
-        found, key=lambda one: (one.level != "error", RULES[one.rule].level != "error", one.same_cause_as is not None)
+        found,
+        key=lambda one: (
+            one.level != "error",
+            QUESTIONS[one.rule].rule.level != "error",
+            one.same_cause_as is not None,
+        ),
     )
 
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from podplan._analyses.check.check_context import CheckContext
+from podplan._analyses.check.rules import QUESTIONS
 from podplan._analyses.fix.draft import Draft
 from podplan._analyses.fix.edit import Edit, Loss
 from podplan._analyses.narration.causes import spec_path
@@ -14,13 +15,10 @@ from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import REQUIRED, Pod, PodAffinityTerm, TopologySpreadConstraint
 from podplan._kube.objects.raw import value_at
 from podplan._kube.objects.selectors import matches
-from podplan._kube.objects.workloads import Controller, Deployment
+from podplan._kube.objects.workloads import Controller
 from podplan._sources.manifests.encoding import plain
 from podplan._wording import listed
 
-STUCK_RULES = ("unschedulable", "rollout-deadlock", "scale-up-blocked", "zone-recovery", "drain-blocked")
-"""A pod waits for a node."""
-OUTAGE_RULES = ("zone-outage", "node-outage")
 Spreads = Mapping[FieldPath, TopologySpreadConstraint]
 
 
@@ -29,7 +27,7 @@ class Target:
         """`context` is about the draft."""
         self.draft = draft
         self.context = context
-        self.rule = rule
+        self.question = QUESTIONS[rule]
         self.workload = context.world.workloads[workload]
         self.owner = self.workload.owner
         self.version = context.setup.loaded.version
@@ -92,7 +90,7 @@ class Target:
             "whenUnsatisfiable": "DoNotSchedule" if hard else "ScheduleAnyway",
             **({"nodeTaintsPolicy": "Honor"} if hard else {}),
             "labelSelector": selector,
-            **({"matchLabelKeys": [POD_TEMPLATE_HASH]} if isinstance(self.owner, Deployment) else {}),
+            **({"matchLabelKeys": [POD_TEMPLATE_HASH]} if self.owner.has_replica_sets else {}),
         }
 
     def adding_spreads(self, constraints: list[dict[str, Any]]) -> dict[FieldPath, Any]:

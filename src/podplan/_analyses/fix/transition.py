@@ -2,24 +2,22 @@
 
 import shlex
 from collections.abc import Sequence
+from typing import cast
 
+from podplan._analyses.check.rules.rollout_deadlock import RolloutDeadlock
+from podplan._analyses.check.rules.unschedulable import Unschedulable
 from podplan._analyses.fix.draft import Draft
 from podplan._analyses.fix.edit import Raw, changed
 from podplan._analyses.fix.verifier import Verifier
 from podplan._kube.objects.meta import Object
+from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.raw import value_at
 from podplan._kube.objects.selectors import format_selector
 from podplan._kube.objects.workloads import (
     Controller,
-    CronJob,
-    DaemonSet,
-    Deployment,
-    ReplicaSet,
-    ReplicationController,
-    StatefulSet,
 )
 
-_ROLLOUT = "rollout-deadlock"
+_ROLLOUT = RolloutDeadlock.rule.name
 _STRATEGY = ("spec", "strategy")
 _MAKING_WAY = (
     ({"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}, "maxSurge: 0 and maxUnavailable: 1"),
@@ -32,7 +30,7 @@ class Transition:
 
     def __init__(self, verifier: Verifier, draft: Draft, workload: str) -> None:
         self._verifier, self._draft, self._workload = verifier, draft, workload
-        self._owner = draft.originals.objects[workload]
+        self._owner = cast(Controller | Pod, draft.originals.objects[workload])
         self._old: Raw = draft.originals.source(workload).raw
         self._new = draft.raw(workload)
         self._template = getattr(self._owner, "template_path", ("spec",))
@@ -52,9 +50,9 @@ class Transition:
 
     def manual_step(self) -> str | None:
         owner = self._owner
-        if self._old == self._new or isinstance(owner, CronJob):
+        if self._old == self._new or owner.recurs:
             return None
-        if not isinstance(owner, Deployment | StatefulSet | DaemonSet):
+        if not owner.rolls:
             return self._without_a_rollout() if self._changes_template else None
         failing = [name for name, history in self._starts().items() if not self._finishes([*history, self._new])]
         if not failing:
@@ -68,7 +66,7 @@ class Transition:
 
     @property
     def _has_disks(self) -> bool:
-        return isinstance(self._owner, StatefulSet) and bool(self._owner.spec.volume_claim_templates)
+        return bool(self._owner.claim_templates)
 
     def _starts(self) -> dict[str, list[Raw]]:
         """The versions that have been applied before the fix."""
@@ -77,7 +75,7 @@ class Transition:
         is_running = not originals.is_in_manifests(self._workload)
         starts = {}
         if self._changes_template:
-            is_short = as_it_was.fails(self._workload, "unschedulable")
+            is_short = as_it_was.fails(self._workload, Unschedulable.rule.name)
             starts["the pods that are there" if is_short else "the healthy old pods"] = [] if is_running else [old]
         if as_it_was.fails(self._workload, _ROLLOUT):
             # What is stuck is the manifest's own template, so that an edit of the strategy alone is no rollback.
@@ -94,7 +92,7 @@ class Transition:
         return restarted
 
     def _bridge(self) -> str | None:
-        for strategy, words in _MAKING_WAY if isinstance(self._owner, Deployment) else ():
+        for strategy, words in _MAKING_WAY if self._owner.has_replica_sets else ():
             once = changed(self._new, _STRATEGY, strategy)
             if all(self._finishes([*history, once]) for history in self._starts().values()):
                 return f"Apply it first with {words}, and put the strategy back once that rollout is done."
@@ -105,13 +103,13 @@ class Transition:
         owner = self._owner
         if self._has_disks:
             return "Delete any old pod that is Pending. A new one that stays so needs its data moved to a new disk."
-        if isinstance(owner, StatefulSet | DaemonSet):
+        if isinstance(owner, Controller) and not owner.has_replica_sets:
             return f"Apply it, then delete the old pods, which takes them all down: {_delete_pods(owner)}"
         return f"Delete the {owner.kind}, which takes every pod down, and apply it afresh: {_delete(owner)}"
 
     def _without_a_rollout(self) -> str:
         owner = self._owner
-        if isinstance(owner, ReplicaSet | ReplicationController):
+        if isinstance(owner, Controller) and not owner.is_immutable:
             return f"A {owner.kind} keeps its old pods. Apply the edit, then delete them: {_delete_pods(owner)}"
         return f"A {owner.kind} cannot be changed in this way. If it exists, delete it first: {_delete(owner)}"
 

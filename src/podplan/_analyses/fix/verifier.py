@@ -6,17 +6,19 @@ from typing import NamedTuple
 
 import msgspec
 
-from podplan._analyses.catalogue import RULES
 from podplan._analyses.check.check import CheckOptions
+from podplan._analyses.check.rules import QUESTIONS
+from podplan._analyses.check.rules.drain_blocked import DrainBlocked
+from podplan._analyses.check.rules.rollout_deadlock import RolloutDeadlock
+from podplan._analyses.check.rules.unschedulable import Unschedulable
 from podplan._analyses.check.verdicts import Verdicts, as_checked
-from podplan._analyses.check.workload import FAILING, QUESTIONS
 from podplan._analyses.fix.draft import Draft
 from podplan._analyses.fix.edit import Raw
 from podplan._analyses.growth import node_count
 from podplan._engine.budget import Budget
 from podplan._engine.reductions import relations
 from podplan._kube.objects.node import Node
-from podplan._results import Verdict
+from podplan._results import FAILING, Verdict
 from podplan._sources.loaded import Loaded
 
 MOST_RECHECKED = 16
@@ -30,7 +32,7 @@ class Finding(NamedTuple):
 
     @property
     def is_error(self) -> bool:
-        return RULES[self.rule].level == "error"
+        return QUESTIONS[self.rule].rule.level == "error"
 
 
 class Setback(NamedTuple):
@@ -72,7 +74,9 @@ class Verifier:
         """Whether the workload's versions, applied in turn, are shown to finish."""
         key = draft.key + msgspec.json.encode([workload, history])
         if key not in self._rehearsed:
-            self._rehearsed[key] = self._examine_draft(draft, {workload: history}).is_safe(workload, "rollout-deadlock")
+            self._rehearsed[key] = self._examine_draft(draft, {workload: history}).is_safe(
+                workload, RolloutDeadlock.rule.name
+            )
         return self._rehearsed[key]
 
     def _examine_draft(self, draft: Draft, history: Mapping[str, Sequence[Raw]]) -> Verdicts:
@@ -92,7 +96,7 @@ class Verifier:
         for other in (workload, *others):
             is_distant = len(others) >= MOST_RECHECKED and other != workload and not _are_tied(after, workload, other)
             for finding in (Finding(other, rule) for rule in QUESTIONS):
-                if not (moves_pods or other == workload or finding.rule == "drain-blocked"):
+                if not (moves_pods or other == workload or finding.rule == DrainBlocked.rule.name):
                     continue
                 if is_distant and not (finding.is_error and after.is_seen_to_fail(*finding)):
                     continue
@@ -114,7 +118,9 @@ class Verifier:
         now = after.verdict(*finding)
         if now is None or now == "never":
             return None
-        return Setback(finding, was, now, was is None and before.always_fails(finding.workload, "unschedulable"))
+        return Setback(
+            finding, was, now, was is None and before.always_fails(finding.workload, Unschedulable.rule.name)
+        )
 
 
 def _are_tied(verdicts: Verdicts, one: str, other: str) -> bool:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from podplan._analyses.narration.exclusions import Exclusion, exclusions
-from podplan._engine.actors.eviction import refusal, status_of, still_listed
+from podplan._engine.actors.drain import still_listed
+from podplan._engine.actors.eviction import refusal, status_of
 from podplan._engine.state.pods import READY, RUNNING
 from podplan._engine.state.state import State
 from podplan._engine.state.workload import PodVariant, Workload
@@ -110,11 +111,9 @@ def _explain(state: State, obstacle: Obstacle, pod: str) -> Cause:
         case Stranded():
             blame = blame_spec(variant, ("tolerations",), "tolerates a node that is down")
             return Cause(f"A pod is on {nodes[obstacle.node].name}, which is down, and tolerates that.", blame=(blame,))
-        case Churning():
-            blame = blame_spec(variant, ("tolerations",), "lets the pod in, but only for a while")
-            node = nodes[obstacle.node].name
-            sentence = f"Pods are placed on {node}, evicted by its NoExecute taint, and placed there again, for ever."
-            return Cause(sentence, blame=(blame,))
+        case Churning(actor=actor):
+            blame = blame_spec(variant, *actor.loop_field)
+            return Cause(actor.loop.format(node=nodes[obstacle.node].name), blame=(blame,))
 
 
 def _no_node(state: State, waiting: Unplaced, pod: str) -> Cause:

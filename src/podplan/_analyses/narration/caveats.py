@@ -1,15 +1,17 @@
 """What a run takes for granted, and what it leaves out."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import permutations
 
+from podplan._engine.actors.registry import ACTORS
 from podplan._engine.reductions.headroom import Headroom
 from podplan._engine.reductions.relations import Relations
 from podplan._engine.setup import Setup
-from podplan._engine.state.workload import Style, Workload
+from podplan._engine.state.workload import Workload
+from podplan._engine.workloads.registry import controller_of
 from podplan._kube.controllers.attachment import attaches_to_one_node
 from podplan._kube.objects.pod import Pod
-from podplan._kube.objects.workloads import CronJob, Deployment, Job, StatefulSet
 from podplan._results import NotChecked
 from podplan._wording import listed
 
@@ -28,14 +30,14 @@ def not_checked(setup: Setup) -> tuple[NotChecked, ...]:
 
 def _about_workloads(setup: Setup) -> Iterator[str]:
     named = list(setup.named)
+    own: defaultdict[str | None, list[Workload]] = defaultdict(list)
+    for workload in named:
+        own[controller_of(workload).assumption()].append(workload)
     groups: list[tuple[Iterable[Workload], str]] = [
         (setup.held_in_range, "The replicas of {} are brought within the HorizontalPodAutoscaler's range."),
+        *((workloads, sentence) for sentence, workloads in own.items() if sentence),
         (
-            (one for one in named if isinstance(one.owner, Deployment) and one.owner.spec.paused),
-            "The paused rollout of {} is resumed.",
-        ),
-        (
-            (spec.workload for spec in setup.specs if isinstance(spec.owner, Job | CronJob) and len(setup.specs) > 1),
+            (spec.workload for spec in setup.specs if spec.owner.finishes and len(setup.specs) > 1),
             "The pods of {} are still running when the other workloads are placed.",
         ),
         (setup.initial.unready, "The pods of {} that are not ready become ready."),
@@ -44,7 +46,7 @@ def _about_workloads(setup: Setup) -> Iterator[str]:
             "New pods of {} get the containers and rules that admission added to those that run.",
         ),
         (
-            (one for one in setup.world.base if isinstance(one.owner, Pod) and one.style is Style.REPLICAS),
+            (one for one in setup.world.base if isinstance(one.owner, Pod) and one.kind.replaces_pods),
             "The controllers of {} are not in the input, and replace a lost pod with one like it.",
         ),
     ]
@@ -54,8 +56,7 @@ def _about_workloads(setup: Setup) -> Iterator[str]:
     if setup.for_check and (scaled := [one for one in named if one.id in setup.autoscalers]):
         sizes = listed(f"{one.replicas:,} for {one.id}" for one in scaled)
         yield f"Rollouts, drains and outages are judged at one size within an autoscaler's range: {sizes}."
-    if setup.world.spares:
-        yield "The autoscaler adds one node at a time, once nothing else can move, and removes none."
+    yield from (sentence for actor in ACTORS for sentence in actor.assumptions(setup.world))
 
 
 def _about_storage(setup: Setup) -> Iterator[str]:
@@ -121,9 +122,7 @@ def _left_out(setup: Setup) -> Iterator[NotChecked]:
     for pod in setup.initial.misplaced:
         yield NotChecked(object=pod.id, why=f"its node, {pod.spec.node_name}, is not in the input")
     policies = setup.first_policies
-    makers = (
-        one for one in setup.named if isinstance(one.owner, StatefulSet) and one.owner.spec.volume_claim_templates
-    )
+    makers = (one for one in setup.named if one.owner.claim_templates)
     with_claims = {workload.namespace for workload in makers}
     for namespace in dict.fromkeys(workload.namespace for workload in setup.named):
         for quota in policies.quotas(namespace):

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from podplan._engine.state.events import Event, Move, NodeChange
 from podplan._engine.state.pods import BOUND, DOOMED, LOST, NOMINATED, PENDING, READY, STARTING, TERMINATING, Phase
 from podplan._engine.state.state import State
-from podplan._engine.state.workload import PodVariant, Style, Workload
+from podplan._engine.state.workload import PodVariant, Workload
 from podplan._engine.state.world import World
 from podplan._kube.controllers.node_lifecycle import node_status
 from podplan._kube.objects.node import Node
@@ -103,7 +103,7 @@ def _describe(world: World, event: Event, moves: list[Move], revisions: dict[Wor
     def pods(variant: PodVariant, count: int) -> str:
         workload, seen = variant.workload, revisions[variant.workload]
         age = "" if len(seen) == 1 else "new " if variant.revision.number == max(seen) else "old "
-        if workload.style in (Style.STATEFUL, Style.BARE):
+        if workload.kind.has_ordinals or not workload.kind.replaces_pods:
             return f"{age}{variant.pod.name}"
         if count == 1:
             return f"{'an' if age == 'old ' else 'a' if age else 'one'} {age}{workload.name} pod"

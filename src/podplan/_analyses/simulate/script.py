@@ -8,7 +8,7 @@ from podplan._analyses.names import NotFound, no_such, workload_id
 from podplan._engine.actors.user import Action, Apply, Drain, Put, Spec, TakeDown, UpgradeNodes
 from podplan._engine.setup import Setup
 from podplan._engine.state.policies import Policies
-from podplan._engine.state.workload import Style, Workload
+from podplan._engine.state.workload import Workload
 from podplan._errors import InputError, Problem
 from podplan._kube.apiserver.admission.admit import Admission
 from podplan._kube.cluster.storage import claim_key
@@ -17,7 +17,7 @@ from podplan._kube.objects.meta import Object
 from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.storage import PersistentVolumeClaim
-from podplan._kube.objects.workloads import Controller, CronJob, DaemonSet, Job
+from podplan._kube.objects.workloads import Controller
 from podplan._sources.manifests.inventory import Inventory
 from podplan._sources.manifests.limits import MAX_REPLICAS
 from podplan._wording import listed, zone_title
@@ -84,14 +84,14 @@ class Script:
                 raise _BadStep(f"no such step; the steps are {listed(_USAGE.values(), len(_USAGE))}")
 
     def _restart(self, workload: Workload) -> Spec:
-        if workload.style not in (Style.DEPLOYMENT, Style.STATEFUL, Style.DAEMON):
+        if not workload.kind.rolls:
             raise _BadStep("only a Deployment, a StatefulSet or a DaemonSet can be restarted")
         spec = self._setup.restart(workload)
         workload.latest = spec.revision
         return spec
 
     def _scale(self, workload: Workload, count: str) -> Spec:
-        if isinstance(workload.owner, DaemonSet | Job | CronJob | Pod):
+        if isinstance(workload.owner, Pod) or not workload.scalable:
             raise _BadStep(f"a {workload.owner.kind} cannot be scaled")
         if not (count.isascii() and count.isdigit() and len(count) < 10 and int(count) <= MAX_REPLICAS):
             raise _BadStep(f"the number of replicas must be a whole number from 0 to {MAX_REPLICAS:,}")

@@ -12,7 +12,7 @@ from podplan._analyses.narration import caveats
 from podplan._analyses.narration.causes import drain_cause, stuck_cause
 from podplan._analyses.narration.trace import node_view
 from podplan._analyses.simulate.script import Script, files_to_apply
-from podplan._engine.actors.nodes import blocks_drain
+from podplan._engine.actors.drain import blocks_drain
 from podplan._engine.actors.user import Apply, Drain, UpgradeNodes
 from podplan._engine.budget import Budget, OutOfBudget
 from podplan._engine.reductions.relations import Relations
@@ -24,7 +24,7 @@ from podplan._engine.search.seeded_run import SeededRun
 from podplan._engine.setup import Setup
 from podplan._engine.state.pods import BOUND, NO_PODS
 from podplan._engine.state.state import State
-from podplan._engine.state.workload import Style, Workload
+from podplan._engine.state.workload import Workload
 from podplan._engine.status import is_stuck, kubernetes_says, unplaced
 from podplan._results import Outcome, PendingPods, Simulation
 from podplan._sources.loaded import Loaded
@@ -171,4 +171,4 @@ class _Outcomes:
 
 def _is_fixture(state: State, workload: Workload) -> bool:
     """A bare pod that is bound in the input is part of the cluster, and not something that is placed."""
-    return workload.style is Style.BARE and bool(state.world.base.get(workload, NO_PODS).count(BOUND))
+    return not workload.kind.replaces_pods and bool(state.world.base.get(workload, NO_PODS).count(BOUND))

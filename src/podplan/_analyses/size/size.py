@@ -6,6 +6,10 @@ from dataclasses import replace
 from functools import cache, lru_cache
 
 from podplan._analyses.check.check import CheckOptions, run_check
+from podplan._analyses.check.rules.drain_blocked import DrainBlocked
+from podplan._analyses.check.rules.rollout_deadlock import RolloutDeadlock
+from podplan._analyses.check.rules.unschedulable import Unschedulable
+from podplan._analyses.check.rules.zone_recovery import ZoneRecovery
 from podplan._analyses.check.verdicts import Verdicts
 from podplan._analyses.narration import caveats
 from podplan._analyses.size.groups import Group, groups_of
@@ -21,10 +25,10 @@ from podplan._sources.manifests.inventory import Inventory
 from podplan._sources.manifests.limits import MAX_NODES
 
 GOALS = {
-    "deploy": "unschedulable",
-    "roll out": "rollout-deadlock",
-    "drain": "drain-blocked",
-    "lose a zone": "zone-recovery",
+    "deploy": Unschedulable.rule.name,
+    "roll out": RolloutDeadlock.rule.name,
+    "drain": DrainBlocked.rule.name,
+    "lose a zone": ZoneRecovery.rule.name,
 }
 _TRIED_ONE_BY_ONE = 12
 """More nodes can make things worse, so the smallest sizes are not bisected."""
@@ -79,7 +83,7 @@ class _Sizer:
         return Sizing(
             nodes=sum(counts),
             groups=tuple(map(_described, self._groups, counts)),
-            goals=tuple(goal for goal in goals if not (one_zone and GOALS[goal.goal] == "zone-recovery")),
+            goals=tuple(goal for goal in goals if not (one_zone and GOALS[goal.goal] == ZoneRecovery.rule.name)),
             assumptions=(*self._notes, *one_zone, *tried, *caveats.assumptions(setup)),
             not_checked=caveats.not_checked(setup),
         )

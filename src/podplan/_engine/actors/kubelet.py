@@ -6,10 +6,7 @@ from podplan._engine.state.pods import DOOMED, LOST, READY, STARTING, TERMINATIN
 from podplan._engine.state.state import State
 from podplan._engine.state.step import Shift, Step
 from podplan._engine.state.workload import PodVariant
-from podplan._kube.cluster.storage import claim_key
-from podplan._kube.controllers.stateful_set import ordinals
-from podplan._kube.controllers.templates import claims_from
-from podplan._kube.objects.workloads import StatefulSet
+from podplan._engine.workloads.registry import controller_of
 
 
 class Ready(Shift):
@@ -43,13 +40,7 @@ class Gone(Shift):
         return not state.is_down(node)
 
     def shifted(self, state: State) -> None:
-        desired = state.pods(self.workload).desired
-        if desired is None or not isinstance(owner := desired.owner, StatefulSet):
-            return
-        scaled_away = self.variant.ordinal not in ordinals(owner.spec, desired.replicas)
-        if scaled_away and owner.spec.persistent_volume_claim_retention_policy.when_scaled == "Delete":
-            for claim in claims_from(owner, self.variant.ordinal):
-                state.release_volume(self.workload, claim_key(claim))
+        controller_of(self.workload).pod_is_gone(state, self.variant)
 
 
 def disk_held_elsewhere(state: State, variant: PodVariant, node: int) -> tuple[str, int] | None:

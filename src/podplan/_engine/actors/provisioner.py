@@ -1,13 +1,23 @@
 """Making the disk for a claim that waited for its first pod."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from podplan._engine.actors.actor import Actor, Effect
 from podplan._engine.state.pods import NOWHERE
 from podplan._engine.state.state import State
 from podplan._engine.state.step import Option, Step
 from podplan._engine.state.workload import PodVariant, Workload
+from podplan._engine.state.world import World
 from podplan._kube.cluster.storage import ClaimBinding
 from podplan._kube.objects.labels import HOSTNAME
+
+
+class Provisioner(Actor):
+    def effects(self, world: World) -> Effect:
+        return Effect.NONE
+
+    def steps(self, state: State, workload: Workload) -> Iterable[Step]:
+        return [Provision(workload)] if state.pods(workload).provisioning else ()
 
 
 def claim_volume(state: State, variant: PodVariant, binding: ClaimBinding, node: int) -> None:

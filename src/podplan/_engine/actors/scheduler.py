@@ -13,7 +13,7 @@ from podplan._engine.budget import OutOfBudget
 from podplan._engine.state.pods import LOST, NOMINATED, NOWHERE, PENDING, STARTING, TERMINATING, Phase
 from podplan._engine.state.state import State
 from podplan._engine.state.step import Option, Step
-from podplan._engine.state.workload import PodVariant, Style, Workload
+from podplan._engine.state.workload import PodVariant, Workload
 from podplan._kube.cluster.masks import Mask, members, random_member
 from podplan._kube.scheduling.preemption import Preemption
 from podplan._kube.scheduling.scheduler import Scheduler
@@ -36,7 +36,7 @@ class _Waiting(Step):
         self.variant = variant
         self.workload: Workload = variant.workload
         self.phase = phase
-        self.is_pinned = variant.workload.style is Style.DAEMON
+        self.is_pinned = variant.workload.kind.per_node
         self.symmetric = phase == PENDING
 
     def places(self, state: State) -> list[int]:
@@ -189,4 +189,4 @@ def _victims(state: State, preemption: Preemption) -> list[Victims]:
 
 
 def _unnominate(state: State, variant: PodVariant, node: int, count: int) -> None:
-    state.move(variant, NOMINATED, PENDING, node, count, to=node if variant.workload.style is Style.DAEMON else NOWHERE)
+    state.move(variant, NOMINATED, PENDING, node, count, to=node if variant.workload.kind.per_node else NOWHERE)

@@ -1,21 +1,22 @@
 """What people do to a cluster. Each action waits until the one before it has settled."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from podplan._engine.actors.nodes import end_drain, start_drain
+from podplan._engine.actors.actor import Scope
+from podplan._engine.actors.drain import end_drain, start_drain
+from podplan._engine.actors.node_upgrade import NodeUpgrader, Upgrade
 from podplan._engine.state.events import ObjectChange
-from podplan._engine.state.pods import LOST, RUNNING, TERMINATING, Desired, Pods
+from podplan._engine.state.pods import LOST, RUNNING, TERMINATING, Desired
 from podplan._engine.state.policies import Policies
-from podplan._engine.state.state import State, Upgrade
-from podplan._engine.state.workload import Revision, Style, Workload
-from podplan._engine.workloads.replica_set import set_counts
-from podplan._kube.controllers.deployment import sizes_after_scaling
+from podplan._engine.state.state import State
+from podplan._engine.state.workload import Revision, Workload
+from podplan._engine.workloads.registry import controller_of
 from podplan._kube.controllers.node_lifecycle import unreachable
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod
-from podplan._kube.objects.workloads import Controller, Deployment
+from podplan._kube.objects.workloads import Controller
 from podplan._wording import listed
 
 DEPLOY = "deploy"
@@ -27,17 +28,18 @@ class Action:
     then: "Action | None" = field(default=None, kw_only=True)
     """Taken once this one has settled."""
 
-    def start(self, state: State, scope: Collection[Workload] | None) -> None:
+    def start(self, state: State, scope: Scope) -> None:
         """Workloads outside `scope` are left as they are."""
         end_drain(state)
-        state.upgrade, state.queued = None, self.then
+        state.note(NodeUpgrader, None)
+        state.queued = self.then
         before = state.event
         self._act(state, scope)
         event = state.event
         while event is not before:
             event.stage, event = self.stage, event.parent
 
-    def _act(self, state: State, scope: Collection[Workload] | None) -> None:
+    def _act(self, state: State, scope: Scope) -> None:
         raise NotImplementedError
 
 
@@ -60,39 +62,15 @@ class Spec:
 class Apply(Action):
     specs: tuple[Spec, ...]
 
-    def _act(self, state: State, scope: Collection[Workload] | None) -> None:
+    def _act(self, state: State, scope: Scope) -> None:
         for spec in self.specs:
             if scope is None or spec.workload in scope:
                 state.begin("apply", spec.workload, f"{spec.workload.name} is {spec.verb}")
                 state.event.revision = spec.revision
                 pods = state.edit(spec.workload)
-                pods.desired = _desired(pods, spec)
-
-
-def _desired(pods: Pods, spec: Spec) -> Desired:
-    before, owner, revision, style = pods.desired, spec.owner, spec.revision, spec.workload.style
-    replicas = (before.replicas if before else 1) if spec.replicas is None else spec.replicas
-    if before is None:
-        return Desired(owner, replicas, (revision,), (0 if style is Style.DEPLOYMENT else replicas,))
-    if style is Style.BARE:
-        return before
-    if isinstance(owner, Deployment):
-        counts = set_counts(pods, before)
-        sizes = list(before.sizes)
-        if replicas != before.replicas:
-            sizes = sizes_after_scaling(owner.spec.strategy, before.replicas, replicas, counts)
-        sets = {
-            old: size
-            for old, size, count in zip(before.revisions, sizes, counts, strict=True)
-            if size or count.has_pods
-        }
-        sets[revision] = sets.pop(revision, 0)
-        return Desired(owner, replicas, tuple(sets), tuple(sets.values()))
-    if style is Style.STATEFUL:
-        finished = all(variant.revision is before.newest for variant, _ in pods.groups)
-        current = before.newest if finished else before.revisions[0]
-        return Desired(owner, replicas, tuple(dict.fromkeys((current, revision))), ())
-    return Desired(owner, replicas, (revision,), (replicas,))
+                replicas = (pods.desired.replicas if pods.desired else 1) if spec.replicas is None else spec.replicas
+                asked = Desired(spec.owner, replicas, (spec.revision,), (replicas,))
+                pods.desired = controller_of(spec.workload).applied(pods, asked)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +80,7 @@ class Put(Action):
     changes: tuple[tuple[Object | None, Object], ...]
     policies: Policies
 
-    def _act(self, state: State, scope: Collection[Workload] | None) -> None:
+    def _act(self, state: State, scope: Scope) -> None:
         state.begin("apply", text=f"{listed(after.id for _, after in self.changes)} applied")
         state.policies = self.policies
         for before, after in self.changes:
@@ -116,7 +94,7 @@ class Put(Action):
 class Drain(Action):
     node: int
 
-    def _act(self, state: State, scope: Collection[Workload] | None) -> None:
+    def _act(self, state: State, scope: Scope) -> None:
         state.begin("drain", text=f"{state.world.nodes[self.node].name} is cordoned, and its drain starts")
         if state.node(self.node):
             start_drain(state, self.node, scope)
@@ -129,7 +107,7 @@ class TakeDown(Action):
     name: str
     nodes: tuple[int, ...]
 
-    def _act(self, state: State, scope: Collection[Workload] | None) -> None:
+    def _act(self, state: State, scope: Scope) -> None:
         state.begin("down", text=f"{self.name} goes down")
         nodes = set(self.nodes)
         for index in self.nodes:
@@ -148,6 +126,8 @@ class TakeDown(Action):
 class UpgradeNodes(Action):
     twins: Mapping[int, int]
 
-    def _act(self, state: State, scope: Collection[Workload] | None) -> None:
+    def _act(self, state: State, scope: Scope) -> None:
         state.begin("upgrade", text="every node is to be drained in turn")
-        state.upgrade = Upgrade(frozenset(i for i in state.present_nodes() if not state.is_down(i)), self.twins)
+        state.note(
+            NodeUpgrader, Upgrade(frozenset(i for i in state.present_nodes() if not state.is_down(i)), self.twins)
+        )

@@ -6,7 +6,7 @@ from operator import sub
 
 from podplan._engine.state.pods import BOUND
 from podplan._engine.state.state import State
-from podplan._engine.state.workload import Style, Workload
+from podplan._engine.state.workload import Workload
 from podplan._engine.state.world import World
 from podplan._kube.objects.requests import NON_ZERO_DEFAULTS
 
@@ -25,11 +25,7 @@ class Headroom:
         self._start = start
         self._most: dict[Workload, int] = {}
         for workload in movers:
-            each = (
-                1
-                if workload.style in (Style.DAEMON, Style.BARE)
-                else max(workload.replicas, start.pods(workload).count(BOUND))
-            )
+            each = 1 if not workload.pods_can_move else max(workload.replicas, start.pods(workload).count(BOUND))
             rounds = (
                 sum(revision.number <= workload.latest.number for revision in workload.revisions)
                 if workload.latest

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 
-from podplan._engine.state.workload import PodVariant, Style
+from podplan._engine.state.workload import PodVariant
 from podplan._engine.state.world import World
 from podplan._kube.cluster.pod_class import PodClass
 from podplan._kube.objects.labels import LEGACY_REGION, LEGACY_ZONE, REGION, SELECTED_NODE, ZONE
@@ -27,7 +27,7 @@ class LabelsInPlay:
             for variant in variants
             for name in (
                 variant.node_name,
-                variant.pod.spec.node_name if variant.workload.style is Style.DAEMON else "",
+                variant.pod.spec.node_name if variant.workload.kind.per_node else "",
             )
         }
         for cls in {variant.cls for variant in variants}:

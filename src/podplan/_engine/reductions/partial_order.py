@@ -7,24 +7,24 @@ options, or that only adds to them while they remain free to wait, need not be t
 from collections.abc import Iterator
 from functools import cached_property
 
-from podplan._engine.actors.enabled import steps_of
-from podplan._engine.actors.eviction import Evict
+from podplan._engine.actors.drain import Evict
 from podplan._engine.actors.kubelet import ForceDelete, Gone, Ready, Terminate
 from podplan._engine.actors.provisioner import Provision
+from podplan._engine.actors.registry import steps_of
 from podplan._engine.actors.scheduler import Bind, may_preempt
 from podplan._engine.reductions import relations as ways
 from podplan._engine.reductions.relations import Relations
 from podplan._engine.reductions.rolling import RollOn, only_the_number_ready_matters, readiness_moves_it_on
 from podplan._engine.reductions.view import View
-from podplan._engine.state.pods import ACTIVE, LOST, RUNNING, STARTING, TERMINATING, UNBOUND, Desired, Phase, Pods
+from podplan._engine.state.pods import ACTIVE, LOST, RUNNING, STARTING, TERMINATING, UNBOUND, Phase, Pods
 from podplan._engine.state.state import State
 from podplan._engine.state.step import Step
-from podplan._engine.state.workload import PodVariant, Revision, Style, Workload
-from podplan._engine.status import wanted_pods
+from podplan._engine.state.workload import PodVariant, Revision, Workload
 from podplan._engine.workloads.creation import Create, is_rationed
+from podplan._engine.workloads.deployment import Resize
 from podplan._engine.workloads.members import Delete
-from podplan._engine.workloads.replica_set import Choose, Resize
-from podplan._kube.objects.workloads import Deployment, StatefulSet
+from podplan._engine.workloads.registry import controller_of
+from podplan._engine.workloads.replica_set import Choose
 
 _COUNTS = ways.COUNTED | ways.COUNTED_SOFTLY
 
@@ -46,9 +46,7 @@ class PartialOrder:
         if isinstance(step, Create):
             return self._create_is_free(step)
         if isinstance(step, Resize):
-            return (
-                step.action == "scale-up" or self._old_pods_are_moot(step.workload) or self._is_recreated(step.desired)
-            )
+            return step.action == "scale-up" or self._old_pods_are_moot(step.workload) or step.recreates
         if isinstance(step, Choose):
             return (step.size == 0 and self._all_bound(step)) or (
                 self._is_old(step.revision) and self._old_pods_are_moot(step.workload)
@@ -80,9 +78,9 @@ class PartialOrder:
         workload, pods = step.workload, self.state.pods(step.workload)
         if step.by_chance:
             return self._any_order_will_do(workload)
-        if isinstance(workload.owner, StatefulSet) and (self.preemption or pods.listed or pods.count((LOST,))):
+        if workload.kind.has_ordinals and (self.preemption or pods.listed or pods.count((LOST,))):
             return False  # Losing a lower ordinal first would hold this one back.
-        has_no_rival = workload.style not in (Style.DAEMON, Style.STATEFUL) and all(
+        has_no_rival = not (workload.kind.per_node or workload.kind.has_ordinals) and all(
             variant is step.variant for variant in self.to_place
         )
         return has_no_rival or not is_rationed(self.state, step.variant)
@@ -92,7 +90,9 @@ class PartialOrder:
         desired = pods.desired
         if variant.shared_disks:
             return False
-        if desired is None or variant.workload.style not in (Style.DEPLOYMENT, Style.REPLICAS):
+        kind = variant.workload.kind
+        # Only a ReplicaSet's choice of pods to delete depends on which are ready.
+        if desired is None or kind.per_node or kind.has_ordinals or not kind.replaces_pods:
             return True
         if only_the_number_ready_matters(pods, variant) and not self.preemption:
             return self._old_pods_are_moot(variant.workload) or not readiness_moves_it_on(pods, desired)
@@ -113,7 +113,7 @@ class PartialOrder:
         """Whether a departing pod's stay cannot open a choice that its going closes."""
         if self._bears(variant, ways.ATTRACTS):
             return False
-        if self.view.ignores_scores or all(one.workload.style is Style.DAEMON for one in self.to_place):
+        if self.view.ignores_scores or all(one.workload.kind.per_node for one in self.to_place):
             return True
         if self.view.slack and self.view.roomy:
             return not self._bears(variant, ways.ANY & ~_COUNTS)
@@ -127,7 +127,7 @@ class PartialOrder:
         """Whether it no longer matters which of a Deployment's old pods go when."""
         pods = self.state.pods(workload)
         desired = pods.desired
-        if desired is None or workload.style is not Style.DEPLOYMENT or self.preemption or pods.listed:
+        if desired is None or not workload.kind.has_replica_sets or self.preemption or pods.listed:
             return False
         new = self.state.world.variants.new(desired.newest)
         if new.shared_disks or any(self.state.is_down(node) for _, _, node, _ in pods.each((STARTING,))):
@@ -147,9 +147,6 @@ class PartialOrder:
 
     def _all_bound(self, step: Choose) -> bool:
         return not self.state.pods(step.workload).in_set(UNBOUND, step.revision)
-
-    def _is_recreated(self, desired: Desired) -> bool:
-        return isinstance(desired.owner, Deployment) and desired.owner.spec.strategy.type == "Recreate"
 
     def _has_one_old_revision(self, workload: Workload) -> bool:
         """Otherwise one ReplicaSet's pods count towards the ranks in another's choice."""
@@ -184,20 +181,10 @@ class PartialOrder:
 
 
 def _still_to_place(state: State, workload: Workload) -> Iterator[PodVariant]:
-    pods, variants = state.pods(workload), state.world.variants
-    desired = pods.desired
+    pods = state.pods(workload)
     yield from (variant for variant, phase in pods.groups if phase in UNBOUND)
-    if desired is None:
-        return
-    if workload.style in (Style.STATEFUL, Style.DAEMON):
-        settled = all(phase in RUNNING and variant.revision is desired.newest for variant, phase in pods.groups)
-        if pods.listed or not settled or pods.count(RUNNING) != wanted_pods(state, workload):
-            yield from (variant for revision in desired.revisions for variant in variants.examples(revision))
-        return
-    for revision, size in zip(desired.revisions, desired.sizes, strict=True):
-        staying = pods.in_set(RUNNING, revision) - sum(pods.listed.values())
-        if staying < (desired.replicas if revision is desired.newest else size):
-            yield variants.new(revision)
+    if pods.desired:
+        yield from controller_of(workload).still_to_create(state, pods, pods.desired)
 
 
 def preemption_is_possible(state: State, relations: Relations, view: View) -> bool:

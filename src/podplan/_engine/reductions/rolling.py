@@ -6,10 +6,9 @@ from podplan._engine.actors.kubelet import Ready
 from podplan._engine.state.pods import ACTIVE, NOWHERE, STARTING, Desired, Pods
 from podplan._engine.state.state import State
 from podplan._engine.state.step import Option, Step
-from podplan._engine.state.workload import PodVariant, Style, Workload
-from podplan._engine.workloads.replica_set import Resize, set_counts
-from podplan._kube.controllers.deployment import ReplicaSetCounts, next_sizes
-from podplan._kube.objects.workloads import Deployment
+from podplan._engine.state.workload import PodVariant, Workload
+from podplan._engine.workloads.deployment import Resize, set_counts, sizes_after_sync
+from podplan._kube.controllers.deployment import ReplicaSetCounts
 
 
 def only_the_number_ready_matters(pods: Pods, variant: PodVariant) -> bool:
@@ -17,7 +16,7 @@ def only_the_number_ready_matters(pods: Pods, variant: PodVariant) -> bool:
     desired = pods.desired
     return (
         desired is not None
-        and variant.workload.style is Style.DEPLOYMENT
+        and variant.workload.kind.has_replica_sets
         and variant.revision is desired.newest
         and not (variant.shared_disks or pods.listed)
         and any(desired.sizes[:-1])
@@ -61,7 +60,5 @@ def readiness_moves_it_on(pods: Pods, desired: Desired) -> bool:
 
 
 def _sizes_with(counts: list[ReplicaSetCounts], desired: Desired, more_ready: int) -> tuple[int, ...]:
-    assert isinstance(desired.owner, Deployment)
     *old, new = counts
-    new = ReplicaSetCounts(new.size, new.available + more_ready, new.has_pods)
-    return tuple(next_sizes(desired.owner.spec.strategy, desired.replicas, [*old, new]))
+    return sizes_after_sync(desired, [*old, ReplicaSetCounts(new.size, new.available + more_ready, new.has_pods)])

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 
+from podplan._engine.actors.registry import ACTORS
 from podplan._engine.reductions.colours import Colouring
 from podplan._engine.reductions.partial_order import Reductions
 from podplan._engine.state.pods import NOWHERE, READY, STARTING
@@ -103,10 +104,8 @@ def _node_statuses(state: State) -> Iterator[tuple[int, Hashable]]:
     for index, node in state.nodes.items():
         if node is not world.nodes[index] or index in world.absent:
             yield index, node and ("node", node.spec)
-    if state.draining is not None:
-        yield state.draining, "draining"
-    if state.upgrade:
-        yield from ((index, "to upgrade") for index in state.upgrade.remaining)
+    for actor in ACTORS:
+        yield from actor.marks(state)
 
 
 Placement = tuple[tuple[Workload, tuple[tuple[int, int], ...]], ...]

@@ -8,40 +8,38 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from podplan._engine.budget import Budget
 
-State = TypeVar("State")
+S = TypeVar("S")
 
 
-class TransitionSystem(Protocol[State]):
-    def successors(self, state: State) -> Iterable[State]:
+class TransitionSystem(Protocol[S]):
+    def successors(self, state: S) -> Iterable[S]:
         """The states one step away; none when the system is at rest."""
 
-    def key(self, state: State) -> Hashable:
+    def key(self, state: S) -> Hashable:
         """Equal for states that have the same future."""
 
-    def length(self, state: State) -> int:
+    def length(self, state: S) -> int:
         """How many events led to the state."""
 
 
-class End(NamedTuple, Generic[State]):
+class End(NamedTuple, Generic[S]):
     """Where a run stays: at rest, or `endless`, in a cycle that no step leaves."""
 
-    state: State
+    state: S
     endless: bool = False
 
 
 @dataclass(slots=True)
-class _Visit(Generic[State]):
-    state: State
+class _Visit(Generic[S]):
+    state: S
     order: int
-    successors: Iterator[State]
+    successors: Iterator[S]
     reaches_back_to: int
     has_step: bool = False
     has_exit: bool = False
 
 
-def ends(
-    model: TransitionSystem[State], start: State, budget: Budget, done: set[Hashable] | None = None
-) -> Iterator[End[State]]:
+def ends(model: TransitionSystem[S], start: S, budget: Budget, done: set[Hashable] | None = None) -> Iterator[End[S]]:
     """Yields each end of a run from `start`, depth first, skipping what lies beyond the keys in `done`.
 
     An end is a strongly connected component that no step leaves (Tarjan's algorithm). A cycle with a way out is no
@@ -49,9 +47,9 @@ def ends(
     """
     done = set() if done is None else done
     open_order: dict[Hashable, int] = {}
-    path: list[_Visit[State]] = []
+    path: list[_Visit[S]] = []
 
-    def enter(state: State, key: Hashable) -> None:
+    def enter(state: S, key: Hashable) -> None:
         order = open_order[key] = len(open_order)
         path.append(_Visit(state, order, iter(model.successors(state)), order))
 
@@ -85,8 +83,8 @@ def ends(
 
 
 def nearest_rest(
-    model: TransitionSystem[State], starts: Iterable[State], wanted: Callable[[End[State]], bool], budget: Budget
-) -> End[State] | None:
+    model: TransitionSystem[S], starts: Iterable[S], wanted: Callable[[End[S]], bool], budget: Budget
+) -> End[S] | None:
     """The wanted state of rest that the fewest events lead to."""
     arrival = count()
     queue = [(model.length(state), next(arrival), model.key(state), state) for state in starts]

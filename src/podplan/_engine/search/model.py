@@ -3,7 +3,8 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from podplan._engine.actors.enabled import steps_at_rest, steps_of
+from podplan._engine.actors.actor import TAINTS_AND_NEW_NODES
+from podplan._engine.actors.registry import is_accounted_for, steps_at_rest, steps_of
 from podplan._engine.actors.user import Action
 from podplan._engine.budget import Budget
 from podplan._engine.reductions.colours import Colouring
@@ -13,6 +14,7 @@ from podplan._engine.reductions.symmetry import Symmetry
 from podplan._engine.reductions.view import View
 from podplan._engine.state.state import State
 from podplan._engine.state.step import Option, Step
+from podplan._engine.state.world import World
 from podplan._engine.workloads.replica_set import Choose
 
 Choices = list[tuple[Step, Sequence[Option]]]
@@ -20,6 +22,11 @@ Guide = Callable[[State, Choices], Choices]
 """Puts promising options first, and drops hopeless ones. A state with none left is an end that is not at rest."""
 
 _NODES_PER_UNIT_OF_WORK = 24
+
+
+def can_be_reduced(world: World) -> bool:
+    """Whether the reductions account for every effect that the input's actors have."""
+    return is_accounted_for(world, TAINTS_AND_NEW_NODES)
 
 
 class ClusterModel:
@@ -36,6 +43,7 @@ class ClusterModel:
         keys: Iterable[str] = (),
         reduced: bool = True,
     ) -> None:
+        reduced = reduced and can_be_reduced(start.world)
         self.view = view if reduced else replace(view, named_nodes=None, tracked=None)
         self.budget = budget
         self.guide: Guide | None = None

@@ -1,10 +1,11 @@
 """One run, chosen by a seed."""
 
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from random import Random
 
-from podplan._engine.actors.enabled import steps_at_rest, steps_of
+from podplan._engine.actors.actor import Scope
+from podplan._engine.actors.registry import steps_at_rest, steps_of
 from podplan._engine.actors.user import Action
 from podplan._engine.budget import Budget
 from podplan._engine.search.exhaustive import End
@@ -21,9 +22,7 @@ _EXPIRIES_TAKEN_FOR_ENDLESS = 40
 class SeededRun:
     """`last` is a workload that moves only when no other can. Outside `scope`, no taint evicts anything."""
 
-    def __init__(
-        self, seed: str, budget: Budget, *, last: Workload | None = None, scope: Collection[Workload] | None = None
-    ) -> None:
+    def __init__(self, seed: str, budget: Budget, *, last: Workload | None = None, scope: Scope = None) -> None:
         self._rng = Random(seed)
         self._budget = budget
         self._scope = scope

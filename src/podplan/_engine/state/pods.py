@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Literal, NamedTuple
 
-from podplan._engine.state.workload import PodVariant, Revision, Style
+from podplan._engine.state.workload import PodVariant, Revision
 from podplan._kube.cluster.storage import ClaimBinding
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.workloads import Controller
@@ -87,7 +87,7 @@ class Pods:
 
     def in_set(self, phases: Collection[Phase], revision: Revision) -> int:
         """Those that the revision's ReplicaSet counts."""
-        return self.count(phases, revision if revision.workload.style is Style.DEPLOYMENT else None)
+        return self.count(phases, revision if revision.workload.kind.has_replica_sets else None)
 
     def each(self, phases: Collection[Phase]) -> Iterator[tuple[PodVariant, Phase, int, int]]:
         """Kind, phase, node and count."""

@@ -1,7 +1,7 @@
 """One moment of one run. It holds only what differs from the start, and a copy shares what neither side changes."""
 
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, Protocol
 
 from podplan._engine.state.events import Event, NodeChange, VolumeChange
 from podplan._engine.state.pods import BOUND, NO_PODS, Phase, Pods
@@ -13,14 +13,13 @@ from podplan._kube.controllers.node_lifecycle import is_unreachable
 from podplan._kube.objects.node import Node
 from podplan._kube.scheduling.scheduler import Scheduler
 
-if TYPE_CHECKING:
-    from podplan._engine.actors.user import Action
 
+class Startable(Protocol):
+    """Something that a person does to the cluster."""
 
-class Upgrade(NamedTuple):
-    remaining: frozenset[int]
-    twins: Mapping[int, int]
-    """For each node, the surge node that takes its place. Empty where nodes are upgraded in place."""
+    def start(self, state: "State", scope: Collection[Workload] | None) -> None: ...
+
+    def __hash__(self) -> int: ...
 
 
 class State:
@@ -32,10 +31,10 @@ class State:
         "draining",
         "event",
         "nodes",
+        "notes",
         "policies",
         "position",
         "queued",
-        "upgrade",
         "world",
     )
 
@@ -49,11 +48,12 @@ class State:
         """The workloads that may have something left to do."""
         self.position = 0
         """How much of the script has been done."""
-        self.queued: Action | None = None
+        self.queued: Startable | None = None
         self.choosing: Revision | None = None
         """The ReplicaSet that is half-way through choosing a batch of pods to delete, during which nothing moves."""
         self.draining: int | None = None
-        self.upgrade: Upgrade | None = None
+        self.notes: Mapping[object, Any] = {}
+        """What each actor remembers, by its class."""
         self.event = world.root
         self._owned: set[Workload] = set()
 
@@ -66,7 +66,7 @@ class State:
         twin.queued = self.queued
         twin.choosing = self.choosing
         twin.draining = self.draining
-        twin.upgrade = self.upgrade
+        twin.notes = self.notes
         twin.event = self.event
         self._owned.clear()
         return twin
@@ -128,6 +128,9 @@ class State:
         if after:
             pods.add(variant, after, to, count)
         self.event.moves.append((variant, before, node, after, to, count))
+
+    def note(self, actor: type, note: object) -> None:
+        self.notes = {**self.notes, actor: note}
 
     def set_node(self, index: int, node: Node | None) -> None:
         self.event.changes += (NodeChange(index, self.node(index), node),)

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from random import Random
 from typing import Any
 
-from podplan._engine.state.pods import Phase
+from podplan._engine.state.pods import NOWHERE, Phase
 from podplan._engine.state.state import State
 from podplan._engine.state.workload import PodVariant, Workload
 
@@ -21,7 +21,8 @@ class Step:
     """Whether options on interchangeable nodes lead to interchangeable states."""
 
     def options(self, state: State) -> Sequence[Option]:
-        raise NotImplementedError
+        """By default, there is one way to take the step, and it concerns no node."""
+        return [(NOWHERE, None)]
 
     def take(self, state: State, option: Option) -> None:
         raise NotImplementedError

@@ -4,20 +4,18 @@ from collections import Counter, defaultdict
 
 from msgspec.structs import replace
 
-from podplan._engine.state.workload import PodVariant, Revision, Style, Workload
+from podplan._engine.state.workload import PodVariant, Revision, Workload
 from podplan._kube.apiserver.admission.admit import Refused
 from podplan._kube.cluster.pod_class import PodClass, PodClasses
 from podplan._kube.cluster.state import Cluster
 from podplan._kube.cluster.storage import claim_key
 from podplan._kube.controllers.attachment import attaches_to_one_node
 from podplan._kube.controllers.replica_set import deletion_cost
-from podplan._kube.controllers.stateful_set import ordinals
 from podplan._kube.controllers.templates import claims_from, controller_selector, pod_from
 from podplan._kube.objects.labels import POD_INDEX, STATEFULSET_POD_NAME
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.requests import NON_ZERO_DEFAULTS, pod_requests
 from podplan._kube.objects.storage import PersistentVolume, PersistentVolumeClaim
-from podplan._kube.objects.workloads import StatefulSet
 from podplan._kube.scheduling.volumes import suitable_volumes
 
 IDENTITY_LABELS = (STATEFULSET_POD_NAME, POD_INDEX)
@@ -58,11 +56,8 @@ class Variants:
 
     def examples(self, revision: Revision) -> list[PodVariant]:
         """Enough of what the revision creates to learn which selectors match any of it."""
-        owner = revision.owner
-        if not isinstance(owner, StatefulSet):
-            return [self.new(revision)]
         count = max(1, revision.workload.replicas) if self.identity_matters else 1
-        return [self.new(revision, ordinal) for ordinal in ordinals(owner.spec, count)]
+        return [self.new(revision, ordinal) for ordinal in revision.owner.ordinals(count)]
 
     def of(self, workload: Workload) -> list[PodVariant]:
         """A kind for each class of pod that the workload has or may create, as far as selectors can tell."""
@@ -85,11 +80,11 @@ class Variants:
 
     def _make(self, revision: Revision, ordinal: int) -> PodVariant:
         owner = revision.owner
-        if isinstance(owner, StatefulSet):
+        if owner.has_ordinals:
             for claim in claims_from(owner, ordinal):
                 if claim_key(claim) not in self._cluster.storage.claims:
                     self._cluster.put(claim)
-            if revision.variants and not (self.identity_matters or owner.spec.volume_claim_templates):
+            if revision.variants and not (self.identity_matters or owner.claim_templates):
                 like = next(iter(revision.variants.values()))
                 pod = replace(like.pod, metadata=replace(like.pod.metadata, name=f"{owner.name}-{ordinal}"))
                 return self._variant(revision, ordinal, pod, like.cls, like.refusal, like.node_name)
@@ -100,12 +95,12 @@ class Variants:
         except Refused as refused:
             refusal = refused
         # A running pod stands in for a missing owner's template, but its node does not.
-        node_name = "" if isinstance(owner, Pod) or revision.workload.style is Style.DAEMON else pod.spec.node_name
+        node_name = "" if isinstance(owner, Pod) or revision.workload.kind.per_node else pod.spec.node_name
         return self._variant(revision, ordinal, pod, self._class_of(revision, pod), refusal, node_name)
 
     def _class_of(self, revision: Revision, pod: Pod) -> PodClass:
         owner = revision.owner
-        if isinstance(owner, StatefulSet) and not self.identity_matters:
+        if owner.has_ordinals and not self.identity_matters:
             labels = {key: value for key, value in pod.metadata.labels.items() if key not in IDENTITY_LABELS}
             pod = replace(pod, metadata=replace(pod.metadata, labels=labels))
         selector = None if isinstance(owner, Pod) else controller_selector(owner, revision.hash)
@@ -121,7 +116,7 @@ class Variants:
         node_name: str = "",
     ) -> PodVariant:
         owner = revision.owner
-        own = {claim_key(claim) for claim in claims_from(owner, ordinal)} if isinstance(owner, StatefulSet) else ()
+        own = {claim_key(claim) for claim in claims_from(owner, ordinal)}
         shared = tuple(use.claim for use in cls.claims if use.claim and use.claim not in own)
         self.shared_claims.update(shared)
         disks = tuple(filter(self._is_disk, shared))

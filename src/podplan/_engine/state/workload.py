@@ -1,7 +1,6 @@
 """Workloads, their revisions, and the kinds of pod that those make. All are compared by identity."""
 
 from dataclasses import dataclass, field
-from enum import Enum, auto
 
 from msgspec.structs import replace
 
@@ -9,31 +8,15 @@ from podplan._engine.state.injection import with_injected
 from podplan._kube.apiserver.admission.admit import Admission, Refused
 from podplan._kube.cluster.pod_class import PodClass
 from podplan._kube.controllers.templates import revision_hash
-from podplan._kube.objects.meta import Object
-from podplan._kube.objects.pod import Pod, PodSpec, PodTemplateSpec
-from podplan._kube.objects.workloads import Controller, DaemonSet, Deployment, StatefulSet
-
-
-class Style(Enum):
-    """Which controller looks after the pods."""
-
-    DEPLOYMENT = auto()
-    REPLICAS = auto()
-    """Keeps a number of alike pods: a ReplicaSet, a Job, or an owner that is not in the input."""
-    STATEFUL = auto()
-    DAEMON = auto()
-    BARE = auto()
-
-    @classmethod
-    def of(cls, obj: Object) -> "Style":
-        styles = {Deployment: cls.DEPLOYMENT, StatefulSet: cls.STATEFUL, DaemonSet: cls.DAEMON, Pod: cls.BARE}
-        return styles.get(type(obj), cls.REPLICAS)
+from podplan._kube.objects.pod import Pod, PodSpec, PodTemplateSpec, WorkloadObject
+from podplan._kube.objects.workloads import Controller
 
 
 @dataclass(eq=False, repr=False)
 class Workload:
     id: str
-    style: Style
+    kind: type[WorkloadObject]
+    """The kind whose controller looks after the pods. A ReplicaSet stands in for an owner that is not in the input."""
     owner: Controller | Pod
     """As last applied. Where the owner is not in the input, one of its pods."""
     replicas: int = 1
@@ -58,6 +41,11 @@ class Workload:
     @property
     def namespace(self) -> str:
         return self.owner.namespace
+
+    @property
+    def pods_can_move(self) -> bool:
+        """Whether a pod that is deleted gets a replacement, which may go to another node."""
+        return self.kind.replaces_pods and not self.kind.per_node
 
     def revise(
         self, owner: Controller | Pod, admission: Admission, template: PodTemplateSpec | None = None, label: str = ""

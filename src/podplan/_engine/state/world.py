@@ -8,7 +8,7 @@ from random import Random
 from podplan._engine.state.events import Change, Event, Move, NodeChange, VolumeChange
 from podplan._engine.state.pods import BOUND, NOMINATED, ON_NODE, TERMINATING, Phase, Pods
 from podplan._engine.state.variants import Variants
-from podplan._engine.state.workload import PodVariant, Style, Workload
+from podplan._engine.state.workload import PodVariant, Workload
 from podplan._kube.cluster.state import Cluster
 from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod
@@ -65,7 +65,7 @@ class World:
 
     @cached_property
     def daemon_sets(self) -> list[Workload]:
-        return [workload for workload in self.workloads.values() if workload.style is Style.DAEMON]
+        return [workload for workload in self.workloads.values() if workload.kind.per_node]
 
     @cached_property
     def base_tenants(self) -> Mapping[int, list[Workload]]:

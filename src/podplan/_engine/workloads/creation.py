@@ -8,7 +8,7 @@ from typing import NamedTuple
 from podplan._engine.state.pods import PENDING
 from podplan._engine.state.state import State
 from podplan._engine.state.step import Option, Step
-from podplan._engine.state.workload import PodVariant, Style, Workload
+from podplan._engine.state.workload import PodVariant, Workload
 from podplan._kube.controllers import quota
 from podplan._kube.objects.policy import ResourceQuota
 
@@ -51,7 +51,7 @@ class Create(Step):
         for node, count in counts.items():
             state.move(self.variant, None, PENDING, node, count)
         pods = state.edit(self.workload)
-        if self.workload.style is Style.BARE and pods.desired:
+        if not self.workload.kind.replaces_pods and pods.desired:
             pods.desired = pods.desired._replace(replicas=0)  # Nothing makes a bare pod a second time.
 
 

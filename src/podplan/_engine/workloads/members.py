@@ -1,22 +1,48 @@
-"""The steps of the controllers whose pods each have a place of their own: StatefulSets and DaemonSets."""
+"""What StatefulSets and DaemonSets share: each pod has a place of its own, and ControllerRevisions hold the past."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Sequence
+from typing import TypeVar
 
-from podplan._engine.state.pods import NOWHERE, READY, RUNNING, TERMINATING, Desired, Phase, Pods
+from podplan._engine.state.injection import injected
+from podplan._engine.state.pods import RUNNING, TERMINATING, Phase
 from podplan._engine.state.state import State
 from podplan._engine.state.step import Option, Step
 from podplan._engine.state.workload import PodVariant, Workload
-from podplan._engine.state.world import World
-from podplan._engine.workloads.creation import Create
-from podplan._kube.controllers import daemon_set, stateful_set
-from podplan._kube.controllers.daemon_set import Daemon
-from podplan._kube.controllers.stateful_set import Member
-from podplan._kube.objects.node import Node
-from podplan._kube.objects.workloads import DaemonSet, StatefulSet
+from podplan._engine.workloads.controller import Adopted, WorkloadController, pods_by_label
+from podplan._kube.apiserver.admission.admit import Admission
+from podplan._kube.objects.labels import CONTROLLER_REVISION_HASH
+from podplan._kube.objects.meta import Object
+from podplan._kube.objects.pod import Pod
+from podplan._kube.objects.workloads import ControllerRevision, DaemonSet, StatefulSet
 
 PodPlace = tuple[PodVariant, Phase, int]
+Members = TypeVar("Members", bound=StatefulSet | DaemonSet)
+
+
+class MemberController(WorkloadController[Members]):
+    def adopt_members(
+        self, pods: list[Pod], history: Sequence[Object], admission: Admission, reported: tuple[str, str] | None
+    ) -> Adopted:
+        """`reported` has the names of the current and the newest revision, if the kind's status gives them."""
+        workload, owner = self.workload, self.owner()
+        prefix = f"{owner.name}-"
+        by_hash = {key.removeprefix(prefix): own for key, own in pods_by_label(pods, CONTROLLER_REVISION_HASH).items()}
+        stored = sorted((one for one in history if isinstance(one, ControllerRevision)), key=lambda one: one.revision)
+        templates = {one.name.removeprefix(prefix): one.data.spec.template for one in stored}
+        current = newest = [*by_hash, *templates][-1] if by_hash or templates else ""
+        if reported:
+            newest = reported[1].removeprefix(prefix) or newest
+            current = reported[0].removeprefix(prefix) or next(iter(by_hash), newest)
+        workload.injected = injected(owner.template, by_hash.get(newest, ()))
+        revisions = {
+            label: workload.revise(owner, admission, None if label == newest else templates.get(label), label)
+            for label in [*(label for label in dict.fromkeys((current, *by_hash)) if label != newest), newest]
+        }
+        placed = ((revisions[label], pod) for label, own in by_hash.items() for pod in own)
+        return Adopted(tuple(dict.fromkeys((revisions[current], revisions[newest]))), (), placed)
+
+    def updates_by_hand(self) -> bool:
+        return self.owner().spec.update_strategy.type == "OnDelete"
 
 
 class Delete(Step):
@@ -36,69 +62,3 @@ class Delete(Step):
         node, (variant, phase) = option
         state.begin(self.action, self.workload)
         state.move(variant, phase, TERMINATING if phase in RUNNING else None, node)
-
-
-def stateful_set_steps(state: State, owner: StatefulSet, pods: Pods, desired: Desired) -> Iterator[Step]:
-    newest = desired.newest
-    members = {
-        variant.ordinal: Member(variant.revision is newest, phase == READY, phase == TERMINATING)
-        for variant, phase in pods.groups
-    }
-    plan = stateful_set.plan(owner.spec, desired.replicas, members, state.world.cluster.version)
-    for ordinal in plan.create:
-        revision = newest if stateful_set.gets_new_template(owner.spec, ordinal) else desired.revisions[0]
-        yield Create(state.world.variants.new(revision, ordinal), {NOWHERE: 1})
-    if plan.delete:
-        places = {
-            variant.ordinal: (variant, phase, next(iter(nodes))) for (variant, phase), nodes in pods.groups.items()
-        }
-        yield from (Delete([places[ordinal]]) for ordinal in plan.delete)
-
-
-def daemon_set_steps(state: State, owner: DaemonSet, pods: Pods, desired: Desired) -> Iterator[Step]:
-    newest = desired.newest
-    variant = state.world.variants.new(newest)
-    daemons: defaultdict[int, list[Daemon[PodPlace]]] = defaultdict(list)
-    for (other, phase), nodes in sorted(pods.groups.items(), key=lambda item: item[0][0].revision.number):
-        for node, count in nodes.items():
-            daemon = Daemon((other, phase, node), other.revision is newest, phase == READY, phase == TERMINATING)
-            daemons[node] += [daemon] * count
-    wanted, banned = daemon_nodes(state, variant)
-    plan = daemon_set.plan(owner.spec.update_strategy, wanted, banned, daemons)
-    if plan.create:
-        yield Create(variant, dict.fromkeys(plan.create, 1))
-    if plan.delete:
-        yield Delete(plan.delete)
-    if plan.allowance and plan.may_create:
-        yield Create(variant, dict.fromkeys(plan.may_create, 1), by_chance=True)
-    if plan.allowance and plan.may_delete:
-        yield Delete(plan.may_delete, by_chance=True)
-
-
-def daemon_nodes(state: State, variant: PodVariant) -> tuple[dict[int, None], set[int]]:
-    """The nodes that should run the DaemonSet's pod, and those on which it may not even stay."""
-    wanted, banned = _daemon_nodes_at_start(state.world, variant)
-    if state.nodes:
-        wanted, banned = wanted.copy(), banned.copy()
-        for index, node in state.nodes.items():
-            _sort_node(variant, index, node, wanted, banned)
-    return wanted, banned
-
-
-@lru_cache(maxsize=64)
-def _daemon_nodes_at_start(world: World, variant: PodVariant) -> tuple[dict[int, None], set[int]]:
-    wanted: dict[int, None] = {}
-    banned: set[int] = set()
-    for index, node in enumerate(world.nodes):
-        _sort_node(variant, index, None if index in world.absent else node, wanted, banned)
-    return wanted, banned
-
-
-def _sort_node(variant: PodVariant, index: int, node: Node | None, wanted: dict[int, None], banned: set[int]) -> None:
-    spec = variant.pod.spec
-    wanted.pop(index, None)
-    banned.discard(index)
-    if node and daemon_set.should_run(spec, node):
-        wanted[index] = None
-    elif not node or not daemon_set.may_stay(spec, node):
-        banned.add(index)

@@ -1,4 +1,4 @@
-"""The steps of the Deployment and ReplicaSet controllers."""
+"""ReplicaSets, and the other kinds that only keep up a number of alike pods."""
 
 from collections.abc import Iterator, Sequence
 from random import Random
@@ -6,60 +6,35 @@ from random import Random
 from podplan._engine.state.pods import ACTIVE, DOOMED, NOWHERE, ON_NODE, READY, RUNNING, UNBOUND, Desired, Phase, Pods
 from podplan._engine.state.state import State
 from podplan._engine.state.step import Option, Step
-from podplan._engine.state.workload import PodVariant, Revision, Style, Workload
+from podplan._engine.state.workload import PodVariant, Revision, Workload
+from podplan._engine.workloads.controller import Owner, WorkloadController
 from podplan._engine.workloads.creation import Create
-from podplan._kube.controllers.deployment import ReplicaSetCounts, next_sizes
 from podplan._kube.controllers.replica_set import DeletionRank, deletion_rank
-from podplan._kube.objects.workloads import Deployment
-from podplan._wording import counted
 
 
-def replica_set_steps(state: State, workload: Workload, pods: Pods, desired: Desired) -> Iterator[Step]:
-    if isinstance(desired.owner, Deployment) and desired.sizes != (desired.replicas,):
-        sizes = tuple(next_sizes(desired.owner.spec.strategy, desired.replicas, set_counts(pods, desired)))
-        if sizes != desired.sizes:
-            yield Resize(workload, desired, sizes)
-    for revision, size in zip(desired.revisions, desired.sizes, strict=True):
-        excess = pods.in_set(ACTIVE, revision) - size
-        # A ReplicaSet does nothing more until it has seen its last deletions.
-        if not excess or (state.choosing is not revision and pods.in_set((DOOMED,), revision)):
-            continue
-        if excess > 0:
-            yield Choose(revision, excess, size)
-        else:
-            yield Create(state.world.variants.new(revision), {NOWHERE: -excess})
+class ReplicaSetController(WorkloadController[Owner]):
+    def steps(self, state: State, pods: Pods, desired: Desired) -> Iterator[Step]:
+        for revision, size in zip(desired.revisions, desired.sizes, strict=True):
+            excess = pods.in_set(ACTIVE, revision) - size
+            # A ReplicaSet does nothing more until it has seen its last deletions.
+            if not excess or (state.choosing is not revision and pods.in_set((DOOMED,), revision)):
+                continue
+            if excess > 0:
+                yield Choose(revision, excess, size)
+            else:
+                yield Create(state.world.variants.new(revision), {NOWHERE: -excess})
 
+    def shortfall(self, state: State, pods: Pods, desired: Desired) -> int:
+        return max(0, desired.replicas - pods.in_set((READY,), desired.newest))
 
-def set_counts(pods: Pods, desired: Desired) -> list[ReplicaSetCounts]:
-    available: dict[Revision, int] = {}
-    for (variant, phase), nodes in pods.groups.items():
-        available[variant.revision] = available.get(variant.revision, 0)
-        if phase in (READY, DOOMED):
-            available[variant.revision] += sum(nodes.values())
-    return [
-        ReplicaSetCounts(size, available.get(revision, 0), revision in available)
-        for revision, size in zip(desired.revisions, desired.sizes, strict=True)
-    ]
+    def still_to_create(self, state: State, pods: Pods, desired: Desired) -> Iterator[PodVariant]:
+        for revision, size in zip(desired.revisions, desired.sizes, strict=True):
+            staying = pods.in_set(RUNNING, revision) - sum(pods.listed.values())
+            if staying < (desired.replicas if revision is desired.newest else size):
+                yield state.world.variants.new(revision)
 
-
-class Resize(Step):
-    def __init__(self, workload: Workload, desired: Desired, sizes: tuple[int, ...]) -> None:
-        self.workload: Workload = workload
-        self.desired = desired
-        self.sizes = sizes
-        self.action = "scale-up" if sum(sizes) > sum(desired.sizes) else "scale-down"
-
-    def options(self, state: State) -> Sequence[Option]:
-        return [(NOWHERE, None)]
-
-    def take(self, state: State, option: Option) -> None:
-        before, after = self.desired.sizes, self.sizes
-        if before[-1] == after[-1]:
-            text = f"the old ReplicaSet is scaled down to {counted(sum(after[:-1]), 'pod')}"
-        else:
-            text = f"the {'new ' if len(after) > 1 else ''}ReplicaSet is scaled to {counted(after[-1], 'pod')}"
-        state.begin(self.action, self.workload, f"{self.workload.name}: {text}")
-        state.edit(self.workload).desired = self.desired._replace(sizes=after)
+    def most_pods(self, replicas: int, *, rolling: bool) -> int:
+        return replicas
 
 
 class Choose(Step):
@@ -92,10 +67,10 @@ class Choose(Step):
 
     def _ranked(self, state: State) -> list[tuple[DeletionRank, PodVariant, Phase, int, int]]:
         pods = state.pods(self.workload)
-        relatives = pods.by_node(ON_NODE if self.workload.style is Style.DEPLOYMENT else ())
+        relatives = pods.by_node(ON_NODE if self.workload.kind.has_replica_sets else ())
         ranked = []
         for variant, phase, node, count in pods.each(ACTIVE):
-            if variant.revision is self.revision or self.workload.style is not Style.DEPLOYMENT:
+            if variant.revision is self.revision or not self.workload.kind.has_replica_sets:
                 bound = phase not in UNBOUND
                 rank = deletion_rank(
                     bound=bound, ready=phase == READY, cost=variant.cost, relatives_on_node=relatives[node] * bound

@@ -24,10 +24,6 @@ class OrdinalPlan(NamedTuple):
     delete: list[int]
 
 
-def ordinals(spec: StatefulSetSpec, replicas: int) -> range:
-    return range(spec.ordinals.start, spec.ordinals.start + replicas)
-
-
 def gets_new_template(spec: StatefulSetSpec, ordinal: int) -> bool:
     """Below the partition, a pod is made from the revision of the last finished rollout."""
     strategy = spec.update_strategy
@@ -41,7 +37,7 @@ def max_unavailable(spec: StatefulSetSpec, replicas: int, version: KubeVersion) 
 
 
 def plan(spec: StatefulSetSpec, replicas: int, members: Mapping[int, Member], version: KubeVersion) -> OrdinalPlan:
-    wanted = ordinals(spec, replicas)
+    wanted = spec.ordinals.of(replicas)
     surplus = sorted((ordinal for ordinal in members if ordinal not in wanted), reverse=True)
     unavailable = [ordinal for ordinal in wanted if ordinal not in members or not members[ordinal].available]
     if spec.pod_management_policy == "Parallel":

@@ -91,17 +91,19 @@ def with_daemon_tolerations(spec: PodSpec) -> PodSpec:
     return replace(spec, tolerations=(*kept, *added))
 
 
-def claim_volumes(owner: StatefulSet, ordinal: int) -> list[Volume]:
+def claim_volumes(owner: Controller, ordinal: int) -> list[Volume]:
     return [
         Volume(
             name=template.metadata.name,
             persistent_volume_claim=ClaimVolume(claim_name=f"{template.metadata.name}-{owner.name}-{ordinal}"),
         )
-        for template in owner.spec.volume_claim_templates
+        for template in owner.claim_templates
     ]
 
 
-def claims_from(owner: StatefulSet, ordinal: int) -> list[PersistentVolumeClaim]:
+def claims_from(owner: Controller | Pod, ordinal: int) -> list[PersistentVolumeClaim]:
+    if isinstance(owner, Pod):
+        return []
     selected = owner.selector.match_labels if owner.selector else {}
     return [
         PersistentVolumeClaim(
@@ -113,6 +115,6 @@ def claims_from(owner: StatefulSet, ordinal: int) -> list[PersistentVolumeClaim]
             ),
             spec=template.spec,
         )
-        for template, volume in zip(owner.spec.volume_claim_templates, claim_volumes(owner, ordinal), strict=True)
+        for template, volume in zip(owner.claim_templates, claim_volumes(owner, ordinal), strict=True)
         if volume.persistent_volume_claim
     ]

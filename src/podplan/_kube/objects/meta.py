@@ -89,6 +89,11 @@ class Object(Part, frozen=True, kw_only=True):
         return self.metadata.namespace
 
     @property
+    def created(self) -> float:
+        """When the server made the object, in seconds. A manifest, which no server has seen, gives 0."""
+        return self.metadata.creation_timestamp.timestamp() if self.metadata.creation_timestamp else 0
+
+    @property
     def id(self) -> str:
         return f"{self.kind}/{self.metadata.namespace}/{self.metadata.name}"
 

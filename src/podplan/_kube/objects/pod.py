@@ -1,5 +1,7 @@
 """Pods and pod templates."""
 
+from typing import ClassVar
+
 from msgspec import field
 
 from podplan._kube.objects.meta import Condition, LabelSelector, Object, ObjectMeta, Part, Time, holds
@@ -168,7 +170,44 @@ class PodStatus(Part, frozen=True, kw_only=True):
     init_container_statuses: tuple[ContainerStatus, ...] = ()
 
 
-class Pod(Object, frozen=True, kw_only=True):
+class WorkloadObject(Object, frozen=True, kw_only=True):
+    """A pod, or an object that makes pods. Code that serves every kind asks for these traits, and not for the kind."""
+
+    replaces_pods: ClassVar[bool] = True
+    """A pod that is lost is made again."""
+    rolls: ClassVar[bool] = False
+    """A new template replaces the running pods."""
+    has_replica_sets: ClassVar[bool] = False
+    """The pods of each revision belong to a ReplicaSet of their own."""
+    has_ordinals: ClassVar[bool] = False
+    """Each pod has a number, which its replacement inherits."""
+    per_node: ClassVar[bool] = False
+    """Each suitable node gets one pod."""
+    finishes: ClassVar[bool] = False
+    """The pods run to completion."""
+    recurs: ClassVar[bool] = False
+    """The pods come on a schedule, and not when the object is applied."""
+    is_immutable: ClassVar[bool] = False
+    """The API server refuses to change the pods' spec."""
+
+    @property
+    def replicas(self) -> int | None:
+        """How many pods the object asks for at once, or None if it leaves the number as it is."""
+        return 1
+
+    @property
+    def claim_templates(self) -> tuple[ClaimTemplate, ...]:
+        return ()
+
+    def ordinals(self, replicas: int) -> range:
+        """The numbers of that many pods. Pods that have no number all count as 0."""
+        return range(1)
+
+
+class Pod(WorkloadObject, frozen=True, kw_only=True):
+    replaces_pods: ClassVar[bool] = False
+    is_immutable: ClassVar[bool] = True
+
     spec: PodSpec = PodSpec()
     status: PodStatus = PodStatus()
 

@@ -4,13 +4,13 @@ from typing import ClassVar
 
 from msgspec import field
 
-from podplan._kube.objects.meta import Condition, LabelSelector, Object, ObjectMeta, Part
-from podplan._kube.objects.pod import PodTemplateSpec
+from podplan._kube.objects.meta import Condition, LabelSelector, Object, ObjectMeta, Part, holds
+from podplan._kube.objects.pod import PodTemplateSpec, WorkloadObject
 from podplan._kube.objects.quantity import IntOrPercent
 from podplan._kube.objects.storage import ClaimTemplate
 
 
-class Controller(Object, frozen=True, kw_only=True):
+class Controller(WorkloadObject, frozen=True, kw_only=True):
     """Base of the kinds with a pod template."""
 
     api_version: ClassVar[str] = "apps/v1"
@@ -25,6 +25,10 @@ class Controller(Object, frozen=True, kw_only=True):
     def selector(self) -> LabelSelector | None:
         selector: LabelSelector | None = self.spec.selector  # type: ignore[attr-defined]
         return selector
+
+    @property
+    def replicas(self) -> int | None:
+        return getattr(self.spec, "replicas", 1)  # type: ignore[attr-defined]
 
 
 class ReplicaSetSpec(Part, frozen=True, kw_only=True):
@@ -74,6 +78,9 @@ class DeploymentSpec(ReplicaSetSpec, frozen=True, kw_only=True):
 
 
 class Deployment(Controller, frozen=True, kw_only=True):
+    rolls: ClassVar[bool] = True
+    has_replica_sets: ClassVar[bool] = True
+
     spec: DeploymentSpec = DeploymentSpec()
 
 
@@ -89,6 +96,9 @@ class StatefulSetStrategy(Part, frozen=True, kw_only=True):
 
 class Ordinals(Part, frozen=True, kw_only=True):
     start: int = 0
+
+    def of(self, replicas: int) -> range:
+        return range(self.start, self.start + replicas)
 
 
 class ClaimRetentionPolicy(Part, frozen=True, kw_only=True):
@@ -111,8 +121,18 @@ class StatefulSetStatus(Part, frozen=True, kw_only=True):
 
 
 class StatefulSet(Controller, frozen=True, kw_only=True):
+    rolls: ClassVar[bool] = True
+    has_ordinals: ClassVar[bool] = True
+
     spec: StatefulSetSpec = StatefulSetSpec()
     status: StatefulSetStatus = StatefulSetStatus()
+
+    @property
+    def claim_templates(self) -> tuple[ClaimTemplate, ...]:
+        return self.spec.volume_claim_templates
+
+    def ordinals(self, replicas: int) -> range:
+        return self.spec.ordinals.of(replicas)
 
 
 class RollingUpdateDaemonSet(Part, frozen=True, kw_only=True):
@@ -134,6 +154,9 @@ class DaemonSetSpec(Part, frozen=True, kw_only=True):
 
 
 class DaemonSet(Controller, frozen=True, kw_only=True):
+    rolls: ClassVar[bool] = True
+    per_node: ClassVar[bool] = True
+
     spec: DaemonSetSpec = DaemonSetSpec()
 
 
@@ -156,9 +179,25 @@ class JobStatus(Part, frozen=True, kw_only=True):
 
 class Job(Controller, frozen=True, kw_only=True):
     api_version: ClassVar[str] = "batch/v1"
+    finishes: ClassVar[bool] = True
+    is_immutable: ClassVar[bool] = True
 
     spec: JobSpec = JobSpec()
     status: JobStatus = JobStatus()
+
+    @property
+    def is_finished(self) -> bool:
+        return holds(self.status.conditions, "Complete") or holds(self.status.conditions, "Failed")
+
+    @property
+    def replicas(self) -> int:
+        spec, status = self.spec, self.status
+        if spec.suspend or self.is_finished:
+            return 0
+        if spec.completions is None:
+            # A work queue is done once one pod has succeeded: the rest finish, and none is replaced.
+            return status.active if status.succeeded else spec.parallelism
+        return max(0, min(spec.parallelism, spec.completions - status.succeeded))
 
 
 class JobTemplate(Part, frozen=True, kw_only=True):
@@ -176,6 +215,8 @@ class CronJobSpec(Part, frozen=True, kw_only=True):
 class CronJob(Controller, frozen=True, kw_only=True):
     api_version: ClassVar[str] = "batch/v1"
     template_path: ClassVar[tuple[str, ...]] = ("spec", "jobTemplate", "spec", "template")
+    finishes: ClassVar[bool] = True
+    recurs: ClassVar[bool] = True
 
     spec: CronJobSpec = CronJobSpec()
 
@@ -186,6 +227,10 @@ class CronJob(Controller, frozen=True, kw_only=True):
     @property
     def selector(self) -> LabelSelector | None:
         return self.spec.job_template.spec.selector
+
+    @property
+    def replicas(self) -> int:
+        return 0 if self.spec.suspend else Job(spec=self.spec.job_template.spec).replicas
 
 
 class RevisionSpec(Part, frozen=True, kw_only=True):

@@ -7,11 +7,11 @@ from itertools import product
 from podplan._kube.objects.labels import HOSTNAME
 from podplan._kube.objects.meta import Object, Requirement
 from podplan._kube.objects.node import NodeSelector
-from podplan._kube.objects.pod import Pod, PodSpec
+from podplan._kube.objects.pod import Pod, PodSpec, WorkloadObject
 from podplan._kube.objects.policy import RuntimeClass
 from podplan._kube.objects.selectors import parse_int64, satisfies
 from podplan._kube.objects.storage import PersistentVolume, StorageClass
-from podplan._kube.objects.workloads import Controller, DaemonSet
+from podplan._kube.objects.workloads import Controller
 from podplan._sources.clusters.nodes import USUAL_LABELS
 
 Term = tuple[Requirement, ...]
@@ -19,7 +19,7 @@ Demand = tuple[Term, ...]
 """A node must meet all the requirements of one of the terms."""
 
 
-def pod_specs(objects: Iterable[Object]) -> Iterator[tuple[Object, PodSpec]]:
+def pod_specs(objects: Iterable[Object]) -> Iterator[tuple[WorkloadObject, PodSpec]]:
     for obj in objects:
         if isinstance(obj, Controller):
             yield obj, obj.template.spec
@@ -31,13 +31,13 @@ def demands(objects: Sequence[Object]) -> dict[Demand, bool]:
     """Each with whether it is worth nodes of its own. A DaemonSet's is not: it is content with none."""
     runtimes = {obj.name: obj.scheduling.node_selector for obj in objects if isinstance(obj, RuntimeClass)}
     found: dict[Demand, bool] = {}
-    for obj, spec in pod_specs(objects):
+    for owner, spec in pod_specs(objects):
         wanted = runtimes.get(spec.runtime_class_name or "", {}) | spec.node_selector
         if spec.node_name:
             wanted[HOSTNAME] = spec.node_name
         selected = tuple(among(key, (value,)) for key, value in wanted.items())
         demand = tuple(selected + term for term in _terms(spec.affinity.node_affinity.required))
-        found[demand] = found.get(demand) or not isinstance(obj, DaemonSet)
+        found[demand] = found.get(demand) or not owner.per_node
     for obj in objects:
         if isinstance(obj, PersistentVolume) and obj.spec.node_affinity:
             found[_terms(obj.spec.node_affinity.required)] = True

@@ -7,7 +7,6 @@ from podplan._kube.objects.meta import Object
 from podplan._kube.objects.policy import HorizontalPodAutoscaler
 from podplan._kube.objects.quantity import ResourceList, amounts, format_quantity
 from podplan._kube.objects.requests import NON_ZERO_DEFAULTS, pod_limits, pod_requests
-from podplan._kube.objects.workloads import CronJob, Deployment, Job, ReplicaSet, ReplicationController, StatefulSet
 from podplan._sources.clusters.demands import pod_specs
 from podplan._sources.clusters.nodes import ROOMY
 
@@ -23,7 +22,7 @@ def roomy_size(objects: Sequence[Object]) -> ResourceList:
     autoscaled = {obj.target_id: obj.spec.max_replicas for obj in objects if isinstance(obj, HorizontalPodAutoscaler)}
     needed: Counter[str] = Counter()
     for obj, spec in pod_specs(objects):
-        replicas = max(_replicas(obj), autoscaled.get(obj.id, 0), 1)
+        replicas = max(obj.replicas or 1, autoscaled.get(obj.id, 0), 1)
         requests, limits = pod_requests(spec, missing=NON_ZERO_DEFAULTS), pod_limits(spec)
         # Admission has yet to copy limits to the requests that are unset.
         for resource, asked in (Counter(requests) | Counter(limits) | Counter(pods=1)).items():
@@ -35,11 +34,3 @@ def roomy_size(objects: Sequence[Object]) -> ResourceList:
         while size[resource] < min(total * _HEADROOM, _LARGEST_AMOUNT):
             size[resource] *= 2
     return {resource: format_quantity(resource, room) for resource, room in size.items()}
-
-
-def _replicas(obj: Object) -> int:
-    if isinstance(obj, Deployment | ReplicaSet | ReplicationController | StatefulSet):
-        return obj.spec.replicas or 1
-    if isinstance(obj, Job | CronJob):
-        return (obj.spec if isinstance(obj, Job) else obj.spec.job_template.spec).parallelism
-    return 1

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from podplan._analyses.audit.fleet import Fleet
 from podplan._analyses.audit.hit import Hit
 from podplan._analyses.audit.workloads import AuditedWorkload
+from podplan._analyses.rule import Rule
 from podplan._kube.cluster.pod_class import PodClass, Spread
 from podplan._kube.controllers.templates import pod_from
 from podplan._kube.objects.labels import HOSTNAME
@@ -15,6 +16,14 @@ from podplan._kube.objects.pod import Pod, PodSpec
 from podplan._kube.scheduling.plugins.pod_topology_spread import SpreadCounts
 from podplan._wording import counted, listed, natural_order
 
+RULE = Rule(
+    "current-skew",
+    "warning",
+    "Running pods are more uneven than a constraint's maxSkew",
+    "Spread constraints apply only when a pod is placed. Rollouts, scaling in, outages and new nodes leave "
+    "pods uneven, and nothing moves them back.",
+    "Restart the workload with matchLabelKeys: [pod-template-hash] on the constraint, or run the descheduler.",
+)
 _MOST_DOMAINS_LISTED = 6
 
 

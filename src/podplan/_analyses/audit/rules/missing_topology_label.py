@@ -7,11 +7,20 @@ from difflib import get_close_matches
 from podplan._analyses.audit.fleet import Fleet
 from podplan._analyses.audit.hit import Hit
 from podplan._analyses.audit.placement_rule import PlacementRule
+from podplan._analyses.rule import Rule
 from podplan._kube.cluster.masks import members
 from podplan._kube.objects.labels import HOSTNAME, LEGACY_REGION, LEGACY_ZONE, REGION, ZONE
 from podplan._kube.objects.node import Node
 from podplan._wording import listed
 
+RULE = Rule(
+    "missing-topology-label",
+    "warning",
+    "A node lacks its zone or region label, or no node has a topologyKey",
+    "A hard spread constraint rules out every node that lacks its topologyKey. A soft constraint or an "
+    "anti-affinity term on a key that no node has does nothing, and says nothing.",
+    "Label the node, or correct the key.",
+)
 _STANDARD_KEYS = (ZONE, REGION, HOSTNAME)
 _DEPRECATED = {ZONE: LEGACY_ZONE, REGION: LEGACY_REGION}
 _EFFECTS = {

@@ -5,8 +5,18 @@ from collections.abc import Iterator
 from podplan._analyses.audit.fleet import Fleet
 from podplan._analyses.audit.hit import Hit
 from podplan._analyses.audit.workloads import AuditedWorkload
+from podplan._analyses.rule import Rule
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.policy import HorizontalPodAutoscaler
+
+RULE = Rule(
+    "no-spread",
+    "warning",
+    "Replicas have no rule that keeps them apart",
+    "A workload that runs two or more replicas, or bare pods that are replicas of each other, have no spread "
+    "constraint and no anti-affinity to their own kind. The scheduler's default spread is only a score.",
+    "Add topologySpreadConstraints: strict over zones, soft over hosts.",
+)
 
 
 def find(fleet: Fleet) -> Iterator[Hit]:

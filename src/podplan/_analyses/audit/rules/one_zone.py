@@ -6,11 +6,21 @@ from collections.abc import Iterator
 from podplan._analyses.audit.fleet import NO_ZONE, Fleet
 from podplan._analyses.audit.hit import Hit
 from podplan._analyses.audit.workloads import AuditedWorkload
+from podplan._analyses.rule import Rule
 from podplan._kube.cluster.queries import PodQuery
 from podplan._kube.objects.meta import LabelSelector
 from podplan._kube.objects.policy import Service
 from podplan._kube.objects.selectors import has_labels
 from podplan._wording import listed
+
+RULE = Rule(
+    "one-zone",
+    "warning",
+    "All running replicas are in one zone",
+    "Two or more replicas run in a cluster with several zones, and one zone holds them all, so the workload "
+    "is down when that zone is. A Service whose pods come from several workloads is judged as a whole too.",
+    "Spread over topology.kubernetes.io/zone, then restart the workload.",
+)
 
 
 def find(fleet: Fleet) -> Iterator[Hit]:

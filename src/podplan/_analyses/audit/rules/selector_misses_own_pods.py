@@ -7,9 +7,19 @@ from podplan._analyses.audit.fleet import Fleet
 from podplan._analyses.audit.hit import Hit
 from podplan._analyses.audit.placement_rule import PlacementRule
 from podplan._analyses.audit.workloads import AuditedWorkload
+from podplan._analyses.rule import Rule
 from podplan._kube.objects.meta import LabelSelector, Requirement
 from podplan._kube.objects.selectors import format_selector, matches, satisfies
 from podplan._wording import listed
+
+RULE = Rule(
+    "selector-misses-own-pods",
+    "warning",
+    "A selector does not select the pods that it is meant to spread",
+    "A spread constraint counts only the pods that its labelSelector selects. If that leaves out the "
+    "workload's own pods, they can all land in one place while the constraint holds.",
+    "Select the labels of the pod template.",
+)
 
 
 def find(fleet: Fleet) -> Iterator[Hit]:

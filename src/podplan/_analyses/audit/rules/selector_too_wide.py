@@ -6,9 +6,18 @@ from podplan._analyses.audit.fleet import Fleet
 from podplan._analyses.audit.hit import Hit
 from podplan._analyses.audit.placement_rule import PlacementRule
 from podplan._analyses.audit.workloads import AuditedWorkload
+from podplan._analyses.rule import Rule
 from podplan._kube.objects.selectors import format_selector
 from podplan._wording import listed
 
+RULE = Rule(
+    "selector-too-wide",
+    "warning",
+    "A selector also selects another workload's pods",
+    "The constraint balances the sum of the workloads, so each of them alone can sit in one zone. With "
+    "required anti-affinity, the other workload's pods use up the nodes.",
+    "Add a label that only this workload's pods have to the selector.",
+)
 _EFFECTS = {
     "spread constraint": "It balances their sum, so this workload alone can be uneven.",
     "anti-affinity term": "Wherever one of those pods runs, this workload cannot.",

@@ -4,9 +4,19 @@ from collections.abc import Iterator
 
 from podplan._analyses.audit.fleet import Fleet
 from podplan._analyses.audit.hit import Hit
+from podplan._analyses.rule import Rule
 from podplan._kube.objects.meta import Object
 from podplan._sources.manifests.source import Source
 from podplan._sources.manifests.unknown_fields import UnknownField
+
+RULE = Rule(
+    "unknown-field",
+    "warning",
+    "A placement field is misspelt or in the wrong place",
+    "kubectl refuses an unknown field by default, but a client that does not ask for strict validation has "
+    "the API server drop it. The pods then run without the rule.",
+    "Rename or move the field as the finding says.",
+)
 
 
 def find(fleet: Fleet) -> Iterator[Hit]:

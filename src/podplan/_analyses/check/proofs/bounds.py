@@ -8,14 +8,12 @@ from podplan._analyses.check.check_context import CheckContext
 from podplan._engine.actors.user import Drain, TakeDown
 from podplan._engine.state.pods import ACTIVE, BOUND, TERMINATING, UNBOUND
 from podplan._engine.state.state import State
-from podplan._engine.state.workload import Style, Workload
+from podplan._engine.state.workload import Workload
 from podplan._engine.state.world import World
+from podplan._engine.workloads.registry import controller_of
 from podplan._kube.cluster.masks import EVERY_NODE, Mask, mask_of, union
 from podplan._kube.cluster.pod_class import Spread
-from podplan._kube.controllers import daemon_set
-from podplan._kube.controllers.deployment import pace
 from podplan._kube.controllers.node_lifecycle import cordoned, unreachable
-from podplan._kube.objects.workloads import DaemonSet, Deployment
 
 Disturbance = Drain | TakeDown | None
 
@@ -74,7 +72,7 @@ def fullest_domain(pods: int, domains: int, max_skew: int) -> int:
 
 def counts_only(world: World, spread: Spread, workload: Workload) -> bool:
     """Whether the constraint counts all the pods of its own revision, and no other workload's."""
-    if world.variants.identity_matters and workload.style is Style.STATEFUL:
+    if world.variants.identity_matters and workload.kind.has_ordinals:
         return False
     others = (other for other in world.in_namespace[workload.namespace] if other is not workload)
     own = (variant.cls for variant in world.variants.of(workload) if spread in variant.cls.spread)
@@ -99,19 +97,11 @@ class ProofContext:
         return {workload: self._most_pods(workload) for workload in workloads}
 
     def _most_pods(self, workload: Workload) -> int:
-        context, owner = self.context, workload.owner
-        rolling = context.is_rolling(workload)
-        if isinstance(owner, DaemonSet):
-            return 1 + (rolling and daemon_set.surge(owner.spec.update_strategy, len(context.world.nodes)) > 0)
-        asked = (
-            (spec.replicas or 0 for spec in context.setup.specs if spec.workload is workload)
-            if context.applied[workload] > 1
-            else ()
-        )
+        context = self.context
+        specs = context.setup.specs if context.applied[workload] > 1 else ()
+        asked = (spec.replicas or 0 for spec in specs if spec.workload is workload)
         replicas = max(workload.replicas, context.start.pods(workload).count(ACTIVE), *asked)
-        return replicas + (
-            pace(owner.spec.strategy, replicas).surge if rolling and isinstance(owner, Deployment) else 0
-        )
+        return controller_of(workload).most_pods(replicas, rolling=context.is_rolling(workload))
 
     def _deployed(self) -> Bounds:
         context = self.context
@@ -136,6 +126,6 @@ class ProofContext:
                 if is_drain and not variant.workload.evictable:
                     continue
                 state.move(variant, phase, None, index, count)
-                if variant.workload.style not in (Style.DAEMON, Style.BARE):
+                if variant.workload.pods_can_move:
                     moved[variant.workload] += count
         return Bounds(state, {**moved, **before.floating})

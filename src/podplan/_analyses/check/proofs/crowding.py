@@ -23,7 +23,6 @@ from podplan._kube.cluster.masks import Mask, mask_of
 from podplan._kube.cluster.pod_class import PodClass
 from podplan._kube.objects.labels import ZONE
 from podplan._kube.objects.requests import NON_ZERO_DEFAULTS
-from podplan._kube.objects.workloads import StatefulSet
 
 _FIT, _BALANCE = "NodeResourcesFit", "NodeResourcesBalancedAllocation"
 _BEST_BALANCE = 100
@@ -82,9 +81,7 @@ class Crowding:
             or variant.cls.host_ports
         ):
             return False
-        if may_preempt(context.start, variant) or (
-            isinstance(owner, StatefulSet) and self._world.variants.identity_matters
-        ):
+        if may_preempt(context.start, variant) or (owner.has_ordinals and self._world.variants.identity_matters):
             return False
         # Affinity that attracts would make the old pods in the place itself an advantage.
         if any(rule.hard for rule in variant.cls.spread) or any(

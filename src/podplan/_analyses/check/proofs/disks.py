@@ -4,8 +4,6 @@ from podplan._analyses.check.proofs.bounds import ProofContext
 from podplan._engine.state.workload import PodVariant, Revision, Workload
 from podplan._engine.state.world import World
 from podplan._kube.cluster.masks import EVERY_NODE, Mask, members
-from podplan._kube.controllers.stateful_set import ordinals
-from podplan._kube.objects.workloads import StatefulSet
 from podplan._kube.scheduling.volumes import resolve_claims
 
 
@@ -49,14 +47,10 @@ def disk_reaches(proofs: ProofContext, variant: PodVariant) -> list[Mask]:
 def stays_in_its_zones(proofs: ProofContext, revision: Revision) -> bool:
     """Whether each pod, once placed, can come back only to the zone where it was."""
     owner, world = revision.owner, proofs.context.world
-    if (
-        not isinstance(owner, StatefulSet)
-        or not owner.spec.volume_claim_templates
-        or len(revision.workload.revisions) > 2
-    ):
+    if not owner.claim_templates or len(revision.workload.revisions) > 2:
         return False
     all_alike = claims_are_all_new(world, revision.workload)
-    for ordinal in ordinals(owner.spec, 1 if all_alike else revision.workload.replicas):
+    for ordinal in owner.ordinals(1 if all_alike else revision.workload.replicas):
         variant = world.variants.new(revision, ordinal)
         if not has_only_its_own_claims(proofs, variant):
             return False

@@ -6,11 +6,9 @@ from podplan._engine.reductions import relations as ways
 from podplan._engine.state.pods import BOUND
 from podplan._engine.state.workload import Revision
 from podplan._engine.status import own_spread
+from podplan._engine.workloads.registry import controller_of
 from podplan._kube.cluster.masks import mask_of
 from podplan._kube.cluster.pod_class import Spread
-from podplan._kube.controllers.deployment import pace
-from podplan._kube.controllers.stateful_set import max_unavailable
-from podplan._kube.objects.workloads import Deployment, StatefulSet
 
 
 class Evenness:
@@ -20,6 +18,7 @@ class Evenness:
         self._proofs, self._context, self._revision = proofs, proofs.context, revision
         self._world = world = proofs.context.world
         self._workload = revision.workload
+        self._controller = controller_of(revision.workload)
         self._examples = world.variants.examples(revision)
         self._variant = self._examples[0]
         self._older = [
@@ -42,10 +41,9 @@ class Evenness:
 
     def keeps_its_skew_when_shrunk(self, spread: Spread, replicas: int) -> bool:
         """A few pods cannot be uneven, and an ordered StatefulSet goes back through the states that it grew by."""
-        owner = self._workload.owner
         if not counts_only(self._world, spread, self._workload):
             return False
-        in_order = isinstance(owner, StatefulSet) and owner.spec.pod_management_policy != "Parallel"
+        in_order = self._controller.shrinks_in_order()
         return replicas <= spread.max_skew or (in_order and not self._older and self._is_undisturbed(spread))
 
     def most_in_a_domain(self, key: str | None) -> int:
@@ -77,11 +75,9 @@ class Evenness:
         return min(bounds)
 
     def _is_wholly_new(self) -> bool:
-        owner, context = self._workload.owner, self._context
-        if self._older and not isinstance(owner, Deployment):
-            strategy = owner.spec.update_strategy if isinstance(owner, StatefulSet) else None
-            if strategy is None or strategy.type == "OnDelete" or strategy.rolling_update.partition:
-                return False
+        context = self._context
+        if self._older and not self._controller.replaces_every_pod():
+            return False
         started = any(variant.revision is self._revision for variant, _ in context.start.pods(self._workload).groups)
         again = sum(spec.revision is self._revision for spec in context.setup.specs) > 1
         return not started and not again
@@ -101,17 +97,14 @@ class Evenness:
         return self._world.cluster.node_index.domains(spread.topology_key).span(counted)[1]
 
     def _old_pods_counted(self, spread: Spread) -> bool:
-        owner = self._workload.owner
-        if isinstance(owner, Deployment) and owner.spec.strategy.type == "Recreate":
-            return False
-        return any(spread.counts(variant.cls) for variant in self._older)
+        return self._controller.overlaps_revisions() and any(spread.counts(variant.cls) for variant in self._older)
 
     def _replaces_in_step(self, spread: Spread) -> bool:
         """With maxSkew 1, taking one pod from an even spread and adding one leaves it even."""
-        context, workload, owner = self._context, self._workload, self._workload.owner
-        if not isinstance(owner, StatefulSet) or spread.max_skew > 1 or context.is_rolling(workload):
+        context, workload = self._context, self._workload
+        if spread.max_skew > 1 or context.is_rolling(workload):
             return False
-        if max_unavailable(owner.spec, workload.replicas, self._world.cluster.version) > 1:
+        if not self._controller.replaces_one_at_a_time(self._world.cluster.version):
             return False
         if not all(spread.counts(variant.cls) for variant in self._older) or context.applied[workload] > 1:
             return False
@@ -123,11 +116,8 @@ class Evenness:
         return all(one.skew <= 1 for one in own_spread(context.start, self._variant) if one.rule is spread)
 
     def _old_pods(self, *, at_the_last: bool) -> int:
-        """At most how many are counted when a new pod is placed, or when the last one is."""
-        workload, owner = self._workload, self._workload.owner
-        most = self._proofs.most_pods([workload])[workload]
-        if not at_the_last or self._context.is_rolling(workload) or not isinstance(owner, Deployment):
+        """The most old pods that are counted when a new pod is placed, or when the last one is."""
+        most = self._proofs.most_pods([self._workload])[self._workload]
+        if not at_the_last or self._context.is_rolling(self._workload):
             return most
-        allowed = pace(owner.spec.strategy, workload.replicas)
-        # The surge, and one batch whose deletion the scheduler has not seen yet.
-        return min(most, 2 * allowed.surge + allowed.unavailable)
+        return self._controller.most_old_pods_at_last_placement(most)

@@ -6,16 +6,15 @@ from podplan._analyses.check.proofs.evenness import Evenness
 from podplan._analyses.check.proofs.progress import always_runs, keeps_its_pods
 from podplan._engine.reductions import relations as ways
 from podplan._engine.state.workload import Revision
-from podplan._kube.controllers.stateful_set import max_unavailable
-from podplan._kube.objects.workloads import StatefulSet
+from podplan._engine.workloads.registry import controller_of
 
 
 def restarts_in_place(proofs: ProofContext, restart: Revision) -> bool:
-    context, workload, owner = proofs.context, restart.workload, restart.owner
+    context, workload = proofs.context, restart.workload
     world = context.world
-    if not isinstance(owner, StatefulSet) or workload in world.base or context.applied[workload] > 1:
+    if workload in world.base or context.applied[workload] > 1:
         return False
-    if max_unavailable(owner.spec, workload.replicas, world.cluster.version) > 1 or world.variants.identity_matters:
+    if not controller_of(workload).replaces_one_at_a_time(world.cluster.version) or world.variants.identity_matters:
         return False
     assert workload.latest
     (old,), (new,) = world.variants.examples(workload.latest), world.variants.examples(restart)

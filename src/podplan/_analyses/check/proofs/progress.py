@@ -6,14 +6,12 @@ from podplan._analyses.check.proofs.room import Room
 from podplan._engine.actors.scheduler import may_preempt
 from podplan._engine.reductions import relations as ways
 from podplan._engine.state.pods import BOUND, NO_PODS, UNBOUND
-from podplan._engine.state.workload import PodVariant, Revision, Style, Workload
+from podplan._engine.state.workload import PodVariant, Revision, Workload
 from podplan._engine.workloads.creation import quota_used
 from podplan._kube.cluster.masks import EVERY_NODE, members
 from podplan._kube.controllers import quota
 from podplan._kube.controllers.node_autoscaler import may_bring_node
 from podplan._kube.controllers.node_lifecycle import seconds_until_eviction
-from podplan._kube.controllers.stateful_set import ordinals
-from podplan._kube.objects.workloads import StatefulSet
 
 
 def steady_bounds(proofs: ProofContext, disturbance: Disturbance) -> Bounds:
@@ -88,7 +86,7 @@ def never_fits(proofs: ProofContext, revision: Revision, pods: int | None, distu
     variant = world.variants.examples(revision)[0]
     has_affinity = any(term.hard and not term.anti for term in variant.cls.terms)
     if (
-        workload.style is Style.DAEMON
+        workload.kind.per_node
         or variant.node_name
         or variant.cls.claims
         or has_affinity
@@ -137,12 +135,12 @@ def never_fits(proofs: ProofContext, revision: Revision, pods: int | None, distu
 def _distinct_variants(bounds: Bounds, revision: Revision, replicas: int) -> list[PodVariant]:
     variants, owner, workload = bounds.state.world.variants, revision.owner, revision.workload
     # Only a Deployment is sure to clear away an old pod that waits, and to make no more like it.
-    revisions = [revision] if workload.style is Style.DEPLOYMENT else workload.revisions[: revision.number]
+    revisions = [revision] if workload.kind.has_replica_sets else workload.revisions[: revision.number]
     waiting = [variant for variant, phase in bounds.state.world.base.get(workload, NO_PODS).groups if phase in UNBOUND]
-    if not isinstance(owner, StatefulSet) or not (owner.spec.volume_claim_templates or variants.identity_matters):
+    if not owner.has_ordinals or not (owner.claim_templates or variants.identity_matters):
         return [*waiting, *(variant for one in revisions for variant in variants.examples(one))]
     fixed = {variant.ordinal for variant, _ in bounds.state.pods(workload).groups}
-    moving = [ordinal for ordinal in ordinals(owner.spec, replicas) if ordinal not in fixed]
+    moving = [ordinal for ordinal in owner.ordinals(replicas) if ordinal not in fixed]
     if claims_are_all_new(bounds.state.world, workload) and not variants.identity_matters:
         moving = moving[:1]
     return [*waiting, *(variants.new(one, ordinal) for one in revisions for ordinal in moving)]
@@ -181,9 +179,7 @@ def _is_admitted(bounds: Bounds, variant: PodVariant, siblings: int) -> bool:
         for workload, pods in {**bounds.floating, variant.workload: siblings}.items():
             if workload.namespace == limit.namespace:
                 copies = (
-                    (pods + (workload is variant.workload)) * len(state.world.nodes)
-                    if workload.style is Style.DAEMON
-                    else pods
+                    (pods + (workload is variant.workload)) * len(state.world.nodes) if workload.kind.per_node else pods
                 )
                 usages = [state.policies.usage(limit, other) for other in state.world.variants.of(workload)]
                 used.update({name: copies * max(one.get(name, 0) for one in usages) for name in limit.spec.hard})

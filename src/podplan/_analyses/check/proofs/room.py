@@ -9,8 +9,8 @@ from podplan._analyses.check.proofs.rivals import Contest, Rival
 from podplan._engine.reductions import relations as ways
 from podplan._engine.reductions.headroom import free_room
 from podplan._engine.reductions.relations import Relations
-from podplan._engine.state.workload import PodVariant, Style, Workload
-from podplan._engine.workloads.members import daemon_nodes
+from podplan._engine.state.workload import PodVariant, Workload
+from podplan._engine.workloads.daemon_set import daemon_nodes
 from podplan._kube.cluster.masks import EVERY_NODE, Mask, mask_of
 from podplan._kube.cluster.nodes import Domains
 from podplan._kube.cluster.pod_class import PodClass, Spread
@@ -64,7 +64,7 @@ class Room:
             one = self._floaters(workload, pods)
             if not (self._bounds.reach(workload) & nodes or one.wide_keys or self._is_counted(one)):
                 continue
-            if workload.style is not Style.DAEMON:
+            if not workload.kind.per_node:
                 floaters.append(one)
             elif (pods and one.rival.closes) or one.wide_keys or self._is_counted(one):
                 return False
@@ -76,7 +76,7 @@ class Room:
         if spare != self.spare:
             nodes &= ~mask_of(node for lefts in spare.values() for node, left in enumerate(lefts) if left < 0)
         contest = Contest(spare)
-        if self._variant.workload.style is Style.DAEMON:
+        if self._variant.workload.kind.per_node:
             wanted = mask_of(daemon_nodes(self._bounds.state, self._variant)[0])
             if self.hard_spread or wanted & ~nodes or any(one.wide_keys for one in floaters):
                 return False

@@ -4,34 +4,46 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from podplan._analyses.check.check_context import Trial
+from podplan._analyses.check.proofs.gate import accounts_for
 from podplan._analyses.check.proofs.progress import always_runs, keeps_its_pods
 from podplan._analyses.check.question import Question
 from podplan._analyses.narration.causes import Cause, drain_cause
+from podplan._analyses.rule import Rule
+from podplan._engine.actors.actor import TAINTS_AND_NEW_NODES
+from podplan._engine.actors.drain import blocks_drain
 from podplan._engine.actors.eviction import status_of
-from podplan._engine.actors.nodes import blocks_drain
 from podplan._engine.reductions.colours import Colouring
 from podplan._engine.reductions.view import View
 from podplan._engine.search.exhaustive import End
 from podplan._engine.state.pods import BOUND
 from podplan._engine.state.state import State
-from podplan._engine.state.workload import Style, Workload
-from podplan._engine.status import shortfall
+from podplan._engine.state.workload import Workload
+from podplan._engine.workloads.registry import shortfall
 from podplan._kube.controllers.node_lifecycle import CORDON_TAINT
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.policy import PodDisruptionBudget
 from podplan._kube.objects.selectors import tolerates
-from podplan._kube.objects.workloads import CronJob
 
 
 class DrainBlocked(Question):
-    rule = "drain-blocked"
+    rule = Rule(
+        "drain-blocked",
+        "error",
+        "Draining some node never finishes",
+        "A PodDisruptionBudget allows no eviction, either as written or because the replacement of an evicted pod "
+        "cannot be placed, so the budget never recovers.",
+        "Let the budget allow one eviction, and leave the replacement somewhere to go.",
+    )
     safe = "Any node can be drained"
     hangs = True
     disturbs = True
+    needs_controller = False
+    reads = ("PodDisruptionBudget",)
+    precedence = 3
 
     def applies(self) -> bool:
         workload = self.workload
-        if not workload.evictable or isinstance(workload.owner, CronJob):
+        if not workload.evictable or workload.kind.recurs:
             return False
         if isinstance(workload.owner, Pod) or not workload.scalable:
             return bool(self._budgets)
@@ -47,7 +59,8 @@ class DrainBlocked(Question):
     def cause(self, end: End[State]) -> Cause:
         return drain_cause(end.state, self.workload)
 
-    def is_excluded(self) -> bool:
+    @accounts_for(TAINTS_AND_NEW_NODES)
+    def prove_never(self) -> bool:
         start, workload = self.context.start, self.workload
         if any(start.is_down(node) for node in start.pods(workload).by_node(BOUND)):
             return False
@@ -62,7 +75,7 @@ class DrainBlocked(Question):
         if len(self._budgets) > 1 or (self._budgets and not self._allowed_when_healthy()):
             return False
         guarded = self._guarded or [workload]
-        if any(one.style in (Style.BARE, Style.DAEMON) for one in guarded):
+        if any(not one.pods_can_move for one in guarded):
             return False
         return all(
             one.latest and always_runs(self.proofs, one.latest, disturbance=self.context.drain(node))
@@ -70,7 +83,8 @@ class DrainBlocked(Question):
             for one in guarded
         )
 
-    def is_certain(self) -> bool:
+    @accounts_for(TAINTS_AND_NEW_NODES)
+    def prove_always(self) -> bool:
         policies = self.context.start.policies
         if any(
             len(policies.budgets(variant)) != len(self._budgets) for variant in self.world.variants.of(self.workload)

@@ -1,4 +1,4 @@
-"""After deploying or after a rollout, one zone or one node holds too many of the replicas."""
+"""What the rules share that ask whether one zone or one node holds too many of the replicas."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,26 +9,24 @@ from podplan._analyses.check.check_context import Trial
 from podplan._analyses.check.proofs.crowding import Crowding
 from podplan._analyses.check.proofs.disks import stays_in_its_zones
 from podplan._analyses.check.proofs.evenness import Evenness
+from podplan._analyses.check.proofs.gate import accounts_for
 from podplan._analyses.check.proofs.progress import keeps_its_pods
 from podplan._analyses.check.rules.rollout import RolloutQuestion
-from podplan._analyses.narration.causes import Blame, Cause, blame_spec
+from podplan._analyses.narration.causes import Blame, blame_spec
+from podplan._engine.actors.actor import TAINTS_AND_NEW_NODES
 from podplan._engine.actors.scheduler import Bind
 from podplan._engine.budget import Budget
 from podplan._engine.search.exhaustive import End
 from podplan._engine.search.model import Choices
-from podplan._engine.search.seeded_run import SeededRun
 from podplan._engine.state.pods import NOWHERE, RUNNING
 from podplan._engine.state.state import State
 from podplan._engine.state.step import Option
-from podplan._engine.state.workload import Revision, Style
-from podplan._engine.status import is_stuck, shortfall
-from podplan._kube.cluster.masks import members
-from podplan._kube.objects.labels import LEGACY_ZONE, ZONE
-from podplan._kube.objects.workloads import StatefulSet
-from podplan._wording import counted, zone_title
+from podplan._engine.state.workload import Revision
+from podplan._engine.status import is_stuck
 
 
-class _OutageQuestion(RolloutQuestion):
+class OutageQuestion(RolloutQuestion):
+    about_crowding = True
     topology_key: ClassVar[str | None]
 
     def domain_of(self, node: int) -> str | None:
@@ -43,18 +41,19 @@ class _OutageQuestion(RolloutQuestion):
 
     def applies(self) -> bool:
         workload = self.workload
-        return workload.scalable and workload.style is not Style.BARE and workload.replicas >= 2
+        return workload.scalable and workload.kind.replaces_pods and workload.replicas >= 2
 
     def trials(self, deployed: State) -> Sequence[Trial]:
         return list(dict.fromkeys([None, *super().trials(deployed)]))
 
     def fails(self, end: End[State]) -> bool:
-        return not is_stuck(end, self.workload) and self._fullest(end.state)[1] > self.allowed()
+        return not is_stuck(end, self.workload) and self.fullest(end.state)[1] > self.allowed()
 
     def severity(self, end: End[State]) -> int:
-        return self._fullest(end.state)[1]
+        return self.fullest(end.state)[1]
 
-    def is_excluded(self) -> bool:
+    @accounts_for(TAINTS_AND_NEW_NODES)
+    def prove_never(self) -> bool:
         allowed = self.allowed()
         if self._is_held_by_disks() and self.stands_safely():
             zones = Counter(
@@ -67,7 +66,8 @@ class _OutageQuestion(RolloutQuestion):
             Evenness(self.proofs, one).most_in_a_domain(self.topology_key) <= allowed for one in self._in_doubt()
         )
 
-    def is_prevented(self, budget: Budget) -> bool:
+    @accounts_for(TAINTS_AND_NEW_NODES)
+    def prove_unguarded(self, budget: Budget) -> bool:
         if self.workload in self.world.base and not self.stands_safely():
             return False
         if self.context.applied[self.workload] > 1 or not keeps_its_pods(self.proofs, self.workload):
@@ -92,7 +92,8 @@ class _OutageQuestion(RolloutQuestion):
         settled = workload not in context.movers and keeps_its_pods(self.proofs, workload)
         return settled and not self.world.spares and not self.fails(End(context.start))
 
-    def is_certain(self) -> bool:
+    @accounts_for(TAINTS_AND_NEW_NODES)
+    def prove_always(self) -> bool:
         context, workload = self.context, self.workload
         return (
             workload not in context.movers and keeps_its_pods(self.proofs, workload) and self.fails(End(context.start))
@@ -111,9 +112,9 @@ class _OutageQuestion(RolloutQuestion):
             return []
 
         def behind(option: Option) -> int:
-            return fullest - (0 if option[0] == NOWHERE else counts[self.domain_of(option[0])])
+            return most - (0 if option[0] == NOWHERE else counts[self.domain_of(option[0])])
 
-        fullest = max(counts.values(), default=0)
+        most = max(counts.values(), default=0)
         joining: Choices = []
         others: Choices = []
         straying: Choices = []
@@ -122,14 +123,14 @@ class _OutageQuestion(RolloutQuestion):
             if not (isinstance(step, Bind) and step.variant.revision is desired.newest):
                 others.append((step, ranked))
             elif not behind(ranked[0]):
-                must_join = is_final and fullest == short_by
+                must_join = is_final and most == short_by
                 joining.append((step, [option for option in ranked if not (must_join and behind(option))]))
-            elif not (is_final and fullest == short_by):
+            elif not (is_final and most == short_by):
                 straying.append((step, ranked))
         # A pod that cannot join the fullest domain yet may be able to once more old pods have left it.
         return [*joining, *others, *straying]
 
-    def _blame(self, otherwise: str) -> tuple[Blame, ...]:
+    def blame(self, otherwise: str) -> tuple[Blame, ...]:
         spread = [one for one in self.variant.cls.spread if self.topology_key in (None, one.topology_key)]
         if not spread:
             return (Blame(self.workload.owner, ("spec", "replicas"), otherwise),)
@@ -141,12 +142,12 @@ class _OutageQuestion(RolloutQuestion):
             note = f"allows a skew of {rule.max_skew}, and holds only at the moment when a pod is placed"
         return (blame_spec(self.variant, rule.path, note),)
 
-    def _when(self, end: End[State]) -> str:
+    def when(self, end: End[State]) -> str:
         if end.state.event.stage != "deploy" or self.context.is_rolling(self.workload):
             return "After a rollout"
         return "After deploying" if self.workload in self.context.movers else "As it runs now"
 
-    def _fullest(self, state: State) -> tuple[str, int]:
+    def fullest(self, state: State) -> tuple[str, int]:
         ranked = self._counts(state, None).most_common(1)
         return (ranked[0][0] or "", ranked[0][1]) if ranked else ("", 0)
 
@@ -160,70 +161,9 @@ class _OutageQuestion(RolloutQuestion):
     @cached_property
     def _final_revision(self) -> Revision | None:
         """The one whose pods, once placed, are all that the last trial leaves."""
-        owner = self.workload.owner
-        partition = isinstance(owner, StatefulSet) and owner.spec.update_strategy.rolling_update.partition
         restarted = [revision for trial, revision in self.rollouts() if trial]
-        return restarted[0] if restarted and not partition and keeps_its_pods(self.proofs, self.workload) else None
-
-
-class ZoneOutage(_OutageQuestion):
-    rule = "zone-outage"
-    safe = "No zone holds more than its share of the replicas"
-    keys = (ZONE, LEGACY_ZONE)
-    topology_key = ZONE
-
-    def domain_of(self, node: int) -> str | None:
-        return self.world.nodes[node].zone
-
-    def allowed(self) -> int:
-        return -(-self.workload.replicas // len(self.context.outages))
-
-    def is_spared(self, crowding: Crowding, budget: Budget) -> bool:
-        return crowding.spares_every_zone(self.allowed(), budget)
-
-    def applies(self) -> bool:
-        return super().applies() and len(self.context.outages) >= 2
-
-    def cause(self, end: End[State]) -> Cause:
-        zone, count = self._fullest(end.state)
-        sentence = (
-            f"{self._when(end)}, losing {zone_title(zone)} takes {count:,} of "
-            f"{counted(self.workload.replicas, 'replica')}, where an even spread would lose {self.allowed():,}"
+        return (
+            restarted[0]
+            if restarted and self.controller.replaces_every_pod() and keeps_its_pods(self.proofs, self.workload)
+            else None
         )
-        if stranded := self._stranded(end.state, zone):
-            sentence += f", and {counted(stranded, 'replacement')} {'stays' if stranded == 1 else 'stay'} Pending"
-        eligible = members(self.proofs.after().state.scheduler().eligible(self.variant.cls))
-        if len(usable := {self.domain_of(node) for node in eligible}) < len(self.context.outages):
-            return Cause(f"{sentence}. Its pods can use nodes in only {counted(len(usable), 'zone')}.")
-        return Cause(f"{sentence}.", blame=self._blame("no rule spreads these over zones"))
-
-    def _stranded(self, state: State, zone: str) -> int:
-        """In one run, in which this workload's replacements go first."""
-        state = state.copy()
-        self.context.outages[zone].start(state, {self.workload})
-        state.active = {self.workload: None}
-        return shortfall(
-            SeededRun("outage", Budget(float("inf")), scope={self.workload}).finish(state).state, self.workload
-        )
-
-
-class NodeOutage(_OutageQuestion):
-    rule = "node-outage"
-    safe = "No node holds all the replicas"
-    topology_key = None
-
-    def domain_of(self, node: int) -> str | None:
-        return self.world.nodes[node].name
-
-    def allowed(self) -> int:
-        return self.workload.replicas - 1
-
-    def cause(self, end: End[State]) -> Cause:
-        node, count = self._fullest(end.state)
-        everything = "both replicas" if count == 2 else f"all {count:,} replicas"
-        return Cause(
-            f"{self._when(end)}, losing {node} takes {everything}.", blame=self._blame("no rule keeps these apart")
-        )
-
-    def is_spared(self, crowding: Crowding, budget: Budget) -> bool:
-        return crowding.spares_every_node()

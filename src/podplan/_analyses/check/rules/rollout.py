@@ -5,16 +5,14 @@ from collections.abc import Sequence
 from podplan._analyses.check.check_context import Trial
 from podplan._analyses.check.question import Question
 from podplan._engine.state.state import State
-from podplan._engine.state.workload import Revision, Style
-from podplan._kube.objects.workloads import DaemonSet, StatefulSet
+from podplan._engine.state.workload import Revision
 
 
 class RolloutQuestion(Question):
     """The rollout is the update that the input brings, or else a restart, which follows any that is under way."""
 
     def rolls(self) -> bool:
-        owner = self.workload.owner
-        by_hand = isinstance(owner, StatefulSet | DaemonSet) and owner.spec.update_strategy.type == "OnDelete"
+        by_hand = self.controller.updates_by_hand()
         return self.workload in self.context.restarts and not by_hand and self.workload.replicas > 0
 
     def rollouts(self) -> list[tuple[Trial, Revision]]:
@@ -29,4 +27,4 @@ class RolloutQuestion(Question):
         return [trial for trial, _ in self.rollouts()]
 
     def extra_pods(self) -> int:
-        return 1 if self.workload.style is Style.DAEMON else self.workload.replicas
+        return 1 if self.workload.kind.per_node else self.workload.replicas

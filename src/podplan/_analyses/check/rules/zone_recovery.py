@@ -4,14 +4,16 @@ from collections.abc import Sequence
 
 from podplan._analyses.check.check_context import Trial
 from podplan._analyses.check.proofs.disks import stays_in_its_zones
+from podplan._analyses.check.proofs.gate import accounts_for
 from podplan._analyses.check.proofs.progress import always_runs, never_fits
 from podplan._analyses.check.question import Question
 from podplan._analyses.narration.causes import Cause, stuck_cause
+from podplan._analyses.rule import Rule
+from podplan._engine.actors.actor import TAINTS_AND_NEW_NODES
 from podplan._engine.search.exhaustive import End
 from podplan._engine.state.pods import BOUND, LOST
 from podplan._engine.state.state import State
-from podplan._engine.state.workload import Style
-from podplan._engine.status import shortfall
+from podplan._engine.workloads.registry import shortfall
 from podplan._kube.objects.labels import LEGACY_ZONE, ZONE
 from podplan._wording import counted, zone_title
 
@@ -19,15 +21,28 @@ FORCE_DELETE = "A StatefulSet replaces a lost pod only once someone force-delete
 
 
 class ZoneRecovery(Question):
-    rule = "zone-recovery"
+    rule = Rule(
+        "zone-recovery",
+        "warning",
+        "After a zone is lost, replacements stay Pending",
+        "A lost zone's nodes stay in the cluster, tainted, and strict spread still counts the zone with zero pods. "
+        "Zonal disks and a lack of room in the other zones also strand replacements.",
+        "Set nodeTaintsPolicy: Honor, and keep room for a zone's pods in the other zones.",
+    )
     safe = "After any zone is lost, every replacement is placed"
     hangs = True
     disturbs = True
     keys = (ZONE, LEGACY_ZONE)
+    about_capacity = True
+    precedence = 5
+    advice_on_disks = (
+        "A disk in one zone is lost with that zone. Use storage that spans zones, or waive the rule if the "
+        "application bears the loss of those replicas."
+    )
 
     def applies(self) -> bool:
         workload = self.workload
-        replaced = workload.scalable and workload.style is not Style.BARE and workload.replicas > 0
+        replaced = workload.scalable and workload.kind.replaces_pods and workload.replicas > 0
         return replaced and len(self.context.outages) >= 2
 
     def trials(self, deployed: State) -> Sequence[Trial]:
@@ -51,12 +66,14 @@ class ZoneRecovery(Question):
         return stuck_cause(state, workload, "replacement").after(opening)
 
     def remark(self) -> str:
-        return FORCE_DELETE if self.workload.style is Style.STATEFUL else ""
+        return FORCE_DELETE if self.workload.kind.has_ordinals else ""
 
-    def is_excluded(self) -> bool:
+    @accounts_for(TAINTS_AND_NEW_NODES)
+    def prove_never(self) -> bool:
         return all(always_runs(self.proofs, self.latest, disturbance=one) for one in self.context.outages.values())
 
-    def is_certain(self) -> bool:
+    @accounts_for(TAINTS_AND_NEW_NODES)
+    def prove_always(self) -> bool:
         if stays_in_its_zones(self.proofs, self.latest) and all(node.zone for node in self.world.nodes):
             return True
         return any(never_fits(self.proofs, self.latest, None, one) for one in self.context.outages.values())

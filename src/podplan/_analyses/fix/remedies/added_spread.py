@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 
+from podplan._analyses.check.rules.node_outage import NodeOutage
 from podplan._analyses.fix.edit import Edit, Loss
-from podplan._analyses.fix.target import OUTAGE_RULES, Target, domain_of
+from podplan._analyses.fix.target import Target, domain_of
 from podplan._kube.objects.labels import HOSTNAME, LEGACY_ZONE, ZONE
 
 
 def propose(target: Target) -> Iterator[Edit]:
     selector = target.own_selector
-    if target.rule not in OUTAGE_RULES or selector is None:
+    if not target.question.about_crowding or selector is None:
         return
     zone_key = next((key for key in (ZONE, LEGACY_ZONE) if _domains(target, key) > 1), None)
-    for key in filter(None, (zone_key, HOSTNAME if target.rule == "node-outage" else None)):
+    for key in filter(None, (zone_key, HOSTNAME if target.question is NodeOutage else None)):
         domain = domain_of(key)
         cost = f"A pod waits if only an uneven choice of {domain} has room for it."
         present = {path: one for path, one in target.spreads.items() if one.topology_key == key}

@@ -3,16 +3,14 @@
 from collections.abc import Iterator
 
 from podplan._analyses.fix.edit import Edit, Loss
-from podplan._analyses.fix.target import STUCK_RULES, Target, spread_named
-
-_RULES_THAT_TAINT = ("zone-recovery", "drain-blocked")
+from podplan._analyses.fix.target import Target, spread_named
 
 
 def propose(target: Target) -> Iterator[Edit]:
-    if target.rule not in (*STUCK_RULES, "rollout-skew", "scale-down-skew"):
+    if not (target.question.hangs or target.question.about_skew):
         return
     spreads = target.hard_spreads
-    if target.rule in _RULES_THAT_TAINT or any(node.spec.taints for node in target.nodes):
+    if target.question.disturbs or any(node.spec.taints for node in target.nodes):
         counting = {path: one for path, one in spreads.items() if one.node_taints_policy != "Honor"}
         yield target.edit(
             f"Set nodeTaintsPolicy: Honor on {spread_named(counting)}, to leave out cordoned, lost or tainted nodes.",

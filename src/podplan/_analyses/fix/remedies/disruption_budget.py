@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
+from podplan._analyses.check.rules.drain_blocked import DrainBlocked
 from podplan._analyses.fix.edit import Edit, Loss
 from podplan._analyses.fix.target import Target
 from podplan._engine.actors.eviction import status_of
 from podplan._kube.objects.meta import FieldPath
-from podplan._kube.objects.workloads import Deployment
 
 
 def propose(target: Target) -> Iterator[Edit]:
-    if target.rule != "drain-blocked":
+    if target.question is not DrainBlocked:
         return
     context, workload = target.context, target.workload
     variants = context.world.variants.of(workload)
@@ -27,7 +27,7 @@ def propose(target: Target) -> Iterator[Edit]:
             loss=Loss.UPTIME if is_alone else Loss.A_POD_FOR_A_WHILE,
             cost=f"{'The only' if is_alone else 'One'} replica is down during a drain.",
         )
-        if is_alone and isinstance(target.owner, Deployment) and workload.id not in context.setup.autoscalers:
+        if is_alone and target.owner.has_replica_sets and workload.id not in context.setup.autoscalers:
             yield target.edit(
                 f"Run 2 replicas, so that the PodDisruptionBudget {budget.name} can spare one.",
                 # It ranks last among mild edits, as podplan cannot tell whether two may run at once.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from podplan._analyses.check.rules.rollout_deadlock import RolloutDeadlock
 from podplan._analyses.fix.edit import Edit, Loss
 from podplan._analyses.fix.target import Target
 from podplan._kube.controllers.deployment import pace
@@ -15,7 +16,7 @@ _DAEMON_PACE = ("spec", "updateStrategy", "rollingUpdate")
 
 def propose(target: Target) -> Iterator[Edit]:
     owner = target.owner
-    if target.rule != "rollout-deadlock":
+    if target.question is not RolloutDeadlock:
         return
     if isinstance(owner, Deployment) and owner.spec.strategy.type != "Recreate":
         yield from _rolling(target, owner)

@@ -3,27 +3,28 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from podplan._analyses.check.rules.rollout import RolloutQuestion
+from podplan._analyses.check.rules.rollout_deadlock import RolloutDeadlock
 from podplan._analyses.fix.edit import Edit, Loss
-from podplan._analyses.fix.target import OUTAGE_RULES, Target, spread_named
+from podplan._analyses.fix.target import Target, spread_named
 from podplan._kube.objects.labels import POD_TEMPLATE_HASH
 from podplan._kube.objects.meta import FieldPath
 from podplan._kube.objects.pod import PodAffinityTerm, TopologySpreadConstraint
-from podplan._kube.objects.workloads import Deployment
 from podplan._kube.versions import Behaviour
 
 _ADD = f"Add matchLabelKeys: [{POD_TEMPLATE_HASH}] to"
 
 
 def propose(target: Target) -> Iterator[Edit]:
-    if not isinstance(target.owner, Deployment):
+    if not target.owner.has_replica_sets:
         return
-    if target.rule in ("rollout-deadlock", "rollout-skew", *OUTAGE_RULES):
+    if issubclass(target.question, RolloutQuestion):
         for spreads in (target.hard_spreads, target.spreads):
             if lacking := {path: one for path, one in spreads.items() if _counts_old_pods(target, one)}:
                 summary = f"{_ADD} {spread_named(lacking)}, so that each revision is spread on its own."
                 cost = "During a rollout, old and new pods together can be uneven."
                 yield target.edit(summary, Loss.NOTHING, _changes(lacking), cost)
-    if target.rule == "rollout-deadlock" and target.version.has(Behaviour.AFFINITY_MATCH_LABEL_KEYS):
+    if target.question is RolloutDeadlock and target.version.has(Behaviour.AFFINITY_MATCH_LABEL_KEYS):
         terms = {path: term for path, term in target.repulsions.items() if _counts_old_pods(target, term)}
         summary = f"{_ADD} the anti-affinity, so that a pod repels only its own revision."
         yield target.edit(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from podplan._analyses.fix.edit import Edit, Loss
-from podplan._analyses.fix.target import OUTAGE_RULES, Target, domain_of
+from podplan._analyses.fix.target import Target, domain_of
 from podplan._kube.objects.pod import PodAffinityTerm, TopologySpreadConstraint
 
 
@@ -26,7 +26,7 @@ def propose(target: Target) -> Iterator[Edit]:
                     {(*path, "labelSelector", "matchLabels", key): target.labels[key]},
                     "The rule no longer takes the other workloads' pods into account.",
                 )
-        elif not others and target.rule in OUTAGE_RULES and (own := target.own_selector):
+        elif not others and target.question.about_crowding and (own := target.own_selector):
             summary = f"Correct the selector of {name}, which selects no pod, to select the workload's own."
             # A term that selects nothing here may be about pods that are not in the input.
             yield target.edit(summary, Loss.STRICTNESS if is_term else Loss.NOTHING, {(*path, "labelSelector"): own})

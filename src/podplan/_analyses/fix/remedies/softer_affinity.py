@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from podplan._analyses.fix.edit import Edit, Loss
-from podplan._analyses.fix.target import STUCK_RULES, Target, domain_of
+from podplan._analyses.fix.target import Target, domain_of
 from podplan._kube.objects.pod import PREFERRED, REQUIRED, PodAffinity
 
 _STRONGEST = 100
 
 
 def propose(target: Target) -> Iterator[Edit]:
-    if target.rule not in STUCK_RULES:
+    if not target.question.hangs:
         return
     yield from _as_spread(target)
     affinity = target.spec.affinity

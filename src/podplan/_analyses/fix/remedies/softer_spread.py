@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from podplan._analyses.fix.edit import Edit, Loss
-from podplan._analyses.fix.target import STUCK_RULES, Target, domain_of, spread_named
+from podplan._analyses.fix.target import Target, domain_of, spread_named
 from podplan._kube.objects.selectors import allows_node
 
 
 def propose(target: Target) -> Iterator[Edit]:
-    if target.rule not in STUCK_RULES:
+    if not target.question.hangs:
         return
     for path, spread in target.hard_spreads.items():
         name, domain = spread_named({path: spread}), domain_of(spread.topology_key)

@@ -4,7 +4,6 @@ import itertools
 import time
 from collections.abc import Iterator
 
-from podplan._kube.controllers.job import pods_wanted
 from podplan._kube.objects.selectors import parse_int64
 from podplan._kube.objects.workloads import Job
 from podplan._servers.notices import condition_of, seconds_of, timestamp
@@ -63,7 +62,7 @@ class JobController(Owner):
         job = self._count(self._follow_suspension(obj), self.claim(obj, PODS))
         job = self._conclude(job)
         active = [pod for pod in self.index.controlled(job, PODS) if is_active(pod)]
-        missing = pods_wanted(self.index.typed(job, Job)) - len(active)
+        missing = self.index.typed(job, Job).replicas - len(active)
         for pod in sorted(active, key=is_ready)[: max(0, -missing)]:
             self.delete_pod(job, pod)
         for pod in itertools.islice(_next_pods(job, active), max(0, min(missing, self.creation_burst(obj)))):

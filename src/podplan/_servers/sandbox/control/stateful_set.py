@@ -2,7 +2,7 @@
 
 import re
 
-from podplan._kube.controllers.stateful_set import Member, gets_new_template, ordinals, plan
+from podplan._kube.controllers.stateful_set import Member, gets_new_template, plan
 from podplan._kube.controllers.templates import claims_from, controller_labels
 from podplan._kube.objects.labels import CONTROLLER_REVISION_HASH
 from podplan._kube.objects.workloads import StatefulSet
@@ -65,7 +65,7 @@ class StatefulSetController(RevisionOwner):
         }
         steps = plan(spec, replicas, members, self.context.version)
         for ordinal, pod in pods.items():
-            self._settle_claim_owners(owner, ordinal, None if ordinal in ordinals(spec, replicas) else pod)
+            self._settle_claim_owners(owner, ordinal, None if ordinal in spec.ordinals.of(replicas) else pod)
             if ordinal in steps.delete or (is_finished(pod) and not is_deleted(pod)):
                 self.delete(pod)
                 self.tell(owner, "SuccessfulDelete", f"delete {_member(owner, ordinal)} successful")

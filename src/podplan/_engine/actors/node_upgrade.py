@@ -1,0 +1,72 @@
+"""A node upgrade, which drains every node in turn."""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from podplan._engine.actors.actor import Actor, Effect, Scope
+from podplan._engine.actors.drain import blocks_drain, end_drain, start_drain
+from podplan._engine.state.pods import UNBOUND, Phase
+from podplan._engine.state.state import State
+from podplan._engine.state.step import Option, Step
+from podplan._engine.state.workload import PodVariant
+from podplan._engine.state.world import World
+
+
+class Upgrade(NamedTuple):
+    remaining: frozenset[int]
+    twins: Mapping[int, int]
+    """For each node, the surge node that takes its place. It is empty where nodes are upgraded in place."""
+
+
+class NodeUpgrader(Actor):
+    def effects(self, world: World) -> Effect:
+        return Effect.NONE
+
+    def steps_at_rest(self, state: State, scope: Scope) -> Iterable[Step]:
+        return [UpgradeNode(upgrade)] if (upgrade := state.notes.get(NodeUpgrader)) else ()
+
+    def marks(self, state: State) -> Iterable[tuple[int, Hashable]]:
+        upgrade = state.notes.get(NodeUpgrader)
+        return [(node, "to upgrade") for node in upgrade.remaining] if upgrade else ()
+
+
+class UpgradeNode(Step):
+    """Puts the drained node back or retires it, or else starts on another."""
+
+    action = "upgrade"
+
+    def __init__(self, upgrade: Upgrade) -> None:
+        self.upgrade = upgrade
+
+    def options(self, state: State) -> Sequence[Option]:
+        if state.draining is None:
+            return [(node, None) for node in sorted(self.upgrade.remaining)]
+        return [] if any(blocks_drain(state, workload) for workload in state.changed) else [(state.draining, None)]
+
+    def take(self, state: State, option: Option) -> None:
+        index, world = option[0], state.world
+        name, twin = world.nodes[index].name, self.upgrade.twins.get(index)
+        if state.draining is None:
+            state.note(NodeUpgrader, self.upgrade._replace(remaining=self.upgrade.remaining - {index}))
+            if twin is None:
+                state.begin("drain", text=f"{name} is cordoned, and its drain starts")
+            else:
+                state.begin(
+                    "drain", text=f"{world.nodes[twin].name} joins, and {name} is cordoned, and its drain starts"
+                )
+                state.set_node(twin, world.nodes[twin])
+            start_drain(state, index, None)
+            return
+        state.begin(self.action, text=f"{name} is {'upgraded and uncordoned' if twin is None else 'deleted'}")
+        end_drain(state)
+        if twin is not None:
+            for variant, phase, count in [*state.residents(index), *_pinned_to(state, index)]:
+                state.move(variant, phase, None, index, count)
+        state.set_node(index, world.nodes[index] if twin is None else None)
+
+
+def _pinned_to(state: State, index: int) -> Iterator[tuple[PodVariant, Phase, int]]:
+    for workload in state.active:
+        for variant, phase, node, count in state.pods(workload).each(UNBOUND):
+            if node == index and workload.kind.per_node:
+                yield variant, phase, count
