@@ -1,13 +1,18 @@
-"""Manifests that name a running workload, and change what the API server does not let an update change."""
+"""Manifests that name a running workload: which of them replace it, and which the API server would refuse."""
 
-from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import replace
 
+import msgspec
+
 from podplan._errors import InputError
+from podplan._kube.apiserver.immutable import update_faults
+from podplan._kube.apiserver.json_defaults import Json
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.pod import Pod
-from podplan._kube.objects.quantity import amounts
-from podplan._kube.objects.workloads import Controller, DaemonSet, Deployment, Job, ReplicaSet, StatefulSet
+from podplan._kube.objects.raw import without_nulls
+from podplan._kube.objects.workloads import Controller, Job
+from podplan._sources.live.annotations import prune_annotations
 from podplan._sources.loaded import Loaded
 from podplan._sources.manifests.inventory import Inventory
 from podplan._wording import listed
@@ -15,9 +20,13 @@ from podplan._wording import listed
 _IMMUTABLE = "field is immutable, and differs from what {} has in the cluster; delete the workload first, or rename it"
 
 
+def _is_remade(obj: Object) -> bool:
+    return isinstance(obj, Job | Pod) and not obj.metadata.uid
+
+
 def without_remade(loaded: Loaded) -> Loaded:
     """A Job or a Pod cannot be updated, so one that is written again, as Helm's hooks are, replaces the old one."""
-    written = {obj.id for obj in loaded.manifests.objects if isinstance(obj, Job | Pod) and not obj.metadata.uid}
+    written = {obj.id for obj in loaded.manifests.objects if _is_remade(obj)}
     if not written:
         return loaded
     remade = {obj.metadata.uid: obj.id for obj in loaded.cluster.objects if obj.metadata.uid and obj.id in written}
@@ -36,30 +45,26 @@ def without_remade(loaded: Loaded) -> Loaded:
 def refuse_immutable_changes(manifests: Inventory, cluster: Inventory) -> None:
     running = {obj.id: obj for obj in cluster.of(Controller) if obj.metadata.uid}
     problems = [
-        source.problem(("spec", field), _IMMUTABLE.format(obj.id))
+        manifests.source(obj).problem(fault.path, _IMMUTABLE.format(obj.id))
         for obj in manifests.of(Controller)
-        if obj.id in running
-        for field in _changed_fields(running[obj.id], obj)
-        # Applying a manifest may leave alone a field that it does not name.
-        if field in (source := manifests.source(obj)).raw["spec"]
+        if obj.id in running and not _is_remade(obj)
+        for fault in update_faults(obj.kind, *_before_and_after(running[obj.id], cluster, obj, manifests))
     ]
     if problems:
         raise InputError(problems)
 
 
-def _changed_fields(old: Controller, new: Controller) -> Iterator[str]:
-    if isinstance(new, Deployment | ReplicaSet | DaemonSet | StatefulSet) and new.selector != old.selector:
-        yield "selector"
-    if isinstance(old, StatefulSet) and isinstance(new, StatefulSet):
-        if new.spec.pod_management_policy != old.spec.pod_management_policy:
-            yield "podManagementPolicy"
-        if _claims(new) != _claims(old):
-            yield "volumeClaimTemplates"
+def _before_and_after(old: Object, cluster: Inventory, new: Object, manifests: Inventory) -> tuple[Json, Json]:
+    """The running workload, and the same with the manifest applied, as far as both can be known.
 
-
-def _claims(owner: StatefulSet) -> list[object]:
-    """The parts that no server rewrites, with sizes as numbers: `1024Mi` is stored as `1Gi`."""
-    return [
-        (one.metadata.name, one.spec.access_modes, one.spec.storage_class_name, amounts(one.spec.resources.requests))
-        for one in owner.spec.volume_claim_templates
-    ]
+    Applying may leave alone a field of the spec that the manifest does not name. A live cluster or a snapshot gives
+    only the modelled fields and annotations, so what it lacks is not compared.
+    """
+    stored, written = cluster.source(old), manifests.source(new).raw["spec"]
+    if not stored.passage:
+        prune_annotations(new := deepcopy(new))
+    before = msgspec.to_builtins(old)
+    was = stored.raw.get("spec", {}) | before["spec"]
+    now = without_nulls(written) | msgspec.to_builtins(new)["spec"]
+    applied = {key: now[key] for key in written if key in now and was.get(key) is not None}
+    return before | {"spec": was}, before | {"spec": was | applied}

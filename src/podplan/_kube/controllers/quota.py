@@ -1,45 +1,79 @@
-"""ResourceQuota: what a pod uses of it, and when it refuses one. Terminating pods still count; finished ones do not."""
+"""ResourceQuota: what a pod, a claim or any other object uses of a quota, and how the API server words a refusal.
+
+Each usage maps keys of the quota's `spec.hard` to amounts: thousandths for cpu, and whole units for the rest.
+"""
 
 from collections.abc import Mapping
+from typing import Any
 
+from podplan._kube.apiserver.defaults import qos_class
+from podplan._kube.apiserver.validation.resources import CONTAINER_RESOURCES, COUNTED_RESOURCES, HUGE_PAGES
 from podplan._kube.objects.meta import Requirement
 from podplan._kube.objects.pod import PodSpec
 from podplan._kube.objects.policy import ResourceQuota, ScopeRequirement
-from podplan._kube.objects.quantity import amounts, format_quantity, milli
-from podplan._kube.objects.requests import pod_limits, pod_requests
+from podplan._kube.objects.quantity import amount, canonical, format_milli, format_quantity, whole
+from podplan._kube.objects.requests import is_extended, pod_limits, pod_requests
 from podplan._kube.objects.selectors import satisfies
+from podplan._kube.objects.storage import PersistentVolumeClaim
 
-_COMPUTE = ("cpu", "memory")
 
-
-def usage(quota: ResourceQuota, spec: PodSpec) -> dict[str, int]:
-    """What the admitted pod adds to each limit of the quota; nothing if it is outside the quota's scopes."""
+def usage(quota: ResourceQuota, spec: PodSpec, *, finished: bool = False) -> dict[str, int]:
+    """What an admitted pod uses. A terminating pod counts in full, and a finished one only under `count/pods`."""
     if not _in_scope(quota, spec):
         return {}
+    if finished:
+        return _limited(quota, {"count/pods": 1})
     used = {"pods": 1, "count/pods": 1}
     for resource, value in pod_requests(spec).items():
-        used[resource] = used[f"requests.{resource}"] = value
-    for resource, value in pod_limits(spec).items():
-        if resource in (*_COMPUTE, "ephemeral-storage"):
-            used[f"limits.{resource}"] = value
-    return {name: value for name, value in used.items() if value and name in quota.spec.hard}
+        if resource in CONTAINER_RESOURCES or resource.startswith(HUGE_PAGES):
+            used[resource] = used[f"requests.{resource}"] = value
+        elif is_extended(resource):
+            used[f"requests.{resource}"] = value
+    used |= {f"limits.{name}": value for name, value in pod_limits(spec).items() if name in CONTAINER_RESOURCES}
+    return _limited(quota, used)
+
+
+def claim_usage(quota: ResourceQuota, claim: PersistentVolumeClaim, class_name: str | None) -> dict[str, int]:
+    """What a claim uses. `class_name` is its StorageClass, which admission may have set to the default one."""
+    attributes = claim.spec.volume_attributes_class_name
+    if not all(one.scope_name == "VolumeAttributesClass" and _selects(one, attributes) for one in _scopes(quota)):
+        return {}
+    used = {"persistentvolumeclaims": 1, "requests.storage": whole(claim.spec.resources.requests.get("storage", 0))}
+    if class_name:
+        used |= {f"{class_name}.storageclass.storage.k8s.io/{key}": value for key, value in used.items()}
+    return _limited(quota, used | {"count/persistentvolumeclaims": 1})
+
+
+def object_usage(quota: ResourceQuota, resource: str, obj: Mapping[str, Any]) -> dict[str, int]:
+    """What an object uses that is neither a pod nor a claim. `resource` is a name such as `deployments.apps`."""
+    used = {f"count/{resource}": 1, resource: int(resource in COUNTED_RESOURCES)}
+    if resource == "services":
+        used["services.nodeports"] = sum("nodePort" in port for port in obj["spec"].get("ports", ()))
+        used["services.loadbalancers"] = int(obj["spec"]["type"] == "LoadBalancer")
+    return {} if _scopes(quota) else _limited(quota, used)
 
 
 def refusal(quota: ResourceQuota, used: Mapping[str, int], spec: PodSpec) -> str | None:
-    """The API server's words, as they follow `pods "NAME" is forbidden: `."""
+    """Why the quota refuses one more such pod, in the words that follow `pods "NAME" is forbidden: `."""
     return unspecified(quota, spec) or excess(quota, used, usage(quota, spec))
 
 
 def excess(quota: ResourceQuota, used: Mapping[str, int], requested: Mapping[str, int]) -> str | None:
-    hard = amounts(quota.spec.hard)
-    over = sorted(name for name, value in requested.items() if used.get(name, 0) + value > hard[name])
+    """The refusal of an object that would take the quota past a limit, if it would."""
+    hard = quota.spec.hard
+    over = sorted(key for key, value in requested.items() if used.get(key, 0) + value > amount(key, hard[key]))
     if not over:
         return None
-    asked, taken, limited = (
-        ",".join(f"{name}={format_quantity(name, values.get(name, 0))}" for name in over)
-        for values in (requested, used, hard)
-    )
+    asked, taken = (",".join(f"{key}={spelled(key, side.get(key, 0))}" for key in over) for side in (requested, used))
+    limited = ",".join(f"{key}={canonical(hard[key])}" for key in over)
     return f"exceeded quota: {quota.name}, requested: {asked}, used: {taken}, limited: {limited}"
+
+
+def spelled(key: str, value: int) -> str:
+    """An amount as the server prints it. The server keeps the user's units, which are likely the shorter ones."""
+    if key.endswith(("memory", "storage")) or HUGE_PAGES in key:
+        return min(format_quantity(key, value), format_milli(value * 1000), key=len)
+    return format_milli(value * 1000 // amount(key, 1))
 
 
 def unspecified(quota: ResourceQuota, spec: PodSpec) -> str | None:
@@ -49,7 +83,7 @@ def unspecified(quota: ResourceQuota, spec: PodSpec) -> str | None:
     gaps = []
     for name in sorted(quota.spec.hard):
         side, _, resource = name.rpartition(".")
-        if resource in _COMPUTE and side in ("", "requests", "limits"):
+        if resource in ("cpu", "memory") and side in ("", "requests", "limits"):
             silent = sorted(
                 container.name
                 for container in (*spec.containers, *spec.init_containers)
@@ -60,9 +94,22 @@ def unspecified(quota: ResourceQuota, spec: PodSpec) -> str | None:
     return f"failed quota: {quota.name}: must specify {'; '.join(gaps)}" if gaps else None
 
 
+def _limited(quota: ResourceQuota, used: Mapping[str, int]) -> dict[str, int]:
+    return {key: value for key, value in used.items() if value and key in quota.spec.hard}
+
+
+def _scopes(quota: ResourceQuota) -> list[ScopeRequirement]:
+    plain = (ScopeRequirement(scope_name=name, operator="Exists") for name in quota.spec.scopes)
+    return [*plain, *quota.spec.scope_selector.match_expressions]
+
+
+def _selects(scope: ScopeRequirement, class_name: str | None) -> bool:
+    named = {"class": class_name} if class_name else {}
+    return satisfies(Requirement(key="class", operator=scope.operator, values=scope.values), named)
+
+
 def _in_scope(quota: ResourceQuota, spec: PodSpec) -> bool:
-    scopes = [ScopeRequirement(scope_name=name, operator="Exists") for name in quota.spec.scopes]
-    return all(_has_scope(scope, spec) for scope in (*scopes, *quota.spec.scope_selector.match_expressions))
+    return all(_has_scope(scope, spec) for scope in _scopes(quota))
 
 
 def _has_scope(scope: ScopeRequirement, spec: PodSpec) -> bool:
@@ -70,10 +117,9 @@ def _has_scope(scope: ScopeRequirement, spec: PodSpec) -> bool:
         case "Terminating" | "NotTerminating":
             return (spec.active_deadline_seconds is not None) == (scope.scope_name == "Terminating")
         case "BestEffort" | "NotBestEffort":
-            return _is_best_effort(spec) == (scope.scope_name == "BestEffort")
+            return (qos_class(spec) == "BestEffort") == (scope.scope_name == "BestEffort")
         case "PriorityClass":
-            named = {"class": spec.priority_class_name} if spec.priority_class_name else {}
-            return satisfies(Requirement(key="class", operator=scope.operator, values=scope.values), named)
+            return _selects(scope, spec.priority_class_name)
         case "CrossNamespacePodAffinity":
             return any(
                 term.namespaces or term.namespace_selector is not None
@@ -81,13 +127,3 @@ def _has_scope(scope: ScopeRequirement, spec: PodSpec) -> bool:
                 for term in (*rules.required, *(weighted.pod_affinity_term for weighted in rules.preferred))
             )
     return False
-
-
-def _is_best_effort(spec: PodSpec) -> bool:
-    asked = [container.resources for container in (*spec.containers, *spec.init_containers)]
-    return not any(
-        milli(side.get(resource, 0))
-        for resources in (*asked, *([spec.resources] if spec.resources else []))
-        for side in (resources.requests, resources.limits)
-        for resource in _COMPUTE
-    )

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import structs
 
 from podplan._errors import InputError, Problem
+from podplan._kube.apiserver.defaults import DEFAULT_NAMESPACE, with_defaults
 from podplan._kube.apiserver.validation.faults import Fault
 from podplan._kube.objects.meta import FieldPath, Object
 from podplan._kube.objects.node import Node
@@ -18,7 +19,6 @@ from podplan._kube.versions import KubeVersion
 from podplan._results import NotChecked
 from podplan._sources.manifests.conversion import convert, describe
 from podplan._sources.manifests.decoding import validate
-from podplan._sources.manifests.defaults import DEFAULT_NAMESPACE, with_defaults
 from podplan._sources.manifests.inventory import Inventory, Origin
 from podplan._sources.manifests.kinds import WrongKind, find_kind
 from podplan._sources.manifests.limits import MAX_NODES, MAX_PROBLEMS, MAX_REPLICAS
@@ -149,7 +149,7 @@ class TooManyProblems(InputError):
 
 def _lacks_what_a_limit_range_gives(obj: Object, fault: Fault) -> bool:
     """The server validates a pod after it has applied LimitRanges, so with one in the input, admission decides."""
-    lacking = fault.reason in ("FieldValueRequired", "FieldValueForbidden")
+    lacking = fault.message.startswith(("Required value", "Forbidden"))
     return isinstance(obj, Pod) and not obj.metadata.uid and lacking and fault.path[3:4] == ("resources",)
 
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from podplan._errors import InputError, Problem
-from podplan._kube.apiserver.admission.defaults import with_pod_defaults
 from podplan._kube.apiserver.admission.label_keys import with_label_keys_folded
+from podplan._kube.apiserver.defaults import with_defaults, with_pod_defaults
 from podplan._kube.apiserver.validation.faults import Fault
 from podplan._kube.apiserver.validation.objects import faults_of
 from podplan._kube.objects.kinds import KINDS
@@ -12,7 +12,6 @@ from podplan._kube.objects.meta import Object, field_name
 from podplan._kube.objects.pod import Pod
 from podplan._kube.versions import KubeVersion
 from podplan._sources.manifests.conversion import convert
-from podplan._sources.manifests.defaults import with_defaults
 
 
 def decode(raw: dict[str, Any]) -> Object:

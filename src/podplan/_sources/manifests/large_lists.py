@@ -7,12 +7,12 @@ from typing import Any
 import msgspec
 
 from podplan._errors import InputError
+from podplan._kube.apiserver.defaults import with_defaults
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod
 from podplan._sources.manifests.collector import Collector
 from podplan._sources.manifests.decoding import validate
-from podplan._sources.manifests.defaults import with_defaults
 from podplan._sources.manifests.documents import Document, ParsedFile
 from podplan._sources.manifests.files import is_json
 from podplan._sources.manifests.kinds import WrongKind, find_kind

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 import msgspec
 from msgspec.structs import replace
 
-from podplan._kube.apiserver.admission.defaults import with_default_tolerations, with_pod_defaults
 from podplan._kube.apiserver.admission.label_keys import label_keys_of, with_label_keys_folded
 from podplan._kube.apiserver.admission.limit_range import enforce_bounds, with_default_resources
 from podplan._kube.apiserver.admission.priority import SYSTEM_CLASSES, default_class, with_priority
 from podplan._kube.apiserver.admission.refusal import Forbidden, Refused
 from podplan._kube.apiserver.admission.runtime_class import refuse_own_overhead, with_runtime_class
+from podplan._kube.apiserver.defaults import with_default_tolerations, with_pod_defaults
 from podplan._kube.apiserver.validation.faults import joined
 from podplan._kube.apiserver.validation.objects import faults_from_admission
 from podplan._kube.objects.meta import Object

@@ -5,8 +5,8 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
-from podplan._kube.apiserver.admission.defaults import with_each_container
 from podplan._kube.apiserver.admission.refusal import Forbidden
+from podplan._kube.apiserver.defaults import with_each_container
 from podplan._kube.apiserver.validation.faults import joined
 from podplan._kube.objects.pod import Container, PodSpec
 from podplan._kube.objects.policy import LimitRange, LimitRangeItem

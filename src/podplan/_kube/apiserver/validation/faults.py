@@ -16,11 +16,9 @@ _LONGEST_SHOWN = 300
 @dataclass(frozen=True)
 class Fault:
     path: FieldPath
-    """Where it is written."""
+    """Where the field is written."""
     field: str
-    """What the server calls it, which is not always the same."""
-    reason: str
-    """Such as `FieldValueInvalid`."""
+    """The server's name for the field, which does not always follow its path."""
     message: str
     bears_on_placement: bool = True
 
@@ -86,22 +84,22 @@ class Field:
         return self.review.version.has(behaviour)
 
     def invalid(self, value: object, detail: str) -> None:
-        self._note("FieldValueInvalid", f"Invalid value: {_shown(value)}", detail)
+        self._note(f"Invalid value: {_shown(value)}", detail)
 
     def required(self, detail: str = "", *, bears_on_placement: bool = True) -> None:
-        self._note("FieldValueRequired", "Required value", detail, bears_on_placement)
+        self._note("Required value", detail, bears_on_placement)
 
     def forbidden(self, detail: str) -> None:
-        self._note("FieldValueForbidden", "Forbidden", detail)
+        self._note("Forbidden", detail)
 
     def duplicate(self, value: object, detail: str = "") -> None:
-        self._note("FieldValueDuplicate", f"Duplicate value: {_shown(value)}", detail)
+        self._note(f"Duplicate value: {_shown(value)}", detail)
 
     def one_of(self, value: str | None, supported: Collection[str]) -> None:
         """None, which is unset, passes."""
         if value is not None and value not in supported:
             choices = f"supported values: {', '.join(map(_shown, supported))}"
-            self._note("FieldValueNotSupported", f"Unsupported value: {_shown(value)}", choices)
+            self._note(f"Unsupported value: {_shown(value)}", choices)
 
     def not_negative(self, value: int | None) -> None:
         if value is not None and value < 0:
@@ -116,9 +114,9 @@ class Field:
             self.duplicate(value)
         seen.add(value)
 
-    def _note(self, reason: str, heading: str, detail: str, bears_on_placement: bool = True) -> None:
+    def _note(self, heading: str, detail: str, bears_on_placement: bool = True) -> None:
         message = f"{heading}: {detail}" if detail else heading
-        self.review.faults.append(Fault(self.path, self.name, reason, message, bears_on_placement))
+        self.review.faults.append(Fault(self.path, self.name, message, bears_on_placement))
 
 
 def _shown(value: object) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from podplan._kube.apiserver.admission.admit import Admission, Refused
+from podplan._kube.apiserver.defaults import qos_class
 from podplan._kube.cluster.storage import Storage
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.storage import PersistentVolumeClaim
@@ -62,16 +63,17 @@ class Admitter:
         pod = decode(with_metadata(obj, uid=None))
         assert isinstance(pod, Pod)
         try:
-            spec = _with_changes(obj["spec"], pod.spec, self._admission.admit(pod).spec)
+            admitted = self._admission.admit(pod).spec
         except Refused as refused:
             details = errors.details_of(resources.PODS, pod.name)
             if refused.invalid:
                 raise errors.ApiError(422, "Invalid", refused.message) from None
             raise errors.ApiError(403, "Forbidden", refused.message, details) from None
+        spec = _with_changes(obj["spec"], pod.spec, admitted)
         if filled := "; ".join(_filled_in(obj["spec"], spec)):
             note = {"kubernetes.io/limit-ranger": f"LimitRanger plugin set: {filled}"}
             obj = with_metadata(obj, annotations=obj["metadata"].get("annotations", {}) | note)
-        return obj | {"spec": spec, "status": obj["status"] | {"qosClass": _quality_of_service(spec)}}
+        return obj | {"spec": spec, "status": obj["status"] | {"qosClass": qos_class(admitted)}}
 
     def _claim(self, obj: Json) -> Json:
         storage, claim = Storage(), decode(obj)
@@ -111,15 +113,3 @@ def _filled_in(before: Json, after: Json) -> Iterator[str]:
             for side in ("request", "limit"):
                 if added := dig(new, f"resources.{side}s", {}).keys() - dig(old, f"resources.{side}s", {}).keys():
                     yield f"{', '.join(sorted(added))} {side} for {what} {new['name']}"
-
-
-def _quality_of_service(spec: Json) -> str:
-    whole = [spec] if dig(spec, "resources") else [*spec.get("containers", ()), *spec.get("initContainers", ())]
-    pairs = [
-        tuple(dig(part, f"resources.{side}.{name}", "0") for side in ("requests", "limits"))
-        for part in whole
-        for name in ("cpu", "memory")
-    ]
-    if all(pair == ("0", "0") for pair in pairs):
-        return "BestEffort"
-    return "Guaranteed" if all(request == limit != "0" for request, limit in pairs) else "Burstable"

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
+from podplan._kube.apiserver.json_defaults import COMPUTED, CONSTANT
 from podplan._kube.objects.quantity import canonical
-from podplan._servers.sandbox.api.defaults import COMPUTED, CONSTANT
 from podplan._servers.sandbox.api.errors import ApiError
 from podplan._servers.sandbox.api.resources import Json
 from podplan._servers.sandbox.api.schema import Shape

@@ -7,12 +7,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from podplan._kube.apiserver.json_defaults import TEMPLATE_GENERATION
 from podplan._kube.objects import labels
 from podplan._kube.objects.selectors import parse_int64
 from podplan._servers.notices import pod_condition
 from podplan._servers.sandbox.api import definitions, resources, services
 from podplan._servers.sandbox.api.conform import conform
-from podplan._servers.sandbox.api.defaults import TEMPLATE_GENERATION
 from podplan._servers.sandbox.api.resources import Json, Resource
 from podplan._servers.sandbox.api.schema import shape_of
 from podplan._servers.sandbox.api.store import Store, timestamp

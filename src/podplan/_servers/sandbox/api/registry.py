@@ -228,5 +228,5 @@ def _is_held(resource: Resource, obj: Json) -> bool:
 def _grace_period(pod: Json, asked: int | None) -> int:
     if not pod["spec"].get("nodeName") or pod["status"].get("phase") in ("Succeeded", "Failed"):
         return 0
-    seconds: int = pod["spec"].get("terminationGracePeriodSeconds", 30) if asked is None else asked
+    seconds: int = pod["spec"]["terminationGracePeriodSeconds"] if asked is None else asked
     return 1 if seconds < 0 else min(seconds, _MAX_GRACE_SECONDS)

@@ -6,11 +6,12 @@ import re
 from collections.abc import Iterator
 
 from podplan._errors import InputError
+from podplan._kube.apiserver.immutable import update_faults
 from podplan._kube.apiserver.validation.faults import Fault, Field, Review
 from podplan._kube.apiserver.validation.names import check_label_key, check_labels, check_subdomain
 from podplan._kube.objects.kinds import KINDS
 from podplan._kube.versions import KubeVersion
-from podplan._servers.sandbox.api import definitions, errors, immutable, services
+from podplan._servers.sandbox.api import definitions, errors, services
 from podplan._servers.sandbox.api.errors import StatusCause
 from podplan._servers.sandbox.api.resources import CONFIG_MAPS, DEFINITIONS, EVENTS, SECRETS, SERVICES, Json, Resource
 from podplan._servers.sandbox.api.selection import dig
@@ -31,14 +32,15 @@ MAX_ANNOTATION_BYTES = 2**18
 def check(
     store: Store, version: KubeVersion, resource: Resource, obj: Json, old: Json | None, *, whole: bool = True
 ) -> None:
-    """Unless `old` is `whole`, what it lacks cannot be told from what an update changes."""
+    """Raises ApiError. Immutable fields are checked only if `old` is `whole`, which a snapshot's objects are not."""
     causes = [*_faults(store, version, resource, obj)]
     if old and causes:
         # What a snapshot brought may break a rule, and must not block every later change.
         earlier = {*_faults(store, version, resource, old)}
         causes = [cause for cause in causes if cause not in earlier]
     if old and whole:
-        causes += immutable.faults(resource, old, obj)
+        faults = update_faults(None if resource.definition else resource.kind, old, obj)
+        causes += dict.fromkeys(StatusCause(fault.field, fault.message) for fault in faults)
     if causes:
         raise errors.invalid(resource, obj["metadata"].get("name", ""), causes)
 
@@ -88,7 +90,7 @@ def _check_metadata(field: Field, resource: Resource, metadata: Json, modelled: 
 
 
 def _too_long(field: Field, limit: int) -> Fault:
-    return Fault(field.path, field.name, "FieldValueTooLong", f"Too long: may not be more than {limit} bytes")
+    return Fault(field.path, field.name, f"Too long: may not be more than {limit} bytes")
 
 
 def _data_faults(resource: Resource, obj: Json) -> Iterator[StatusCause]:

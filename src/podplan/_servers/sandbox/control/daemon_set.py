@@ -4,6 +4,7 @@ from typing import TypeVar
 
 import msgspec
 
+from podplan._kube.apiserver.json_defaults import TEMPLATE_GENERATION
 from podplan._kube.cluster.pod_class import pinned_node
 from podplan._kube.controllers.daemon_set import Daemon, may_stay, plan, should_run
 from podplan._kube.controllers.templates import with_daemon_tolerations
@@ -19,7 +20,6 @@ from podplan._servers.sandbox.control.pod_status import is_finished, is_ready
 from podplan._servers.sandbox.control.revisions import RevisionOwner
 
 T = TypeVar("T")
-_TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
 
 
 def _hash(obj: Json) -> str | None:
@@ -73,7 +73,7 @@ class DaemonSetController(RevisionOwner):
 
 
 def _pod_for(owner: Json, spec: PodSpec, digest: str, node: str) -> Json:
-    generation = annotations_of(owner).get(_TEMPLATE_GENERATION, "1")
+    generation = annotations_of(owner).get(TEMPLATE_GENERATION, "1")
     labels = {CONTROLLER_REVISION_HASH: digest, "pod-template-generation": generation}
     pod = pod_from(owner, owner["spec"]["template"], labels)
     affinity = pod["spec"].get("affinity") or {}

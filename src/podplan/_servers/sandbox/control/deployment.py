@@ -37,7 +37,7 @@ def revision_of(obj: Json) -> int:
 
 
 def _size(replica_set: Json) -> int:
-    size: int = replica_set["spec"].get("replicas", 1)
+    size: int = replica_set["spec"]["replicas"]
     return size
 
 
@@ -143,7 +143,7 @@ class DeploymentController(Owner):
 
     def _trim_history(self, deployment: Json, old: list[Json]) -> None:
         kept = sorted((each for each in old if not is_deleted(each)), key=revision_of)
-        for each in kept[: max(0, len(kept) - deployment["spec"].get("revisionHistoryLimit", 10))]:
+        for each in kept[: max(0, len(kept) - deployment["spec"]["revisionHistoryLimit"])]:
             if not _size(each) and not status_of(each).get("replicas"):
                 self.delete(each)
 

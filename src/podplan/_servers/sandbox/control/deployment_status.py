@@ -17,7 +17,7 @@ TIMED_OUT = "ProgressDeadlineExceeded"
 
 
 def is_complete(deployment: Json, status: Json) -> bool:
-    wanted = deployment["spec"].get("replicas", 1)
+    wanted = deployment["spec"]["replicas"]
     return all(status.get(count, 0) == wanted for count in ("replicas", "updatedReplicas", "availableReplicas"))
 
 
@@ -53,9 +53,7 @@ class DeploymentProgress:
         status = unless_zero(
             observedGeneration=self._deployment["metadata"].get("generation", 0),
             updatedReplicas=status_of(new or {}).get("replicas", 0),
-            unavailableReplicas=max(
-                0, sum(each["spec"].get("replicas", 1) for each in sets) - total["availableReplicas"]
-            ),
+            unavailableReplicas=max(0, sum(each["spec"]["replicas"] for each in sets) - total["availableReplicas"]),
             **total,
         )
         self._judge_availability(total["availableReplicas"])
@@ -68,7 +66,7 @@ class DeploymentProgress:
         updated = self._conditions.get(_PROGRESSING, {}).get("lastUpdateTime")
         if not updated or self._paused or self._reason in (_DONE, TIMED_OUT):
             return None
-        allowed: int = self._deployment["spec"].get("progressDeadlineSeconds", 600)
+        allowed: int = self._deployment["spec"]["progressDeadlineSeconds"]
         # Timestamps are cut to the second; the extra one keeps the deadline from coming early.
         return seconds_of(updated) + 1 + allowed - time.time()
 
@@ -77,7 +75,7 @@ class DeploymentProgress:
         return self._conditions.get(_PROGRESSING, {}).get("reason")
 
     def _judge_availability(self, available: int) -> None:
-        replicas = self._deployment["spec"].get("replicas", 1)
+        replicas = self._deployment["spec"]["replicas"]
         spared = 0 if self._strategy.type == "Recreate" else pace(self._strategy, replicas).unavailable
         if available >= replicas - spared:
             self._set("Available", "True", "MinimumReplicasAvailable", "Deployment has minimum availability.")

@@ -102,7 +102,7 @@ class DisruptionController(Reconciler):
                 owner = self.index.controller(pod)
                 owner = self.index.controller(owner, "Deployment") or owner
                 if owner and self.resource_of(owner) in _SCALABLE:
-                    scales[uid_of(owner)] = owner["spec"].get("replicas", 1)
+                    scales[uid_of(owner)] = owner["spec"]["replicas"]
                 else:
                     scales[reference["uid"]] = None
         healthy = sum(is_ready(pod) and not is_deleted(pod) for pod in pods)

@@ -109,7 +109,7 @@ class JobController(Owner):
                 job = self._declare(job, type_, "CompletionsReached", "Reached expected number of succeeded pods")
             self.tell(job, "Completed", "Job completed")
             return self.set_status(job, status_of(job) | {"completionTime": timestamp(now)})
-        if status.get("failed", 0) > spec.get("backoffLimit", 6):
+        if status.get("failed", 0) > spec["backoffLimit"]:
             return self._fail(job, "BackoffLimitExceeded", "Job has reached the specified backoff limit")
         if "activeDeadlineSeconds" in spec and "startTime" in status:
             remaining = seconds_of(status["startTime"]) + spec["activeDeadlineSeconds"] - now

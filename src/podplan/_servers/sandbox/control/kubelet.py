@@ -22,7 +22,7 @@ def _running_time(pod: Json) -> float | None:
     """How long the pod runs; None for ever. Those of Jobs and Helm hooks end, since someone waits for that."""
     spec = pod["spec"]
     awaited = (controller_of(pod) or {}).get("kind") == "Job" or "helm.sh/hook" in annotations_of(pod)
-    if not awaited or spec.get("restartPolicy", "Always") == "Always":
+    if not awaited or spec["restartPolicy"] == "Always":
         return None
     commands = (" ".join([*(each.get("command") or ()), *(each.get("args") or ())]) for each in spec["containers"])
     seconds = max(float(sleep[1]) if (sleep := _SLEEP.fullmatch(line.strip())) else JOB_SECONDS for line in commands)

@@ -1,5 +1,6 @@
 """Holds a HorizontalPodAutoscaler's target between its bounds. With no metrics, that is all that a real one does."""
 
+from podplan._kube.controllers.pod_autoscaler import within_bounds
 from podplan._kube.objects.policy import HorizontalPodAutoscaler
 from podplan._servers.sandbox.api.resources import AUTOSCALERS, Json
 from podplan._servers.sandbox.api.store import WatchEvent
@@ -24,8 +25,7 @@ class PodAutoscaler(Reconciler):
         if resource is None or target is None:
             return
         size = target["spec"].get("replicas", 1)
-        # A target that was scaled to zero has autoscaling switched off.
-        wanted = size and min(max(size, spec.min_replicas), spec.max_replicas)
+        wanted = within_bounds(spec, size)
         if wanted != size:
             self.api.update(resource, target | {"spec": target["spec"] | {"replicas": wanted}})
             why = "below Spec.MinReplicas" if wanted > size else "above Spec.MaxReplicas"

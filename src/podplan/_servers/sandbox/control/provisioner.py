@@ -18,9 +18,9 @@ def disk_for(claim: Json, declared: Json, topology: Topology) -> Json:
         "claimRef": claim_reference(claim),
         # The name of a driver has no slash, though that of a provisioner may.
         "csi": {"driver": declared["provisioner"].replace("/", "."), "volumeHandle": name},
-        "persistentVolumeReclaimPolicy": declared.get("reclaimPolicy", "Delete"),
+        "persistentVolumeReclaimPolicy": declared["reclaimPolicy"],
         "storageClassName": name_of(declared),
-        "volumeMode": asked.get("volumeMode", "Filesystem"),
+        "volumeMode": asked["volumeMode"],
     }
     if topology:
         expressions = [{"key": key, "operator": "In", "values": [value]} for key, value in topology]

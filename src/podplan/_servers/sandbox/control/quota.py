@@ -3,13 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from podplan._kube.controllers.quota import excess, unspecified, usage
+from podplan._kube.controllers.quota import claim_usage, excess, object_usage, spelled, unspecified, usage
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.policy import ResourceQuota
-from podplan._kube.objects.quantity import amounts, format_quantity
 from podplan._kube.objects.storage import PersistentVolumeClaim
 from podplan._servers.sandbox.api import errors
-from podplan._servers.sandbox.api.resources import CLAIMS, EVENTS, NEW_EVENTS, PODS, QUOTAS, SERVICES, Json, Resource
+from podplan._servers.sandbox.api.resources import CLAIMS, EVENTS, NEW_EVENTS, PODS, QUOTAS, Json, Resource
 from podplan._servers.sandbox.api.store import WatchEvent
 from podplan._servers.sandbox.control.index import name_of, namespace_of, uid_of
 from podplan._servers.sandbox.control.pod_status import is_finished
@@ -59,9 +58,7 @@ class QuotaController(Reconciler):
 
     def reconcile(self, obj: Json) -> None:
         hard, used = (obj.get("spec") or {}).get("hard") or {}, self._ledger(obj).used
-        self.set_status(
-            obj, {"hard": hard or None, "used": {name: format_quantity(name, used[name]) for name in hard} or None}
-        )
+        self.set_status(obj, {"hard": hard or None, "used": {name: spelled(name, used[name]) for name in hard} or None})
 
     def admit(self, resource: Resource, obj: Json) -> None:
         if resource is PODS:
@@ -89,15 +86,8 @@ class QuotaController(Reconciler):
     def _usage(self, quota: Json, resource: Resource, obj: Json) -> dict[str, int]:
         typed = self.index.typed(quota, ResourceQuota)
         if resource is PODS:
-            used = usage(typed, self.index.typed(obj, Pod).spec)
-            return {name: n for name, n in used.items() if name == "count/pods" or not is_finished(obj)}
-        used = {f"count/{resource.name}": 1} | ({} if resource.group else {resource.plural: 1})
+            return usage(typed, self.index.typed(obj, Pod).spec, finished=is_finished(obj))
         if resource is CLAIMS:
             claim = self.index.typed(obj, PersistentVolumeClaim)
-            own = {CLAIMS.plural: 1, "requests.storage": amounts(claim.spec.resources.requests).get("storage", 0)}
-            used |= own | {f"{claim.storage_class}.storageclass.storage.k8s.io/{name}": n for name, n in own.items()}
-        elif resource is SERVICES and (type_ := obj["spec"].get("type")) in ("NodePort", "LoadBalancer"):
-            used["services.nodeports"] = len(obj["spec"].get("ports") or ())
-            used["services.loadbalancers"] = int(type_ == "LoadBalancer")
-        scoped = typed.spec.scopes or typed.spec.scope_selector.match_expressions
-        return {name: n for name, n in used.items() if n and name in typed.spec.hard and not scoped}
+            return claim_usage(typed, claim, claim.storage_class)
+        return object_usage(typed, resource.name, obj)

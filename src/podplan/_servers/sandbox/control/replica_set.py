@@ -21,7 +21,7 @@ class ReplicaSetController(Owner):
 
     def reconcile(self, obj: Json) -> None:
         pods = [pod for pod in self.claim(obj, PODS) if is_active(pod)]
-        missing = 0 if is_deleted(obj) else obj["spec"].get("replicas", 1) - len(pods)
+        missing = 0 if is_deleted(obj) else obj["spec"]["replicas"] - len(pods)
         refusal = None
         for _ in range(min(missing, self.creation_burst(obj))):
             if refusal := self.create_pod(obj, pod_from(obj, obj["spec"]["template"])):

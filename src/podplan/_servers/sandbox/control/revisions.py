@@ -74,7 +74,7 @@ class RevisionOwner(Owner):
         return [*(each for each in revisions if each is not same), newest]
 
     def trim(self, owner: Json, unused: list[Json]) -> None:
-        for revision in unused[: max(0, len(unused) - owner["spec"].get("revisionHistoryLimit", 10))]:
+        for revision in unused[: max(0, len(unused) - owner["spec"]["revisionHistoryLimit"])]:
             self.delete(revision)
 
     def _supply_running_revision(self, owner: Json) -> None:

@@ -28,9 +28,9 @@ def _ports(service: Json, pods: list[Json]) -> list[Json]:
     numbers = {port.get("name"): port["containerPort"] for port in declared}
     ports = []
     for port in service["spec"].get("ports") or ():
-        target = port.get("targetPort", port["port"])
+        target = port["targetPort"]
         if number := numbers.get(target) if isinstance(target, str) else target:
-            ports.append({"name": port.get("name", ""), "port": number, "protocol": port.get("protocol", "TCP")})
+            ports.append({"name": port.get("name", ""), "port": number, "protocol": port["protocol"]})
     return ports
 
 

@@ -57,7 +57,7 @@ class StatefulSetController(RevisionOwner):
 
     def _advance(self, owner: Json, current: Json, update: Json) -> None:
         spec = self.index.typed(owner, StatefulSet).spec
-        replicas = min(owner["spec"].get("replicas", 1), MAX_PODS)
+        replicas = min(owner["spec"]["replicas"], MAX_PODS)
         pods = {ordinal: pod for pod in self.claim(owner, PODS) if (ordinal := _ordinal(owner, pod)) is not None}
         members = {
             ordinal: Member(_revision(pod) == name_of(update), self.is_available(owner, pod), is_deleted(pod))
@@ -122,7 +122,7 @@ class StatefulSetController(RevisionOwner):
         revisions = [_revision(pod) for pod in pods if not is_deleted(pod)]
         ready = sum(map(is_ready, pods))
         rolls = self.index.typed(owner, StatefulSet).spec.update_strategy.type == "RollingUpdate"
-        if rolls and revisions.count(update) == ready == len(pods) == owner["spec"].get("replicas", 1):
+        if rolls and revisions.count(update) == ready == len(pods) == owner["spec"]["replicas"]:
             current = update
         return {
             "replicas": len(pods),

@@ -1,19 +1,47 @@
-"""The defaults that the API server writes into objects, by the type that holds them.
+"""Every default that the API server writes into an object's JSON, by the Go type that holds it.
 
-`podplan._objects` knows the few that bear on placement; these are all that kubectl shows.
-Each function fills in a fresh dict whose own fields are already well typed and defaulted.
+A default that bears on placement is taken from the typed objects or from `defaults`, so that it is written once.
+Each function changes a fresh dict, whose own fields are already well typed and have their defaults.
 """
-
-from __future__ import annotations
 
 import base64
 from collections.abc import Callable
+from typing import Any, TypeVar
 
-from podplan._servers.sandbox.api.resources import Json
+import msgspec
+
+from podplan._kube.apiserver import defaults
+from podplan._kube.objects import policy, storage, workloads
+from podplan._kube.objects.meta import ObjectMeta, Part
+from podplan._kube.objects.node import NodeStatus
+from podplan._kube.objects.pod import Container, ContainerPort, PodSpec
+
+Json = dict[str, Any]
+P = TypeVar("P", bound=Part)
+
+
+def _declared(part: type[Part], *keys: str) -> Json:
+    """The defaults that a typed part declares for these fields, or for all of its fields."""
+    values: Json = msgspec.to_builtins(part())
+    return {key: values[key] for key in keys or values}
+
+
+def _through(part: type[P], fill: Callable[[P], P], *keys: str) -> Callable[[Json], None]:
+    """Makes a function that reads these fields into a typed part, has `fill` default it, and writes them back."""
+
+    def write(value: Json) -> None:
+        filled = msgspec.to_builtins(fill(msgspec.convert({key: value[key] for key in keys if key in value}, part)))
+        value |= {key: filled[key] for key in keys if filled[key]}
+
+    return write
+
 
 TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
+_HISTORY = "revisionHistoryLimit"
+_ONE = {"replicas": 1}
 _FILE_MODE = {"defaultMode": 0o644}
-_TCP = {"protocol": "TCP"}
+_TCP = _declared(ContainerPort, "protocol")
+_VOLUME_MODE = _declared(storage.PersistentVolumeClaimSpec, "volumeMode")
 _WEBHOOK = {
     "failurePolicy": "Fail",
     "matchPolicy": "Equivalent",
@@ -28,13 +56,13 @@ CONSTANT: dict[str, Json] = {
     "admissionregistration/v1.ValidatingWebhook": _WEBHOOK,
     "admissionregistration/v1.RuleWithOperations": {"scope": "*"},
     "admissionregistration/v1.ServiceReference": {"port": 443},
-    "apps/v1.DaemonSetSpec": {"revisionHistoryLimit": 10},
-    "apps/v1.DeploymentSpec": {"replicas": 1, "revisionHistoryLimit": 10, "progressDeadlineSeconds": 600},
-    "apps/v1.ReplicaSetSpec": {"replicas": 1},
-    "apps/v1.StatefulSetSpec": {"replicas": 1, "revisionHistoryLimit": 10, "podManagementPolicy": "OrderedReady"},
-    "autoscaling/v1.HorizontalPodAutoscalerSpec": {"minReplicas": 1},
+    "apps/v1.DaemonSetSpec": _declared(workloads.DaemonSetSpec, _HISTORY),
+    "apps/v1.DeploymentSpec": _ONE | _declared(workloads.DeploymentSpec, _HISTORY, "progressDeadlineSeconds"),
+    "apps/v1.ReplicaSetSpec": _ONE,
+    "apps/v1.StatefulSetSpec": _ONE | _declared(workloads.StatefulSetSpec, _HISTORY, "podManagementPolicy"),
+    "autoscaling/v1.HorizontalPodAutoscalerSpec": _declared(policy.HorizontalPodAutoscalerSpec, "minReplicas"),
     "autoscaling/v2.HorizontalPodAutoscalerSpec": {
-        "minReplicas": 1,
+        **_declared(policy.HorizontalPodAutoscalerSpec, "minReplicas"),
         "metrics": [
             {
                 "type": "Resource",
@@ -43,8 +71,7 @@ CONSTANT: dict[str, Json] = {
         ],
     },
     "batch/v1.CronJobSpec": {
-        "concurrencyPolicy": "Allow",
-        "suspend": False,
+        **_declared(workloads.CronJobSpec, "concurrencyPolicy", "suspend"),
         "successfulJobsHistoryLimit": 3,
         "failedJobsHistoryLimit": 1,
     },
@@ -57,38 +84,36 @@ CONSTANT: dict[str, Json] = {
     "core/v1.HTTPGetAction": {"path": "/", "scheme": "HTTP"},
     "core/v1.HostPathVolumeSource": {"type": ""},
     "core/v1.ObjectFieldSelector": {"apiVersion": "v1"},
-    "core/v1.PersistentVolumeClaimSpec": {"volumeMode": "Filesystem"},
+    "core/v1.PersistentVolumeClaimSpec": _VOLUME_MODE,
     "core/v1.PersistentVolumeClaimStatus": {"phase": "Pending"},
-    "core/v1.PersistentVolumeSpec": {"persistentVolumeReclaimPolicy": "Retain", "volumeMode": "Filesystem"},
+    "core/v1.PersistentVolumeSpec": {"persistentVolumeReclaimPolicy": "Retain"} | _VOLUME_MODE,
     "core/v1.PersistentVolumeStatus": {"phase": "Pending"},
     "core/v1.PodSpec": {
         "dnsPolicy": "ClusterFirst",
-        "restartPolicy": "Always",
-        "schedulerName": "default-scheduler",
+        **_declared(PodSpec, "restartPolicy", "schedulerName"),
         "securityContext": {},
         "terminationGracePeriodSeconds": 30,
     },
     "core/v1.NamespaceStatus": {"phase": "Active"},
     "core/v1.Probe": {"timeoutSeconds": 1, "periodSeconds": 10, "successThreshold": 1, "failureThreshold": 3},
     "core/v1.ProjectedVolumeSource": _FILE_MODE,
-    "core/v1.ReplicationControllerSpec": {"replicas": 1},
+    "core/v1.ReplicationControllerSpec": _ONE,
     "core/v1.Secret": {"type": "Opaque"},
     "core/v1.SecretVolumeSource": _FILE_MODE,
     "core/v1.ServiceAccountTokenProjection": {"expirationSeconds": 3600},
     "core/v1.ServicePort": _TCP,
     "core/v1.ServiceSpec": {"type": "ClusterIP", "sessionAffinity": "None"},
     "networking/v1.NetworkPolicyPort": _TCP,
-    "scheduling/v1.PriorityClass": {"preemptionPolicy": "PreemptLowerPriority"},
+    "scheduling/v1.PriorityClass": _declared(policy.PriorityClass, "preemptionPolicy"),
     "storage/v1.CSIDriverSpec": {
-        "attachRequired": True,
+        **_declared(storage.CSIDriverSpec, "attachRequired", "storageCapacity"),
         "podInfoOnMount": False,
-        "storageCapacity": False,
         "fsGroupPolicy": "ReadWriteOnceWithFSType",
         "volumeLifecycleModes": ["Persistent"],
         "requiresRepublish": False,
         "seLinuxMount": False,
     },
-    "storage/v1.StorageClass": {"reclaimPolicy": "Delete", "volumeBindingMode": "Immediate"},
+    "storage/v1.StorageClass": {"reclaimPolicy": "Delete"} | _declared(storage.StorageClass, "volumeBindingMode"),
 }
 
 
@@ -107,11 +132,11 @@ def _pod(pod: Json) -> None:
     spec = pod["spec"]
     spec.setdefault("enableServiceLinks", True)
     for container in (*spec.get("containers", ()), *spec.get("initContainers", ())):
-        resources = container["resources"]
-        if "limits" in resources:
-            resources["requests"] = resources["limits"] | resources.get("requests", {})
-        for port in container.get("ports", ()) if spec.get("hostNetwork") else ():
-            port.setdefault("hostPort", port["containerPort"])
+        typed = defaults.with_container_defaults(msgspec.convert(container, Container), "hostNetwork" in spec)
+        if typed.resources.requests:
+            container["resources"]["requests"] = typed.resources.requests
+        for port, filled in zip(container.get("ports", ()), typed.ports, strict=True):
+            port |= {"hostPort": filled.host_port} if filled.host_port else {}
 
 
 def _volume(volume: Json) -> None:
@@ -130,9 +155,9 @@ def _rolling(limits: Json) -> Callable[[Json], None]:
 def _stateful_set_spec(spec: Json) -> None:
     strategy = spec["updateStrategy"]
     if "type" not in strategy or "rollingUpdate" in strategy:
-        _rolling({"partition": 0})(strategy)
-    policy = spec.get("persistentVolumeClaimRetentionPolicy", {})
-    spec["persistentVolumeClaimRetentionPolicy"] = {"whenDeleted": "Retain", "whenScaled": "Retain"} | policy
+        _rolling(_declared(workloads.RollingUpdateStatefulSet, "partition"))(strategy)
+    retention = spec.get("persistentVolumeClaimRetentionPolicy", {})
+    spec["persistentVolumeClaimRetentionPolicy"] = _declared(workloads.ClaimRetentionPolicy) | retention
     for claim in spec.get("volumeClaimTemplates", ()):
         claim |= {"apiVersion": "v1", "kind": "PersistentVolumeClaim"}
 
@@ -146,11 +171,8 @@ def _job(job: Json) -> None:
     if "parallelism" not in spec:
         spec.setdefault("completions", 1)
     job["spec"] = {
-        "parallelism": 1,
+        **_declared(workloads.JobSpec, "parallelism", "completionMode", "suspend", "manualSelector"),
         "backoffLimit": 2**31 - 1 if "backoffLimitPerIndex" in spec else 6,
-        "completionMode": "NonIndexed",
-        "suspend": False,
-        "manualSelector": False,
         "podReplacementPolicy": "Failed" if "podFailurePolicy" in spec else "TerminatingOrFailed",
     } | spec
 
@@ -180,20 +202,8 @@ def _secret(secret: Json) -> None:
 
 
 def _namespace(namespace: Json) -> None:
-    if name := namespace["metadata"].get("name"):
-        namespace["metadata"].setdefault("labels", {})["kubernetes.io/metadata.name"] = name
-
-
-def _node_status(status: Json) -> None:
-    if "capacity" in status:
-        status.setdefault("allocatable", status["capacity"])
-
-
-def _limit(limit: Json) -> None:
-    if limit["type"] == "Container":
-        default = limit.get("max", {}) | limit.get("default", {})
-        request = limit.get("min", {}) | default | limit.get("defaultRequest", {})
-        limit |= {name: values for name, values in (("default", default), ("defaultRequest", request)) if values}
+    if "name" in namespace["metadata"]:
+        _through(ObjectMeta, defaults.with_name_label, "name", "labels")(namespace["metadata"])
 
 
 def _network_policy_spec(spec: Json) -> None:
@@ -211,14 +221,16 @@ def _role_ref(reference: Json) -> None:
 
 COMPUTED: dict[str, Callable[[Json], None]] = {
     "apps/v1.DaemonSet": _daemon_set,
-    "apps/v1.DaemonSetUpdateStrategy": _rolling({"maxUnavailable": 1, "maxSurge": 0}),
-    "apps/v1.DeploymentStrategy": _rolling({"maxUnavailable": "25%", "maxSurge": "25%"}),
+    "apps/v1.DaemonSetUpdateStrategy": _rolling(_declared(workloads.RollingUpdateDaemonSet)),
+    "apps/v1.DeploymentStrategy": _rolling(_declared(workloads.RollingUpdateDeployment)),
     "apps/v1.StatefulSetSpec": _stateful_set_spec,
     "batch/v1.Job": _job,
     "core/v1.Container": _container,
-    "core/v1.LimitRangeItem": _limit,
+    "core/v1.LimitRangeItem": _through(
+        policy.LimitRangeItem, defaults.with_default_limits, "type", "min", "max", "default", "defaultRequest"
+    ),
     "core/v1.Namespace": _namespace,
-    "core/v1.NodeStatus": _node_status,
+    "core/v1.NodeStatus": _through(NodeStatus, defaults.with_allocatable, "capacity", "allocatable"),
     "core/v1.Pod": _pod,
     "core/v1.PodSpec": _pod_spec,
     "core/v1.ReplicationController": _replication_controller,
