@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.workloads import Controller
+from podplan._kube.ownership import Ownership
 from podplan._wording import listed
 
 _SHORT_KINDS = {"deploy": "deployment", "sts": "statefulset", "ds": "daemonset", "rs": "replicaset"}
@@ -35,8 +36,12 @@ def full_id(name: str, objects: Iterable[Object]) -> str:
     return found[0] if len(found) == 1 else name
 
 
-def workload_id(name: str, ids: Collection[str]) -> str:
+def workload_id(name: str, ids: Collection[str], ownership: Ownership) -> str:
+    """The one of `ids` that the name means. A former id of a workload means that workload."""
     found = _matching_ids(name, ids)
+    if not found:
+        current = {former: one for one in ids for former in ownership.former_ids(one)}
+        found = list(dict.fromkeys(current[former] for former in _matching_ids(name, current)))
     if len(found) > 1:
         raise NotFound(f"{name!r} could be {listed(found, joiner='or')}")
     if not found:

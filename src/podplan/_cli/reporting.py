@@ -165,7 +165,7 @@ def finish(
     if options.output_file and _is_input(options.output_file, loaded):
         raise InputError.of("is part of the input; name another file for the report", file=str(options.output_file))
     report = apply_waivers(report, loaded, options.waivers)
-    report = apply_baseline(report, _settled_baseline(report, options))
+    report = apply_baseline(report, _settled_baseline(report, options), loaded.ownership)
     if add_fixes:
         report = add_fixes(report)
     if options.output == "text" or options.output_file:

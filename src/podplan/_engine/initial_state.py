@@ -1,25 +1,23 @@
 """Turns the pods and controllers that already run into the state that every run starts from."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-
-from msgspec.structs import replace
+from collections.abc import Sequence
 
 from podplan._engine.state.pods import NOMINATED, NOWHERE, PENDING, READY, STARTING, TERMINATING, Desired, Phase, Pods
 from podplan._engine.state.workload import PodVariant, Workload
 from podplan._engine.state.world import World
 from podplan._engine.workloads.registry import controller_of
+from podplan._engine.workloads.unmodelled_owner import UnmodelledOwner
 from podplan._kube.apiserver.admission.admit import Admission, Refused
 from podplan._kube.cluster.pod_class import pinned_node
 from podplan._kube.controllers.node_lifecycle import is_unreachable
-from podplan._kube.objects.kinds import KINDS
+from podplan._kube.objects.kinds import kind_of
 from podplan._kube.objects.labels import MIRROR_POD
 from podplan._kube.objects.meta import Object
-from podplan._kube.objects.pod import Pod, WorkloadObject
+from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.selectors import parse_int64
 from podplan._kube.objects.workloads import (
     Controller,
-    ReplicaSet,
 )
 
 
@@ -42,23 +40,19 @@ class InitialState:
         workload.replicas = 1 if owner.replicas is None else owner.replicas
         self._adopt(workload, _unfinished(children), children)
 
-    def add_orphans(self, owner: str, children: Sequence[Object]) -> Iterator[Workload]:
-        """Adds pods whose controller is not in the input. It is taken to replace each with one like it."""
-        named = KINDS.get(owner.partition("/")[0], ReplicaSet)
-        kind = named if issubclass(named, WorkloadObject) else ReplicaSet
-        pods = _unfinished(children)
-        if kind.per_node or kind.has_ordinals or not all(_are_alike(pod, pods[0]) for pod in pods):
-            groups = {pod.id: [pod] for pod in pods}
+    def add_orphans(self, owner: str, children: Sequence[Object]) -> Workload | None:
+        """Adds what is left of a workload whose own object is not in the input, if anything is."""
+        kind = kind_of(owner)
+        pods = [self._admitted(pod) for pod in _unfinished(children) if pod.spec.node_name or not kind.per_node]
+        first = pods[0] if pods else next((one for one in children if isinstance(one, Controller)), None)
+        if first is None:
+            return None
+        if kind.per_node:
+            workload = Workload(owner, Pod, first, 0, evictable=False, scalable=False)
         else:
-            groups = {owner: pods} if pods else {}
-        for name, group in groups.items():
-            pattern, live = self._admitted(group[0]), sum(not pod.is_terminating for pod in group)
-            if kind.per_node:
-                workload = Workload(name, Pod, pattern, 0, evictable=False, scalable=False)
-            else:
-                workload = Workload(name, ReplicaSet, pattern, live, scalable=not kind.finishes)
-            self._adopt(workload, [pod for pod in group if pod.spec.node_name or not kind.per_node])
-            yield workload
+            workload = Workload(owner, UnmodelledOwner, first, scalable=not kind.finishes)
+        self._adopt(workload, pods, children)
+        return workload
 
     def add_pod(self, pod: Pod) -> None:
         workload = new_workload(pod)
@@ -71,8 +65,8 @@ class InitialState:
         workload.latest = revisions[-1]
         world.add_workload(workload)
         scheduled_here = world.scheduler.handles(world.variants.examples(revisions[-1])[0].cls)
-        runs = scheduled_here and not workload.kind.recurs
-        world.base[workload] = Pods(Desired(workload.owner, workload.replicas, revisions, sizes) if runs else None)
+        replicas = sum(sizes) if workload.kind.recurs else workload.replicas
+        world.base[workload] = Pods(Desired(workload.owner, replicas, revisions, sizes) if scheduled_here else None)
         counts: Counter[tuple[PodVariant, Phase, int]] = Counter()
         for revision, pod in pods:
             place = self._place(workload, pod)
@@ -117,11 +111,3 @@ def _unfinished(children: Sequence[Object]) -> list[Pod]:
     return sorted(
         (one for one in children if isinstance(one, Pod) and not one.is_finished), key=lambda pod: pod.created
     )
-
-
-def _are_alike(one: Pod, other: Pod) -> bool:
-    def traits(pod: Pod) -> tuple[object, ...]:
-        claims = [volume.persistent_volume_claim for volume in pod.spec.volumes]
-        return pod.metadata.labels, claims, replace(pod.spec, node_name="", volumes=())
-
-    return traits(one) == traits(other)

@@ -16,11 +16,12 @@ from podplan._kube.apiserver.admission.admit import Admission
 from podplan._kube.cluster.pod_class import PodClasses
 from podplan._kube.cluster.state import Cluster
 from podplan._kube.controllers.node_autoscaler import queues
+from podplan._kube.controllers.pod_autoscaler import within_bounds
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.policy import HorizontalPodAutoscaler, PodDisruptionBudget, Service
 from podplan._kube.objects.workloads import Controller
-from podplan._kube.ownership import Ownership
+from podplan._kube.ownership import parent_id
 from podplan._kube.scheduling.scheduler import Scheduler
 from podplan._sources.loaded import Loaded
 from podplan._sources.manifests.inventory import Inventory
@@ -28,7 +29,7 @@ from podplan._wording import counted
 
 
 class Setup:
-    """With `for_check`, an autoscaler's range holds, and a CronJob's run is left for a rehearsal of its own."""
+    """With `for_check`, a CronJob's next run is no part of the deploy: a rule tries it afterwards."""
 
     def __init__(
         self, loaded: Loaded, *, together: bool = False, for_check: bool = False, later: Iterable[Object] = ()
@@ -51,8 +52,8 @@ class Setup:
         """Those that get a new template while they run."""
         self.held_in_range: dict[Workload, None] = {}
         self.for_check = for_check
-        self._discover(Ownership(inventory.objects))
-        self.first_policies = Policies(self.objects)
+        self._discover()
+        self.first_policies = Policies(self.objects, self.world.cluster.storage)
 
     def start(self) -> State:
         """Ask only once every workload and node has been added."""
@@ -99,7 +100,8 @@ class Setup:
             revision.written = True
         if before and revision is not before and workload.kind.rolls:
             self.updated[workload] = None
-        replicas = self._within_range(workload, replicas, first=before is None)
+        if replicas is not None or before is None:
+            replicas = self.within_range(workload, 1 if replicas is None else replicas)
         workload.owner, workload.latest = obj, revision
         workload.replicas = workload.replicas if replicas is None else replicas
         return Spec(obj, revision, replicas, "updated" if before else "created")
@@ -122,21 +124,24 @@ class Setup:
     def modelled(self, workloads: Iterable[Workload]) -> list[Workload]:
         """Those of which a verdict can be given."""
         left_out = {entry.object for entry in self.loaded.not_checked}
-        return [one for one in workloads if self.is_scheduled_here(one) and one.id not in left_out]
+        # The ReplicaSets of a custom resource say all that there is to know about its pods as they are.
+        return [
+            one
+            for one in workloads
+            if self.is_scheduled_here(one) and (one.id if isinstance(one.owner, Pod) else one.owner.id) not in left_out
+        ]
 
-    def _within_range(self, workload: Workload, replicas: int | None, *, first: bool) -> int | None:
+    def within_range(self, workload: Workload, replicas: int) -> int:
+        """The size to which the workload's autoscaler, if it has one, brings that many replicas."""
         autoscaler = self.autoscalers.get(workload.id)
-        asked = 1 if replicas is None and first else replicas
-        # An autoscaler leaves a workload at zero alone.
-        if not (self.for_check and autoscaler and asked and workload.scalable):
-            return replicas
-        held = max(autoscaler.spec.min_replicas, min(asked, autoscaler.spec.max_replicas))
-        if held != asked:
+        held = within_bounds(autoscaler.spec, replicas) if autoscaler and workload.scalable else replicas
+        if held != replicas:
             self.held_in_range[workload] = None
         return held
 
-    def _discover(self, ownership: Ownership) -> None:
-        loaded, world = self.loaded, self.world
+    def _discover(self) -> None:
+        loaded, world, ownership = self.loaded, self.world, self.loaded.ownership
+        unclaimed = dict(ownership.children)
         in_cluster = set(map(id, loaded.cluster.objects))
         has_manifests = any(isinstance(obj, Controller) or _is_unplaced(obj) for obj in loaded.manifests.objects)
 
@@ -144,12 +149,12 @@ class Setup:
             return id(obj) not in in_cluster or (not has_manifests and loaded.namespace in (None, obj.namespace))
 
         for obj in world.inventory.objects:
-            if isinstance(obj, Pod) and obj.is_finished and (ownership.owner_of(obj) or "").startswith("Job/"):
+            if isinstance(obj, Pod) and obj.is_finished and (parent_id(obj) or "").startswith("Job/"):
                 world.finished_jobs[obj.namespace].append(obj)
             if not isinstance(obj, Controller | Pod) or ownership.owner_of(obj):
                 continue
             from_cluster = id(obj) in in_cluster
-            children = ownership.children.pop(obj.id, [])
+            children = unclaimed.pop(obj.id, [])
             if obj.id not in world.workloads:
                 if isinstance(obj, Pod) and (from_cluster or obj.metadata.uid or obj.spec.node_name):
                     if obj.is_finished:
@@ -163,10 +168,10 @@ class Setup:
                 self._deploy(obj)
             if is_asked_about(obj):
                 self.named[world.workloads[obj.id]] = None
-        for owner, children in ownership.children.items():
-            for workload in self.initial.add_orphans(owner, children):
-                if workload.kind.replaces_pods and is_asked_about(children[0]):
-                    self.named[workload] = None
+        for owner, children in unclaimed.items():
+            workload = self.initial.add_orphans(owner, children)
+            if workload and workload.kind.replaces_pods and is_asked_about(children[0]):
+                self.named[workload] = None
 
     def _deploy(self, obj: Controller | Pod) -> None:
         spec = self.define(obj)

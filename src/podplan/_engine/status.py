@@ -7,9 +7,10 @@ from podplan._engine.actors.kubelet import disk_held_elsewhere
 from podplan._engine.actors.registry import steps_of, victims
 from podplan._engine.search.exhaustive import End
 from podplan._engine.state.pods import NOMINATED, STARTING, TERMINATING, UNBOUND, Phase
+from podplan._engine.state.policies import Denial
 from podplan._engine.state.state import State
 from podplan._engine.state.workload import PodVariant, Workload
-from podplan._engine.workloads.creation import Create, Denial, denial
+from podplan._engine.workloads.creation import Create, CreateClaim
 from podplan._engine.workloads.registry import shortfall
 from podplan._kube.controllers.attachment import multi_attach_message
 from podplan._kube.scheduling.plugins.pod_topology_spread import SpreadCounts
@@ -54,7 +55,12 @@ Obstacle = Unplaced | Uncreated | Unattached | Stranded | Churning
 
 
 def is_stuck(end: End[State], workload: Workload) -> bool:
-    return bool(shortfall(end.state, workload) or (end.endless and any(victims(end.state, workload))))
+    return bool(shortfall(end.state, workload)) or any(any(victims(state, workload)) for state in end.cycle)
+
+
+def at_an_eviction(end: End[State], workload: Workload) -> End[State]:
+    """The same end. If it is a loop, it is shown at a moment when one of the workload's pods is about to be evicted."""
+    return end._replace(state=next((state for state in end.cycle if any(victims(state, workload))), end.state))
 
 
 def unplaced(state: State, workload: Workload) -> list[Unplaced]:
@@ -69,7 +75,7 @@ def obstacles(state: State, workload: Workload) -> list[Obstacle]:
     """The most telling first."""
     found: list[Obstacle] = list(unplaced(state, workload))
     for step in steps_of(state, workload):
-        if isinstance(step, Create) and (denied := denial(state, step.variant)):
+        if isinstance(step, Create | CreateClaim) and (denied := step.denial(state)):
             found.append(Uncreated(step.variant, denied))
     for variant, phase, node, _ in state.pods(workload).each((STARTING, TERMINATING)):
         if state.is_down(node):

@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 import msgspec
 
-from podplan._analyses.catalogue import RULES, VERDICTS
+from podplan._analyses.catalogue import CHECK_RULES, RULES, VERDICTS
 from podplan._reports import summary
 from podplan._reports.escape import printable
 from podplan._reports.policy import Policy
@@ -60,6 +60,7 @@ def render_html(report: Report, policy: Policy) -> str:
         outcome=outcome,
         outcome_tone=_OUTCOME_TONES[outcome],
         tally=summary.tally(report, policy),
+        has_verdicts=any(rule in CHECK_RULES for rule in asked),
         rules={name: rule for name, rule in RULES.items() if name in asked},
         verdicts=VERDICTS,
         overview=_overview(report, policy, anchors),

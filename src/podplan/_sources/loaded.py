@@ -1,8 +1,10 @@
 """A command's whole input, read and checked."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
+from podplan._kube.ownership import Ownership
 from podplan._kube.versions import KubeVersion
 from podplan._results import NotChecked
 from podplan._sources.clusters.pools import NodePool
@@ -35,3 +37,7 @@ class Loaded:
     """As `-n` gave it."""
     default_namespace: str | None = None
     """For manifests that name none: that of `-n`, or else of the kubeconfig's context."""
+
+    @cached_property
+    def ownership(self) -> Ownership:
+        return Ownership((*self.cluster.objects, *self.manifests.objects))

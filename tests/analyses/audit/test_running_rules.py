@@ -103,9 +103,9 @@ def test_pods_are_reported_under_their_top_owner_even_if_it_is_not_in_the_input(
     assert found.keys() == {WEB, "Rollout/default/api"}
 
 
-def test_bound_pods_with_no_owner_belong_to_the_workload_that_selects_them():
+def test_a_deployment_adopts_no_pod_that_has_no_owner():
     pods = [b.pod(name, {"app": "web"}, nodeName="node-1") for name in "ab"]
-    assert list(hits("one-zone", nodes(), web(), pods)) == [WEB]
+    assert list(hits("one-zone", nodes(), web(), pods)) == ["Pod/default/a"]
 
 
 def test_what_is_audited(tmp_path):

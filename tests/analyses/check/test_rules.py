@@ -265,12 +265,14 @@ def test_what_an_operator_has_made_is_checked():
 
 
 def test_an_operators_own_pods_are_checked_each_as_it_is():
-    pods = [b.pod("small", {"app": "db"}, nodeName="node-1"), b.pod("large", {"app": "db"}, requests={"cpu": "9"})]
-    results = podplan.check(*THREE, *(owned_by(pod, "Database", "main") for pod in pods)).results
-    assert {one.workload: one.verdict for one in results} == {
-        "Pod/default/small": "never",
-        "Pod/default/large": "always",
-    }
+    small, large = (
+        b.pod("small", {"app": "db"}, nodeName="node-1"),
+        b.pod("large", {"app": "db"}, requests={"cpu": "9"}),
+    )
+    for pods in ((small, large), (large, small)):
+        (found,) = podplan.check(*THREE, *(owned_by(pod, "Database", "main") for pod in pods)).results
+        assert (found.workload, found.verdict) == ("Database/default/main", "always")
+        assert "1 of 2 pods never runs" in found.message
 
 
 def test_a_pools_empty_zones_count_for_the_even_share():

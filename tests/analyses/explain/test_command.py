@@ -38,7 +38,7 @@ def running_deployment():
     )
     web["metadata"]["uid"] = "web"
     labels = {"app": "web", "pod-template-hash": "abc"}
-    replica_set = deployment("web", 2, labels=labels) | {"kind": "ReplicaSet"}
+    replica_set = deployment("web", 2, labels=labels, **web["spec"]["template"]["spec"]) | {"kind": "ReplicaSet"}
     replica_set["metadata"] |= {"name": "web-abc", "labels": labels}
     first = pod("web-abc-1", labels, nodeName="node-1")
     return [*nodes(2), web, owned(replica_set, "Deployment", "web"), owned(first, "ReplicaSet", "web-abc")]

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from conformance.builders import deployment, spread
+from podplan._kube.ownership import Ownership
 from podplan._reports.gate.baseline import apply_baseline, updated
 from podplan._results import Report, Result
 from tests.reports.gate.helpers import SAMPLES, audit, refusal, unspread
@@ -75,7 +76,7 @@ def report_of(verdict, level="error"):
 )
 def test_a_worse_finding_is_new(then, now, accepted):
     entries = updated([], report_of(*then), ["drain-blocked"], [])
-    (result,) = apply_baseline(report_of(*now), entries).results
+    (result,) = apply_baseline(report_of(*now), entries, Ownership(())).results
     assert (result.suppressed == KNOWN) == accepted
 
 

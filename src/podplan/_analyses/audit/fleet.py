@@ -29,7 +29,7 @@ class Fleet:
         """`named` holds the ids to audit, if the user chose any."""
         self.loaded = loaded
         self.objects = (*loaded.cluster.objects, *loaded.manifests.objects)
-        self.workloads = gather_workloads(self.objects)
+        self.workloads = gather_workloads(self.objects, loaded.ownership)
         self._manifest_ids = {obj.id for obj in loaded.manifests.objects}
         self._from_manifests = set(map(id, loaded.manifests.objects))
         self._named = named

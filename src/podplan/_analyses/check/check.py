@@ -146,6 +146,6 @@ class _Check:
 def _chosen(setup: Setup, names: Collection[str]) -> list[Workload]:
     workloads = setup.world.workloads
     try:
-        return list(dict.fromkeys(workloads[workload_id(name, workloads)] for name in names))
+        return list(dict.fromkeys(workloads[workload_id(name, workloads, setup.loaded.ownership)] for name in names))
     except NotFound as error:
         raise InputError.of(str(error), field="--workload") from error

@@ -30,6 +30,8 @@ class CheckContext:
             for workload in setup.named
             if workload.kind.rolls
         }
+        self.restarts_after_updates = True
+        """`fix` turns it off to ask whether one edit can be applied, whatever later rollouts do."""
         self.start = setup.start()
         self.script = setup.script()
         self.relations = Relations(self.world)

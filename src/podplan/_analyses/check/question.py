@@ -61,8 +61,12 @@ class Question:
     def applies(self) -> bool:
         raise NotImplementedError
 
+    def needs_a_deploy(self) -> bool:
+        """Whether it is asked only of the runs in which the workload has deployed."""
+        return True
+
     def starts_from(self, deployed: End[State]) -> bool:
-        return not is_stuck(deployed, self.workload)
+        return not (self.needs_a_deploy() and is_stuck(deployed, self.workload))
 
     def trials(self, deployed: State) -> Sequence[Trial]:
         raise NotImplementedError

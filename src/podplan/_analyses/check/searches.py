@@ -17,6 +17,7 @@ from podplan._engine.search.exhaustive import End, ends, nearest_rest
 from podplan._engine.search.model import ClusterModel, can_be_reduced
 from podplan._engine.state.state import State
 from podplan._engine.state.workload import Workload
+from podplan._engine.status import at_an_eviction, is_stuck
 
 _MOST_USEFUL_SLACK = 60
 _MANY_WORKLOADS = 4
@@ -97,7 +98,7 @@ class Searches:
             for trial in question.trials(deployed.state):
                 for end in self._ends(model, deployed, trial, done):
                     if question.fails(end):
-                        return Failure(deployed, trial, end)
+                        return Failure(deployed, trial, at_an_eviction(end, question.workload))
         return None
 
     def always_fails(self, view: View, budget: Budget) -> bool:
@@ -128,7 +129,8 @@ class Searches:
         return context.tractable[work]
 
     def ever_deploys(self, budget: Budget) -> bool:
-        return any(True for _ in self._deployed(self._model(self.exact, budget)))
+        model = self._model(self.exact, budget)
+        return not all(is_stuck(end, self._question.workload) for end in ends(model, model.start, budget))
 
     def shortest(self, failure: Failure, budget: Budget) -> End[State] | None:
         """A run with the fewest events that is as bad, from the same deploy if the failure comes after one."""

@@ -9,10 +9,9 @@ from podplan._analyses.check.check_context import CheckContext
 from podplan._analyses.check.decide import decide, is_certain
 from podplan._analyses.check.proofs.bounds import ProofContext
 from podplan._analyses.check.question import Question
-from podplan._analyses.check.rules import QUESTIONS
-from podplan._analyses.check.rules.rollout_deadlock import RolloutDeadlock
 from podplan._analyses.check.rules.unschedulable import Unschedulable
 from podplan._analyses.check.sampled_runs import FEW, SampledRuns
+from podplan._analyses.check.workload import ever_deploys, questions_for
 from podplan._analyses.growth import grown
 from podplan._engine.budget import Budget, OutOfBudget
 from podplan._engine.setup import Setup
@@ -116,16 +115,16 @@ class Verdicts:
 
     def _question(self, workload: str, rule: str) -> Question | None:
         if (workload, rule) not in self._questions:
-            subject = self.context.world.workloads[workload]
-            question = QUESTIONS[rule](self._proofs, subject)
-            needs_no_deploy = rule == Unschedulable.rule.name or (
-                rule == RolloutDeadlock.rule.name and self.context.is_rolling(subject)
-            )
-            is_asked = question.applies() and (
-                needs_no_deploy or not self.always_fails(workload, Unschedulable.rule.name)
-            )
-            self._questions[workload, rule] = question if is_asked else None
+            asked = questions_for(self._proofs, self.context.world.workloads[workload], [rule])
+            kept = (one for one in asked if not one.needs_a_deploy() or self._deploys(one))
+            self._questions[workload, rule] = next(kept, None)
         return self._questions[workload, rule]
+
+    def _deploys(self, question: Question) -> bool:
+        name, first = question.workload.id, self._question(question.workload.id, Unschedulable.rule.name)
+        if first is None or self._is_excluded(first) or self._failing_share(first) < 1:
+            return True
+        return not self.always_fails(name, first.rule.name) and ever_deploys(first, self._work)
 
     def _is_excluded(self, question: Question) -> bool:
         key = question.workload.id, question.rule.name

@@ -26,31 +26,28 @@ def questions_for(proofs: ProofContext, workload: Workload, only: Collection[str
 
 
 def results_for(proofs: ProofContext, workload: Workload, only: Collection[str], work: int) -> list[Result]:
-    context = proofs.context
     questions = questions_for(proofs, workload, only)
     if not questions:
         return []
     first = Unschedulable(proofs, workload)
     deploying = decide(first, work) if first.applies() else Answer("never")
-    is_rollout = context.is_rolling(workload) and RolloutDeadlock(proofs, workload).applies()
+    deploys = deploying.likelihood != 1 or (deploying.verdict != "always" and ever_deploys(first, work))
+    # An update that hangs is the rollout's finding.
+    is_update = any(isinstance(one, RolloutDeadlock) and not one.needs_a_deploy() for one in questions)
     results = []
     for question in questions:
-        is_update = is_rollout and isinstance(question, RolloutDeadlock)
         if isinstance(question, Unschedulable):
-            # An update that hangs is the rollout's finding.
-            if not (is_rollout and deploying.failure and (not only or RolloutDeadlock.rule.name in only)):
-                results.append(result_of(question, deploying))
-        elif is_update or _ever_deploys(question, deploying, work):
+            results += [] if is_update and deploying.failure else [result_of(question, deploying)]
+        elif deploys or not question.needs_a_deploy():
             results.append(result_of(question, decide(question, work)))
-    context.forget_own_runs()
+    proofs.context.forget_own_runs()
     return _with_same_causes(results)
 
 
-def _ever_deploys(question: Question, deploying: Answer, work: int) -> bool:
-    if deploying.likelihood != 1:
-        return True
+def ever_deploys(question: Question, work: int) -> bool:
+    """Whether a brief search finds a run in which the workload deploys. Ask it where no sampled run does."""
     try:
-        return deploying.verdict != "always" and Searches(question).ever_deploys(question.context.budget(work // 10))
+        return Searches(question).ever_deploys(question.context.budget(work // 10))
     except OutOfBudget:
         return False
 

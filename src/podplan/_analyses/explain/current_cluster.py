@@ -6,9 +6,11 @@ from contextlib import contextmanager
 
 from podplan._kube.cluster.masks import Mask, members
 from podplan._kube.cluster.pod_class import PodClass, pinned_node
+from podplan._kube.objects.kinds import kind_of
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod
+from podplan._kube.ownership import parent_id
 from podplan._kube.scheduling.named import NamedCluster
 from podplan._kube.scheduling.reasons import Reason
 from podplan._wording import natural_order
@@ -49,7 +51,9 @@ class CurrentCluster:
         return [
             pod
             for pod in self._pods_on[self.node(node).name]
-            if (owner := pod.metadata.controller) and owner.kind in ("DaemonSet", "Node") and not pod.is_terminating
+            if (owner := parent_id(pod))
+            and (kind_of(owner).per_node or owner.startswith("Node/"))
+            and not pod.is_terminating
         ]
 
     def feasible(self, pod: Pod) -> Mask:

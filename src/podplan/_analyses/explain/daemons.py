@@ -9,17 +9,18 @@ from podplan._kube.controllers.daemon_set import should_run
 from podplan._kube.objects.meta import Requirement
 from podplan._kube.objects.node import NodeSelector, NodeSelectorTerm
 from podplan._kube.objects.pod import Pod
-from podplan._kube.objects.workloads import DaemonSet
+from podplan._kube.objects.workloads import Controller
+from podplan._kube.ownership import parent_id
 from podplan._wording import listed
 
 
-def next_daemon(current: CurrentCluster, owner: DaemonSet, pod: Pod) -> tuple[Pod, str]:
+def next_daemon(current: CurrentCluster, owner: Controller, pod: Pod) -> tuple[Pod, str]:
     """The pod for a node that lacks one, by preference a node that it does not fit, and a note on that choice."""
     present = current.named.cluster.node_index.present
     wanted = [node for node in members(present) if should_run(pod.spec, current.node(node))]
     if not wanted:
         return pod, f"{owner.id} makes no pod at all, as its selectors and tolerations suit no node."
-    lacking = mask_of(node for node in wanted if not _has_pod_of(owner, current.daemons(node)))
+    lacking = mask_of(node for node in wanted if owner.id not in map(parent_id, current.daemons(node)))
     if not lacking:
         raise InputError.of(f"{owner.id} already has a pod on every node that it is meant for", file="--pod")
     unfit = current.names(lacking & ~current.feasible(pod))
@@ -28,13 +29,6 @@ def next_daemon(current: CurrentCluster, owner: DaemonSet, pod: Pod) -> tuple[Po
     if others:
         note += f"; those for {listed(others, 3)} {'do not fit either' if unfit else 'fit too'}"
     return _pinned(pod, name), f"{note}."
-
-
-def _has_pod_of(owner: DaemonSet, daemons: list[Pod]) -> bool:
-    return any(
-        (parent := pod.metadata.controller) and f"{parent.kind}/{pod.namespace}/{parent.name}" == owner.id
-        for pod in daemons
-    )
 
 
 def _pinned(pod: Pod, node_name: str) -> Pod:

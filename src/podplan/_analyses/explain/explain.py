@@ -15,7 +15,7 @@ from podplan._kube.apiserver.admission.admit import Admission, Refused
 from podplan._kube.cluster.masks import members
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.pod import Pod
-from podplan._kube.objects.workloads import Controller, DaemonSet
+from podplan._kube.objects.workloads import Controller
 from podplan._kube.scheduling.named import NamedCluster
 from podplan._results import NotChecked
 from podplan._sources.loaded import SCHEDULER_CONFIG, Loaded
@@ -28,8 +28,8 @@ _UNMODELLED_STORAGE = ("CSIStorageCapacity/", "VolumeAttachment/")
 def run_explain(loaded: Loaded, target: str) -> Explanation:
     inventory = loaded.cluster + loaded.manifests
     objects = {obj.id: obj for obj in inventory.objects}
-    asked = find_pod(target, objects, inventory, loaded.default_namespace or "default")
     admission = Admission(list(objects.values()), loaded.version, assume_missing=False)
+    asked = find_pod(target, objects, loaded, admission)
     pod = _admitted(asked.pod, asked.written_in, admission, inventory)
     present = [
         _admitted(obj, obj, admission, inventory) if isinstance(obj, Pod) else obj
@@ -38,7 +38,7 @@ def run_explain(loaded: Loaded, target: str) -> Explanation:
     ]
     current = CurrentCluster(NamedCluster(present, loaded.version, loaded.scheduler_config), present)
     notes = [asked.note] if asked.note else []
-    if isinstance(asked.written_in, DaemonSet):
+    if isinstance(asked.written_in, Controller) and asked.written_in.per_node:
         pod, note = next_daemon(current, asked.written_in, pod)
         notes.append(note)
     kinds = _UNMODELLED_STORAGE if current.named.class_of(pod).claims else ()

@@ -80,10 +80,7 @@ class _Search:
     def _try(self, candidate: Candidate) -> None:
         verifier, finding, draft = self._verifier, self._finding, candidate.draft
         after = verifier.verdicts(draft)
-        is_gone = after.is_safe(*finding)
-        if is_gone and finding.rule == RolloutDeadlock.rule.name:
-            is_gone = Transition(verifier, draft, finding.workload).later_rollouts_finish()
-        if not is_gone:
+        if not after.is_safe(*finding):
             self._extend(candidate, finding)
             return
         regrown = verifier.regrown(draft)

@@ -35,13 +35,6 @@ class Transition:
         self._new = draft.raw(workload)
         self._template = getattr(self._owner, "template_path", ("spec",))
 
-    def later_rollouts_finish(self) -> bool:
-        """Where the fixed manifest is an update, `check` asks about that rollout alone."""
-        context = self._verifier.verdicts(self._draft).context
-        if context.world.workloads[self._workload] not in context.setup.updated:
-            return True
-        return self._finishes([self._new, self._restarted(self._new)])
-
     def is_held_by_disks(self) -> bool:
         """Disks stay where the old pods were, so a rule that suits a first deploy may not suit the pods that exist."""
         before = self._verifier.start.raw(self._workload)

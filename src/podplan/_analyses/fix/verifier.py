@@ -74,9 +74,9 @@ class Verifier:
         """Whether the workload's versions, applied in turn, are shown to finish."""
         key = draft.key + msgspec.json.encode([workload, history])
         if key not in self._rehearsed:
-            self._rehearsed[key] = self._examine_draft(draft, {workload: history}).is_safe(
-                workload, RolloutDeadlock.rule.name
-            )
+            verdicts = self._examine_draft(draft, {workload: history})
+            verdicts.context.restarts_after_updates = False
+            self._rehearsed[key] = verdicts.is_safe(workload, RolloutDeadlock.rule.name)
         return self._rehearsed[key]
 
     def _examine_draft(self, draft: Draft, history: Mapping[str, Sequence[Raw]]) -> Verdicts:

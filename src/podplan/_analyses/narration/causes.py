@@ -7,6 +7,7 @@ from podplan._analyses.narration.exclusions import Exclusion, exclusions
 from podplan._engine.actors.drain import still_listed
 from podplan._engine.actors.eviction import refusal, status_of
 from podplan._engine.state.pods import READY, RUNNING
+from podplan._engine.state.policies import Denial
 from podplan._engine.state.state import State
 from podplan._engine.state.workload import PodVariant, Workload
 from podplan._engine.status import (
@@ -78,6 +79,9 @@ def _explain(state: State, obstacle: Obstacle, pod: str) -> Cause:
             return Cause(f"The {pod} names the node {variant.node_name}, which {problem}.", blame=(blame,))
         case Unplaced():
             return _no_node(state, obstacle, pod)
+        case Uncreated(denial=Denial(quota=quota, claim=name)) if quota and name:
+            sentence = f"The {pod} never runs: the ResourceQuota {quota.name} has no room for its claim {name}."
+            return Cause(sentence, blame=(Blame(quota, ("spec", "hard"), "refuses the claim"),))
         case Uncreated(denial=denial) if denial.quota:
             blame = Blame(denial.quota, ("spec", "hard"), "refuses the pod")
             problem = (

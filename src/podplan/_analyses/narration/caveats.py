@@ -16,7 +16,6 @@ from podplan._results import NotChecked
 from podplan._wording import listed
 
 _PAIRS_TRIED = 20_000
-_QUOTAS_ON_OTHER_OBJECTS = ("storage", "persistentvolumeclaims", "count/replicasets", "count/jobs")
 
 
 def assumptions(setup: Setup) -> tuple[str, ...]:
@@ -31,7 +30,7 @@ def not_checked(setup: Setup) -> tuple[NotChecked, ...]:
 def _about_workloads(setup: Setup) -> Iterator[str]:
     named = list(setup.named)
     own: defaultdict[str | None, list[Workload]] = defaultdict(list)
-    for workload in named:
+    for workload in (*named, *(one for one in setup.world.base if not one.kind.rolls)):
         own[controller_of(workload).assumption()].append(workload)
     groups: list[tuple[Iterable[Workload], str]] = [
         (setup.held_in_range, "The replicas of {} are brought within the HorizontalPodAutoscaler's range."),
@@ -44,10 +43,6 @@ def _about_workloads(setup: Setup) -> Iterator[str]:
         (
             (one for one in named if one.injected),
             "New pods of {} get the containers and rules that admission added to those that run.",
-        ),
-        (
-            (one for one in setup.world.base if isinstance(one.owner, Pod) and one.kind.replaces_pods),
-            "The controllers of {} are not in the input, and replace a lost pod with one like it.",
         ),
     ]
     for workloads, sentence in groups:
@@ -121,14 +116,8 @@ def _left_out(setup: Setup) -> Iterator[NotChecked]:
                 yield NotChecked(object=workload.id, why=why)
     for pod in setup.initial.misplaced:
         yield NotChecked(object=pod.id, why=f"its node, {pod.spec.node_name}, is not in the input")
-    policies = setup.first_policies
-    makers = (one for one in setup.named if one.owner.claim_templates)
-    with_claims = {workload.namespace for workload in makers}
     for namespace in dict.fromkeys(workload.namespace for workload in setup.named):
-        for quota in policies.quotas(namespace):
-            words = _QUOTAS_ON_OTHER_OBJECTS if namespace in with_claims else _QUOTAS_ON_OTHER_OBJECTS[2:]
-            names = [
-                name for name in quota.spec.hard if "ephemeral" not in name and any(word in name for word in words)
-            ]
-            if names:
-                yield NotChecked(object=quota.id, why=f"only limits on pods are modelled, and not {listed(names)}")
+        for quota in setup.first_policies.quotas(namespace):
+            if names := [name for name in quota.spec.hard if name.startswith(("count/replicasets", "count/jobs"))]:
+                why = f"only limits on pods and claims are modelled, and not {listed(names)}"
+                yield NotChecked(object=quota.id, why=why)

@@ -187,7 +187,7 @@ class _Wording:
             f"a {variant.workload.name} pod"
             if variant.workload is not own.workload
             else "another replica"
-            if variant.revision is own.revision
+            if variant.revision is own.revision or not own.workload.kind.rolls
             else "an old pod"
             for variant in variants
         )

@@ -102,7 +102,13 @@ def _steps(start: State, events: list[Event], workloads: Collection[Workload], s
 def _describe(world: World, event: Event, moves: list[Move], revisions: dict[Workload, set[int]]) -> str:
     def pods(variant: PodVariant, count: int) -> str:
         workload, seen = variant.workload, revisions[variant.workload]
-        age = "" if len(seen) == 1 else "new " if variant.revision.number == max(seen) else "old "
+        age = (
+            ""
+            if len(seen) == 1 or not workload.kind.rolls
+            else "new "
+            if variant.revision.number == max(seen)
+            else "old "
+        )
         if workload.kind.has_ordinals or not workload.kind.replaces_pods:
             return f"{age}{variant.pod.name}"
         if count == 1:

@@ -16,6 +16,7 @@ from podplan._kube.objects.labels import HOSTNAME
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod
+from podplan._kube.objects.policy import HorizontalPodAutoscaler
 from podplan._kube.objects.storage import PersistentVolumeClaim
 from podplan._kube.objects.workloads import Controller
 from podplan._sources.manifests.inventory import Inventory
@@ -67,7 +68,7 @@ class Script:
             case "restart", [name]:
                 self.actions.append(Apply(stage, (self._restart(self._workload(name)),)))
             case "scale", [name, count]:
-                self.actions.append(Apply(stage, (self._scale(self._workload(name), count),)))
+                self.actions += (Apply(stage, (spec,)) for spec in self._scale(self._workload(name), count))
             case "apply", [_, *_]:
                 self._apply(stage, self._files[rest.strip()])
             case "drain", [name]:
@@ -90,13 +91,14 @@ class Script:
         workload.latest = spec.revision
         return spec
 
-    def _scale(self, workload: Workload, count: str) -> Spec:
+    def _scale(self, workload: Workload, count: str) -> list[Spec]:
         if isinstance(workload.owner, Pod) or not workload.scalable:
             raise _BadStep(f"a {workload.owner.kind} cannot be scaled")
         if not (count.isascii() and count.isdigit() and len(count) < 10 and int(count) <= MAX_REPLICAS):
             raise _BadStep(f"the number of replicas must be a whole number from 0 to {MAX_REPLICAS:,}")
-        workload.replicas = max(workload.replicas, int(count))
-        return self._setup.scale(workload, int(count))
+        sizes = dict.fromkeys((int(count), self._setup.within_range(workload, int(count))))
+        workload.replicas = max(workload.replicas, *sizes)
+        return [self._setup.scale(workload, size) for size in sizes]
 
     def _apply(self, stage: str, inventory: Inventory) -> None:
         setup = self._setup
@@ -108,11 +110,12 @@ class Script:
             if not isinstance(obj, Controller | Pod) and current.get(obj.id) != obj
         ]
         if changes:
+            setup.autoscalers |= {obj.target_id: obj for _, obj in changes if isinstance(obj, HorizontalPodAutoscaler)}
             setup.objects = list((current | {after.id: after for _, after in changes}).values())
             setup.admission = Admission(setup.objects, setup.loaded.version, not setup.loaded.whole_cluster)
             for _, obj in changes:
                 self._make_room_for(obj)
-            self.actions.append(Put(stage, tuple(changes), Policies(setup.objects)))
+            self.actions.append(Put(stage, tuple(changes), Policies(setup.objects, self._world.cluster.storage)))
         specs = [setup.define(obj) for obj in inventory.objects if isinstance(obj, Controller | Pod)]
         setup.named |= dict.fromkeys(spec.workload for spec in specs)
         self.actions += setup.in_order(stage, [spec for spec in specs if setup.is_scheduled_here(spec.workload)])
@@ -126,7 +129,7 @@ class Script:
             self._world.variants.later_claims[claim_key(obj)] = obj
 
     def _workload(self, name: str) -> Workload:
-        workload = self._world.workloads[workload_id(name, self._world.workloads)]
+        workload = self._world.workloads[workload_id(name, self._world.workloads, self._setup.loaded.ownership)]
         if not self._setup.is_scheduled_here(workload):
             raise _BadStep(f"{workload.id} names another scheduler, so its pods cannot be placed")
         self._setup.named[workload] = None

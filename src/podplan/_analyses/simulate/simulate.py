@@ -25,7 +25,7 @@ from podplan._engine.setup import Setup
 from podplan._engine.state.pods import BOUND, NO_PODS
 from podplan._engine.state.state import State
 from podplan._engine.state.workload import Workload
-from podplan._engine.status import is_stuck, kubernetes_says, unplaced
+from podplan._engine.status import at_an_eviction, is_stuck, kubernetes_says, unplaced
 from podplan._results import Outcome, PendingPods, Simulation
 from podplan._sources.loaded import Loaded
 from podplan._sources.manifests.inventory import Inventory
@@ -133,7 +133,7 @@ class _Outcomes:
                 placement=self._named(placement),
                 stuck=culprit is not None,
                 pending=pending,
-                message=self._why(state, culprit) if culprit else None,
+                message=self._why(at_an_eviction(end, culprit).state, culprit) if culprit else None,
                 endless=end.endless,
                 nodes_added=added,
             )

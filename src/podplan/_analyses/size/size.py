@@ -20,6 +20,7 @@ from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.quantity import canonical
 from podplan._kube.objects.workloads import ControllerRevision
+from podplan._kube.ownership import parent_id
 from podplan._sources.loaded import Loaded
 from podplan._sources.manifests.inventory import Inventory
 from podplan._sources.manifests.limits import MAX_NODES
@@ -188,9 +189,7 @@ def _to_deploy(loaded: Loaded) -> Loaded:
     latest = {obj.id: obj for obj in everything.objects if not isinstance(obj, Node | ControllerRevision)}
     kept = []
     for obj in latest.values():
-        owner = obj.metadata.controller
-        is_made = owner is not None and f"{owner.kind}/{obj.namespace}/{owner.name}" in latest
-        if not is_made and not (isinstance(obj, Pod) and (obj.spec.node_name or obj.is_finished)):
+        if parent_id(obj) not in latest and not (isinstance(obj, Pod) and (obj.spec.node_name or obj.is_finished)):
             kept.append(obj)
     return replace(
         loaded,

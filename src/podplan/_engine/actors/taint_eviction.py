@@ -36,6 +36,7 @@ class TaintEvictor(Actor):
 
 class Expire(Step):
     action = "expire"
+    may_loop = True
 
     def __init__(self, victims: list[Victim]) -> None:
         self.victims = victims

@@ -127,7 +127,12 @@ class PartialOrder:
         """Whether it no longer matters which of a Deployment's old pods go when."""
         pods = self.state.pods(workload)
         desired = pods.desired
-        if desired is None or not workload.kind.has_replica_sets or self.preemption or pods.listed:
+        if (
+            desired is None
+            or not (workload.kind.has_replica_sets and workload.kind.rolls)
+            or self.preemption
+            or pods.listed
+        ):
             return False
         new = self.state.world.variants.new(desired.newest)
         if new.shared_disks or any(self.state.is_down(node) for _, _, node, _ in pods.each((STARTING,))):

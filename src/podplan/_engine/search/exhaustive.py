@@ -26,7 +26,12 @@ class End(NamedTuple, Generic[S]):
     """Where a run stays: at rest, or `endless`, in a cycle that no step leaves."""
 
     state: S
-    endless: bool = False
+    cycle: tuple[S, ...] = ()
+    """The states that an endless run goes round."""
+
+    @property
+    def endless(self) -> bool:
+        return bool(self.cycle)
 
 
 @dataclass(slots=True)
@@ -47,10 +52,12 @@ def ends(model: TransitionSystem[S], start: S, budget: Budget, done: set[Hashabl
     """
     done = set() if done is None else done
     open_order: dict[Hashable, int] = {}
+    open_states: list[S] = []
     path: list[_Visit[S]] = []
 
     def enter(state: S, key: Hashable) -> None:
         order = open_order[key] = len(open_order)
+        open_states.append(state)
         path.append(_Visit(state, order, iter(model.successors(state)), order))
 
     if (start_key := model.key(start)) not in done:
@@ -75,7 +82,8 @@ def ends(model: TransitionSystem[S], start: S, budget: Budget, done: set[Hashabl
                 path[-1].has_exit |= visit.has_exit
                 continue
             if not visit.has_exit:
-                yield End(visit.state, endless=visit.has_step)
+                yield End(visit.state, tuple(open_states[visit.order :]) if visit.has_step else ())
+            del open_states[visit.order :]
             while len(open_order) > visit.order:
                 done.add(open_order.popitem()[0])
             if path:

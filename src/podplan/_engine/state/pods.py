@@ -1,12 +1,13 @@
 """One workload's part of a state: what is asked for, and which pods are where."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from podplan._engine.state.workload import PodVariant, Revision
 from podplan._kube.cluster.storage import ClaimBinding
 from podplan._kube.objects.pod import Pod
+from podplan._kube.objects.storage import PersistentVolumeClaim
 from podplan._kube.objects.workloads import Controller
 
 Phase = Literal["pending", "nominated", "starting", "ready", "doomed", "lost", "terminating"]
@@ -46,7 +47,7 @@ class Desired(NamedTuple):
 
 
 class Pods:
-    __slots__ = ("desired", "groups", "listed", "provisioning", "volumes")
+    __slots__ = ("claims", "desired", "groups", "listed", "provisioning", "volumes")
 
     def __init__(self, desired: Desired | None = None) -> None:
         self.desired = desired
@@ -54,6 +55,8 @@ class Pods:
         """Pods by node. Nothing empty is kept."""
         self.volumes: dict[str, ClaimBinding] = {}
         """The claims that placing these pods has bound."""
+        self.claims: Mapping[str, PersistentVolumeClaim] = {}
+        """The claims that the controller has made, where a quota counts them. A change replaces the mapping."""
         self.provisioning: tuple[ClaimBinding, ...] = ()
         """Disks that are still being made. Until then, other pods of the claim can go only to the first one's node."""
         self.listed: dict[PodVariant, int] = {}
@@ -63,6 +66,7 @@ class Pods:
         twin = Pods(self.desired)
         twin.groups = {slot: nodes.copy() for slot, nodes in self.groups.items()}
         twin.volumes = self.volumes.copy()
+        twin.claims = self.claims
         twin.provisioning = self.provisioning
         twin.listed = self.listed.copy()
         return twin

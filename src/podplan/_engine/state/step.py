@@ -17,6 +17,8 @@ class Step:
 
     action: str
     workload: Workload | None = None
+    may_loop = False
+    """Whether a run can take it over and over, as when an actor evicts pods unasked."""
     symmetric = True
     """Whether options on interchangeable nodes lead to interchangeable states."""
 

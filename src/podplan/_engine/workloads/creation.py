@@ -2,21 +2,18 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import partial
 from random import Random
-from typing import NamedTuple
 
 from podplan._engine.state.pods import PENDING
+from podplan._engine.state.policies import Denial
 from podplan._engine.state.state import State
 from podplan._engine.state.step import Option, Step
 from podplan._engine.state.workload import PodVariant, Workload
+from podplan._kube.cluster.storage import claim_key
 from podplan._kube.controllers import quota
 from podplan._kube.objects.policy import ResourceQuota
-
-
-class Denial(NamedTuple):
-    message: str
-    """The API server's."""
-    quota: ResourceQuota | None
+from podplan._kube.objects.storage import PersistentVolumeClaim
 
 
 class Create(Step):
@@ -30,7 +27,21 @@ class Create(Step):
         self.by_chance = by_chance
 
     def options(self, state: State) -> Sequence[Option]:
-        return [] if denial(state, self.variant) else [(node, None) for node in self.wanted]
+        return [] if self.denial(state) else [(node, None) for node in self.wanted]
+
+    def denial(self, state: State) -> Denial | None:
+        """Why the API server would refuse one more such pod."""
+        variant, policies = self.variant, state.policies
+        if variant.refusal:
+            verb = "is invalid" if variant.refusal.invalid else "is forbidden"
+            return Denial(f'pods "{variant.pod.name}" {verb}: {variant.refusal.message}', None)
+        for limit in policies.quotas(variant.cls.namespace):
+            asked = policies.usage(limit, variant)
+            if why := quota.unspecified(limit, variant.cls.spec) or quota.excess(
+                limit, quota_used(state, limit), asked
+            ):
+                return Denial(f'pods "{variant.pod.name}" is forbidden: {why}', limit)
+        return refused_claim(state, variant)
 
     def take(self, state: State, option: Option) -> None:
         self._create(state, {option[0]: 1})
@@ -55,25 +66,43 @@ class Create(Step):
             pods.desired = pods.desired._replace(replicas=0)  # Nothing makes a bare pod a second time.
 
 
+class CreateClaim(Step):
+    """A controller makes a claim that its next pod needs. It is a step of its own only under a quota."""
+
+    action = "create-claim"
+
+    def __init__(self, variant: PodVariant, claim: PersistentVolumeClaim) -> None:
+        self.variant = variant
+        self.workload: Workload = variant.workload
+        self.claim = claim
+
+    def options(self, state: State) -> Sequence[Option]:
+        return [] if self.denial(state) else super().options(state)
+
+    def denial(self, state: State) -> Denial | None:
+        return state.policies.claim_denial(self.claim, partial(quota_used, state))
+
+    def take(self, state: State, option: Option) -> None:
+        state.begin(self.action, self.workload, f"the claim {self.claim.name} is created")
+        pods = state.edit(self.workload)
+        pods.claims = {**pods.claims, claim_key(self.claim): self.claim}
+
+
+def refused_claim(state: State, variant: PodVariant) -> Denial | None:
+    """The refusal of a claim that the input declares and the pod mounts, if there is one."""
+    refused = state.policies.refused_claims
+    return next((refused[use.claim] for use in variant.cls.claims if use.claim in refused), None)
+
+
 def is_rationed(state: State, variant: PodVariant) -> bool:
     return bool(state.policies.quotas(variant.cls.namespace))
 
 
-def denial(state: State, variant: PodVariant) -> Denial | None:
-    """Why the API server would refuse one more such pod."""
-    if variant.refusal:
-        verb = "is invalid" if variant.refusal.invalid else "is forbidden"
-        return Denial(f'pods "{variant.pod.name}" {verb}: {variant.refusal.message}', None)
-    for limit in state.policies.quotas(variant.cls.namespace):
-        asked = state.policies.usage(limit, variant)
-        if cause := quota.unspecified(limit, variant.cls.spec) or quota.excess(limit, quota_used(state, limit), asked):
-            return Denial(f'pods "{variant.pod.name}" is forbidden: {cause}', limit)
-    return None
-
-
 def quota_used(state: State, limit: ResourceQuota) -> Counter[str]:
-    used: Counter[str] = Counter()
+    used = state.policies.fixed_usage[limit.id].copy()
     for workload in state.world.in_namespace[limit.namespace]:
+        for claim in state.pods(workload).claims.values():
+            used.update(state.policies.claim_usage(limit, claim))
         for (variant, _), nodes in state.pods(workload).groups.items():
             count = sum(nodes.values())
             for name, value in state.policies.usage(limit, variant).items():

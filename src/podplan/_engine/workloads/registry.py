@@ -6,10 +6,12 @@ from podplan._engine.state.state import State
 from podplan._engine.state.workload import Workload
 from podplan._engine.workloads.bare_pod import BarePodController
 from podplan._engine.workloads.controller import WorkloadController
+from podplan._engine.workloads.cron_job import CronJobController
 from podplan._engine.workloads.daemon_set import DaemonSetController
 from podplan._engine.workloads.deployment import DeploymentController
 from podplan._engine.workloads.replica_set import ReplicaSetController
 from podplan._engine.workloads.stateful_set import StatefulSetController
+from podplan._engine.workloads.unmodelled_owner import UnmodelledOwner, UnmodelledOwnerController
 from podplan._kube.objects.pod import Pod, WorkloadObject
 from podplan._kube.objects.workloads import (
     CronJob,
@@ -28,8 +30,9 @@ CONTROLLERS: dict[type[WorkloadObject], type[WorkloadController[Any]]] = {
     ReplicaSet: ReplicaSetController,
     ReplicationController: ReplicaSetController,
     Job: ReplicaSetController,
-    CronJob: ReplicaSetController,
+    CronJob: CronJobController,
     Pod: BarePodController,
+    UnmodelledOwner: UnmodelledOwnerController,
 }
 
 

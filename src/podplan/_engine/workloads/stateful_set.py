@@ -7,7 +7,7 @@ from podplan._engine.state.state import State
 from podplan._engine.state.step import Step
 from podplan._engine.state.workload import PodVariant
 from podplan._engine.workloads.controller import Adopted
-from podplan._engine.workloads.creation import Create
+from podplan._engine.workloads.creation import Create, CreateClaim
 from podplan._engine.workloads.members import Delete, MemberController
 from podplan._kube.apiserver.admission.admit import Admission
 from podplan._kube.cluster.storage import claim_key
@@ -41,7 +41,12 @@ class StatefulSetController(MemberController[StatefulSet]):
         planned = plan(spec, desired.replicas, members, state.world.cluster.version)
         for ordinal in planned.create:
             revision = newest if gets_new_template(spec, ordinal) else desired.revisions[0]
-            yield Create(state.world.variants.new(revision, ordinal), {NOWHERE: 1})
+            variant = state.world.variants.new(revision, ordinal)
+            claims = state.policies.rationed_claims(revision.owner, ordinal)
+            missing: list[Step] = [
+                CreateClaim(variant, claim) for claim in claims if claim_key(claim) not in pods.claims
+            ]
+            yield from missing or [Create(variant, {NOWHERE: 1})]
         if planned.delete:
             places = {one.ordinal: (one, phase, next(iter(nodes))) for (one, phase), nodes in pods.groups.items()}
             yield from (Delete([places[ordinal]]) for ordinal in planned.delete)
@@ -53,6 +58,8 @@ class StatefulSetController(MemberController[StatefulSet]):
             if scaled_away and owner.spec.persistent_volume_claim_retention_policy.when_scaled == "Delete":
                 for claim in claims_from(owner, variant.ordinal):
                     state.release_volume(self.workload, claim_key(claim))
+                    pods = state.edit(self.workload)
+                    pods.claims = {key: one for key, one in pods.claims.items() if key != claim_key(claim)}
 
     def shortfall(self, state: State, pods: Pods, desired: Desired) -> int:
         spec = self.owner(desired).spec

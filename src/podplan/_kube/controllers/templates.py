@@ -1,6 +1,7 @@
 """The pods and claims that controllers make from their templates, before admission."""
 
 import hashlib
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -118,3 +119,10 @@ def claims_from(owner: Controller | Pod, ordinal: int) -> list[PersistentVolumeC
         for template, volume in zip(owner.claim_templates, claim_volumes(owner, ordinal), strict=True)
         if volume.persistent_volume_claim
     ]
+
+
+def ephemeral_claims(pod: Pod) -> Iterator[PersistentVolumeClaim]:
+    for volume in pod.spec.volumes:
+        if template := volume.ephemeral and volume.ephemeral.volume_claim_template:
+            metadata = replace(template.metadata, name=f"{pod.name}-{volume.name}", namespace=pod.namespace)
+            yield PersistentVolumeClaim(metadata=metadata, spec=template.spec)

@@ -3,7 +3,7 @@
 from podplan._kube.objects import policy, storage, workloads
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.node import Node
-from podplan._kube.objects.pod import Pod
+from podplan._kube.objects.pod import Pod, WorkloadObject
 
 KINDS: dict[str, type[Object]] = {
     kind.__name__: kind
@@ -33,3 +33,9 @@ KINDS: dict[str, type[Object]] = {
         policy.HorizontalPodAutoscaler,
     )
 }
+
+
+def kind_of(workload: str) -> type[WorkloadObject]:
+    """The kind in a workload's id. A kind that podplan does not know has only the default traits."""
+    kind = KINDS.get(workload.partition("/")[0], WorkloadObject)
+    return kind if issubclass(kind, WorkloadObject) else WorkloadObject

@@ -196,6 +196,10 @@ class WorkloadObject(Object, frozen=True, kw_only=True):
         return 1
 
     @property
+    def is_finished(self) -> bool:
+        return False
+
+    @property
     def claim_templates(self) -> tuple[ClaimTemplate, ...]:
         return ()
 

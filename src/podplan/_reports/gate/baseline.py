@@ -10,8 +10,9 @@ import msgspec
 
 from podplan._analyses.catalogue import AUDIT_RULES, CHECK_RULES
 from podplan._atomic import write_atomically
+from podplan._kube.ownership import Ownership
 from podplan._reports.gate.stored import Stored, read_stored
-from podplan._reports.gate.suppress import NOT_CHECKED, suppress
+from podplan._reports.gate.suppress import NOT_CHECKED, known_as, suppress
 from podplan._results import Level, NotChecked, Report, Result
 
 _FORMAT_VERSION = 1
@@ -57,17 +58,18 @@ def write_baseline(path: Path, entries: Iterable[Entry]) -> None:
     write_atomically(path, document.encode())
 
 
-def apply_baseline(report: Report, entries: Iterable[Entry]) -> Report:
+def apply_baseline(report: Report, entries: Iterable[Entry], ownership: Ownership) -> Report:
     """Each entry accepts one finding that is no worse than it was."""
     unused = defaultdict(list)
     for entry in entries:
         unused[entry.key].append(entry)
 
     def excuse(found: Entry) -> str | None:
-        known = next((entry for entry in unused[found.key] if entry.covers(found)), None)
+        keys = ((name, *found.key[1:]) for name in known_as(ownership, found.workload, found.rule))
+        known = next((entry for key in keys for entry in unused[key] if entry.covers(found)), None)
         if known is None:
             return None
-        unused[found.key].remove(known)
+        unused[known.key].remove(known)
         return _ACCEPTED
 
     return suppress(report, lambda result: excuse(_of_result(result)), lambda gap: excuse(_of_gap(gap)))

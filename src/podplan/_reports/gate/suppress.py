@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from podplan._analyses.catalogue import AUDIT_RULES
+from podplan._kube.ownership import Ownership
 from podplan._results import NotChecked, Report, Result
 
 NOT_CHECKED = "not-checked"
@@ -27,3 +29,9 @@ def suppress(
         not_checked=tuple(gap for gap, reason in gaps if not reason),
         assumptions=(*report.assumptions, *accepted),
     )
+
+
+def known_as(ownership: Ownership, workload: str, rule: str) -> list[str]:
+    """The ids by which a waiver or the baseline may name the workload."""
+    former = ownership.former_audit_ids if rule in AUDIT_RULES else ownership.former_ids
+    return [workload, *former(workload)]

@@ -10,7 +10,7 @@ from podplan._kube.objects.labels import WAIVER_PREFIX
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.workloads import Controller
 from podplan._reports.gate.stored import Stored
-from podplan._reports.gate.suppress import NOT_CHECKED, suppress
+from podplan._reports.gate.suppress import NOT_CHECKED, known_as, suppress
 from podplan._results import Report
 from podplan._sources.loaded import Loaded
 
@@ -46,10 +46,11 @@ def apply_waivers(report: Report, loaded: Loaded, configured: Sequence[Waiver] =
     latest = {obj.id: obj for inventory in (loaded.cluster, loaded.manifests) for obj in inventory.objects}
 
     def excuse(workload: str, rule: str) -> str | None:
-        own = [waiver for _, waiver in _annotated(latest[workload])] if workload in latest else []
-        for waiver in (*own, *configured):
-            if waiver.rule == rule and fnmatchcase(workload, waiver.workload) and not waiver.fault():
-                return f"waived: {waiver.reason.strip()}"
+        for name in known_as(loaded.ownership, workload, rule):
+            own = [waiver for _, waiver in _annotated(latest[name])] if name in latest else []
+            for waiver in (*own, *configured):
+                if waiver.rule == rule and fnmatchcase(name, waiver.workload) and not waiver.fault():
+                    return f"waived: {waiver.reason.strip()}"
         return None
 
     return suppress(

@@ -3,7 +3,11 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
+import msgspec
+
 from podplan._kube.objects.labels import DEPLOYMENT_REVISION, POD_TEMPLATE_HASH
+from podplan._kube.objects.meta import ObjectMeta
+from podplan._kube.ownership import deployment_behind
 from podplan._servers.notices import condition_of
 from podplan._servers.sandbox.api.conform import conform
 from podplan._servers.sandbox.api.registry import Registry
@@ -11,7 +15,7 @@ from podplan._servers.sandbox.api.resources import CONTROLLER_REVISIONS, PODS, R
 from podplan._servers.sandbox.api.schema import shape_of
 from podplan._servers.sandbox.api.store import with_metadata
 from podplan._servers.sandbox.control.deployment import replica_set_for, revision_of
-from podplan._servers.sandbox.control.index import controller_of, labels_of, name_of, namespace_of, owners_of, uid_of
+from podplan._servers.sandbox.control.index import labels_of, name_of, namespace_of, owners_of, uid_of
 from podplan._servers.sandbox.control.pod_status import is_active
 
 _OF_ONE_POD = ("nodeName", "ephemeralContainers")
@@ -41,11 +45,12 @@ def _pods_without_replica_set(api: Registry) -> dict[tuple[str, str], dict[str, 
     """By the namespace and name of the Deployment that their names point to, then by revision hash."""
     found: defaultdict[tuple[str, str], dict[str, list[Json]]] = defaultdict(dict)
     for pod in api.list(PODS):
-        owner, digest = controller_of(pod), labels_of(pod).get(POD_TEMPLATE_HASH)
-        if not (owner and owner["kind"] == REPLICA_SETS.kind and owner["name"].endswith(f"-{digest}") and digest):
-            continue
-        if not api.get(REPLICA_SETS, namespace_of(pod), owner["name"]):
-            found[namespace_of(pod), owner["name"].removesuffix(f"-{digest}")].setdefault(digest, []).append(pod)
+        name, digest = (
+            deployment_behind(msgspec.convert(pod["metadata"], ObjectMeta)),
+            labels_of(pod).get(POD_TEMPLATE_HASH, ""),
+        )
+        if name and not api.get(REPLICA_SETS, namespace_of(pod), f"{name}-{digest}"):
+            found[namespace_of(pod), name].setdefault(digest, []).append(pod)
     return found
 
 

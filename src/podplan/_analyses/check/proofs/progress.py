@@ -1,5 +1,7 @@
 """Shows that a workload's pods are always created, placed and started, or that some never are."""
 
+from collections import Counter
+
 from podplan._analyses.check.proofs.bounds import Bounds, Disturbance, ProofContext
 from podplan._analyses.check.proofs.disks import claims_are_all_new, disk_reaches, has_only_its_own_claims
 from podplan._analyses.check.proofs.room import Room
@@ -7,7 +9,7 @@ from podplan._engine.actors.scheduler import may_preempt
 from podplan._engine.reductions import relations as ways
 from podplan._engine.state.pods import BOUND, NO_PODS, UNBOUND
 from podplan._engine.state.workload import PodVariant, Revision, Workload
-from podplan._engine.workloads.creation import quota_used
+from podplan._engine.workloads.creation import quota_used, refused_claim
 from podplan._kube.cluster.masks import EVERY_NODE, members
 from podplan._kube.controllers import quota
 from podplan._kube.controllers.node_autoscaler import may_bring_node
@@ -90,6 +92,7 @@ def never_fits(proofs: ProofContext, revision: Revision, pods: int | None, distu
         or variant.node_name
         or variant.cls.claims
         or has_affinity
+        or (len(workload.revisions) > 1 and not workload.kind.rolls)
         or may_preempt(bounds.state, variant)
     ):
         return False
@@ -135,7 +138,8 @@ def never_fits(proofs: ProofContext, revision: Revision, pods: int | None, distu
 def _distinct_variants(bounds: Bounds, revision: Revision, replicas: int) -> list[PodVariant]:
     variants, owner, workload = bounds.state.world.variants, revision.owner, revision.workload
     # Only a Deployment is sure to clear away an old pod that waits, and to make no more like it.
-    revisions = [revision] if workload.kind.has_replica_sets else workload.revisions[: revision.number]
+    clears = workload.kind.has_replica_sets and workload.kind.rolls
+    revisions = [revision] if clears else workload.revisions[: revision.number]
     waiting = [variant for variant, phase in bounds.state.world.base.get(workload, NO_PODS).groups if phase in UNBOUND]
     if not owner.has_ordinals or not (owner.claim_templates or variants.identity_matters):
         return [*waiting, *(variant for one in revisions for variant in variants.examples(one))]
@@ -172,10 +176,10 @@ def _with_victims_freed(proofs: ProofContext, bounds: Bounds, threats: list[int]
 
 def _is_admitted(bounds: Bounds, variant: PodVariant, siblings: int) -> bool:
     state = bounds.state
-    if variant.refusal or variant.node_name:
+    if variant.refusal or variant.node_name or refused_claim(state, variant):
         return False
     for limit in state.policies.quotas(variant.cls.namespace):
-        used = quota_used(state, limit)
+        used, claimed = quota_used(state, limit), Counter[str]()
         for workload, pods in {**bounds.floating, variant.workload: siblings}.items():
             if workload.namespace == limit.namespace:
                 copies = (
@@ -183,7 +187,11 @@ def _is_admitted(bounds: Bounds, variant: PodVariant, siblings: int) -> bool:
                 )
                 usages = [state.policies.usage(limit, other) for other in state.world.variants.of(workload)]
                 used.update({name: copies * max(one.get(name, 0) for one in usages) for name in limit.spec.hard})
-        if quota.refusal(limit, used, variant.cls.spec):
+                for ordinal in workload.owner.ordinals(max(workload.replicas, pods + (workload is variant.workload))):
+                    for claim in state.policies.rationed_claims(workload.owner, ordinal):
+                        claimed.update(state.policies.claim_usage(limit, claim))
+        asked = claimed + Counter(state.policies.usage(limit, variant))
+        if quota.unspecified(limit, variant.cls.spec) or quota.excess(limit, used, asked):
             return False
     return True
 

@@ -43,7 +43,7 @@ class DrainBlocked(Question):
 
     def applies(self) -> bool:
         workload = self.workload
-        if not workload.evictable or workload.kind.recurs:
+        if not workload.evictable or (workload.kind.recurs and not self.context.start.pods(workload).groups):
             return False
         if isinstance(workload.owner, Pod) or not workload.scalable:
             return bool(self._budgets)

@@ -9,7 +9,7 @@ from podplan._engine.state.workload import Revision
 
 
 class RolloutQuestion(Question):
-    """The rollout is the update that the input brings, or else a restart, which follows any that is under way."""
+    """The rollouts are the update that the input brings or that is under way, if there is one, and then a restart."""
 
     def rolls(self) -> bool:
         by_hand = self.controller.updates_by_hand()
@@ -18,7 +18,7 @@ class RolloutQuestion(Question):
     def rollouts(self) -> list[tuple[Trial, Revision]]:
         context, workload = self.context, self.workload
         found: list[tuple[Trial, Revision]] = [(None, self.latest)] if context.is_rolling(workload) else []
-        if self.rolls() and workload not in context.setup.updated:
+        if self.rolls() and (context.restarts_after_updates or workload not in context.setup.updated):
             restart = context.restarts[workload]
             found.append((restart, restart.specs[0].revision))
         return found

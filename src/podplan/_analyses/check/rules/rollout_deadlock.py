@@ -7,6 +7,7 @@ from podplan._analyses.check.rules.rollout import RolloutQuestion
 from podplan._analyses.narration.causes import Blame, Cause, stuck_cause
 from podplan._analyses.rule import Rule
 from podplan._engine.actors.actor import TAINTS_AND_NEW_NODES
+from podplan._engine.actors.user import DEPLOY
 from podplan._engine.search.exhaustive import End
 from podplan._engine.state.pods import ON_NODE
 from podplan._engine.state.state import State
@@ -32,15 +33,15 @@ class RolloutDeadlock(RolloutQuestion):
     def applies(self) -> bool:
         return self.rolls()
 
-    def starts_from(self, deployed: End[State]) -> bool:
-        return self.context.is_rolling(self.workload) or super().starts_from(deployed)
+    def needs_a_deploy(self) -> bool:
+        return not self.context.is_rolling(self.workload)
 
     def cause(self, end: End[State]) -> Cause:
         state, workload = end.state, self.workload
         wanted = wanted_pods(state, workload)
-        progress = (
-            f"The rollout hangs with {wanted - shortfall(state, workload):,} of {counted(wanted, 'pod')} updated."
-        )
+        is_next = self.context.is_rolling(workload) and state.event.stage != DEPLOY
+        updated = f"{wanted - shortfall(state, workload):,} of {counted(wanted, 'pod')} updated"
+        progress = f"The rollout {'after this one ' * is_next}hangs with {updated}."
         cause = stuck_cause(state, workload, "new pod").after(progress)
         pods = state.pods(workload)
         assert pods.desired

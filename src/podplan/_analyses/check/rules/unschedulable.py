@@ -39,8 +39,8 @@ class Unschedulable(Question):
         owner = self.workload.owner
         return not (isinstance(owner, Pod) and owner.spec.node_name and not self.workload.kind.replaces_pods)
 
-    def starts_from(self, deployed: End[State]) -> bool:
-        return True
+    def needs_a_deploy(self) -> bool:
+        return False
 
     def trials(self, deployed: State) -> Sequence[Trial]:
         return [self._next_job]

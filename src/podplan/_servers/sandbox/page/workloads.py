@@ -3,17 +3,18 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from podplan._kube.objects.kinds import KINDS
 from podplan._kube.objects.labels import CONTROLLER_REVISION_HASH
+from podplan._kube.objects.meta import Object
 from podplan._kube.objects.pod import Pod
+from podplan._kube.objects.workloads import Controller
+from podplan._kube.ownership import Ownership
 from podplan._kube.scheduling.named import NamedCluster
 from podplan._servers.notices import condition_of
 from podplan._servers.sandbox.api.registry import Registry
 from podplan._servers.sandbox.api.resources import (
     CONTROLLER_REVISIONS,
-    DAEMON_SETS,
-    DEPLOYMENTS,
     PODS,
-    STATEFUL_SETS,
     Json,
 )
 from podplan._servers.sandbox.control.deployment import revision_of
@@ -34,6 +35,7 @@ from podplan._wording import natural_order
 
 @dataclass
 class _Workload:
+    id: str
     owner: Json
     numbers: dict[str, int]
     """Revision numbers, by the value of a pod's revision label."""
@@ -41,19 +43,23 @@ class _Workload:
     pods: list[tuple[int, Json]] = field(default_factory=list)
     """Those that are not terminating, each after its revision."""
 
-    @property
-    def id(self) -> str:
-        return f"{self.owner['kind']}/{namespace_of(self.owner)}/{name_of(self.owner)}"
-
 
 class Workloads:
     def __init__(self, api: Registry, index: Index, model: NamedCluster) -> None:
         self._index, self._model = index, model
         self._workloads: dict[str, _Workload] = {}
         self._marks: dict[str, Json] = {}
-        for resource in (DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS):
-            for owner in api.list(resource):
-                self._workload(owner)
+        controllers = [
+            (index.typed(obj, Controller), obj)
+            for resource in api.resources()
+            if not resource.definition and issubclass(KINDS.get(resource.kind, Object), Controller)
+            for obj in api.list(resource)
+        ]
+        self._ownership = Ownership([typed for typed, _ in controllers])
+        self._owners = {typed.id: obj for typed, obj in controllers}
+        for typed, _ in controllers:
+            if typed.rolls:
+                self._workload(typed.id)
         for pod in api.list(PODS):
             if not is_finished(pod):
                 self._add(pod)
@@ -67,20 +73,21 @@ class Workloads:
         workloads = sorted(self._workloads.values(), key=lambda each: (each.owner["kind"] == "Pod", each.id))
         return [self._card(workload) for workload in workloads]
 
-    def _workload(self, owner: Json) -> _Workload:
-        if uid_of(owner) not in self._workloads:
+    def _workload(self, name: str) -> _Workload:
+        if name not in self._workloads:
+            kind, namespace, own_name = name.split("/", 2)
+            absent = {"kind": kind, "metadata": {"namespace": namespace, "name": own_name, "uid": ""}}
+            owner = self._owners.get(name, absent)
             numbers = {
                 labels_of(revision).get(CONTROLLER_REVISION_HASH, name_of(revision)): revision.get("revision", 0)
                 for revision in self._index.controlled(owner, CONTROLLER_REVISIONS)
             }
-            self._workloads[uid_of(owner)] = _Workload(
-                owner, numbers, max(numbers.values(), default=revision_of(owner))
-            )
-        return self._workloads[uid_of(owner)]
+            self._workloads[name] = _Workload(name, owner, numbers, max(numbers.values(), default=revision_of(owner)))
+        return self._workloads[name]
 
     def _add(self, pod: Json) -> None:
-        parent = self._index.controller(pod) or pod
-        workload = self._workload(self._index.controller(parent, "Deployment") or parent)
+        parent, typed = self._index.controller(pod) or pod, self._index.typed(pod, Pod)
+        workload = self._workload(self._ownership.owner_of(typed) or typed.id)
         revision = workload.numbers.get(labels_of(pod).get(CONTROLLER_REVISION_HASH, "")) or revision_of(parent)
         if is_deleted(pod):
             state = "terminating"
