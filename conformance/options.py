@@ -16,7 +16,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 programs_option = click.option(
     "--programs",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="The folder with etcd and the Kubernetes servers. Default: PATH.",
+    help="The folder with etcd and the Kubernetes servers. Default: the pinned ones, in .tools/.",
 )
 
 

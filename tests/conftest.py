@@ -9,15 +9,24 @@ from pathlib import Path
 import pytest
 
 from conformance.plane.control_plane import ControlPlane
-from conformance.plane.programs import MissingProgram, find_program
+from conformance.plane.programs import PINNED_PROGRAMS
 from tests.support.files import SHARED
+from tests.support.programs import pinned_program
+
+CLIENTS = ("kubectl", "helm", "kustomize")
+SERVERS = ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager")
 
 
-def program_or_skip(name):
-    try:
-        return find_program(name)
-    except MissingProgram as missing:
-        pytest.skip(str(missing))
+@pytest.fixture(scope="session", autouse=True)
+def only_pinned_programs(tmp_path_factory):
+    """Puts the pinned programs first on PATH. If one is not installed, a script that fails hides any other copy."""
+    refusals = tmp_path_factory.mktemp("refusals")
+    for name in (*CLIENTS, *SERVERS):
+        (refusals / name).write_text(f"#!/bin/sh\necho 'the pinned {name} is not installed' >&2\nexit 127\n")
+        (refusals / name).chmod(0o755)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", f"{PINNED_PROGRAMS}{os.pathsep}{refusals}", prepend=os.pathsep)
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -31,23 +40,23 @@ def no_real_cluster(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def kubectl():
-    return program_or_skip("kubectl")
+    return pinned_program("kubectl")
 
 
 @pytest.fixture(scope="session")
 def helm():
-    return program_or_skip("helm")
+    return pinned_program("helm")
 
 
 @pytest.fixture(scope="session")
 def kustomize():
-    return program_or_skip("kustomize")
+    return pinned_program("kustomize")
 
 
 @pytest.fixture(scope="session")
 def server_programs():
-    for name in ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager"):
-        program_or_skip(name)
+    for name in SERVERS:
+        pinned_program(name)
 
 
 def control_plane_factory(server_programs, kubectl):

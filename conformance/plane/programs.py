@@ -3,19 +3,18 @@
 import shutil
 from pathlib import Path
 
-HOW_TO_INSTALL = (
-    "micromamba create -p PREFIX -c conda-forge kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd "
-    "kubernetes-helm kustomize, then put PREFIX/bin on PATH"
-)
+TOOLS = Path(__file__).resolve().parents[2] / ".tools"
+PINNED_PROGRAMS = TOOLS / "kubernetes" / "bin"
 
 
 class MissingProgram(Exception):
-    def __init__(self, name: str) -> None:
-        super().__init__(f"{name} was not found; to get it: {HOW_TO_INSTALL}")
+    def __init__(self, name: str, folder: Path) -> None:
+        super().__init__(f"{name} is not in {folder}; scripts/install-programs installs the pinned programs")
 
 
 def find_program(name: str, folder: Path | None = None) -> str:
-    """Looks in `folder` alone if one is given, so that versions never mix; else on PATH."""
+    """Looks in `folder`, or else among the pinned programs. It never looks on PATH, so that versions never mix."""
+    folder = folder or PINNED_PROGRAMS
     if found := shutil.which(name, path=folder):
         return found
-    raise MissingProgram(name)
+    raise MissingProgram(name, folder)

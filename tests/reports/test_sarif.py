@@ -1,11 +1,11 @@
 import json
-import os
 from pathlib import Path
 
 import jsonschema
 import pytest
 from msgspec.structs import replace
 
+from conformance.plane.programs import TOOLS
 from podplan._reports.policy import Policy
 from podplan._reports.sarif import render_sarif
 from podplan._results import Location, Report
@@ -13,6 +13,9 @@ from tests.analyses.fix.helpers import beside_a_cache
 from tests.reports.samples import CONTROLS, MARKUP, sample_report
 from tests.support.cli import invoke
 from tests.support.files import write_yaml
+from tests.support.programs import missing
+
+SCHEMA = TOOLS / "sarif" / "sarif-2.1.0-rtm.5.json"
 
 
 def sarif_run(report, policy=None):
@@ -21,9 +24,9 @@ def sarif_run(report, policy=None):
 
 
 def assert_valid(log):
-    if not (path := os.environ.get("SARIF_SCHEMA")):
-        pytest.skip("set SARIF_SCHEMA to the path of OASIS's sarif-schema-2.1.0.json")
-    schema = json.loads(Path(path).read_text(encoding="utf-8"))
+    if not SCHEMA.exists():
+        missing("needs the SARIF schema, which scripts/install-programs installs")
+    schema = json.loads(SCHEMA.read_text(encoding="utf-8"))
     jsonschema.validate(log, schema, format_checker=jsonschema.FormatChecker())
 
 

@@ -5,12 +5,14 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from tests.support.programs import missing
+
 
 @pytest.fixture(scope="module")
 def browser():
     program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if program is None:
-        pytest.skip("needs Chromium on PATH, such as Debian's chromium package")
+        missing("needs Chromium on PATH, such as Debian's chromium package")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
 

@@ -21,6 +21,7 @@ from tests.analyses.fix.helpers import plan_of, quota, repelling
 from tests.analyses.fix.layouts import Layout
 from tests.support.cli import invoke
 from tests.support.files import to_yaml
+from tests.support.programs import missing
 
 POD = ("spec", "template", "spec")
 SPREADS = (*POD, "topologySpreadConstraints")
@@ -108,7 +109,7 @@ def test_write_changes_one_value_and_a_second_run_nothing(tmp_path, seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_the_output_applies_as_write_does(tmp_path, monkeypatch, tool, seed):
     if not shutil.which(tool[0]):
-        pytest.skip(f"needs {tool[0]}")
+        missing(f"needs {tool[0]}")
     monkeypatch.chdir(tmp_path)
     layout = Layout(random.Random(seed))
     layout.mark, layout.encoding = [b"", b"\xef\xbb\xbf"][seed % 2], "utf-8"

@@ -30,7 +30,6 @@ from conformance.builders import (
     stateful_set,
 )
 from conformance.plane.client import object_path, wait_for
-from conformance.plane.programs import find_program
 from tests.sources.live.helpers import (
     LOCAL_CLASS,
     ONLY_ERRORS,
@@ -459,8 +458,8 @@ def test_nothing_that_depends_on_a_forbidden_kind_is_never(plane, check, snapsho
     assert check(manifest, flags=["--cluster", snapshot(*limited).path]) == report
 
 
-def test_as_a_kubectl_plugin(plane, monkeypatch):
+def test_as_a_kubectl_plugin(plane, kubectl, monkeypatch):
     create(plane, nodes(2))
     monkeypatch.setenv("PATH", os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]]))
-    done = subprocess.run([find_program("kubectl"), "podplan", "snapshot", "-f", "-"], capture_output=True, check=True)
+    done = subprocess.run([kubectl, "podplan", "snapshot", "-f", "-"], capture_output=True, check=True)
     assert b"node-2" in gzip.decompress(done.stdout)

@@ -71,8 +71,7 @@ def differences(conversation, real, sandbox):
 @pytest.fixture(scope="module")
 def real(module_control_plane):
     plane = module_control_plane(scheduler=False, controllers=False, kubelets=False)
-    if not plane.version().startswith("1.34."):
-        pytest.skip("the sandbox's fields and messages are those of Kubernetes 1.34")
+    assert plane.version().startswith("1.34."), "the sandbox's fields and messages are those of Kubernetes 1.34"
     return prepared(Http(plane.url, plane.token, (plane.folder / "apiserver.crt").read_text()))
 
 
