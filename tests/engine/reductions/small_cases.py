@@ -55,6 +55,27 @@ def uneven_case(seed):
     return [*nodes, *tenants, *others, web, *(_running(web, nodes, dice) if dice.random() < 0.6 else ())]
 
 
+def spread_case(seed):
+    """One workload with hard spread and often an autoscaler, which the rules about skew and scaling need."""
+    dice = Random(f"spread {seed}")
+    nodes = b.nodes(dice.choice((2, 3)), dice.choice((2, 2, 3)), cpu=dice.choice(("2", "64", "64")))
+    if dice.random() < 0.2:
+        _make_odd(dice.choice(nodes), dice)
+    replicas = dice.randint(2, 3 if len(nodes) > 2 else 4)
+    per_revision = dice.choice(({}, {"matchLabelKeys": ["pod-template-hash"]}))
+    keys = dice.choice(((ZONE,), (ZONE,), (HOSTNAME,), (ZONE, HOSTNAME)))
+    spec = {
+        "requests": {"cpu": dice.choice(("100m", "1"))},
+        "topologySpreadConstraints": [b.spread("web", key, dice.choice((1, 1, 1, 2)), **per_revision) for key in keys],
+    }
+    if dice.random() < 0.3:
+        web = b.stateful_set("web", replicas, **spec)
+    else:
+        web = b.deployment("web", replicas, strategy=dice.choice((None, b.rolling(0, 1))), **spec)
+    others = [_autoscaler(web, dice)] if dice.random() < 0.6 else []
+    return [*nodes, web, *others, *(_running(web, nodes, dice) if dice.random() < 0.25 else ())]
+
+
 def steps_for(objects, seed):
     dice = Random(f"steps {seed}")
     nodes = [obj["metadata"] for obj in objects if obj["kind"] == "Node"] or [
@@ -112,19 +133,23 @@ def _workload(name, names, dice, nodes, size):
             b.disruption_budget(name, **dice.choice(({"maxUnavailable": 1}, {"minAvailable": 1}, {"minAvailable": 2})))
         )
     if kind == "Deployment" and dice.random() < 0.15:
-        target = {"apiVersion": "apps/v1", "kind": kind, "name": name}
-        limits = {
-            "scaleTargetRef": target,
-            "minReplicas": dice.randint(1, replicas),
-            "maxReplicas": replicas + dice.randint(1, 2),
-        }
-        others.append(b.resource("autoscaling/v2", "HorizontalPodAutoscaler", name, spec=limits))
+        others.append(_autoscaler(made, dice))
     if kind != "Job" and nodes and "volumeClaimTemplates" not in made["spec"] and dice.random() < 0.35:
         others += _running(made, nodes, dice)
     if kind != "Job" and dice.random() < 0.15:
         update = b.workload(kind, name, made["spec"], **_pod_rules(name, names, dice))
         others.append(update)
     return [made, *others]
+
+
+def _autoscaler(workload, dice):
+    name, replicas = workload["metadata"]["name"], workload["spec"]["replicas"]
+    limits = {
+        "scaleTargetRef": {"apiVersion": "apps/v1", "kind": workload["kind"], "name": name},
+        "minReplicas": dice.randint(1, replicas),
+        "maxReplicas": replicas + dice.randint(1, 2),
+    }
+    return b.resource("autoscaling/v2", "HorizontalPodAutoscaler", name, spec=limits)
 
 
 def _pod_rules(name, names, dice):

@@ -1,119 +1,162 @@
-"""Every shortcut of the search, against the search that takes none. PODPLAN_SEEDS=FIRST-LAST runs other cases."""
+"""Every shortcut of the search and every proof, against a search that does without it.
+
+A search that runs out of work judges nothing, so each test also asserts how much it did judge. Every YAML file in
+regressions/ must be judged in full. PODPLAN_SEEDS=FIRST-LAST generates other cases, and `-rP` shows the tallies.
+"""
 
 import os
 from collections import Counter
-from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
 import podplan
-from podplan._analyses.check.check import CheckOptions, run_check
-from podplan._analyses.check.check_context import CheckContext
-from podplan._analyses.check.proofs.bounds import ProofContext
-from podplan._analyses.check.rules import QUESTIONS
-from podplan._analyses.check.searches import Searches
-from podplan._analyses.check.workload import questions_for
-from podplan._analyses.simulate.script import Script
-from podplan._analyses.simulate.simulate import script_model
-from podplan._engine.budget import Budget, OutOfBudget
-from podplan._engine.search.exhaustive import ends
-from podplan._engine.setup import Setup
-from podplan._engine.state.pods import BOUND, UNBOUND
-from podplan._sources.load import load
-from podplan._sources.options import InputOptions
-from tests.engine.reductions.small_cases import small_case, steps_for, uneven_case
+from tests.engine.reductions import reference
+from tests.engine.reductions.case import Case
+from tests.engine.reductions.small_cases import small_case, spread_case, steps_for, uneven_case
 
-FIRST, LAST = map(int, os.environ.get("PODPLAN_SEEDS", "0-59").split("-"))
+OTHER_SEEDS = os.environ.get("PODPLAN_SEEDS")
+FIRST, LAST = map(int, (OTHER_SEEDS or "0-59").split("-"))
+SEEDS = range(FIRST, LAST + 1)
 WORK = 12_000
 
-RARE = (3563, 3721)
-"""A pod that returns to a drained node; new pods that share a node and leave the other in their zone empty."""
+SMALL = [
+    Case(f"small-{seed}", objects, cluster, together=seed % 7 == 0, steps=steps_for(objects, seed))
+    for seed in SEEDS
+    for objects, cluster in [small_case(seed)]
+]
+LARGER = [Case(f"larger-{seed}", *small_case(seed, size=2)) for seed in SEEDS]
+SPREAD = [Case(f"spread-{seed}", spread_case(seed)) for seed in SEEDS if seed % 2 == 0]
+UNEVEN = [Case(f"uneven-{seed}", uneven_case(seed)) for seed in SEEDS]
+REGRESSIONS = sorted((Path(__file__).parent / "regressions").glob("*.y*ml"))
 
-pytestmark = pytest.mark.parametrize("seed", sorted({*range(FIRST, LAST + 1), *RARE}))
+SCARCE_RULES = ("rollout-skew", "scale-down-skew", "scale-up-blocked", "zone-outage", "node-outage")
+"""The rules that few of the SMALL cases pass or are asked at all, and most of the SPREAD cases do."""
+
+# How much must be judged: about three quarters of what the usual seeds give. A new rule needs its own rows.
+LEAST_VERDICTS = {
+    "unschedulable": {"never": 54, "always": 6, "possible": 1},
+    "rollout-deadlock": {"never": 42, "always": 5, "possible": 3},
+    "rollout-skew": {"never": 30, "possible": 3},
+    "scale-up-blocked": {"never": 17, "always": 3},
+    "scale-down-skew": {"never": 23, "possible": 2},
+    "zone-outage": {"never": 14, "always": 11, "possible": 9, "unguarded": 9},
+    "node-outage": {"never": 23, "always": 4, "possible": 5, "unguarded": 11},
+    "zone-recovery": {"never": 31, "always": 13, "possible": 1},
+    "drain-blocked": {"never": 37, "always": 9},
+}
+LEAST_PROOFS = {
+    "unschedulable": {"excluded": 50, "certain": 2},
+    "rollout-deadlock": {"excluded": 31},
+    "rollout-skew": {"excluded": 19},
+    "scale-up-blocked": {"excluded": 15, "certain": 2},
+    "scale-down-skew": {"excluded": 14},
+    "zone-outage": {"excluded": 9, "certain": 12, "prevented": 3},
+    "node-outage": {"excluded": 23, "certain": 3, "prevented": 8},
+    "zone-recovery": {"excluded": 23, "certain": 4},
+    "drain-blocked": {"excluded": 36, "certain": 7},
+}
+LEAST_PROOFS_FROM_SCORES = {"zone-outage": {"prevented": 12}, "node-outage": {"prevented": 42}}
+LEAST_OUTCOMES = {"cases": 43, "outcomes": 90}
+LEAST_TRACES = {"traces": 61, "steps": 580}
+
+UNJUDGED = "unjudged"
 
 
-def loaded(objects, shape):
-    return load(InputOptions(paths=tuple(objects), cluster=shape))
+@pytest.mark.parametrize("rule", reference.RULES)
+def test_verdicts_are_those_of_the_unreduced_search(rule):
+    cases = SMALL + SPREAD if rule in SCARCE_RULES else SMALL
+    assert_at_least(LEAST_VERDICTS[rule], tally(cases, judge_verdicts, [rule], WORK))
 
 
-def by_definition(question):
-    searches = Searches(question, reduced=False)
-    if searches.failure(searches.exact, Budget(WORK)):
-        return "always" if searches.always_fails(searches.exact, Budget(WORK)) else "possible"
-    return "unguarded" if searches.failure(searches.loose, Budget(WORK)) else "never"
+@pytest.mark.parametrize("rule", reference.RULES)
+def test_no_proof_contradicts_the_search(rule):
+    """The reduced search is the judge here, which allows larger cases."""
+    cases = LARGER + SPREAD if rule in SCARCE_RULES else LARGER
+    assert_at_least(LEAST_PROOFS[rule], tally(cases, judge_proofs, [rule], WORK // 8))
 
 
-def test_verdicts_are_those_of_the_unreduced_search(seed):
-    objects, shape = small_case(seed)
-    together = seed % 7 == 0
-    proofs = ProofContext(CheckContext(Setup(loaded(objects, shape), together=together, for_check=True), 0, None))
-    found, expected = {}, {}
-    for result in run_check(loaded(objects, shape), CheckOptions(together=together)).results:
-        question = QUESTIONS[result.rule](proofs, proofs.context.world.workloads[result.workload])
-        try:
-            expected[result.workload, result.rule] = by_definition(question)
-        except OutOfBudget:
-            continue
-        found[result.workload, result.rule] = result.verdict
-    if not expected:
-        pytest.skip("too large for the unreduced search")
-    assert found == expected
+@pytest.mark.parametrize("rule", LEAST_PROOFS_FROM_SCORES)
+def test_what_the_scores_are_proved_to_prevent_happens_in_no_run(rule):
+    assert_at_least(LEAST_PROOFS_FROM_SCORES[rule], tally(UNEVEN, judge_proofs, [rule], 10 * WORK))
 
 
-def test_outcomes_are_those_of_the_unreduced_search(seed):
-    objects, shape = small_case(seed)
-    steps = steps_for(objects, seed)
-    setup = Setup(loaded(objects, shape))
-    model = script_model(setup, Script(setup, steps, {}), Budget(2 * WORK), reduced=False)
-    try:
-        states = [end.state for end in ends(model, model.start, model.budget) if not end.endless]
-    except OutOfBudget:
-        pytest.skip("too large for the unreduced search")
-    simulation = podplan.simulate(*objects, cluster=shape, steps=steps, all_outcomes=True)
+def test_outcomes_are_those_of_the_unreduced_search():
+    assert_at_least(LEAST_OUTCOMES, tally(SMALL, judge_outcomes, 2 * WORK))
+
+
+def test_every_trace_replays_to_the_state_that_it_claims():
+    assert_at_least(LEAST_TRACES, tally(SMALL, judge_traces))
+
+
+@pytest.mark.parametrize("path", REGRESSIONS, ids=lambda path: path.stem)
+def test_a_regression_is_judged_in_full(path):
+    case, work = Case.read(path), 10 * WORK
+    rules = case.only or reference.RULES
+    verdicts = list(judge_verdicts(case, rules, work))
+    others = [*judge_proofs(case, rules, work), *judge_outcomes(case, work), *judge_traces(case)]
+    assert verdicts, "no rule applies to the file"
+    assert UNJUDGED not in verdicts + others, "too large to judge: shrink the file, or give it the option `only`"
+
+
+def tally(cases, judge, *arguments):
+    """A judge asserts that podplan is right about a case, and yields a word for each thing that it has compared."""
+    judged = Counter()
+    for case in cases:
+        with case.saved_on_failure():
+            judged.update(judge(case, *arguments))
+    print(dict(sorted(judged.items())))
+    return judged
+
+
+def assert_at_least(least, judged):
+    """Other seeds may be as few as one, so they have no least numbers."""
+    if not OTHER_SEEDS:
+        assert judged >= Counter(least), "too little was judged"
+
+
+def judge_verdicts(case, rules, work):
+    questions = reference.questions(case, rules)
+    for result in reference.check_results(case):
+        if result.rule in rules:
+            left = reference.unrefuted_verdicts(questions[result.workload, result.rule], work)
+            is_judged = len(left) == 1
+            assert result.verdict in (left if is_judged else left | {"unknown"}), (result.workload, result.rule)
+            yield result.verdict if is_judged else UNJUDGED
+
+
+def judge_proofs(case, rules, work):
+    for asked, question in reference.questions(case, rules).items():
+        for kind, holds in reference.judged_proofs(question, work).items():
+            assert holds is not False, f"the search refutes the proof that {asked} is {kind}"
+            yield kind if holds else UNJUDGED
+
+
+def judge_outcomes(case, work):
+    expected = reference.unreduced_outcomes(case, work)
+    if expected is None:
+        yield UNJUDGED
+        return
+    options = {"cluster": case.cluster, "steps": case.steps, "together": case.together}
+    simulation = podplan.simulate(*case.objects, **options, all_outcomes=True)
     assert simulation.complete
-    workloads = [setup.world.workloads[name] for name in simulation.outcomes[0].placement]
+    workloads = list(simulation.outcomes[0].placement)
     # Which of a pool's nodes, or of the surge nodes, get the pods is only a matter of names.
-    name = (lambda node: "") if setup.world.absent else (lambda node: node)
+    name = (lambda node: "") if reference.may_add_nodes(case) else (lambda node: node)
 
     def ending(placement, pending):
-        return tuple(tuple(sorted((name(node), n) for node, n in nodes.items())) for nodes in placement), pending
+        nodes = (sorted((name(node), count) for node, count in placement[one].items()) for one in workloads)
+        return tuple(map(tuple, nodes)), pending
 
-    expected = {
-        ending(
-            [{setup.world.nodes[i].name: n for i, n in state.pods(one).by_node(BOUND).items()} for one in workloads],
-            sum(state.pods(one).count(UNBOUND) for one in workloads),
-        )
-        for state in states
-    }
     at_rest = [outcome for outcome in simulation.outcomes if not outcome.endless]
-    assert {ending(one.placement.values(), sum(p.count for p in one.pending)) for one in at_rest} == expected
+    found = {ending(outcome.placement, sum(pods.count for pods in outcome.pending)) for outcome in at_rest}
+    assert found == {ending(placement, sum(pending[one] for one in workloads)) for placement, pending in expected}
+    yield "cases"
+    yield from ["outcomes"] * len(found)
 
 
-def test_no_argument_from_the_hard_rules_contradicts_the_search(seed):
-    """The reduced search is the judge here, which allows larger cases."""
-    proofs = ProofContext(CheckContext(Setup(loaded(*small_case(seed, size=2)), for_check=True), 0, None))
-    for workload in proofs.context.setup.named:
-        for question in questions_for(proofs, workload, ()):
-            searches = Searches(question)
-            with suppress(OutOfBudget):
-                if question.is_excluded():
-                    assert not searches.failure(searches.loose, Budget(WORK // 10)), (workload, question.rule)
-                if question.is_certain():
-                    assert searches.always_fails(searches.exact, Budget(WORK // 10)), (workload, question.rule)
-
-
-@pytest.mark.parametrize("rule", ["node-outage", "zone-outage"])
-def test_what_the_argument_from_scores_rules_out_happens_in_no_run(seed, rule):
-    proofs = ProofContext(CheckContext(Setup(loaded(uneven_case(seed), None), for_check=True), 0, None))
-    (web,) = (workload for workload in proofs.context.setup.named if workload.name == "web")
-    question = QUESTIONS[rule](proofs, web)
-    searches = Searches(question)
-    assert not (question.is_prevented(Budget(WORK)) and searches.failure(searches.exact, Budget(100 * WORK)))
-
-
-def test_every_trace_replays_to_the_state_that_it_claims(seed):
-    objects, shape = small_case(seed)
-    results = run_check(loaded(objects, shape), CheckOptions()).results
+def judge_traces(case):
+    results = reference.check_results(case)
     assert all((result.end is not None) == (result.verdict in ("always", "possible")) for result in results)
     for result in (result for result in results if result.end):
         pods, nodes = counts(result.start.pods), {node.name: node for node in result.start.nodes}
@@ -123,6 +166,8 @@ def test_every_trace_replays_to_the_state_that_it_claims(seed):
             assert min(pods.values(), default=0) >= 0, step
         assert +pods == counts(result.end.pods)
         assert tuple(nodes.values()) == result.end.nodes
+        yield "traces"
+        yield from ["steps"] * len(result.trace)
 
 
 def counts(groups):
