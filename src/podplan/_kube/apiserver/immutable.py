@@ -57,7 +57,7 @@ def _written(value: object) -> str:
 
 
 def _forbidden(path: FieldPath, why: str, called: str = "") -> Fault:
-    return Fault(path, called or field_name(path), f"Forbidden: {why}")
+    return Fault(called or field_name(path), f"Forbidden: {why}", path)
 
 
 def _differ(was: Any, now: Any) -> bool:
@@ -77,7 +77,7 @@ def _changed(old: Json, obj: Json, *fields: str, why: str = "field is immutable"
     for field in fields:
         path = tuple(field.split("."))
         if _differ(value_at(old, path), now := value_at(obj, path)):
-            yield Fault(path, field, f"Invalid value: {_written(now)}: {why}")
+            yield Fault(field, f"Invalid value: {_written(now)}: {why}", path)
 
 
 def _without(mapping: Json, *keys: str) -> Json:
@@ -145,7 +145,7 @@ def _volume(old: Json, obj: Json) -> Iterator[Fault]:
 def _service(old: Json, obj: Json) -> Iterator[Fault]:
     was, now = (service["spec"].get("clusterIPs") for service in (old, obj))
     if was and now and was != now:
-        yield Fault(("spec",), "spec.clusterIPs[0]", f"Invalid value: {_written(now)}: may not change once set")
+        yield Fault("spec.clusterIPs[0]", f"Invalid value: {_written(now)}: may not change once set")
 
 
 def _frozen_data(old: Json, obj: Json) -> Iterator[Fault]:

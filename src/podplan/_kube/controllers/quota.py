@@ -6,6 +6,7 @@ Each usage maps keys of the quota's `spec.hard` to amounts: thousandths for cpu,
 from collections.abc import Mapping
 from typing import Any
 
+from podplan._kube.apiserver.admission.label_keys import affinity_terms
 from podplan._kube.apiserver.defaults import qos_class
 from podplan._kube.apiserver.validation.resources import CONTAINER_RESOURCES, COUNTED_RESOURCES, HUGE_PAGES
 from podplan._kube.objects.meta import Requirement
@@ -121,9 +122,5 @@ def _has_scope(scope: ScopeRequirement, spec: PodSpec) -> bool:
         case "PriorityClass":
             return _selects(scope, spec.priority_class_name)
         case "CrossNamespacePodAffinity":
-            return any(
-                term.namespaces or term.namespace_selector is not None
-                for rules in (spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity)
-                for term in (*rules.required, *(weighted.pod_affinity_term for weighted in rules.preferred))
-            )
+            return any(term.namespaces or term.namespace_selector is not None for term in affinity_terms(spec))
     return False

@@ -1,11 +1,9 @@
 """The objects that a sandbox starts with: those of every cluster, then its input."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-
-import msgspec
 
 from podplan._errors import InputError, Problem
+from podplan._kube.apiserver.admission.admit import SYSTEM_NAMESPACES
 from podplan._kube.objects import labels
 from podplan._kube.objects.policy import SYSTEM_PRIORITIES
 from podplan._servers.sandbox.api import resources
@@ -20,13 +18,12 @@ from podplan._servers.sandbox.api.store import key_of, with_metadata
 from podplan._servers.sandbox.api.validation import MAX_ANNOTATION_BYTES
 from podplan._servers.sandbox.api.views import view_of
 from podplan._servers.sandbox.control.namespaces import API_SERVICE
+from podplan._servers.sandbox.control.revisions import revision_data, template_in
 from podplan._servers.sandbox.repair_owners import repair_owners
 from podplan._sources.loaded import Loaded
-from podplan._sources.manifests.encoding import encode
 from podplan._sources.manifests.inventory import Inventory
 from podplan._sources.manifests.source import Source
 
-_SYSTEM_NAMESPACES = ("default", "kube-node-lease", "kube-public", "kube-system")
 _STORAGE_CLASS: Json = {
     "metadata": {"name": "standard", "annotations": {labels.DEFAULT_STORAGE_CLASS: "true"}},
     "provisioner": "podplan.io/disk",
@@ -73,7 +70,7 @@ def populate(api: Registry, loaded: Loaded, *, empty: bool) -> list[Problem]:
 
 
 def add_system_objects(api: Registry) -> None:
-    for name in _SYSTEM_NAMESPACES:
+    for name in SYSTEM_NAMESPACES:
         _ensure(api, resources.NAMESPACES, {"metadata": {"name": name}})
     for name, value in SYSTEM_PRIORITIES.items():
         _ensure(api, resources.PRIORITY_CLASSES, {"metadata": {"name": name}, "value": value})
@@ -88,11 +85,7 @@ def _ensure(api: Registry, resource: Resource, obj: Json) -> None:
 
 def _sources(inventory: Inventory) -> Iterator[Source]:
     yield from (source for source in inventory.others if source not in inventory.podplan_documents)
-    for obj in inventory.objects:
-        source = inventory.source(obj)
-        if not source.passage:
-            source = replace(source, raw=encode(obj))
-        yield source
+    yield from map(inventory.source, inventory.objects)
 
 
 def _store(api: Registry, resource: Resource, source: Source, default_namespace: str) -> Json:
@@ -103,7 +96,8 @@ def _store(api: Registry, resource: Resource, source: Source, default_namespace:
         _ensure(api, resources.NAMESPACES, {"metadata": {"name": namespace}})
     obj = view.store(with_metadata(obj, namespace=namespace), None)
     if resource is resources.CONTROLLER_REVISIONS:
-        obj = _with_defaulted_revision(obj)
+        # A revision's template must equal that of its owner, which gets defaults, or the owner would roll out again.
+        obj = obj | {"data": revision_data(conform(template_in(obj), struct("core/v1.PodTemplateSpec")))}
     if {"uid", "name"} <= obj["metadata"].keys() and resource is not resources.DEFINITIONS:
         return api.restore(view.stored, obj, whole=source.passage is not None)
     written = source.raw | {"metadata": dig(source.raw, "metadata", {})}
@@ -132,10 +126,3 @@ def _apply(api: Registry, resource: Resource, obj: Json, written: Json) -> Json:
     )
     obj = Manager("kubectl-client-side-apply", resource).record_update(live, obj)
     return (api.update if live else api.create)(resource, obj)
-
-
-def _with_defaulted_revision(revision: Json) -> Json:
-    """A revision's template must equal that of its owner, which gets defaults, or the owner would roll out again."""
-    template = conform(dig(revision, "data.spec.template", {}), struct("core/v1.PodTemplateSpec"))
-    data = {"spec": {"template": template | {"$patch": "replace"}}}
-    return revision | {"data": msgspec.to_builtins(data, order="sorted")}

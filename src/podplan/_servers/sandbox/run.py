@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from podplan._errors import InputError, Problem
-from podplan._servers.sandbox.api.credentials import Credentials
-from podplan._servers.sandbox.api.kubeconfig import published
+from podplan._servers.sandbox.api.kubeconfig import Credentials, published
 from podplan._servers.sandbox.api.registry import Registry
 from podplan._servers.sandbox.api.resources import NODES
 from podplan._servers.sandbox.api.server import serve_api

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
 from podplan._kube.versions import KubeVersion
-from podplan._servers.sandbox.api.credentials import Credentials
+from podplan._servers.sandbox.api.kubeconfig import Credentials
 from podplan._servers.sandbox.api.registry import Registry
 from podplan._servers.sandbox.api.server import serve_api
 from podplan._servers.sandbox.populate import add_system_objects

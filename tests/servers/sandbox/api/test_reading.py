@@ -5,9 +5,9 @@ from urllib.parse import quote
 import pytest
 
 from podplan._kube.versions import KubeVersion
-from podplan._servers.sandbox.api.history import History
 from podplan._servers.sandbox.api.registry import Registry
 from podplan._servers.sandbox.api.resources import CONFIG_MAPS, EVENTS
+from podplan._servers.sandbox.api.store import History
 from podplan._servers.sandbox.populate import add_system_objects
 from tests.servers.sandbox.api.samples import CORE, DEFINITIONS, WIDGETS, config_map, of_kind, widget, widget_definition
 from tests.servers.sandbox.api.serving import MERGE, TABLE

@@ -6,28 +6,32 @@ from collections.abc import Iterable
 import msgspec
 from msgspec.structs import replace
 
+from podplan._kube.apiserver.admission.classes import (
+    SYSTEM_CLASSES,
+    default_class,
+    refuse_own_overhead,
+    with_priority,
+    with_runtime_class,
+)
 from podplan._kube.apiserver.admission.label_keys import label_keys_of, with_label_keys_folded
 from podplan._kube.apiserver.admission.limit_range import enforce_bounds, with_default_resources
-from podplan._kube.apiserver.admission.priority import SYSTEM_CLASSES, default_class, with_priority
-from podplan._kube.apiserver.admission.refusal import Forbidden, Refused
-from podplan._kube.apiserver.admission.runtime_class import refuse_own_overhead, with_runtime_class
 from podplan._kube.apiserver.defaults import with_default_tolerations, with_pod_defaults
-from podplan._kube.apiserver.validation.faults import joined
+from podplan._kube.apiserver.validation.faults import Forbidden, Refused, joined
 from podplan._kube.apiserver.validation.objects import faults_from_admission
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.pod import Pod, PodSpec
 from podplan._kube.objects.policy import LimitRange, Namespace, Overhead, PriorityClass, RuntimeClass
 from podplan._kube.versions import KubeVersion
 
-__all__ = ["Admission", "Refused"]
+__all__ = ["SYSTEM_NAMESPACES", "Admission", "Refused"]
 
-_BUILT_IN_NAMESPACES = frozenset(("default", "kube-node-lease", "kube-public", "kube-system"))
+SYSTEM_NAMESPACES = ("default", "kube-node-lease", "kube-public", "kube-system")
 
 
 class Admission:
-    """With `assume_missing`, what a pod names and `objects` lack is taken to exist, and noted in `assumptions`.
+    """Admits pods to a cluster that holds `objects`. It does not check quota, which depends on the other pods.
 
-    Quota is not checked here: it depends on the other pods.
+    With `assume_missing`, a namespace or class that `objects` lack is taken to exist, and noted in `assumptions`.
     """
 
     def __init__(self, objects: Iterable[Object], version: KubeVersion, assume_missing: bool) -> None:
@@ -50,11 +54,11 @@ class Admission:
 
     @property
     def assumptions(self) -> tuple[str, ...]:
-        """Those that the pods admitted so far have needed."""
+        """A sentence for each missing object that was assumed for the pods admitted so far."""
         return tuple(self._assumptions)
 
     def admit(self, pod: Pod) -> Pod:
-        """The pod as the server would store it. Raises Refused. One with a uid has been admitted already."""
+        """The pod as the server would store it. Raises Refused. A pod with a uid has been admitted already."""
         if pod.metadata.uid:
             return pod
         spec, labels = pod.spec, pod.metadata.labels
@@ -82,7 +86,7 @@ class Admission:
         return with_pod_defaults(pod, self._version).spec
 
     def _require_namespace(self, name: str) -> None:
-        if name in self._namespaces or name in _BUILT_IN_NAMESPACES:
+        if name in self._namespaces or name in SYSTEM_NAMESPACES:
             return
         if self._assume_missing:
             self._assumptions[f"Namespace {name} is not in the input, and is assumed to exist."] = None

@@ -1,6 +1,6 @@
 """Folds `matchLabelKeys` and `mismatchLabelKeys` into selectors, in the versions that do."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
@@ -9,13 +9,15 @@ from podplan._kube.objects.pod import Pod, PodAffinity, PodAffinityTerm, PodSpec
 from podplan._kube.versions import Behaviour, KubeVersion
 
 
+def affinity_terms(spec: PodSpec) -> Iterator[PodAffinityTerm]:
+    for rules in (spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity):
+        yield from (*rules.required, *(weighted.pod_affinity_term for weighted in rules.preferred))
+
+
 def label_keys_of(spec: PodSpec) -> list[str]:
     """The pod's labels whose values can end up in its selectors."""
     keys = [key for constraint in spec.topology_spread_constraints for key in constraint.match_label_keys]
-    for affinity in (spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity):
-        for term in (*affinity.required, *(weighted.pod_affinity_term for weighted in affinity.preferred)):
-            keys += term.match_label_keys + term.mismatch_label_keys
-    return keys
+    return keys + [key for term in affinity_terms(spec) for key in term.match_label_keys + term.mismatch_label_keys]
 
 
 def with_label_keys_folded(pod: Pod, version: KubeVersion) -> Pod:

@@ -5,9 +5,8 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
-from podplan._kube.apiserver.admission.refusal import Forbidden
 from podplan._kube.apiserver.defaults import with_each_container
-from podplan._kube.apiserver.validation.faults import joined
+from podplan._kube.apiserver.validation.faults import Forbidden, joined
 from podplan._kube.objects.pod import Container, PodSpec
 from podplan._kube.objects.policy import LimitRange, LimitRangeItem
 from podplan._kube.objects.quantity import ResourceList, canonical, milli
@@ -16,7 +15,7 @@ from podplan._kube.objects.storage import ResourceRequirements
 
 
 def with_default_resources(spec: PodSpec, ranges: Sequence[LimitRange]) -> PodSpec:
-    """Where two ranges have a default for one resource, the first counts."""
+    """Fills in missing requests and limits. Where two ranges have a default for one resource, the first counts."""
     limits: ResourceList = {}
     requests: ResourceList = {}
     for item in (item for one in ranges for item in one.spec.limits if item.type == "Container"):

@@ -1,4 +1,4 @@
-"""A refused field, and the cursor with which the rules walk an object and note faults."""
+"""The API server's refusals, and the cursor with which validation walks an object and notes its faults."""
 
 import json
 from collections.abc import Collection, Iterable, Iterator
@@ -15,19 +15,37 @@ _LONGEST_SHOWN = 300
 
 @dataclass(frozen=True)
 class Fault:
-    path: FieldPath
-    """Where the field is written."""
     field: str
     """The server's name for the field, which does not always follow its path."""
     message: str
+    """It starts with the type of fault, as in `Required value: …`."""
+    path: FieldPath = ()
+    """Where the field is written in a manifest."""
     bears_on_placement: bool = True
 
     def __str__(self) -> str:
         return f"{self.field}: {self.message}"
 
 
+class Refused(Exception):
+    """The server will not create the pod. `message` is the server's, and `path` leads to the field at fault."""
+
+    def __init__(self, message: str, path: FieldPath = (), *, invalid: bool = False) -> None:
+        super().__init__(message)
+        self.message, self.path = message, path
+        self.invalid = invalid
+        """Whether the server answers 422 Invalid, and not 403 Forbidden."""
+
+
+class Forbidden(Exception):
+    """One admission plugin's objection to a pod, which `Admission` words as a `Refused`."""
+
+    def __init__(self, cause: str, *path: str | int) -> None:
+        self.cause, self.path = cause, path
+
+
 def joined(messages: Iterable[str]) -> str:
-    """As the server lists several errors."""
+    """Lists several errors in one message, as the server does."""
     distinct = list(dict.fromkeys(messages))
     return distinct[0] if len(distinct) == 1 else f"[{', '.join(distinct)}]"
 
@@ -58,7 +76,7 @@ class Field:
         return Field(self.review, (*self.path, key), (f"{self.name}[{key}]",))
 
     def called(self, other: "Field") -> "Field":
-        """This place, under the name of another."""
+        """The same place in the manifest, but reported under the name of `other`, as the server reports it."""
         return Field(self.review, self.path, (other.name,))
 
     def each(self, items: Iterable[T]) -> Iterator[tuple["Field", T]]:
@@ -70,7 +88,7 @@ class Field:
 
     @property
     def is_new(self) -> bool:
-        """False for a stored object, which may date from before a rule."""
+        """Whether the object is being created. A stored one may date from before a rule, and is spared it."""
         return not self.review.stored
 
     @property
@@ -96,7 +114,7 @@ class Field:
         self._note(f"Duplicate value: {_shown(value)}", detail)
 
     def one_of(self, value: str | None, supported: Collection[str]) -> None:
-        """None, which is unset, passes."""
+        """Notes a fault if the value is set and is not supported."""
         if value is not None and value not in supported:
             choices = f"supported values: {', '.join(map(_shown, supported))}"
             self._note(f"Unsupported value: {_shown(value)}", choices)
@@ -116,7 +134,7 @@ class Field:
 
     def _note(self, heading: str, detail: str, bears_on_placement: bool = True) -> None:
         message = f"{heading}: {detail}" if detail else heading
-        self.review.faults.append(Fault(self.path, self.name, message, bears_on_placement))
+        self.review.faults.append(Fault(self.name, message, self.path, bears_on_placement))
 
 
 def _shown(value: object) -> str:

@@ -1,4 +1,4 @@
-"""Names, labels and label selectors. A stored object's spelling is never questioned."""
+"""Validates names, labels and label selectors. Spelling is checked only in objects that are not yet stored."""
 
 import re
 from collections.abc import Mapping
@@ -84,7 +84,7 @@ def check_selector(field: Field, selector: LabelSelector | None) -> None:
 def check_requirement(
     field: Field, requirement: Requirement, *, numeric: bool = False, any_value: bool = False
 ) -> None:
-    """Only a node selector is `numeric`, with `Gt` and `Lt`."""
+    """Checks one expression. `numeric` allows `Gt` and `Lt`, and `any_value` values that no label could have."""
     operator, values = requirement.operator, requirement.values
     if operator in ("In", "NotIn"):
         if not values:

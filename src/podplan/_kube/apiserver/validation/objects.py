@@ -29,7 +29,7 @@ def faults_of(obj: Object, version: KubeVersion, raw: dict[str, Any] | None = No
 
 
 def faults_from_admission(pod: Pod, version: KubeVersion) -> list[Fault]:
-    """What can be wrong with a pod from a valid template, once it has its defaults and its selectors are folded."""
+    """The faults that defaults and folded selectors can bring into a pod whose template is valid."""
     spec = Field(Review(version, stored=False)) / "spec"
     check_host_ports(spec, pod.spec)
     check_pod_resources(spec, pod.spec)

@@ -1,4 +1,4 @@
-"""Affinity, topology spread, tolerations and taints."""
+"""Validates affinity, topology spread, tolerations and taints."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -106,7 +106,7 @@ def check_spread(field: Field, constraints: Sequence[TopologySpreadConstraint]) 
 
 
 def check_label_keys(field: Field, spec: PodSpec) -> None:
-    """Of `matchLabelKeys` and `mismatchLabelKeys`; `field` is the pod's spec."""
+    """Checks every `matchLabelKeys` and `mismatchLabelKeys`. `field` is the pod's spec."""
     if not field.is_new:
         return
     known = field.has(Behaviour.AFFINITY_MATCH_LABEL_KEYS)
@@ -138,7 +138,7 @@ def _check_keys(field: Field, keys: Sequence[str], selector: LabelSelector | Non
 
 
 def _check_folded_once(field: Field, keys: Sequence[str], selector: LabelSelector | None) -> None:
-    """The selector may have each key once, since that may be the server's own doing."""
+    """Refuses a key that the selector has twice. Once is allowed, since the server itself may have folded it in."""
     selected = _key_counts(selector)
     for key, index in {key: index for index, key in enumerate(keys)}.items():
         if selected[key] > 1:

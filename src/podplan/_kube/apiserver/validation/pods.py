@@ -1,4 +1,4 @@
-"""A pod's spec, in a Pod or in a template."""
+"""Validates a pod's spec, in a Pod or in a template."""
 
 from collections.abc import Mapping, Sequence
 

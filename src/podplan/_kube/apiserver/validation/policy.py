@@ -1,8 +1,7 @@
-"""Disruption budgets, autoscalers, quotas, limit ranges and the classes that pods name."""
+"""Validates disruption budgets, autoscalers, quotas, limit ranges and the classes that pods name."""
 
 from itertools import combinations
 
-from podplan._kube.apiserver.validation.counts import check_count
 from podplan._kube.apiserver.validation.faults import Field
 from podplan._kube.apiserver.validation.names import check_label_key, check_labels, check_selector
 from podplan._kube.apiserver.validation.placement import check_tolerations
@@ -13,6 +12,7 @@ from podplan._kube.apiserver.validation.resources import (
     HUGE_PAGES,
     can_overcommit,
     check_container_resource_name,
+    check_count,
     check_overhead,
     check_quantity,
 )

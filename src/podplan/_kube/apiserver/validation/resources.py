@@ -1,4 +1,4 @@
-"""Requests, limits and other lists of quantities."""
+"""Validates amounts: requests, limits, other lists of quantities, and counts that may be percentages."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -6,7 +6,7 @@ from contextlib import suppress
 from podplan._kube.apiserver.validation.faults import Field
 from podplan._kube.apiserver.validation.names import check_label_key
 from podplan._kube.objects.pod import PodSpec
-from podplan._kube.objects.quantity import Quantity, ResourceList, canonical, milli, whole
+from podplan._kube.objects.quantity import IntOrPercent, Quantity, ResourceList, canonical, is_percent, milli, whole
 from podplan._kube.objects.requests import is_extended, is_pod_level, summed_quantities
 from podplan._kube.objects.storage import ResourceRequirements
 from podplan._kube.versions import Behaviour
@@ -101,13 +101,13 @@ def _is_whole_pages(resource: str, quantity: Quantity) -> bool:
 
 
 def check_overhead(field: Field, overhead: ResourceList) -> None:
-    """The server takes it for a list of limits."""
+    """Checks a pod's overhead, which the server validates and reports as if it were a list of limits."""
     _check_quantities(field.called(field / "limits"), overhead, check_container_resource_name)
     _check_huge_pages_not_alone(field, overhead)
 
 
 def check_pod_resources(field: Field, spec: PodSpec) -> None:
-    """`field` is the pod's spec."""
+    """Checks all of a pod's requests and limits. `field` is the pod's spec."""
     for group, containers in (("containers", spec.containers), ("initContainers", spec.init_containers)):
         for place, container in (field / group).each(containers):
             check_requirements(place / "resources", container.resources)
@@ -135,3 +135,18 @@ def _check_room_for_containers(field: Field, spec: PodSpec, own: ResourceRequire
                 name = (field / "resources" / "containers" / index).key(resource) / "limits"
                 detail = f"must be less than or equal to pod limits of {canonical(own.limits[resource])}"
                 place.called(name).invalid(canonical(limit), detail)
+
+
+def check_count(field: Field, value: IntOrPercent, *, capped: bool = True) -> int | None:
+    """Checks a count or a percentage, which if `capped` ends at 100. Returns its number, or None if it has none."""
+    if isinstance(value, int):
+        field.not_negative(value)
+        return value
+    if not is_percent(value):
+        advice = "; for a count, remove the quotes" if value.isdigit() else ""
+        field.invalid(value, f"a valid percent string must be a numeric string followed by an ending '%'{advice}")
+        return None
+    percent = int(value.removesuffix("%"))
+    if capped and percent > 100:
+        field.invalid(value, "must not be greater than 100%")
+    return percent

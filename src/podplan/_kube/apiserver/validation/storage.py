@@ -1,4 +1,4 @@
-"""Claims, volumes and storage classes."""
+"""Validates claims, volumes and storage classes."""
 
 from collections.abc import Sequence
 

@@ -1,9 +1,9 @@
-"""The kinds that make pods."""
+"""Validates the kinds that make pods."""
 
-from podplan._kube.apiserver.validation.counts import check_count
 from podplan._kube.apiserver.validation.faults import Field
 from podplan._kube.apiserver.validation.names import check_selector
 from podplan._kube.apiserver.validation.pods import check_template
+from podplan._kube.apiserver.validation.resources import check_count
 from podplan._kube.apiserver.validation.storage import check_claim_spec
 from podplan._kube.objects.meta import LabelSelector
 from podplan._kube.objects.pod import PodTemplateSpec
@@ -24,7 +24,7 @@ _LongRunning = Deployment | ReplicaSet | ReplicationController | StatefulSet | D
 
 
 def check_long_running(root: Field, workload: _LongRunning) -> None:
-    """What every controller but a Job's asks of its replicas, selector and template."""
+    """Checks the replicas, selector and template of a workload whose pods run for ever, unlike a Job's."""
     field, template = root / "spec", workload.template
     if not isinstance(workload, DaemonSet):
         (field / "replicas").not_negative(workload.spec.replicas)

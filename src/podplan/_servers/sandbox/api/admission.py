@@ -1,7 +1,5 @@
 """Admission of new objects. A pod's is the same as in `podplan check`, written back into its JSON."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 
@@ -92,7 +90,7 @@ class Admitter:
 
 
 def _with_changes(raw: Any, before: Any, after: Any) -> Any:
-    """`raw`, which decodes to `before`, changed so that it decodes to `after` and keeps what typed objects drop."""
+    """Writes the changes from the typed `before` to `after` into `raw`, keeping the fields that they lack."""
     if before == after:
         return raw
     if isinstance(before, msgspec.Struct) and raw is not None and after is not None:

@@ -1,7 +1,5 @@
 """The cells of `kubectl get` that take more than reading a field."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterable
 from typing import Any

@@ -1,7 +1,5 @@
 """Gives a submitted object the form that the server stores: typed, without unknown or empty fields, with defaults."""
 
-from __future__ import annotations
-
 import base64
 from datetime import UTC, datetime
 from functools import cache

@@ -1,12 +1,11 @@
 """CustomResourceDefinitions: what one must say, its status, and the resources that it adds."""
 
-from __future__ import annotations
-
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
 import msgspec
 
-from podplan._servers.sandbox.api.errors import StatusCause
+from podplan._kube.apiserver.validation.faults import Fault
 from podplan._servers.sandbox.api.resources import BUILT_IN, Json, Resource
 from podplan._servers.sandbox.api.selection import dig
 
@@ -68,28 +67,22 @@ class _Spec(_Part):
     versions: list[_Version]
 
 
-def faults(definition: Json) -> list[StatusCause]:
+def faults(definition: Json) -> Iterator[Fault]:
     try:
         spec = msgspec.convert(definition.get("spec"), _Spec)
     except msgspec.ValidationError as error:
         why, _, path = str(error).partition(" - at `$")
-        return [StatusCause(f"spec{path.rstrip('`')}", f"Invalid value: {why}")]
-    causes, name = [], definition["metadata"].get("name", "")
+        yield Fault(f"spec{path.rstrip('`')}", f"Invalid value: {why}")
+        return
+    name = definition["metadata"].get("name", "")
     if name != f"{spec.names.plural}.{spec.group}":
-        causes.append(
-            StatusCause("metadata.name", f'Invalid value: "{name}": must be spec.names.plural+"."+spec.group')
-        )
+        yield Fault("metadata.name", f'Invalid value: "{name}": must be spec.names.plural+"."+spec.group')
     if "." not in spec.group:
-        causes.append(
-            StatusCause("spec.group", f'Invalid value: "{spec.group}": should be a domain with at least one dot')
-        )
+        yield Fault("spec.group", f'Invalid value: "{spec.group}": should be a domain with at least one dot')
     if any(one.group == spec.group and (one.kind == spec.names.kind or one.name == name) for one in BUILT_IN):
-        causes.append(StatusCause("spec.names", "Forbidden: a built-in resource has these names"))
+        yield Fault("spec.names", "Forbidden: a built-in resource has these names")
     if sum(version.storage for version in spec.versions) != 1:
-        causes.append(
-            StatusCause("spec.versions", "Invalid value: must have exactly one version marked as storage version")
-        )
-    return causes
+        yield Fault("spec.versions", "Invalid value: must have exactly one version marked as storage version")
 
 
 def established(definition: Json) -> Json:

@@ -1,7 +1,6 @@
 """What `kubectl explain` says of the fields that decide placement, by type and field."""
 
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+from podplan._kube.objects.pod import PREFERRED, REQUIRED
 
 DESCRIPTIONS: dict[str, dict[str, str]] = {
     "core/v1.PodSpec": {
@@ -20,8 +19,8 @@ DESCRIPTIONS: dict[str, dict[str, str]] = {
     },
     **{
         f"core/v1.{kind}": {
-            _REQUIRED: f"{rule} Checked only when the pod is scheduled.",
-            _PREFERRED: "Terms that change a node's score by their weight, and exclude no node.",
+            REQUIRED: f"{rule} Checked only when the pod is scheduled.",
+            PREFERRED: "Terms that change a node's score by their weight, and exclude no node.",
         }
         for kind, rule in (
             ("NodeAffinity", "A node must match one of the terms."),

@@ -1,7 +1,5 @@
 """What the API serves, in the documents that clients read first: /version, /api and /apis."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

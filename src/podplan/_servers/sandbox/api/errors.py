@@ -1,10 +1,8 @@
 """Failures as the API server words them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import NamedTuple
 
+from podplan._kube.apiserver.validation.faults import Fault, joined
 from podplan._servers.sandbox.api.resources import Json, Resource
 
 SUCCESS: Json = {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success"}
@@ -20,13 +18,6 @@ class ApiError(Exception):
     def status(self) -> Json:
         told = {"message": self.message, "reason": self.reason or None, "details": self.details, "code": self.code}
         return SUCCESS | {"status": "Failure"} | {key: value for key, value in told.items() if value is not None}
-
-
-class StatusCause(NamedTuple):
-    """One invalid field; `message` starts with its type, as in `Required value: …`."""
-
-    field: str
-    message: str
 
 
 _CAUSE_REASONS = {
@@ -70,20 +61,18 @@ def forbidden(resource: Resource, name: str, why: str) -> ApiError:
     return ApiError(403, "Forbidden", f'{resource.name} "{name}" is forbidden: {why}', details_of(resource, name))
 
 
-def invalid(resource: Resource, name: str, causes: Sequence[StatusCause]) -> ApiError:
-    lines = list(dict.fromkeys(f"{cause.field}: {cause.message}" for cause in causes))
-    summary = lines[0] if len(lines) == 1 else f"[{', '.join(lines)}]"
+def invalid(resource: Resource, name: str, causes: Sequence[Fault]) -> ApiError:
     listed = [
         {"reason": _CAUSE_REASONS.get(message.partition(":")[0], "FieldValueInvalid"), "message": message, "field": at}
-        for at, message in causes
+        for at, message in dict.fromkeys((cause.field, cause.message) for cause in causes)
     ]
     details = {**details_of(resource, name), "kind": resource.kind, "causes": listed}
-    return ApiError(422, "Invalid", f'{resource.group_kind} "{name}" is invalid: {summary}', details)
+    return ApiError(422, "Invalid", f'{resource.group_kind} "{name}" is invalid: {joined(map(str, causes))}', details)
 
 
 def invalid_option(options_kind: str, field: str, message: str) -> ApiError:
     options = Resource("meta.k8s.io" if options_kind else "", "v1", options_kind, "", "", namespaced=False)
-    return invalid(options, "", [StatusCause(field, message)])
+    return invalid(options, "", [Fault(field, message)])
 
 
 def too_large(why: str) -> ApiError:

@@ -3,19 +3,17 @@
 A path's steps are those of FieldsV1: `f:name` for a field, `k:{…}` for a list item by its keys, `v:…` for a set's item.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
+from podplan._kube.apiserver.json_defaults import CONSTANT
 from podplan._servers.sandbox.api.resources import Json
 from podplan._servers.sandbox.api.schema import Shape
 
 Path = tuple[str, ...]
 _BRANCH = object()
-_KEY_DEFAULTS = {"protocol": "TCP"}
 
 
 def _is_branch(value: Any, shape: Shape) -> bool:
@@ -25,7 +23,7 @@ def _is_branch(value: Any, shape: Shape) -> bool:
 def _item_step(item: Any, shape: Shape) -> str:
     if not shape.keys:
         return "v:" + msgspec.json.encode(item).decode()
-    keys = {key: item.get(key, _KEY_DEFAULTS.get(key, "")) for key in sorted(shape.keys)}
+    keys = {key: item.get(key, CONSTANT.get(shape.child().name, {}).get(key, "")) for key in sorted(shape.keys)}
     return "k:" + msgspec.json.encode(keys).decode()
 
 

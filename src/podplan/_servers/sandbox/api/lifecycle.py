@@ -3,8 +3,6 @@
 Each function takes an object that has its defaults, and may change it: it is a copy that nobody else holds.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from podplan._kube.apiserver.json_defaults import TEMPLATE_GENERATION
@@ -17,37 +15,20 @@ from podplan._servers.sandbox.api.resources import Json, Resource
 from podplan._servers.sandbox.api.schema import shape_of
 from podplan._servers.sandbox.api.store import Store, timestamp
 
-_PROTECTIONS = {resources.CLAIMS: "kubernetes.io/pvc-protection", resources.VOLUMES: "kubernetes.io/pv-protection"}
-_WITHOUT_GENERATION = {
-    *(
-        "ConfigMap",
-        "Endpoints",
-        "Event",
-        "LimitRange",
-        "Namespace",
-        "Node",
-        "PersistentVolume",
-        "PersistentVolumeClaim",
-    ),
-    *("ResourceQuota", "Secret", "Service", "ServiceAccount", "APIService", "ControllerRevision", "Lease"),
-    *(
-        "HorizontalPodAutoscaler",
-        "CertificateSigningRequest",
-        "Role",
-        "RoleBinding",
-        "ClusterRole",
-        "ClusterRoleBinding",
-    ),
-    *("CSIDriver", "CSINode", "CSIStorageCapacity", "StorageClass", "VolumeAttachment", "VolumeAttributesClass"),
-    *("RuntimeClass", "ResourceClaim", "ResourceClaimTemplate"),
-}
+PROTECTIONS = {resources.CLAIMS: "kubernetes.io/pvc-protection", resources.VOLUMES: "kubernetes.io/pv-protection"}
+_WITHOUT_GENERATION = (
+    "APIService CertificateSigningRequest ClusterRole ClusterRoleBinding ConfigMap ControllerRevision CSIDriver "
+    "CSINode CSIStorageCapacity Endpoints Event HorizontalPodAutoscaler Lease LimitRange Namespace Node "
+    "PersistentVolume PersistentVolumeClaim ResourceClaim ResourceClaimTemplate ResourceQuota Role RoleBinding "
+    "RuntimeClass Secret Service ServiceAccount StorageClass VolumeAttachment VolumeAttributesClass"
+)
 
 
 def created(store: Store, resource: Resource, obj: Json) -> Json:
     if "status" in resource.subresources and resource is not resources.NODES:
         obj.pop("status", None)
         obj |= {key: value for key, value in conform({}, shape_of(resource)).items() if key == "status"}
-    if protection := _PROTECTIONS.get(resource):
+    if protection := PROTECTIONS.get(resource):
         obj["metadata"]["finalizers"] = list(dict.fromkeys([*obj["metadata"].get("finalizers", ()), protection]))
     if start := _STARTS.get(resource):
         start(obj)
@@ -56,7 +37,7 @@ def created(store: Store, resource: Resource, obj: Json) -> Json:
 
 def restored(store: Store, resource: Resource, obj: Json) -> Json:
     """Adds what every stored object has, and a snapshot may leave out."""
-    if resource.definition or resource.kind not in _WITHOUT_GENERATION:
+    if resource.definition or resource.kind not in _WITHOUT_GENERATION.split():
         obj["metadata"].setdefault("generation", 1)
     obj["metadata"].setdefault("creationTimestamp", timestamp())
     if resource is resources.NAMESPACES:
@@ -79,13 +60,13 @@ def updated(store: Store, resource: Resource, old: Json, obj: Json) -> Json:
 def _completed(store: Store, resource: Resource, obj: Json, old: Json | None) -> Json:
     if resource is resources.SERVICES:
         obj["spec"] = services.allocated(store, obj, old and old["spec"])
-    if resource is resources.DEFINITIONS and not definitions.faults(obj):
+    if resource is resources.DEFINITIONS and not any(definitions.faults(obj)):
         return definitions.established(obj)
     return obj
 
 
 def _intent(resource: Resource, obj: Json) -> Json:
-    """What a change of makes a new generation."""
+    """The part of an object whose change starts a new generation."""
     # A Deployment's annotations count because they are copied to its ReplicaSets.
     intent = obj | {"metadata": obj["metadata"].get("annotations") if resource is resources.DEPLOYMENTS else None}
     return intent | {"status": None} if "status" in resource.subresources else intent
@@ -137,7 +118,7 @@ def _update_namespace(old: Json, obj: Json) -> None:
 
 
 def _update_pod(old: Json, obj: Json) -> None:
-    """Admission runs again, so a manifest need not repeat what it added."""
+    """Keeps the priority and tolerations that admission added, so that an update need not repeat them."""
     spec, was = obj["spec"], old["spec"]
     spec |= {key: was[key] for key in ("priority", "preemptionPolicy") if key in was and key not in spec}
     named = {toleration.get("key") for toleration in spec.get("tolerations", ())}

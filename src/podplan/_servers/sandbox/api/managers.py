@@ -1,7 +1,5 @@
 """Who owns which field of an object: `metadata.managedFields`, and server-side apply."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 
@@ -160,7 +158,7 @@ class Manager:
         return {path for path, value in new.items() if path not in old or old[path] != value}, old.keys() - new.keys()
 
     def _inherited(self, live: Json) -> set[Path]:
-        """What client-side `kubectl apply` set and nobody has changed since passes to `--server-side` freely."""
+        """The unchanged fields of a client-side `kubectl apply`, which `--server-side` takes without conflict."""
         annotation = live["metadata"].get("annotations", {}).get(LAST_APPLIED)
         if self.name != "kubectl" or not annotation:
             return set()

@@ -1,7 +1,5 @@
 """OpenAPI documents: enough for kubectl and Helm to leave validation to the server, compute patches, and `explain`."""
 
-from __future__ import annotations
-
 from podplan._servers.sandbox.api.descriptions import DESCRIPTIONS
 from podplan._servers.sandbox.api.resources import Json, Resource
 from podplan._servers.sandbox.api.schema import Shape, shape_of

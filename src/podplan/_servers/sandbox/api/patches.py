@@ -1,7 +1,5 @@
 """JSON patches, merge patches and strategic merge patches. None of them changes its arguments."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import jsonpatch

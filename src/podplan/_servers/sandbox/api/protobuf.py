@@ -1,7 +1,5 @@
 """Reads the protobuf bodies that typed clients send, such as `kubectl create deployment` and Helm."""
 
-from __future__ import annotations
-
 import base64
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -137,16 +135,16 @@ def _value(wire: _Wire, shape: Shape) -> Any:
         case "int-or-string":
             return _text(parts.get(3, b"")) if parts.get(1) else _signed(parts.get(2, 0))
         case "time" | "microtime":
-            return _time(_signed(parts.get(1, 0)), _signed(parts.get(2, 0)), shape) if parts else None
+            return _time(_signed(parts.get(1, 0)), _signed(parts.get(2, 0))) if parts else None
     try:
         return msgspec.json.decode(_bytes(parts.get(1) or b"null"))
     except ValueError as error:
         raise _malformed(f"embedded JSON: {error}") from None
 
 
-def _time(seconds: int, nanoseconds: int, shape: Shape) -> str:
+def _time(seconds: int, nanoseconds: int) -> str:
     try:
         moment = datetime.fromtimestamp(0, UTC) + timedelta(seconds=seconds, microseconds=nanoseconds // 1000)
     except OverflowError:
         raise _malformed("a time is out of range") from None
-    return moment.isoformat(timespec="seconds" if shape.kind == "time" else "microseconds").replace("+00:00", "Z")
+    return moment.isoformat()

@@ -1,7 +1,5 @@
 """GET: one object, a list in pages, or a watch."""
 
-from __future__ import annotations
-
 import asyncio
 import base64
 from bisect import bisect_right
@@ -13,16 +11,15 @@ import msgspec
 from aiohttp import web
 
 from podplan._servers.sandbox.api import errors, tables, wire
-from podplan._servers.sandbox.api.history import History, list_key, revision_of
 from podplan._servers.sandbox.api.registry import Registry
 from podplan._servers.sandbox.api.resources import Json
 from podplan._servers.sandbox.api.selection import ListFilter
-from podplan._servers.sandbox.api.store import WatchEvent
-from podplan._servers.sandbox.api.target import Target
+from podplan._servers.sandbox.api.store import History, WatchEvent, list_key, revision_of
+from podplan._servers.sandbox.api.views import Target
 
 _WATCH_BATCH_BYTES = 2**16
 _WATCH_BATCH_CHANGES = 200
-"""All that a watcher who has stopped reading can keep in memory."""
+"""A watcher that has stopped reading keeps at most this many changes in memory."""
 _EXPIRED_PAGE = (
     "The provided continue parameter is too old to display a consistent list result. "
     "You can start a new list without the continue parameter."

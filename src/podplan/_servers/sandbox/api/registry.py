@@ -1,13 +1,13 @@
 """The API's verbs on plain JSON objects, for the HTTP server and the controllers alike."""
 
-from __future__ import annotations
-
 import random
+import time
 import uuid
 from collections.abc import Callable, Sequence
 
 from podplan._kube.objects.policy import SYSTEM_PRIORITIES
 from podplan._kube.versions import KubeVersion
+from podplan._servers.notices import pod_condition, with_condition
 from podplan._servers.sandbox.api import definitions, errors, lifecycle, validation
 from podplan._servers.sandbox.api.admission import Admitter, require_namespace
 from podplan._servers.sandbox.api.conform import conform
@@ -157,10 +157,9 @@ class Registry(Store):
         if old["spec"].get("schedulingGates"):
             raise errors.conflict(PODS, name, f"pod {name} has non-empty .spec.schedulingGates")
         status = {key: value for key, value in old["status"].items() if key != "nominatedNodeName"}
-        status["conditions"] = [
-            *(condition for condition in status.get("conditions", ()) if condition["type"] != "PodScheduled"),
-            {"type": "PodScheduled", "status": "True", "lastProbeTime": None, "lastTransitionTime": timestamp()},
-        ]
+        status["conditions"] = with_condition(
+            status.get("conditions"), pod_condition("PodScheduled", True), time.time()
+        )
         return self._replace(PODS, old, {**old, "spec": {**old["spec"], "nodeName": node}, "status": status}, dry_run)
 
     def evict(self, namespace: str, name: str, *, grace_seconds: int | None = None, dry_run: bool = False) -> Json:

@@ -1,11 +1,8 @@
 """The kinds that the API serves, and their names in URLs."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import Any
 
-Json = dict[str, Any]
+from podplan._kube.apiserver.json_defaults import Json as Json
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,4 +138,4 @@ REVIEWS = [
         ("authorization", "SelfSubjectRulesReview"),
     )
 ]
-"""Questions, which are answered and not stored."""
+"""The kinds that `kubectl auth` posts. They are answered and not stored."""

@@ -1,18 +1,15 @@
 """Leads each request to what answers it."""
 
-from __future__ import annotations
-
 from aiohttp import web
 
-from podplan._servers.sandbox.api import deletions, discovery, errors, openapi, wire
+from podplan._servers.sandbox.api import discovery, errors, openapi, wire, writes
 from podplan._servers.sandbox.api.conform import conform
-from podplan._servers.sandbox.api.history import History
 from podplan._servers.sandbox.api.reads import Reading
 from podplan._servers.sandbox.api.registry import Registry
 from podplan._servers.sandbox.api.resources import PODS, REVIEWS, SERVICE_ACCOUNTS, Json, Resource
-from podplan._servers.sandbox.api.reviews import review
-from podplan._servers.sandbox.api.schema import shape_of_kind
-from podplan._servers.sandbox.api.target import Target, target_of
+from podplan._servers.sandbox.api.schema import shape_of, shape_of_kind
+from podplan._servers.sandbox.api.store import History
+from podplan._servers.sandbox.api.views import Target, target_of
 from podplan._servers.sandbox.api.writes import Writing
 
 _HEALTH = ("healthz", "livez", "readyz")
@@ -24,6 +21,18 @@ _NEEDS_A_CONTAINER = {
     "portforward": "forward a port to",
 }
 _AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
+_ALL = ["*"]
+_REVIEW_STATUSES: dict[str, Json] = {
+    "SelfSubjectAccessReview": {"allowed": True},
+    "SelfSubjectReview": {
+        "userInfo": {"username": "podplan-sandbox", "groups": ["system:masters", "system:authenticated"]}
+    },
+    "SelfSubjectRulesReview": {
+        "resourceRules": [{"verbs": _ALL, "apiGroups": _ALL, "resources": _ALL}],
+        "nonResourceRules": [{"verbs": _ALL, "nonResourceURLs": _ALL}],
+        "incomplete": False,
+    },
+}
 
 
 class Routes:
@@ -98,15 +107,15 @@ class Routes:
             case "get" | "list":
                 return await Reading(api, self._history, request, target).respond()
             case "delete" | "deletecollection":
-                return deletions.delete(api, request, target, body)
+                return writes.delete(api, request, target, body)
             case "update":
                 return Writing(api, request, target, body).replace()
             case "patch":
                 return Writing(api, request, target, body).patch()
         if target.resource in REVIEWS:
-            return wire.answer(review(target.resource, wire.read_object(request, body)), 201)
+            return wire.answer(_review(target.resource, wire.read_object(request, body)), 201)
         if target.subresource == "eviction":
-            return deletions.evict(api, request, target, body)
+            return writes.evict(api, request, target, body)
         if target.subresource == "binding":
             return self._bind(target, wire.read_object(request, body), dry_run="dryRun" in request.query)
         return Writing(api, request, target, body).create()
@@ -126,3 +135,9 @@ def _verb(method: str, target: Target) -> str | None:
     if target.resource.namespaced and not target.namespace:
         return {"GET": "list"}.get(method)
     return {"GET": "list", "POST": "create", "DELETE": "deletecollection"}.get(method)
+
+
+def _review(resource: Resource, asked: Json) -> Json:
+    """Answers what `kubectl auth` asks. The sandbox has one user, who may do everything."""
+    kind = {"apiVersion": resource.api_version, "kind": resource.kind}
+    return conform(asked, shape_of(resource)) | kind | {"status": _REVIEW_STATUSES[resource.kind]}

@@ -56,9 +56,9 @@ class SchemaField:
     name: str
     shape: Shape
     pointer: bool = False
-    """Absent and zero are different."""
+    """Whether an absent value differs from a zero one."""
     always: bool = False
-    """Written even when empty."""
+    """Whether the server writes the field even when it is empty."""
 
 
 ANY = Shape("any")
@@ -117,7 +117,7 @@ def _shape(package: str, text: str, flags: dict[str, str]) -> Shape:
 
 @cache
 def shape_of_kind(api_version: str, kind: str) -> Shape:
-    """A top-level kind; of one that the table lacks, only the metadata is known."""
+    """The shape of a top-level kind. If the table lacks the kind, only its metadata is known."""
     name = type_name("meta/v1" if kind == "DeleteOptions" else api_version, kind)
     if name in _table():
         return struct(name)

@@ -1,12 +1,11 @@
 """Which objects a list, a watch or a bulk deletion is about: namespace, label selector and field selector."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from typing import Any
 
 from podplan._kube.objects.meta import Requirement
+from podplan._kube.objects.raw import value_at
 from podplan._kube.objects.selectors import satisfies
 from podplan._servers.sandbox.api.errors import bad_request
 from podplan._servers.sandbox.api.resources import Json, Resource
@@ -39,9 +38,7 @@ _WHEN_UNSET = {"spec.unschedulable": False, "spec.hostNetwork": False, "status.r
 
 def dig(obj: Any, path: str, default: Any = None) -> Any:
     """The value at a dotted path."""
-    for name in path.split("."):
-        obj = obj.get(name) if isinstance(obj, dict) else None
-    return default if obj is None else obj
+    return default if (value := value_at(obj, tuple(path.split(".")))) is None else value
 
 
 class ListFilter:

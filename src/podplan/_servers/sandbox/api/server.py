@@ -1,7 +1,5 @@
 """The HTTPS listener: on loopback, for the holder of the token, and with a Status for whatever goes wrong."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import secrets
@@ -12,8 +10,8 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 
 from podplan._servers.sandbox.api import errors, wire
-from podplan._servers.sandbox.api.credentials import LOOPBACK, Credentials
 from podplan._servers.sandbox.api.errors import ApiError
+from podplan._servers.sandbox.api.kubeconfig import LOOPBACK, Credentials
 from podplan._servers.sandbox.api.registry import Registry
 from podplan._servers.sandbox.api.routes import Routes
 
@@ -31,7 +29,7 @@ class _Connection(web.RequestHandler):
     def handle_error(
         self, request: web.BaseRequest, status: int = 500, exc: BaseException | None = None, message: str | None = None
     ) -> web.StreamResponse:
-        """Called for what is not HTTP, and for the sandbox's own faults; aiohttp would print a traceback."""
+        """Answers malformed HTTP and the sandbox's own bugs with a Status, where aiohttp prints a traceback."""
         if status == web.HTTPBadRequest.status_code:
             error = errors.bad_request("the request is not well-formed HTTP, or a line of it is too long")
         else:

@@ -1,7 +1,5 @@
 """Services' addresses and ports: handing them out, and checking them. Nothing listens on them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from ipaddress import IPv4Address
 from itertools import count

@@ -1,7 +1,5 @@
 """The Tables that `kubectl get` prints, with the API server's columns."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from typing import Any

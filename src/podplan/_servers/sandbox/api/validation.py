@@ -1,7 +1,5 @@
 """Refuses invalid objects. The rules for what bears on placement are those that manifests are read with."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 
@@ -12,7 +10,6 @@ from podplan._kube.apiserver.validation.names import check_label_key, check_labe
 from podplan._kube.objects.kinds import KINDS
 from podplan._kube.versions import KubeVersion
 from podplan._servers.sandbox.api import definitions, errors, services
-from podplan._servers.sandbox.api.errors import StatusCause
 from podplan._servers.sandbox.api.resources import CONFIG_MAPS, DEFINITIONS, EVENTS, SECRETS, SERVICES, Json, Resource
 from podplan._servers.sandbox.api.selection import dig
 from podplan._servers.sandbox.api.store import Store, with_metadata
@@ -39,13 +36,12 @@ def check(
         earlier = {*_faults(store, version, resource, old)}
         causes = [cause for cause in causes if cause not in earlier]
     if old and whole:
-        faults = update_faults(None if resource.definition else resource.kind, old, obj)
-        causes += dict.fromkeys(StatusCause(fault.field, fault.message) for fault in faults)
+        causes += update_faults(None if resource.definition else resource.kind, old, obj)
     if causes:
         raise errors.invalid(resource, obj["metadata"].get("name", ""), causes)
 
 
-def _faults(store: Store, version: KubeVersion, resource: Resource, obj: Json) -> Iterator[StatusCause]:
+def _faults(store: Store, version: KubeVersion, resource: Resource, obj: Json) -> Iterator[Fault]:
     root = Field(Review(version, stored=False))
     modelled = resource.kind in KINDS and not resource.definition
     _check_metadata(root / "metadata", resource, obj["metadata"], modelled)
@@ -53,15 +49,13 @@ def _faults(store: Store, version: KubeVersion, resource: Resource, obj: Json) -
         try:
             root.review.faults.extend(validate(decode(with_metadata(obj, uid=None)), version, obj))
         except InputError as error:
-            yield from (
-                StatusCause(problem.field or "", f"Invalid value: {problem.cause}") for problem in error.problems
-            )
+            yield from (Fault(problem.field or "", f"Invalid value: {problem.cause}") for problem in error.problems)
         for name in ("replicas", "parallelism"):
             if (count := dig(obj, f"spec.{name}", 0)) > MAX_REPLICAS:
                 (root / "spec" / name).invalid(count, f"podplan's limit is {MAX_REPLICAS}")
     if resource is SERVICES:
         services.check(root / "spec", store, obj)
-    yield from (StatusCause(fault.field, fault.message) for fault in root.review.faults)
+    yield from root.review.faults
     if resource in (CONFIG_MAPS, SECRETS):
         yield from _data_faults(resource, obj)
     if resource is DEFINITIONS:
@@ -82,26 +76,24 @@ def _check_metadata(field: Field, resource: Resource, metadata: Json, modelled: 
     for key in annotations:
         check_label_key(field / "annotations", key.lower())
     if sum(len(key) + len(text.encode()) for key, text in annotations.items()) > MAX_ANNOTATION_BYTES:
-        field.review.faults.append(_too_long(field / "annotations", MAX_ANNOTATION_BYTES))
+        field.review.faults.append(_too_long("metadata.annotations", MAX_ANNOTATION_BYTES))
     for owner in metadata.get("ownerReferences", ()):
         for key in ("apiVersion", "kind", "name", "uid"):
             if not owner.get(key):
                 (field / "ownerReferences" / key).invalid("", "must not be empty")
 
 
-def _too_long(field: Field, limit: int) -> Fault:
-    return Fault(field.path, field.name, f"Too long: may not be more than {limit} bytes")
+def _too_long(field: str, limit: int) -> Fault:
+    return Fault(field, f"Too long: may not be more than {limit} bytes")
 
 
-def _data_faults(resource: Resource, obj: Json) -> Iterator[StatusCause]:
+def _data_faults(resource: Resource, obj: Json) -> Iterator[Fault]:
     size = 0
     for part in ("data", "binaryData"):
         for key, value in obj.get(part, {}).items():
             in_base64 = resource is SECRETS or part == "binaryData"
             size += len(value.rstrip("=")) * 3 // 4 if in_base64 else len(value.encode())
             if not _DATA_KEY.fullmatch(key):
-                yield StatusCause(f"{part}[{key}]", f'Invalid value: "{key}": {_DATA_KEY_RULE}')
+                yield Fault(f"{part}[{key}]", f'Invalid value: "{key}": {_DATA_KEY_RULE}')
     if size > _MAX_DATA_BYTES:
-        yield StatusCause(
-            "data" if resource is SECRETS else "[]", f"Too long: may not be more than {_MAX_DATA_BYTES} bytes"
-        )
+        yield _too_long("data" if resource is SECRETS else "[]", _MAX_DATA_BYTES)

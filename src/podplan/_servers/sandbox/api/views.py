@@ -1,14 +1,17 @@
-"""Other forms of a stored object: another API version of it, or its Scale."""
+"""What a request's path names, and the form in which it shows a stored object: another API version, or a Scale."""
 
-from __future__ import annotations
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import msgspec
 
+from podplan._kube.apiserver.validation.faults import Fault
 from podplan._kube.objects.meta import LabelSelector
 from podplan._kube.objects.selectors import format_selector
 from podplan._servers.sandbox.api import errors, resources
 from podplan._servers.sandbox.api.patches import merge_patch
-from podplan._servers.sandbox.api.resources import Json, Resource
+from podplan._servers.sandbox.api.resources import NAMESPACES, Json, Resource
 from podplan._servers.sandbox.api.schema import shape_of
 from podplan._servers.sandbox.api.selection import dig
 
@@ -89,7 +92,7 @@ class _Scale(ObjectView):
         }
 
     def show(self, obj: Json) -> Json:
-        shared = ("name", "namespace", "uid", "resourceVersion", "creationTimestamp")
+        shared = (*_IDENTITY, "creationTimestamp")
         replicas = dig(obj, self._paths["specReplicas"])
         selector = dig(obj, self._paths["labelSelector"], "") if self.stored.definition else selector_text(obj)
         return {
@@ -104,9 +107,7 @@ class _Scale(ObjectView):
     def store(self, shown: Json, live: Json | None) -> Json:
         replicas = dig(shown, "spec.replicas", 0)
         if replicas < 0:
-            cause = errors.StatusCause(
-                "spec.replicas", f"Invalid value: {replicas}: must be greater than or equal to 0"
-            )
+            cause = Fault("spec.replicas", f"Invalid value: {replicas}: must be greater than or equal to 0")
             raise errors.invalid(_SCALE, shown["metadata"]["name"], [cause])
         metadata = {"resourceVersion": None}
         metadata |= {key: value for key, value in shown["metadata"].items() if key in _IDENTITY}
@@ -133,3 +134,33 @@ def view_of(resource: Resource, subresource: str = "") -> ObjectView:
     if resource is resources.OLD_AUTOSCALERS:
         return _OldAutoscaler(resource, resources.AUTOSCALERS)
     return ObjectView(resource)
+
+
+@dataclass(frozen=True)
+class Target:
+    resource: Resource
+    namespace: str = ""
+    name: str = ""
+    subresource: str = ""
+
+    @cached_property
+    def view(self) -> ObjectView:
+        return view_of(self.resource, self.subresource)
+
+    @property
+    def stored(self) -> Resource:
+        return self.view.stored
+
+
+def target_of(served: Iterable[Resource], steps: Sequence[str]) -> Target:
+    """`steps` are the parts of the path after the version of the group that has the `served` resources."""
+    namespace = ""
+    if steps[0] == NAMESPACES.plural and len(steps) > 2 and steps[2] not in NAMESPACES.subresources:
+        namespace, steps = steps[1], steps[2:]
+    plural, name, subresource, *rest = (*steps, "", "")
+    resource = next((one for one in served if one.plural == plural), None)
+    if resource is None or any(rest) or (subresource and subresource not in resource.subresources):
+        raise errors.no_such_path()
+    if (namespace and not resource.namespaced) or (name and resource.namespaced and not namespace):
+        raise errors.no_such_path()
+    return Target(resource, namespace, name, subresource)

@@ -1,7 +1,5 @@
 """Bodies, query parameters and answers, as they travel over HTTP."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
 from typing import Any

@@ -6,6 +6,7 @@ from podplan._kube.objects.labels import BIND_COMPLETED, SELECTED_NODE
 from podplan._kube.objects.storage import PersistentVolumeClaim, StorageClass
 from podplan._kube.scheduling.volumes import Topology, new_disk_topology, provisioning_nodes, suitable_volumes
 from podplan._servers.sandbox.api.errors import ApiError
+from podplan._servers.sandbox.api.lifecycle import PROTECTIONS
 from podplan._servers.sandbox.api.resources import CLAIMS, NODES, PODS, STORAGE_CLASSES, VOLUMES, Json
 from podplan._servers.sandbox.api.store import WatchEvent, key_of, with_metadata
 from podplan._servers.sandbox.control.index import (
@@ -19,11 +20,10 @@ from podplan._servers.sandbox.control.index import (
 )
 from podplan._servers.sandbox.control.owner import reference_to
 from podplan._servers.sandbox.control.pod_status import is_finished
-from podplan._servers.sandbox.control.provisioner import claim_reference, disk_for
-from podplan._servers.sandbox.control.reconciler import RETRY_SECONDS, Context, Reconciler
+from podplan._servers.sandbox.control.reconciler import Context, Reconciler
+from podplan._servers.sandbox.control.volumes import claim_reference, disk_for
 
 _BOUND_BY_CONTROLLER = {"pv.kubernetes.io/bound-by-controller": "yes"}
-_PROTECTION = "kubernetes.io/pvc-protection"
 
 
 def _annotated(obj: Json, annotations: dict[str, str]) -> Json:
@@ -43,7 +43,7 @@ class ClaimBinder(Reconciler):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._unbound: dict[str, None] = {}
+        self._unbound: dict[str, None] = self.per_object()
 
     def notice(self, change: WatchEvent) -> None:
         super().notice(change)
@@ -58,10 +58,6 @@ class ClaimBinder(Reconciler):
     @property
     def _storage(self) -> Storage:
         return self.context.model.current().cluster.storage
-
-    def forget(self, uid: str) -> None:
-        super().forget(uid)
-        self._unbound.pop(uid, None)
 
     def fulfil(self, binding: ClaimBinding, node: str) -> None:
         """Does what the scheduler chose for a claim that waited for its first pod."""
@@ -78,7 +74,7 @@ class ClaimBinder(Reconciler):
         if is_deleted(obj):
             users = self.index.users_of[key_of(obj)]
             if not any(pod["spec"].get("nodeName") and not is_finished(pod) for pod in users):
-                self.drop_finalizer(obj, _PROTECTION)
+                self.drop_finalizer(obj, PROTECTIONS[CLAIMS])
         elif name := obj["spec"].get("volumeName"):
             self._follow(obj, self.api.get(VOLUMES, "", name))
         else:
@@ -123,7 +119,7 @@ class ClaimBinder(Reconciler):
             self._provision_anywhere(claim, declared)
 
     def _provision_anywhere(self, claim: Json, declared: StorageClass) -> None:
-        """No pod has a say in where the disk of an Immediate class lands."""
+        """Makes the disk of an Immediate class beside a random node, since no pod has a say in where it lands."""
         cluster, typed = self.context.model.current().cluster, self.index.typed(claim, PersistentVolumeClaim)
         if nodes := list(members(provisioning_nodes(cluster, declared))):
             self._provision(claim, new_disk_topology(cluster, typed, declared, self.context.random.choice(nodes)))
@@ -167,5 +163,4 @@ class EphemeralClaims(Reconciler):
                 try:
                     self.api.create(CLAIMS, template | {"metadata": (template.get("metadata") or {}) | own})
                 except ApiError as error:
-                    self.warn(obj, "FailedBinding", f"ephemeral volume {volume['name']}: {error.message}")
-                    self.after(RETRY_SECONDS, obj)
+                    self.warn_and_retry(obj, "FailedBinding", f"ephemeral volume {volume['name']}: {error.message}")

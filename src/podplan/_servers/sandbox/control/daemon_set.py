@@ -2,8 +2,6 @@
 
 from typing import TypeVar
 
-import msgspec
-
 from podplan._kube.apiserver.json_defaults import TEMPLATE_GENERATION
 from podplan._kube.cluster.pod_class import pinned_node
 from podplan._kube.controllers.daemon_set import Daemon, may_stay, plan, should_run
@@ -14,16 +12,13 @@ from podplan._kube.objects.pod import REQUIRED, Pod, PodSpec
 from podplan._kube.objects.workloads import DaemonSet
 from podplan._servers.sandbox.api.resources import DAEMON_SETS, NODES, PODS, Json
 from podplan._servers.sandbox.api.store import WatchEvent
-from podplan._servers.sandbox.control.index import annotations_of, is_deleted, labels_of, name_of
+from podplan._servers.sandbox.control.index import annotations_of, is_deleted, name_of
 from podplan._servers.sandbox.control.owner import pod_from, unless_zero
 from podplan._servers.sandbox.control.pod_status import is_finished, is_ready
-from podplan._servers.sandbox.control.revisions import RevisionOwner
+from podplan._servers.sandbox.control.revisions import RevisionOwner, hash_of
+from podplan._sources.manifests.encoding import plain
 
 T = TypeVar("T")
-
-
-def _hash(obj: Json) -> str | None:
-    return labels_of(obj).get(CONTROLLER_REVISION_HASH)
 
 
 class DaemonSetController(RevisionOwner):
@@ -40,7 +35,7 @@ class DaemonSetController(RevisionOwner):
         if is_deleted(obj):
             return
         *earlier, newest = self.history(obj)
-        digest = _hash(newest) or name_of(newest)
+        digest = hash_of(newest) or name_of(newest)
         typed = self.index.typed(obj, DaemonSet)
         spec = with_daemon_tolerations(typed.template.spec)
         nodes = {name_of(node): self.index.typed(node, Node) for node in self.api.list(NODES)}
@@ -57,14 +52,14 @@ class DaemonSetController(RevisionOwner):
             if self.create_pod(obj, _pod_for(obj, spec, digest, node)):
                 break
         self.set_status(obj, _status(obj, list(wanted), self._daemons(obj, digest)))
-        used = {_hash(pod) for pod in self.index.controlled(obj, PODS)}
-        self.trim(obj, [each for each in earlier if _hash(each) not in used])
+        used = {hash_of(pod) for pod in self.index.controlled(obj, PODS)}
+        self.trim(obj, [each for each in earlier if hash_of(each) not in used])
 
     def _daemons(self, owner: Json, digest: str) -> dict[str, list[Daemon[Json]]]:
         by_node: dict[str, list[Daemon[Json]]] = {}
         for pod in self.index.controlled(owner, PODS):
             if node := pod["spec"].get("nodeName") or pinned_node(self.index.typed(pod, Pod)):
-                daemon = Daemon(pod, _hash(pod) == digest, self.is_available(owner, pod), is_deleted(pod))
+                daemon = Daemon(pod, hash_of(pod) == digest, self.is_available(owner, pod), is_deleted(pod))
                 by_node.setdefault(node, []).append(daemon)
         return by_node
 
@@ -79,11 +74,7 @@ def _pod_for(owner: Json, spec: PodSpec, digest: str, node: str) -> Json:
     affinity = pod["spec"].get("affinity") or {}
     pin = {"nodeSelectorTerms": [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}]}
     affinity = affinity | {"nodeAffinity": (affinity.get("nodeAffinity") or {}) | {REQUIRED: pin}}
-    tolerations = [
-        {key: value for key, value in each.items() if value not in ("", None)}
-        for each in msgspec.to_builtins(spec.tolerations)
-    ]
-    return pod | {"spec": pod["spec"] | {"affinity": affinity, "tolerations": tolerations}}
+    return pod | {"spec": pod["spec"] | {"affinity": affinity, "tolerations": plain(spec.tolerations)}}
 
 
 def _status(owner: Json, wanted: list[str], daemons: dict[str, list[Daemon[Json]]]) -> Json:

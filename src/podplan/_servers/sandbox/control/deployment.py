@@ -4,6 +4,7 @@ from podplan._kube.controllers.deployment import ReplicaSetCounts, next_sizes, p
 from podplan._kube.objects.labels import DEPLOYMENT_REVISION, POD_TEMPLATE_HASH
 from podplan._kube.objects.selectors import parse_int64
 from podplan._kube.objects.workloads import Deployment, DeploymentStrategy
+from podplan._servers.sandbox.api.managers import LAST_APPLIED
 from podplan._servers.sandbox.api.resources import DEPLOYMENTS, PODS, REPLICA_SETS, Json
 from podplan._servers.sandbox.api.store import WatchEvent, with_metadata
 from podplan._servers.sandbox.control.deployment_status import DeploymentProgress, is_complete
@@ -23,13 +24,7 @@ _DESIRED = "deployment.kubernetes.io/desired-replicas"
 _MAXIMUM = "deployment.kubernetes.io/max-replicas"
 _EARLIER_REVISIONS = "deployment.kubernetes.io/revision-history"
 _EARLIER_REVISIONS_KEPT = 100
-_NOT_COPIED = {
-    "kubectl.kubernetes.io/last-applied-configuration",
-    DEPLOYMENT_REVISION,
-    _DESIRED,
-    _MAXIMUM,
-    _EARLIER_REVISIONS,
-}
+_NOT_COPIED = {LAST_APPLIED, DEPLOYMENT_REVISION, _DESIRED, _MAXIMUM, _EARLIER_REVISIONS}
 
 
 def revision_of(obj: Json) -> int:

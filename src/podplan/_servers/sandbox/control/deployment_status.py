@@ -4,8 +4,9 @@ import time
 
 from podplan._kube.controllers.deployment import pace
 from podplan._kube.objects.workloads import DeploymentStrategy
-from podplan._servers.notices import seconds_of, timestamp
+from podplan._servers.notices import seconds_of
 from podplan._servers.sandbox.api.resources import Json
+from podplan._servers.sandbox.api.store import timestamp
 from podplan._servers.sandbox.control.index import name_of, status_of
 from podplan._servers.sandbox.control.owner import unless_zero
 from podplan._servers.sandbox.control.replica_set import REPLICA_FAILURE
@@ -105,7 +106,7 @@ class DeploymentProgress:
             self._conditions.pop(REPLICA_FAILURE, None)
 
     def _set(self, type_: str, status: str, reason: str, message: str, *, refresh: bool = False) -> None:
-        old, now = self._conditions.get(type_, {}), timestamp(time.time())
+        old, now = self._conditions.get(type_, {}), timestamp()
         if refresh or (old.get("status"), old.get("reason")) != (status, reason):
             self._conditions.pop(type_, None)
             self._conditions[type_] = {

@@ -7,15 +7,7 @@ from podplan._kube.objects.policy import PodDisruptionBudget, PodDisruptionBudge
 from podplan._kube.objects.selectors import matches
 from podplan._servers.notices import pod_condition, with_condition
 from podplan._servers.sandbox.api.errors import ApiError
-from podplan._servers.sandbox.api.resources import (
-    BUDGETS,
-    DEPLOYMENTS,
-    PODS,
-    REPLICA_SETS,
-    REPLICATION_CONTROLLERS,
-    STATEFUL_SETS,
-    Json,
-)
+from podplan._servers.sandbox.api.resources import BUDGETS, BUILT_IN, PODS, Json
 from podplan._servers.sandbox.api.store import WatchEvent
 from podplan._servers.sandbox.control.index import (
     changes_spec,
@@ -29,7 +21,7 @@ from podplan._servers.sandbox.control.index import (
 from podplan._servers.sandbox.control.pod_status import is_active, is_ready
 from podplan._servers.sandbox.control.reconciler import Reconciler
 
-_SCALABLE = (DEPLOYMENTS, REPLICA_SETS, REPLICATION_CONTROLLERS, STATEFUL_SETS)
+_SCALABLE = [resource for resource in BUILT_IN if "scale" in resource.subresources]
 
 
 class DisruptionController(Reconciler):

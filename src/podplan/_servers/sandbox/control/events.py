@@ -4,13 +4,13 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from podplan._servers import notices as _notices
+from podplan._servers import notices
 from podplan._servers.sandbox.api.errors import ApiError
 from podplan._servers.sandbox.api.registry import Registry
 from podplan._servers.sandbox.api.resources import EVENTS, Json
 
 _DISTINCT_MESSAGES = 9
-"""From the next distinct message on, one reason about one object shares a single Event."""
+"""After this many messages with one reason about one object, further ones share a single Event."""
 _SERIES_SECONDS = 600
 _REMEMBERED_SERIES = 8192
 _COMBINED = "(combined from similar events): "
@@ -44,9 +44,9 @@ class Recorder:
         earlier = self._api.get(EVENTS, about["metadata"].get("namespace") or "default", names.get(slot, ""))
         with suppress(ApiError):  # Its namespace is being deleted.
             if earlier:
-                self._api.update(EVENTS, _notices.repeated(earlier, now) | {"message": message})
+                self._api.update(EVENTS, notices.repeated(earlier, now) | {"message": message})
             else:
-                event = _notices.event(about, type_, reason, message, component, now, field_path)
+                event = notices.event(about, type_, reason, message, component, now, field_path)
                 names[slot] = self._api.create(EVENTS, event)["metadata"]["name"]
 
     def _names(self, key: tuple[str, str, str], now: float) -> dict[str, str]:

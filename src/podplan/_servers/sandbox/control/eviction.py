@@ -15,7 +15,7 @@ from podplan._servers.sandbox.control.pod_status import is_ready
 from podplan._servers.sandbox.control.reconciler import Context, Reconciler
 
 OPERATOR_SECONDS = 1.5
-"""From the loss of a node until its pods are force-deleted, as an operator would."""
+"""The pods of a lost node are force-deleted after this long, as an operator would do."""
 _UNKNOWN_NODE_SECONDS = 40
 """How long a pod may name a node that has yet to be created."""
 _OUT_OF_SERVICE = "node.kubernetes.io/out-of-service"
@@ -31,7 +31,7 @@ class TaintEviction(Reconciler):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._threatened_since: dict[str, float] = {}
+        self._threatened_since: dict[str, float] = self.per_object()
 
     def notice(self, change: WatchEvent) -> None:
         obj = change.object
@@ -39,10 +39,6 @@ class TaintEviction(Reconciler):
             self.soon(*self.index.pods_on[name_of(obj)])
         elif change.resource is PODS and _taint_keys(self.api.get(NODES, "", obj["spec"].get("nodeName", "")) or {}):
             super().notice(change)
-
-    def forget(self, uid: str) -> None:
-        super().forget(uid)
-        self._threatened_since.pop(uid, None)
 
     def reconcile(self, obj: Json) -> None:
         node = self.api.get(NODES, "", obj["spec"]["nodeName"])
@@ -53,9 +49,7 @@ class TaintEviction(Reconciler):
         if seconds is None:
             if self._threatened_since.pop(uid_of(obj), None):
                 self.tell(obj, "TaintManagerEviction", f"Cancelling deletion of {title}")
-        elif (remaining := self._threatened_since.setdefault(uid_of(obj), time.time()) + seconds - time.time()) > 0:
-            self.after(remaining, obj)
-        else:
+        elif self.has_passed(self._threatened_since.setdefault(uid_of(obj), time.time()) + seconds, obj):
             self.tell(obj, "TaintManagerEviction", f"Marking for deletion {title}")
             why = "DeletionByTaintManager", "Taint manager: deleting due to NoExecute taint"
             self.delete(self.set_condition(obj, pod_condition("DisruptionTarget", True, *why)))
@@ -69,7 +63,7 @@ class PodCollector(Reconciler):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._due: dict[str, float] = {}
+        self._due: dict[str, float] = self.per_object()
 
     def notice(self, change: WatchEvent) -> None:
         obj = change.object
@@ -84,20 +78,14 @@ class PodCollector(Reconciler):
             if name and not is_ready(self.api.get(NODES, "", name) or {}):
                 super().notice(change)
 
-    def forget(self, uid: str) -> None:
-        super().forget(uid)
-        self._due.pop(uid, None)
-
     def reconcile(self, obj: Json) -> None:
-        seconds = self._patience(obj)
+        seconds = self._seconds_to_wait(obj)
         if seconds is None:
             self._due.pop(uid_of(obj), None)
-        elif (remaining := self._due.setdefault(uid_of(obj), time.time() + seconds) - time.time()) > 0:
-            self.after(remaining, obj)
-        else:
-            self.force_delete(obj)
+        elif self.has_passed(self._due.setdefault(uid_of(obj), time.time() + seconds), obj):
+            self.delete(obj, grace_seconds=0)
 
-    def _patience(self, pod: Json) -> float | None:
+    def _seconds_to_wait(self, pod: Json) -> float | None:
         node = self.api.get(NODES, "", pod["spec"]["nodeName"])
         if node is None:
             return _UNKNOWN_NODE_SECONDS

@@ -1,7 +1,7 @@
 """Deletes what has lost its owners."""
 
 from podplan._servers.sandbox.api.resources import Json
-from podplan._servers.sandbox.api.store import WatchEvent, with_metadata
+from podplan._servers.sandbox.api.store import WatchEvent
 from podplan._servers.sandbox.control.index import is_deleted, owners_of, uid_of
 from podplan._servers.sandbox.control.reconciler import Context, Reconciler
 
@@ -14,7 +14,7 @@ def _finalizers(obj: Json) -> list[str]:
 
 
 class GarbageCollector(Reconciler):
-    """It looks at objects of every kind.
+    """Deletes or orphans the dependents of a deleted object, whatever their kind.
 
     Only owners that it has seen go count as gone: a snapshot leaves out owners such as an operator's custom
     resources, and what they own must stay.
@@ -24,7 +24,7 @@ class GarbageCollector(Reconciler):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._lost_owners: dict[str, set[str]] = {}
+        self._lost_owners: dict[str, set[str]] = self.per_object()
 
     def notice(self, change: WatchEvent) -> None:
         obj = change.object
@@ -38,24 +38,20 @@ class GarbageCollector(Reconciler):
             if (owner := self.index.by_uid(reference["uid"])) and _finalizers(owner):
                 self.soon(owner)
 
-    def forget(self, uid: str) -> None:
-        super().forget(uid)
-        self._lost_owners.pop(uid, None)
-
     def reconcile(self, obj: Json) -> None:
         # An object that the input has twice goes and comes back.
         if lost := {uid for uid in self._lost_owners.pop(uid_of(obj), ()) if not self.index.by_uid(uid)}:
             self._collect(obj, lost, None)
         if _ORPHAN in _finalizers(obj):
             for dependent in self.index.dependents[uid_of(obj)]:
-                self._disown(dependent, {uid_of(obj)})
+                self.disown(dependent, {uid_of(obj)})
             self.drop_finalizer(obj, _ORPHAN)
         elif _FOREGROUND in _finalizers(obj):
             self._delete_dependents_first(obj)
 
     def _collect(self, obj: Json, lost: set[str], propagation: str | None) -> None:
         if any(owner["uid"] not in lost for owner in owners_of(obj)):
-            self._disown(obj, lost)
+            self.disown(obj, lost)
         elif owners_of(obj) and not is_deleted(obj):
             self.delete(obj, propagation=propagation or "Background")
 
@@ -66,7 +62,3 @@ class GarbageCollector(Reconciler):
         references = (reference for dependent in self.index.dependents[uid] for reference in owners_of(dependent))
         if not any(reference["uid"] == uid and reference.get("blockOwnerDeletion") for reference in references):
             self.drop_finalizer(owner, _FOREGROUND)
-
-    def _disown(self, obj: Json, lost: set[str]) -> None:
-        remaining = [owner for owner in owners_of(obj) if owner["uid"] not in lost]
-        self.api.update(self.resource_of(obj), with_metadata(obj, ownerReferences=remaining or None))

@@ -27,7 +27,7 @@ def _parse_ranges(text: str) -> set[int]:
 
 
 def _format_ranges(indexes: set[int]) -> str:
-    """As `completedIndexes` has them: `0-2,5,6`."""
+    """Spells indexes as `completedIndexes` does: `0-2,5,6`."""
     runs = (
         [index for _, index in run]
         for _, run in itertools.groupby(enumerate(sorted(indexes)), key=lambda pair: pair[1] - pair[0])
@@ -46,12 +46,8 @@ class JobController(Owner):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._uncounted: dict[str, set[str]] = {}
+        self._uncounted: dict[str, set[str]] = self.per_object()
         """For each Job, the pods whose end its status has yet to count."""
-
-    def forget(self, uid: str) -> None:
-        super().forget(uid)
-        self._uncounted.pop(uid, None)
 
     def reconcile(self, obj: Json) -> None:
         if is_deleted(obj):
@@ -88,7 +84,7 @@ class JobController(Owner):
         return self.set_status(job, status_of(job) | {"startTime": started})
 
     def _count(self, job: Json, pods: list[Json]) -> Json:
-        """A pod that someone else deletes before it succeeds counts as failed."""
+        """Counts the pods that have ended into the status. One that someone else deletes early has failed."""
         ended = self._uncounted.pop(uid_of(job), set()) - {uid_of(pod) for pod in pods if is_active(pod)}
         won = [pod for pod in pods if uid_of(pod) in ended and status_of(pod).get("phase") == "Succeeded"]
         status = status_of(job)
@@ -111,11 +107,9 @@ class JobController(Owner):
             return self.set_status(job, status_of(job) | {"completionTime": timestamp(now)})
         if status.get("failed", 0) > spec["backoffLimit"]:
             return self._fail(job, "BackoffLimitExceeded", "Job has reached the specified backoff limit")
-        if "activeDeadlineSeconds" in spec and "startTime" in status:
-            remaining = seconds_of(status["startTime"]) + spec["activeDeadlineSeconds"] - now
-            if remaining <= 0:
-                return self._fail(job, "DeadlineExceeded", "Job was active longer than specified deadline")
-            self.after(remaining, job)
+        limit, started = spec.get("activeDeadlineSeconds"), status.get("startTime")
+        if limit is not None and started and self.has_passed(seconds_of(started) + limit, job):
+            return self._fail(job, "DeadlineExceeded", "Job was active longer than specified deadline")
         return job
 
     def _fail(self, job: Json, reason: str, message: str) -> Json:
@@ -127,11 +121,8 @@ class JobController(Owner):
         return self.set_condition(job, condition | {"lastProbeTime": timestamp(time.time())})
 
     def _expire(self, job: Json, ending: Json) -> None:
-        if (seconds := job["spec"].get("ttlSecondsAfterFinished")) is None or not ending.get("lastTransitionTime"):
-            return
-        if (remaining := seconds_of(ending["lastTransitionTime"]) + seconds - time.time()) > 0:
-            self.after(remaining, job)
-        else:
+        seconds, ended = job["spec"].get("ttlSecondsAfterFinished"), ending.get("lastTransitionTime")
+        if seconds is not None and ended and self.has_passed(seconds_of(ended) + seconds, job):
             self.delete(job, propagation="Foreground")
 
 

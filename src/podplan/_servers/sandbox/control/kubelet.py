@@ -1,20 +1,40 @@
-"""Stands in for every node's kubelet. No container runs: pods start, finish and stop after short delays."""
+"""Stands in for every node's kubelet. No container runs: pods are admitted, start, finish and stop after delays."""
 
 import re
 import time
 
+from podplan._kube.controllers.attachment import attaches_to_one_node, multi_attach_message
+from podplan._kube.objects.pod import Pod
+from podplan._kube.objects.storage import CSIDriver, PersistentVolume, PersistentVolumeClaim
 from podplan._servers.notices import condition_of
-from podplan._servers.sandbox.api.resources import NODES, PODS, Json
-from podplan._servers.sandbox.api.store import WatchEvent
-from podplan._servers.sandbox.control.addresses import AddressPool
-from podplan._servers.sandbox.control.attachment import obstacle
-from podplan._servers.sandbox.control.index import annotations_of, controller_of, is_deleted, name_of, status_of, uid_of
-from podplan._servers.sandbox.control.pod_status import NODE_NOT_READY, Stage, is_finished, is_ready, status_at
-from podplan._servers.sandbox.control.reconciler import RETRY_SECONDS, Context, Reconciler
+from podplan._servers.sandbox.api.resources import CLAIMS, CSI_DRIVERS, NODES, PODS, VOLUMES, Json
+from podplan._servers.sandbox.api.store import WatchEvent, timestamp
+from podplan._servers.sandbox.control.index import (
+    annotations_of,
+    claim_names,
+    controller_of,
+    is_deleted,
+    name_of,
+    namespace_of,
+    status_of,
+    uid_of,
+)
+from podplan._servers.sandbox.control.pod_status import (
+    NODE_NOT_READY,
+    Stage,
+    is_active,
+    is_finished,
+    is_ready,
+    is_refused,
+    status_at,
+)
+from podplan._servers.sandbox.control.reconciler import Context, Reconciler
 
 START_SECONDS = 0.3
 STOP_SECONDS = 0.2
 JOB_SECONDS = 1.0
+_REFUSED_PODS_KEPT = 10
+"""Each controller keeps this many refused pods, since it would otherwise fill the cluster with them."""
 _SLEEP = re.compile(r"(?:\S*sh -c )?\S*sleep (\d{1,9}|infinity)")
 
 
@@ -34,14 +54,34 @@ def _host_address(node: Json) -> str:
     return next((each.get("address", "") for each in addresses if each.get("type") == "InternalIP"), "")
 
 
+def _volume_obstacle(context: Context, pod: Json) -> tuple[str, str] | None:
+    """Why the pod's volumes cannot be used on its node yet, as an Event's reason and message."""
+    api, index, namespace = context.api, context.index, namespace_of(pod)
+    for name in claim_names(pod):
+        claim = api.get(CLAIMS, namespace, name)
+        if claim is None or not claim["spec"].get("volumeName"):
+            why = "PVC is not bound" if claim else "PVC does not exist"
+            return "FailedMount", f"Unable to attach or mount volumes: error processing PVC {namespace}/{name}: {why}"
+        elsewhere = (
+            each for each in index.users_of[namespace, name] if each["spec"].get("nodeName") != pod["spec"]["nodeName"]
+        )
+        if any(status_of(each).get("phase") == "Running" for each in elsewhere):
+            volume = api.get(VOLUMES, "", claim["spec"]["volumeName"])
+            drivers = {name_of(driver): index.typed(driver, CSIDriver) for driver in api.list(CSI_DRIVERS)}
+            typed = index.typed(volume, PersistentVolume) if volume else None
+            if attaches_to_one_node(index.typed(claim, PersistentVolumeClaim), typed, drivers):
+                return "FailedAttachVolume", multi_attach_message(claim["spec"]["volumeName"])
+    return None
+
+
 class Kubelet(Reconciler):
     resource = PODS
     component = "kubelet"
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._addresses = AddressPool("10.244.0.0")
-        self._waits: dict[str, tuple[str, float]] = {}
+        self._addresses = self.address_pool("10.244.0.0")
+        self._waits: dict[str, tuple[str, float]] = self.per_object()
         """For each pod, the step that it is in and when that ends."""
 
     def notice(self, change: WatchEvent) -> None:
@@ -51,11 +91,6 @@ class Kubelet(Reconciler):
                 self.soon(*self.index.pods_on[name_of(obj)])
         elif change.resource is PODS and obj["spec"].get("nodeName"):
             super().notice(change)
-
-    def forget(self, uid: str) -> None:
-        super().forget(uid)
-        self._waits.pop(uid, None)
-        self._addresses.release(uid)
 
     def reconcile(self, obj: Json) -> None:
         node = self.api.get(NODES, "", obj["spec"]["nodeName"])
@@ -72,9 +107,8 @@ class Kubelet(Reconciler):
         if not self._has_waited(pod, "start", START_SECONDS):
             if "startTime" not in status_of(pod):
                 self._report(Stage.CREATING, pod, node)
-        elif why := obstacle(self.context, pod):
-            self.warn(pod, *why)
-            self.after(RETRY_SECONDS, pod)
+        elif why := _volume_obstacle(self.context, pod):
+            self.warn_and_retry(pod, *why)
         else:
             for field in ("initContainers", "containers"):
                 for container in pod["spec"].get(field) or ():
@@ -111,16 +145,13 @@ class Kubelet(Reconciler):
                 name = container["name"]
                 self.tell(pod, "Killing", f"Stopping container {name}", f"spec.containers{{{name}}}")
         if self._has_waited(pod, "stop", STOP_SECONDS):
-            self.force_delete(pod)
+            self.delete(pod, grace_seconds=0)
 
     def _has_waited(self, pod: Json, step: str, seconds: float) -> bool:
-        uid, now = uid_of(pod), time.time()
+        uid = uid_of(pod)
         if self._waits.get(uid, ("",))[0] != step:
-            self._waits[uid] = step, now + seconds
-        remaining = self._waits[uid][1] - now
-        if remaining > 0:
-            self.after(remaining, pod)
-        return remaining <= 0
+            self._waits[uid] = step, time.time() + seconds
+        return self.has_passed(self._waits[uid][1], pod)
 
     def _report(self, stage: Stage, pod: Json, node: Json) -> None:
         host = _host_address(node)
@@ -128,3 +159,43 @@ class Kubelet(Reconciler):
         if not address and stage is not Stage.CREATING:
             address = host if pod["spec"].get("hostNetwork") else self._addresses.address_for(uid_of(pod))
         self.set_status(pod, status_at(stage, pod, host, address, time.time()))
+
+
+class KubeletAdmission(Reconciler):
+    """The kubelet's own check of a pod that names its node, and so never met the scheduler."""
+
+    resource = NODES
+    component = "kubelet"
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._arrivals: dict[str, None] = self.per_object()
+        """The pods that were created with a node and that its kubelet has yet to check."""
+
+    def accept_existing(self) -> None:
+        """Spares the check to the pods that the input already has on nodes."""
+        self._arrivals.clear()
+
+    def notice(self, change: WatchEvent) -> None:
+        if change.resource is PODS and change.type == "ADDED" and (name := change.object["spec"].get("nodeName")):
+            self._arrivals[uid_of(change.object)] = None
+            self.soon(self.api.get(NODES, "", name))
+        elif self._arrivals:
+            super().notice(change)
+
+    def reconcile(self, obj: Json) -> None:
+        pods = [pod for pod in self.index.pods_on[name_of(obj)] if uid_of(pod) in self._arrivals and is_active(pod)]
+        if not (pods and is_ready(obj)):
+            return
+        refusals = self.context.model.current().kubelet_refusals([self.index.typed(pod, Pod) for pod in pods])
+        for pod, refusal in zip(pods, refusals, strict=True):
+            self._arrivals.pop(uid_of(pod), None)
+            if refusal:
+                self.warn(pod, refusal.reason, refusal.cause)
+                failure = {"phase": "Failed", "reason": refusal.reason, "message": refusal.message}
+                self._trim(self.set_status(pod, status_of(pod) | failure | {"startTime": timestamp()}))
+
+    def _trim(self, refused: Json) -> None:
+        if owner := self.index.controller(refused):
+            for pod in list(filter(is_refused, self.index.controlled(owner, PODS)))[:-_REFUSED_PODS_KEPT]:
+                self.delete(pod)

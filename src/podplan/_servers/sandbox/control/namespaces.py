@@ -29,7 +29,7 @@ class NamespaceController(Reconciler):
 
     def __init__(self, context: Context, authority: str) -> None:
         super().__init__(context)
-        self._furniture: list[tuple[Resource, str, Json]] = [
+        self._standard_objects: list[tuple[Resource, str, Json]] = [
             (SERVICE_ACCOUNTS, "default", {}),
             (CONFIG_MAPS, "kube-root-ca.crt", {"data": {"ca.crt": authority}}),
         ]
@@ -43,10 +43,10 @@ class NamespaceController(Reconciler):
         if is_deleted(obj):
             self._empty(name_of(obj))
             return
-        for resource, name, content in self._furniture:
+        for resource, name, content in self._standard_objects:
             if not self.api.get(resource, name_of(obj), name):
                 self.api.create(resource, {"metadata": {"name": name, "namespace": name_of(obj)}} | content)
-        # `kubectl delete all --all` takes it along.
+        # `kubectl delete all --all` deletes the API's own Service too.
         if name_of(obj) == namespace_of(API_SERVICE) and not self.api.get(SERVICES, *key_of(API_SERVICE)):
             self.api.create(SERVICES, API_SERVICE)
 

@@ -10,7 +10,6 @@ from podplan._servers.notices import condition_of, pod_condition, timestamp, wit
 from podplan._servers.sandbox.api.errors import ApiError
 from podplan._servers.sandbox.api.resources import LEASES, NODES, Json
 from podplan._servers.sandbox.api.store import WatchEvent, with_metadata
-from podplan._servers.sandbox.control.addresses import AddressPool
 from podplan._servers.sandbox.control.index import annotations_of, labels_of, name_of, status_of, uid_of
 from podplan._servers.sandbox.control.pod_status import NODE_NOT_READY, is_ready
 from podplan._servers.sandbox.control.reconciler import Context, Reconciler
@@ -67,25 +66,21 @@ class NodeLifecycle(Reconciler):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._addresses = AddressPool("10.0.0.0")
-        self._returning: set[str] = set()
+        self._addresses = self.address_pool("10.0.0.0")
+        self._returning: dict[str, None] = self.per_object()
+        """The nodes that were down or not ready, and whose kubelet is about to report again."""
 
     def notice(self, change: WatchEvent) -> None:
         super().notice(change)
         if change.resource is NODES and change.type == "MODIFIED" and change.previous and is_down(change.previous):
-            self._returning.add(uid_of(change.object))
-
-    def forget(self, uid: str) -> None:
-        super().forget(uid)
-        self._returning.discard(uid)
-        self._addresses.release(uid)
+            self._returning[uid_of(change.object)] = None
 
     def set_down(self, name: str, down: bool) -> None:
         """What the annotation does; it also brings back a node that was not ready for another reason."""
         node = self.api.require(NODES, "", name)
         annotations = {key: value for key, value in annotations_of(node).items() if key != DOWN}
         annotations |= {DOWN: "true"} if down else {}
-        self._returning.add(uid_of(node))
+        self._returning[uid_of(node)] = None
         self.soon(self.api.update(NODES, with_metadata(node, annotations=annotations or None)))
 
     def add(self, zone: str) -> None:
@@ -105,7 +100,7 @@ class NodeLifecycle(Reconciler):
 
     def reconcile(self, obj: Json) -> None:
         node = self.set_status(obj, self._status(obj))
-        self._returning.discard(uid_of(node))
+        self._returning.pop(uid_of(node), None)
         self._mirror_in_taints(node)
         self._supply_lease(node)
         if is_ready(obj) and not is_ready(node):
@@ -125,7 +120,7 @@ class NodeLifecycle(Reconciler):
             {"type": "Hostname", "address": name_of(node)},
         ]
         info = given.get("nodeInfo") or {}
-        status["nodeInfo"] = info | {"kubeletVersion": info.get("kubeletVersion") or f"v{self.context.version}"}
+        status["nodeInfo"] = info | {"kubeletVersion": info.get("kubeletVersion") or f"v{self.api.version}"}
         ready = (condition_of(node, "Ready") or {}).get("status")
         reported: tuple[tuple[str, str, str, str], ...] = ()
         if is_down(node):

@@ -19,10 +19,10 @@ from podplan._servers.sandbox.control.index import (
     uid_of,
 )
 from podplan._servers.sandbox.control.pod_status import is_ready, is_refused
-from podplan._servers.sandbox.control.reconciler import RETRY_SECONDS, Context, Reconciler
+from podplan._servers.sandbox.control.reconciler import Context, Reconciler
 
 _CREATION_BURST = 100
-"""Pods made in one go, so that the API keeps answering meanwhile."""
+"""A controller makes at most this many pods in one go, so that the API keeps answering meanwhile."""
 _SECONDS_AFTER_REFUSAL = 5
 """A kubelet that refused a pod will likely refuse its replacement, and that loop must not take all the time."""
 
@@ -56,7 +56,7 @@ class Owner(Reconciler):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._resting_until: dict[str, float] = {}
+        self._backoff_until: dict[str, float] = self.per_object()
 
     def notice(self, change: WatchEvent) -> None:
         super().notice(change)
@@ -68,18 +68,11 @@ class Owner(Reconciler):
             self.soon(*self.api.list(self.resource, namespace_of(change.object)))
         owner = self.index.controller(change.object, self.resource.kind)
         if owner and change.type == "MODIFIED" and change.resource is PODS and is_refused(change.object):
-            self._resting_until[uid_of(owner)] = time.time() + _SECONDS_AFTER_REFUSAL
-
-    def forget(self, uid: str) -> None:
-        super().forget(uid)
-        self._resting_until.pop(uid, None)
+            self._backoff_until[uid_of(owner)] = time.time() + _SECONDS_AFTER_REFUSAL
 
     def creation_burst(self, owner: Json) -> int:
         """How many pods the owner may make now. If none, it is looked at again when it may."""
-        if (remaining := self._resting_until.get(uid_of(owner), 0) - time.time()) > 0:
-            self.after(remaining, owner)
-            return 0
-        return _CREATION_BURST
+        return _CREATION_BURST if self.has_passed(self._backoff_until.get(uid_of(owner), 0), owner) else 0
 
     def claim(self, owner: Json, resource: Resource) -> list[Json]:
         """The owner's dependents, once it has adopted the orphans that it selects and let go of what it does not."""
@@ -87,8 +80,7 @@ class Owner(Reconciler):
             selector = self.index.typed(owner, Controller).selector
             for obj in self.index.controlled(owner, resource):
                 if not matches(selector, labels_of(obj)):
-                    others = [each for each in owners_of(obj) if each["uid"] != uid_of(owner)]
-                    self.api.update(resource, with_metadata(obj, ownerReferences=others or None))
+                    self.disown(obj, {uid_of(owner)})
             for obj in self.index.orphans(resource, namespace_of(owner)):
                 if matches(selector, labels_of(obj)) and not is_deleted(obj) and self.may_adopt(owner, obj):
                     others = [each for each in owners_of(obj) if each["uid"] != uid_of(owner)]
@@ -104,18 +96,14 @@ class Owner(Reconciler):
             return False
         needed = owner["spec"].get("minReadySeconds")
         since = needed and (condition_of(pod, "Ready") or {}).get("lastTransitionTime")
-        if since and (remaining := seconds_of(since) + needed - time.time()) > 0:
-            self.after(remaining, owner)
-            return False
-        return True
+        return not since or self.has_passed(seconds_of(since) + needed, owner)
 
     def create_pod(self, owner: Json, pod: Json) -> str | None:
         """Gives the API's words if it refuses the pod; the owner then tries again later."""
         try:
             created = self.api.create(PODS, pod)
         except ApiError as error:
-            self.warn(owner, "FailedCreate", f"Error creating: {error.message}")
-            self.after(RETRY_SECONDS, owner)
+            self.warn_and_retry(owner, "FailedCreate", f"Error creating: {error.message}")
             return error.message
         self.tell(owner, "SuccessfulCreate", f"Created pod: {name_of(created)}")
         return None

@@ -22,14 +22,13 @@ from podplan._servers.sandbox.control.eviction import PodCollector, TaintEvictio
 from podplan._servers.sandbox.control.garbage import GarbageCollector
 from podplan._servers.sandbox.control.index import Index, name_of, uid_of
 from podplan._servers.sandbox.control.job import JobController
-from podplan._servers.sandbox.control.kubelet import Kubelet
+from podplan._servers.sandbox.control.kubelet import Kubelet, KubeletAdmission
 from podplan._servers.sandbox.control.namespaces import NamespaceController
 from podplan._servers.sandbox.control.node_autoscaler import NodeAutoscaler
 from podplan._servers.sandbox.control.nodes import NodeLifecycle
 from podplan._servers.sandbox.control.pod_autoscaler import PodAutoscaler
 from podplan._servers.sandbox.control.quota import QuotaController
-from podplan._servers.sandbox.control.reconciler import RETRY_SECONDS, Context, Reconciler
-from podplan._servers.sandbox.control.refusal import KubeletAdmission
+from podplan._servers.sandbox.control.reconciler import Context, Reconciler
 from podplan._servers.sandbox.control.replica_set import ReplicaSetController, ReplicationManager
 from podplan._servers.sandbox.control.scheduler_cache import SchedulerCache
 from podplan._servers.sandbox.control.scheduling import SchedulingLoop
@@ -39,13 +38,13 @@ from podplan._servers.sandbox.control.volumes import VolumeReclaimer
 from podplan._sources.clusters.pools import NodePool
 
 _SLICE_SECONDS = 0.02
-"""Work between two turns for the API's clients."""
+"""The reconcilers work this long before the API's clients get a turn."""
 _PAUSE_SECONDS = 0.005
 _log = logging.getLogger(__name__)
 
 
 class ControlPlane:
-    """Build it before any object is stored: it learns of objects only as they change."""
+    """Every reconciler. Build it before any object is stored, since it learns of objects only as they change."""
 
     def __init__(
         self,
@@ -59,7 +58,7 @@ class ControlPlane:
     ) -> None:
         self.api, self.index = api, Index()
         self.model = SchedulerCache(self.index, version, scheduler_config)
-        context = Context(api, self.index, self.model, Recorder(api), version, Random(seed))
+        context = Context(api, self.index, self.model, Recorder(api), Random(seed))
         self.nodes = NodeLifecycle(context)
         self._admission = KubeletAdmission(context)
         binder = ClaimBinder(context)
@@ -133,8 +132,7 @@ def _reconcile(reconciler: Reconciler, obj: Json) -> None:
     try:
         reconciler.reconcile(obj)
     except ApiError as error:
-        reconciler.warn(obj, "FailedSync", error.message)
-        reconciler.after(RETRY_SECONDS, obj)
+        reconciler.warn_and_retry(obj, "FailedSync", error.message)
     except Exception as error:
         _report(reconciler, obj, error)
 

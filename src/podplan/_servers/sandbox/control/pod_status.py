@@ -12,7 +12,7 @@ NODE_NOT_READY = "NodeNotReady"
 
 
 class Stage(Enum):
-    """Each value is the pod's phase."""
+    """A stage of a pod's life. Its value is the pod's phase then."""
 
     CREATING = "Pending"
     RUNNING = "Running"
@@ -20,7 +20,7 @@ class Stage(Enum):
 
 
 def is_ready(obj: Json) -> bool:
-    """For a pod or a node."""
+    """Whether a pod or a node is ready."""
     return (condition_of(obj, "Ready") or {}).get("status") == "True"
 
 

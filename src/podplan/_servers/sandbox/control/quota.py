@@ -15,11 +15,13 @@ from podplan._servers.sandbox.control.pod_status import is_finished
 from podplan._servers.sandbox.control.reconciler import Context, Reconciler
 
 MAX_PODS = 50_000
-"""So that a slip such as `--replicas=1000000` cannot use up the machine's memory."""
+"""The sandbox refuses more pods, so that a slip such as `--replicas=1000000` cannot use up memory."""
 
 
 @dataclass
 class _Ledger:
+    """What is used of one quota, in total and by the uid of each object."""
+
     used: Counter[str] = field(default_factory=Counter)
     entries: dict[str, dict[str, int]] = field(default_factory=dict)
 
@@ -36,7 +38,7 @@ class QuotaController(Reconciler):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._ledgers: dict[str, _Ledger] = {}
+        self._ledgers: dict[str, _Ledger] = self.per_object()
         self._pods = self._most_pods = 0
 
     def notice(self, change: WatchEvent) -> None:
@@ -46,18 +48,14 @@ class QuotaController(Reconciler):
             self._pods += (change.type == "ADDED") - (change.type == "DELETED")
         elif resource is QUOTAS and change.previous and change.previous.get("spec") != obj.get("spec"):
             self._ledgers.pop(uid_of(obj), None)
-        if self._ledgers and resource.namespaced and resource is not EVENTS:
+        if self._ledgers and resource.namespaced:
             for quota in self.api.list(QUOTAS, namespace_of(obj)):
                 if ledger := self._ledgers.get(uid_of(quota)):
                     ledger.enter(uid_of(obj), {} if change.type == "DELETED" else self._usage(quota, resource, obj))
                     self.soon(quota)
 
-    def forget(self, uid: str) -> None:
-        super().forget(uid)
-        self._ledgers.pop(uid, None)
-
     def reconcile(self, obj: Json) -> None:
-        hard, used = (obj.get("spec") or {}).get("hard") or {}, self._ledger(obj).used
+        hard, used = obj["spec"].get("hard", {}), self._ledger(obj).used
         self.set_status(obj, {"hard": hard or None, "used": {name: spelled(name, used[name]) for name in hard} or None})
 
     def admit(self, resource: Resource, obj: Json) -> None:

@@ -1,23 +1,49 @@
-"""What every reconciler shares: a set of objects to look at again, timers, and ways to write."""
+"""What every reconciler shares: a set of objects to look at again, timers, what it remembers, and ways to write."""
 
 import time
 from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from ipaddress import IPv4Address
 from random import Random
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from podplan._kube.versions import KubeVersion
 from podplan._servers.notices import with_condition
 from podplan._servers.sandbox.api.errors import ApiError
 from podplan._servers.sandbox.api.registry import Registry
-from podplan._servers.sandbox.api.resources import PODS, Json, Resource
+from podplan._servers.sandbox.api.resources import Json, Resource
 from podplan._servers.sandbox.api.store import WatchEvent, key_of, with_metadata
 from podplan._servers.sandbox.control.events import Recorder
-from podplan._servers.sandbox.control.index import Index, status_of, uid_of
+from podplan._servers.sandbox.control.index import Index, owners_of, status_of, uid_of
 from podplan._servers.sandbox.control.scheduler_cache import SchedulerCache
 
-RETRY_SECONDS = 1.0
+_RETRY_SECONDS = 1.0
+
+
+class AddressPool:
+    """Hands out IP addresses, and takes them back when their holders go."""
+
+    def __init__(self, first: str) -> None:
+        self._next = IPv4Address(first)
+        self._returned: deque[str] = deque()
+        self._held: dict[str, str] = {}
+
+    def address_for(self, uid: str) -> str:
+        if uid not in self._held:
+            self._held[uid] = self._returned.popleft() if self._returned else self._fresh()
+        return self._held[uid]
+
+    def release(self, uid: str) -> None:
+        if address := self._held.pop(uid, None):
+            self._returned.append(address)
+
+    def _fresh(self) -> str:
+        while self._next.packed[-1] in (0, 1, 255):
+            self._next += 1
+        self._next += 1
+        return str(self._next - 1)
 
 
 @dataclass(frozen=True)
@@ -26,7 +52,6 @@ class Context:
     index: Index
     model: SchedulerCache
     recorder: Recorder
-    version: KubeVersion
     random: Random
 
 
@@ -35,12 +60,13 @@ class Reconciler(ABC):
 
     resource: ClassVar[Resource]
     component: ClassVar[str]
-    """The source of its Events."""
+    """The name that its Events give as their source."""
 
     def __init__(self, context: Context) -> None:
         self.context, self.api, self.index = context, context.api, context.index
         self._marked: dict[str, None] = {}
-        self._timers: dict[str, float] = {}
+        self._on_deletion: list[Callable[[str], object]] = []
+        self._timers: dict[str, float] = self.per_object()
 
     @abstractmethod
     def reconcile(self, obj: Json) -> None: ...
@@ -59,9 +85,27 @@ class Reconciler(ABC):
         uid, due = uid_of(obj), time.time() + seconds
         self._timers[uid] = min(due, self._timers.get(uid, due))
 
+    def has_passed(self, deadline: float, obj: Json) -> bool:
+        """Whether the deadline has passed. If it has not, the object is looked at again when it does."""
+        if (remaining := deadline - time.time()) > 0:
+            self.after(remaining, obj)
+        return remaining <= 0
+
+    def per_object(self) -> dict[str, Any]:
+        """A new dict, keyed by uid, from which an object's entry is dropped when the object is deleted."""
+        memory: dict[str, Any] = {}
+        self._on_deletion.append(lambda uid: memory.pop(uid, None))
+        return memory
+
+    def address_pool(self, first: str) -> AddressPool:
+        """A new pool, to which an object's address returns when the object is deleted."""
+        pool = AddressPool(first)
+        self._on_deletion.append(pool.release)
+        return pool
+
     def forget(self, uid: str) -> None:
-        """Drop what is remembered about an object that has gone."""
-        self._timers.pop(uid, None)
+        for drop in self._on_deletion:
+            drop(uid)
 
     def next_due(self) -> float | None:
         return 0.0 if self._marked else min(self._timers.values(), default=None)
@@ -76,21 +120,21 @@ class Reconciler(ABC):
         return work
 
     def tell(self, about: Json, reason: str, message: str, field_path: str = "") -> None:
-        self._record(about, "Normal", reason, message, field_path)
+        self.context.recorder.record(about, "Normal", reason, message, self.component, field_path, combine=True)
 
     def warn(self, about: Json, reason: str, message: str) -> None:
-        self._record(about, "Warning", reason, message, "")
+        self.context.recorder.record(about, "Warning", reason, message, self.component, "", combine=True)
 
-    def _record(self, about: Json, type_: str, reason: str, message: str, field_path: str) -> None:
-        recorder = self.context.recorder
-        recorder.record(about, type_, reason, message, self.component, field_path, combine=True)
+    def warn_and_retry(self, about: Json, reason: str, message: str) -> None:
+        self.warn(about, reason, message)
+        self.after(_RETRY_SECONDS, about)
 
     def latest(self, obj: Json) -> Json:
         """The stored version of an object that this reconciler has written to since it read it."""
         return self.index.by_uid(uid_of(obj)) or obj
 
     def set_status(self, obj: Json, status: Json) -> Json:
-        """Fields that are None are left out."""
+        """Stores the status if it has changed, leaving out the fields that are None."""
         obj = self.latest(obj)
         status = {key: value for key, value in status.items() if value is not None}
         if status == obj.get("status"):
@@ -108,15 +152,15 @@ class Reconciler(ABC):
         remaining = [name for name in obj["metadata"].get("finalizers") or () if name != finalizer]
         self.api.update(self.resource_of(obj), with_metadata(obj, finalizers=remaining or None))
 
+    def disown(self, obj: Json, owner_uids: set[str]) -> None:
+        remaining = [owner for owner in owners_of(obj) if owner["uid"] not in owner_uids]
+        self.api.update(self.resource_of(obj), with_metadata(obj, ownerReferences=remaining or None))
+
     def resource_of(self, obj: Json) -> Resource:
         resource = self.api.resource_of(obj)
         assert resource, "every stored object has a resource"
         return resource
 
-    def delete(self, obj: Json, *, propagation: str | None = None) -> None:
+    def delete(self, obj: Json, *, propagation: str | None = None, grace_seconds: int | None = None) -> None:
         with suppress(ApiError):  # It has gone already.
-            self.api.delete(self.resource_of(obj), *key_of(obj), propagation=propagation)
-
-    def force_delete(self, pod: Json) -> None:
-        with suppress(ApiError):
-            self.api.delete(PODS, *key_of(pod), grace_seconds=0)
+            self.api.delete(self.resource_of(obj), *key_of(obj), propagation=propagation, grace_seconds=grace_seconds)

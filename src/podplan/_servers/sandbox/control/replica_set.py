@@ -33,17 +33,11 @@ class ReplicaSetController(Owner):
 
     def _first_to_go(self, owner: Json, pods: list[Json]) -> list[Json]:
         controller = controller_of(owner)
+        siblings = self.index.dependents[controller["uid"]] if controller else []
         family = (
-            [each for each in self.index.dependents[controller["uid"]] if each["kind"] == owner["kind"]]
-            if controller
-            else []
+            pod for each in siblings if each["kind"] == owner["kind"] for pod in self.index.controlled(each, PODS)
         )
-        relatives = Counter(
-            pod["spec"].get("nodeName")
-            for each in family
-            for pod in self.index.controlled(each, PODS)
-            if is_active(pod)
-        )
+        relatives = Counter(pod["spec"].get("nodeName") for pod in family if is_active(pod))
 
         def rank(pod: Json) -> DeletionRank:
             node = pod["spec"].get("nodeName")

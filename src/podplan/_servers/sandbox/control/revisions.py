@@ -5,6 +5,7 @@ import msgspec
 from podplan._kube.controllers.templates import revision_hash
 from podplan._kube.objects.labels import CONTROLLER_REVISION_HASH, POD_TEMPLATE_HASH
 from podplan._servers.sandbox.api.resources import CONTROLLER_REVISIONS, PODS, Json, Resource
+from podplan._servers.sandbox.api.selection import dig
 from podplan._servers.sandbox.api.store import WatchEvent
 from podplan._servers.sandbox.control.index import annotations_of, labels_of, name_of, namespace_of, status_of, uid_of
 from podplan._servers.sandbox.control.owner import Owner, reference_to
@@ -12,7 +13,7 @@ from podplan._servers.sandbox.control.reconciler import Context, Reconciler
 
 
 def template_text(template: Json) -> str:
-    """Equal for templates that make the same revision."""
+    """A text that is equal for two templates if they make the same revision."""
     metadata = dict(template.get("metadata") or {})
     metadata["labels"] = {
         key: value for key, value in (metadata.get("labels") or {}).items() if key != POD_TEMPLATE_HASH
@@ -33,9 +34,19 @@ def revision_name(owner: Json, digest: str) -> str:
     return f"{name_of(owner)[: 252 - len(digest)]}-{digest}"
 
 
+def hash_of(obj: Json) -> str | None:
+    return labels_of(obj).get(CONTROLLER_REVISION_HASH)
+
+
 def template_in(revision: Json) -> Json:
-    template: Json = ((revision.get("data") or {}).get("spec") or {}).get("template") or {}
+    template: Json = dig(revision, "data.spec.template", {})
     return template
+
+
+def revision_data(template: Json) -> Json:
+    """`kubectl rollout undo` sends this as a patch, and first compares it byte for byte with its own, sorted one."""
+    data: Json = msgspec.to_builtins({"spec": {"template": template | {"$patch": "replace"}}}, order="sorted")
+    return data
 
 
 class RevisionOwner(Owner):
@@ -44,19 +55,15 @@ class RevisionOwner(Owner):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._as_first_stored: dict[str, Json] = {}
+        self._as_first_stored: dict[str, Json] = self.per_object()
 
     def notice(self, change: WatchEvent) -> None:
         super().notice(change)
         if change.resource is self.resource and change.type == "ADDED":
             self._as_first_stored[uid_of(change.object)] = change.object
 
-    def forget(self, uid: str) -> None:
-        super().forget(uid)
-        self._as_first_stored.pop(uid, None)
-
     def history(self, owner: Json) -> list[Json]:
-        """From the oldest revision to that of the present template, which is created or renumbered if need be."""
+        """The owner's revisions, oldest first. The last has its template, and is made or renumbered if need be."""
         if first := self._as_first_stored.pop(uid_of(owner), None):
             self._supply_running_revision(first)
         revisions = sorted(self.claim(owner, CONTROLLER_REVISIONS), key=lambda each: each.get("revision", 0))
@@ -82,7 +89,7 @@ class RevisionOwner(Owner):
         pods = self.index.controlled(owner, PODS)
         if pods and not self.index.controlled(owner, CONTROLLER_REVISIONS):
             youngest = max(pods, key=lambda pod: pod["metadata"]["creationTimestamp"])
-            if name := status_of(owner).get("updateRevision") or labels_of(youngest).get(CONTROLLER_REVISION_HASH):
+            if name := status_of(owner).get("updateRevision") or hash_of(youngest):
                 self.api.create(CONTROLLER_REVISIONS, self._revision(owner, 1, name.rpartition("-")[2]))
 
     def _revision(self, owner: Json, number: int, digest: str) -> Json:
@@ -95,6 +102,4 @@ class RevisionOwner(Owner):
         }
         if annotations := annotations_of(owner):
             metadata["annotations"] = annotations
-        # `kubectl rollout undo` sends this as a patch, and first compares it byte for byte with its own, sorted one.
-        patch = msgspec.to_builtins({"spec": {"template": template | {"$patch": "replace"}}}, order="sorted")
-        return {"metadata": metadata, "data": patch, "revision": number}
+        return {"metadata": metadata, "data": revision_data(template), "revision": number}

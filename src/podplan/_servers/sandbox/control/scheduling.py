@@ -13,13 +13,13 @@ from podplan._servers.sandbox.control.pod_status import is_finished, is_waiting
 from podplan._servers.sandbox.control.reconciler import Context, Reconciler
 
 _BACKOFF_SECONDS_PER_POD = 0.002
-"""So that thousands of pods that fit nowhere take only a share of the time."""
+"""Retries wait this long for each unschedulable pod, so that thousands of them take only a share of the time."""
 _MAY_MAKE_ROOM = frozenset(
     ("Node", "Namespace", "PersistentVolume", "PersistentVolumeClaim", "StorageClass", "CSINode", "CSIDriver")
 )
 
 
-def _traits(pod: Json) -> tuple[object, ...]:
+def _scheduling_inputs(pod: Json) -> tuple[object, ...]:
     """What the fit of this pod, and of others, depends on."""
     return pod["spec"], labels_of(pod), is_deleted(pod), is_finished(pod)
 
@@ -33,7 +33,7 @@ def _may_make_room(change: WatchEvent) -> bool:
         return True
     if not pod["spec"].get("nodeName"):
         return False
-    return change.type != "MODIFIED" or not old or _traits(old) != _traits(pod)
+    return change.type != "MODIFIED" or not old or _scheduling_inputs(old) != _scheduling_inputs(pod)
 
 
 class SchedulingLoop(Reconciler):
@@ -43,20 +43,19 @@ class SchedulingLoop(Reconciler):
     def __init__(self, context: Context, binder: ClaimBinder) -> None:
         super().__init__(context)
         self._binder = binder
-        self._parked: dict[str, None] = {}
-        """Pods that fitted nowhere."""
+        self._unschedulable: dict[str, None] = self.per_object()
         self._retry_at: float | None = None
 
     def notice(self, change: WatchEvent) -> None:
         obj, old = change.object, change.previous
-        if change.resource is PODS and is_waiting(obj) and (not old or _traits(old) != _traits(obj)):
+        if (
+            change.resource is PODS
+            and is_waiting(obj)
+            and (not old or _scheduling_inputs(old) != _scheduling_inputs(obj))
+        ):
             self.soon(obj)
-        if self._parked and self._retry_at is None and _may_make_room(change):
-            self._retry_at = time.time() + _BACKOFF_SECONDS_PER_POD * len(self._parked)
-
-    def forget(self, uid: str) -> None:
-        super().forget(uid)
-        self._parked.pop(uid, None)
+        if self._unschedulable and self._retry_at is None and _may_make_room(change):
+            self._retry_at = time.time() + _BACKOFF_SECONDS_PER_POD * len(self._unschedulable)
 
     def next_due(self) -> float | None:
         return min((due for due in (super().next_due(), self._retry_at) if due is not None), default=None)
@@ -65,12 +64,12 @@ class SchedulingLoop(Reconciler):
         """Higher priorities first, and among equals those that have waited longest."""
         work = super().take_work()
         if self._retry_at is not None and self._retry_at <= time.time():
-            work, self._retry_at = [*self._parked, *work], None
+            work, self._retry_at = [*self._unschedulable, *work], None
         pods = filter(None, map(self.index.by_uid, dict.fromkeys(work)))
         return [uid_of(pod) for pod in sorted(pods, key=lambda pod: -(pod["spec"].get("priority") or 0))]
 
     def reconcile(self, obj: Json) -> None:
-        self._parked.pop(uid_of(obj), None)
+        self._unschedulable.pop(uid_of(obj), None)
         if not is_waiting(obj) or obj["spec"].get("schedulingGates"):
             return
         model, pod = self.context.model.current(), self.index.typed(obj, Pod)
@@ -78,39 +77,35 @@ class SchedulingLoop(Reconciler):
             return
         outcome = model.schedule(pod, self.context.random)
         if outcome.node is None:
-            self._parked[uid_of(obj)] = None
+            self._unschedulable[uid_of(obj)] = None
             self._report_failure(obj, outcome)
             self._preempt(obj, outcome)
             return
         for binding in outcome.bindings:
             self._binder.fulfil(binding, outcome.node)
         bound = self.api.bind(*key_of(obj), outcome.node)
-        self._say(obj, bound, "Normal", "Scheduled", notices.scheduled_message(*key_of(obj), outcome.node))
+        self._record(obj, bound, "Normal", "Scheduled", notices.scheduled_message(*key_of(obj), outcome.node))
         if pod.spec.resource_claims:
-            self._say(obj, bound, "Warning", "NotModelled", "podplan placed this pod without its resource claims")
+            self._record(obj, bound, "Warning", "NotModelled", "podplan placed this pod without its resource claims")
 
     def _report_failure(self, pod: Json, outcome: Attempt) -> None:
         message, status = outcome.message or "", status_of(pod)
         if (notices.condition_of(pod, "PodScheduled") or {}).get("message") != message:
-            self._say(pod, pod, "Warning", "FailedScheduling", message)
+            self._record(pod, pod, "Warning", "FailedScheduling", message)
         conditions = notices.with_condition(status.get("conditions"), notices.unschedulable(message), time.time())
         self.set_status(pod, status | {"conditions": conditions, "nominatedNodeName": outcome.nominated or None})
 
     def _preempt(self, pod: Json, outcome: Attempt) -> None:
         for victim in self._stored(outcome.victims):
-            self.delete(self.set_condition(victim, notices.preempted(_scheduler_of(pod))))
+            self.delete(self.set_condition(victim, notices.preempted(pod["spec"]["schedulerName"])))
             message = notices.preempted_message(uid_of(pod), outcome.nominated or "")
-            self._say(pod, victim, "Normal", "Preempted", message)
+            self._record(pod, victim, "Normal", "Preempted", message)
         for nominee in self._stored(outcome.displaced):
             self.set_status(nominee, status_of(nominee) | {"nominatedNodeName": None})
 
     def _stored(self, pods: tuple[Pod, ...]) -> list[Json]:
         return [stored for pod in pods if (stored := self.index.by_uid(pod.metadata.uid))]
 
-    def _say(self, pod: Json, about: Json, type_: str, reason: str, message: str) -> None:
-        """In the name of `pod`'s scheduler."""
-        self.context.recorder.record(about, type_, reason, message, _scheduler_of(pod), "", combine=False)
-
-
-def _scheduler_of(pod: Json) -> str:
-    return pod["spec"].get("schedulerName") or DEFAULT_SCHEDULER
+    def _record(self, pod: Json, about: Json, type_: str, reason: str, message: str) -> None:
+        """Records an Event about `about`, from the scheduler that `pod` names."""
+        self.context.recorder.record(about, type_, reason, message, pod["spec"]["schedulerName"], "", combine=False)

@@ -5,7 +5,6 @@ from podplan._kube.objects.labels import ZONE
 from podplan._kube.objects.selectors import has_labels
 from podplan._servers.sandbox.api.resources import ENDPOINTS, NODES, PODS, SERVICES, Json, Resource
 from podplan._servers.sandbox.api.store import WatchEvent, key_of, with_metadata
-from podplan._servers.sandbox.control.addresses import AddressPool
 from podplan._servers.sandbox.control.index import is_deleted, labels_of, name_of, namespace_of, status_of, uid_of
 from podplan._servers.sandbox.control.owner import reference_to
 from podplan._servers.sandbox.control.pod_status import is_active, is_ready
@@ -53,7 +52,7 @@ class ServiceController(Reconciler):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._addresses = AddressPool("192.0.2.0")
+        self._addresses = self.address_pool("192.0.2.0")
 
     def notice(self, change: WatchEvent) -> None:
         super().notice(change)
@@ -62,10 +61,6 @@ class ServiceController(Reconciler):
             for service in self.api.list(SERVICES, namespace_of(obj)):
                 if _selects(service, obj) or _selects(service, change.previous or obj):
                     self.after(_SETTLE_SECONDS, service)
-
-    def forget(self, uid: str) -> None:
-        super().forget(uid)
-        self._addresses.release(uid)
 
     def reconcile(self, obj: Json) -> None:
         if is_deleted(obj):

@@ -11,7 +11,6 @@ from podplan._servers.sandbox.api.resources import CLAIMS, PODS, STATEFUL_SETS, 
 from podplan._servers.sandbox.api.store import with_metadata
 from podplan._servers.sandbox.control.index import (
     is_deleted,
-    labels_of,
     name_of,
     namespace_of,
     owners_of,
@@ -21,17 +20,12 @@ from podplan._servers.sandbox.control.index import (
 from podplan._servers.sandbox.control.owner import pod_from, reference_to, unless_zero
 from podplan._servers.sandbox.control.pod_status import is_finished, is_ready
 from podplan._servers.sandbox.control.quota import MAX_PODS
-from podplan._servers.sandbox.control.reconciler import RETRY_SECONDS
-from podplan._servers.sandbox.control.revisions import RevisionOwner, template_in
+from podplan._servers.sandbox.control.revisions import RevisionOwner, hash_of, template_in
 
 
 def _ordinal(owner: Json, pod: Json) -> int | None:
     match = re.fullmatch(rf"{re.escape(name_of(owner))}-(0|[1-9][0-9]*)", name_of(pod))
     return int(match[1]) if match else None
-
-
-def _revision(pod: Json) -> str | None:
-    return labels_of(pod).get(CONTROLLER_REVISION_HASH)
 
 
 class StatefulSetController(RevisionOwner):
@@ -52,7 +46,7 @@ class StatefulSetController(RevisionOwner):
         pods = self.index.controlled(obj, PODS)
         status = self._status(obj, pods, name_of(current), name_of(update))
         self.set_status(obj, status)
-        used = {status["currentRevision"], status["updateRevision"], *map(_revision, pods)}
+        used = {status["currentRevision"], status["updateRevision"], *map(hash_of, pods)}
         self.trim(obj, [each for each in history if name_of(each) not in used])
 
     def _advance(self, owner: Json, current: Json, update: Json) -> None:
@@ -60,10 +54,10 @@ class StatefulSetController(RevisionOwner):
         replicas = min(owner["spec"]["replicas"], MAX_PODS)
         pods = {ordinal: pod for pod in self.claim(owner, PODS) if (ordinal := _ordinal(owner, pod)) is not None}
         members = {
-            ordinal: Member(_revision(pod) == name_of(update), self.is_available(owner, pod), is_deleted(pod))
+            ordinal: Member(hash_of(pod) == name_of(update), self.is_available(owner, pod), is_deleted(pod))
             for ordinal, pod in pods.items()
         }
-        steps = plan(spec, replicas, members, self.context.version)
+        steps = plan(spec, replicas, members, self.api.version)
         for ordinal, pod in pods.items():
             self._settle_claim_owners(owner, ordinal, None if ordinal in spec.ordinals.of(replicas) else pod)
             if ordinal in steps.delete or (is_finished(pod) and not is_deleted(pod)):
@@ -73,8 +67,9 @@ class StatefulSetController(RevisionOwner):
             try:
                 self._create(owner, ordinal, update if gets_new_template(spec, ordinal) else current)
             except ApiError as error:
-                self.warn(owner, "FailedCreate", f"create {_member(owner, ordinal)} failed error: {error.message}")
-                self.after(RETRY_SECONDS, owner)
+                self.warn_and_retry(
+                    owner, "FailedCreate", f"create {_member(owner, ordinal)} failed error: {error.message}"
+                )
                 break
 
     def _create(self, owner: Json, ordinal: int, revision: Json) -> None:
@@ -119,7 +114,7 @@ class StatefulSetController(RevisionOwner):
                     self.api.update(CLAIMS, with_metadata(claim, ownerReferences=references or None))
 
     def _status(self, owner: Json, pods: list[Json], current: str, update: str) -> Json:
-        revisions = [_revision(pod) for pod in pods if not is_deleted(pod)]
+        revisions = [hash_of(pod) for pod in pods if not is_deleted(pod)]
         ready = sum(map(is_ready, pods))
         rolls = self.index.typed(owner, StatefulSet).spec.update_strategy.type == "RollingUpdate"
         if rolls and revisions.count(update) == ready == len(pods) == owner["spec"]["replicas"]:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 
 from podplan._kube.objects.node import Node
-from podplan._kube.objects.pod import DEFAULT_SCHEDULER
 from podplan._kube.objects.quantity import amount
 from podplan._kube.scheduling.named import NamedCluster
 from podplan._servers.notices import condition_of
@@ -65,7 +64,7 @@ def _usage(model: NamedCluster, node: Node) -> dict[str, float]:
 def _why_pending(pod: Json) -> str:
     if message := (condition_of(pod, "PodScheduled") or {}).get("message"):
         return str(message)
-    return f"Waiting for {pod['spec'].get('schedulerName') or DEFAULT_SCHEDULER}."
+    return f"Waiting for {pod['spec']['schedulerName']}."
 
 
 def _latest_events(events: list[Json]) -> list[Json]:

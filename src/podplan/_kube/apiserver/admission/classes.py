@@ -1,11 +1,39 @@
-"""Adds a RuntimeClass's overhead, node selector and tolerations to a pod."""
+"""Admits a pod by the classes that it names: a PriorityClass's priority, and a RuntimeClass's overhead and rules."""
+
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from podplan._kube.apiserver.admission.refusal import Forbidden
+from podplan._kube.apiserver.validation.faults import Forbidden
+from podplan._kube.objects.meta import ObjectMeta
 from podplan._kube.objects.pod import PodSpec, Toleration
-from podplan._kube.objects.policy import RuntimeClass
+from podplan._kube.objects.policy import SYSTEM_PRIORITIES, PriorityClass, RuntimeClass
 from podplan._kube.objects.quantity import amounts
+
+SYSTEM_CLASSES = {
+    name: PriorityClass(metadata=ObjectMeta(name=name), value=value) for name, value in SYSTEM_PRIORITIES.items()
+}
+
+
+def default_class(classes: Iterable[PriorityClass]) -> PriorityClass:
+    """The global default class of the lowest priority; without one, a class with no name and priority 0."""
+    return min((one for one in classes if one.global_default), key=lambda one: one.value, default=PriorityClass())
+
+
+def with_priority(spec: PodSpec, chosen: PriorityClass) -> PodSpec:
+    for field, what, written, computed in (
+        ("priority", "integer value of priority", spec.priority, chosen.value),
+        ("preemptionPolicy", "string value of PreemptionPolicy", spec.preemption_policy, chosen.preemption_policy),
+    ):
+        if written not in (None, computed):
+            cause = (
+                f"the {what} ({written}) must not be provided in pod spec; "
+                f"priority admission controller computed {computed} from the given PriorityClass name"
+            )
+            raise Forbidden(cause, "spec", field)
+    return replace(
+        spec, priority_class_name=chosen.name, priority=chosen.value, preemption_policy=chosen.preemption_policy
+    )
 
 
 def with_runtime_class(spec: PodSpec, runtime: RuntimeClass) -> PodSpec:
@@ -24,7 +52,7 @@ def with_runtime_class(spec: PodSpec, runtime: RuntimeClass) -> PodSpec:
         spec,
         overhead=overhead,
         node_selector=spec.node_selector | wanted.node_selector,
-        tolerations=_widest(spec.tolerations + wanted.tolerations) if scheduled else spec.tolerations,
+        tolerations=_without_redundant(spec.tolerations + wanted.tolerations) if scheduled else spec.tolerations,
     )
 
 
@@ -34,7 +62,7 @@ def refuse_own_overhead(spec: PodSpec, runtime: RuntimeClass) -> None:
         raise Forbidden(cause, "spec", "overhead")
 
 
-def _widest(tolerations: tuple[Toleration, ...]) -> tuple[Toleration, ...]:
+def _without_redundant(tolerations: tuple[Toleration, ...]) -> tuple[Toleration, ...]:
     """Drops each toleration that another makes needless."""
     distinct = list(dict.fromkeys(tolerations))
     kept: list[Toleration] = []
