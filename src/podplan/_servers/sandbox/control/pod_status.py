@@ -69,11 +69,9 @@ def status_at(stage: Stage, pod: Json, host_ip: str, pod_ip: str | None, now: fl
 
 def _conditions(stage: Stage, pod: Json) -> list[Json]:
     spec = pod["spec"]
-    initialized = pod_condition("Initialized", True, "PodCompleted" if stage is Stage.COMPLETED else "")
-    reason = message = ""
-    if stage is Stage.COMPLETED:
-        reason = "PodCompleted"
-    elif stage is Stage.CREATING:
+    reason, message = "PodCompleted" if stage is Stage.COMPLETED else "", ""
+    initialized = pod_condition("Initialized", True, reason)
+    if stage is Stage.CREATING:
         reason, message = "ContainersNotReady", f"containers with unready status: {_names(spec['containers'])}"
         if waiting := spec.get("initContainers"):
             why = f"containers with incomplete status: {_names(waiting)}"
