@@ -10,7 +10,10 @@ from podplan._errors import InputError
 
 
 def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
-    """Follows a symbolic link, and keeps the mode and owner of a file that exists. A `private` file gets mode 0600."""
+    """Writes through a symbolic link, and keeps the mode and owner of an existing file.
+
+    A `private` file gets mode 0600.
+    """
     target = Path(os.path.realpath(path))
     draft = target.parent / f".podplan-{secrets.token_hex(8)}"
     try:
@@ -26,7 +29,7 @@ def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
                 os.fsync(descriptor)
             if old and not private:
                 if hasattr(os, "chown"):
-                    # Root in a container would otherwise take the user's files. Others may not give files away.
+                    # Without this, root in a container would own the user's file. Other users may not chown.
                     with suppress(OSError):
                         os.chown(draft, old.st_uid, old.st_gid)
                 draft.chmod(stat.S_IMODE(old.st_mode))

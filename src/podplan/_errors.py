@@ -1,4 +1,4 @@
-"""Bad input: what is wrong, and where."""
+"""The error for bad input, which says what is wrong and where."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Problem:
 
 
 class InputError(Exception):
-    """The input or the usage is bad. Carries every problem that was found."""
+    """The input or the usage is bad. `problems` holds every problem that was found."""
 
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.problems = tuple(problems)

@@ -1,4 +1,4 @@
-"""What podplan answers. Encoded as they stand, these types are the JSON output."""
+"""podplan's result types. The JSON output is these types, encoded directly."""
 
 from typing import Literal
 
@@ -44,7 +44,7 @@ class Evidence(Record, frozen=True, kw_only=True):
 
 
 class PodGroup(Record, frozen=True, kw_only=True):
-    """Alike pods. `node` is None while they are pending. In a step's `pods`, `count` is the change."""
+    """A group of alike pods. `node` is None while they are pending. In a step's `pods`, `count` is the change."""
 
     workload: str
     revision: int
@@ -100,7 +100,7 @@ class Fix(Record, frozen=True, kw_only=True):
     edit_in: str | None = None
     """Where to make the edit, if the manifest is not a file that podplan can change."""
     patch: str | None = None
-    """With `edit_in`, the kubectl command that makes it on a cluster."""
+    """The kubectl command that makes the edit on a cluster. It is set only with `edit_in`."""
 
 
 class Result(Record, frozen=True, kw_only=True):
@@ -116,10 +116,10 @@ class Result(Record, frozen=True, kw_only=True):
     likelihood: float | None = None
     evidence: tuple[Evidence, ...] = ()
     start: Picture | None = None
-    """Before the first step of `trace`."""
+    """Where the pods are before the first step of `trace`."""
     trace: tuple[TraceStep, ...] = ()
     end: Picture | None = None
-    """After the last step of `trace`."""
+    """Where the pods are after the last step of `trace`."""
     fixes: tuple[Fix, ...] = ()
     capacity: Capacity | None = None
     nodes_added: int = 0
@@ -162,12 +162,12 @@ class Outcome(Record, frozen=True, kw_only=True):
     stuck: bool
     pending: tuple[PendingPods, ...] = ()
     message: str | None = None
-    """Why it is stuck."""
+    """Why the outcome is stuck."""
     endless: bool = False
     """Pods are evicted and placed again for ever; `placement` is one moment of that."""
     nodes_added: int = 0
     mirrored: bool = False
-    """It is an earlier outcome with interchangeable nodes swapped."""
+    """This outcome equals an earlier one with interchangeable nodes swapped."""
 
 
 class Simulation(Record, frozen=True, kw_only=True):

@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 import podplan
-from podplan._reports.html import render_html
+from podplan._reports.html import render
 from podplan._reports.policy import Policy
 from tests.reports.samples import CONTROLS, MARKUP, sample_report
 from tests.support.cli import EXAMPLES, invoke
@@ -29,7 +29,7 @@ def placement(page):
 
 
 def test_overview_has_a_cell_per_rule_that_opens_its_finding(open_report):
-    page = open_report(render_html(sample_report(), Policy()))
+    page = open_report(render(sample_report(), Policy()))
     cells = dict(
         zip(page.locator("#overview thead th").all_inner_texts()[1:], page.locator("#overview td").all(), strict=True)
     )
@@ -48,7 +48,7 @@ def test_overview_has_a_cell_per_rule_that_opens_its_finding(open_report):
 
 
 def test_filter_hides_other_workloads(open_report):
-    page = open_report(render_html(sample_report(), Policy()))
+    page = open_report(render(sample_report(), Policy()))
     page.get_by_label("Filter workloads").fill("cache")
     expect(page.locator("[data-workload]:visible")).to_have_count(0)
     expect(page.locator("#deployed .pod.dimmed")).to_have_count(2)
@@ -58,7 +58,7 @@ def test_filter_hides_other_workloads(open_report):
 
 
 def test_player_opens_at_the_end_and_steps_through_the_trace(open_report):
-    page = open_report(render_html(sample_report(), Policy()))
+    page = open_report(render(sample_report(), Policy()))
     end = {"web-node-1": ["ready"], "web-node-2 (cordoned)": ["ready"], "web-node-3": [], "Pending": ["pending"]}
     assert placement(page) == end
     expect(page.locator(".pending .pod")).to_have_text("web new")
@@ -76,7 +76,7 @@ def test_player_opens_at_the_end_and_steps_through_the_trace(open_report):
 
 
 def test_the_map_shows_the_deployed_pods_by_zone_and_node(open_report):
-    page = open_report(render_html(sample_report(), Policy()))
+    page = open_report(render(sample_report(), Policy()))
     zones = page.locator("#deployed .zone")
     expect(zones.locator("h4")).to_have_text(["web-a2 pods", "web-b0 pods"])
     expect(zones.first.locator(".node .pod")).to_have_text(["web", "web"])
@@ -101,7 +101,7 @@ def test_the_player_ends_where_a_real_check_ends(open_report, tmp_path):
 def test_markup_stays_text_and_nothing_is_fetched(open_report, page):
     requests = []
     page.on("request", lambda request: requests.append(request.url))
-    open_report(render_html(sample_report(MARKUP + CONTROLS, file=MARKUP), Policy()))
+    open_report(render(sample_report(MARKUP + CONTROLS, file=MARKUP), Policy()))
     assert page.locator("img").count() == 0
     assert len(requests) == 1
     for part in ("#overview tbody th", ".cause", ".zone h4", ".node h5", ".node .pod", ".steps", "figure", "#zones"):

@@ -1,13 +1,13 @@
 from xml.etree import ElementTree
 
-from podplan._reports.junit import render_junit
+from podplan._reports.junit import render
 from podplan._reports.policy import Policy
 from podplan._results import Report
 from tests.reports.samples import CONTROLS, MARKUP, sample_report
 
 
 def parse(report, **policy):
-    return ElementTree.fromstring(render_junit(report, Policy(**policy)).encode())
+    return ElementTree.fromstring(render(report, Policy(**policy)).encode())
 
 
 def outcomes(root):

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from conformance.plane.programs import TOOLS
 from podplan._reports.policy import Policy
-from podplan._reports.sarif import render_sarif
+from podplan._reports.sarif import render
 from podplan._results import Location, Report
 from tests.analyses.fix.helpers import beside_a_cache
 from tests.reports.samples import CONTROLS, MARKUP, sample_report
@@ -19,7 +19,7 @@ SCHEMA = TOOLS / "sarif" / "sarif-2.1.0-rtm.5.json"
 
 
 def sarif_run(report, policy=None):
-    (run,) = json.loads(render_sarif(report, policy or Policy()))["runs"]
+    (run,) = json.loads(render(report, policy or Policy()))["runs"]
     return run
 
 
@@ -32,7 +32,7 @@ def assert_valid(log):
 
 @pytest.mark.parametrize("report", [Report(), sample_report(), sample_report(MARKUP + CONTROLS, file="<stdin>")])
 def test_is_valid_against_the_schema(report):
-    assert_valid(json.loads(render_sarif(report, Policy())))
+    assert_valid(json.loads(render(report, Policy())))
 
 
 def test_a_real_check_with_its_fix_is_valid(tmp_path):

@@ -1,8 +1,11 @@
 """Turns objects into manifest files, and says where the optional test data is."""
 
+import tempfile
 from pathlib import Path
 
 import yaml
+
+from podplan._sources.manifests.read import read_paths
 
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared"
@@ -22,3 +25,11 @@ def to_yaml(*objects):
 def write_yaml(path, *objects):
     path.write_text(to_yaml(*objects))
     return path
+
+
+def read_text(text):
+    """The objects that podplan reads from a file with this text."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "input.yaml")
+        path.write_bytes(text.encode(errors="replace"))
+        return read_paths([path])

@@ -16,7 +16,7 @@ from podplan._errors import InputError
 from podplan._reports.escape import printable
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
-# Summaries stand here so that `podplan --help` imports no command.
+# The summaries are listed here so that `podplan --help` imports no command.
 _COMMANDS = {
     "check": "Find rollouts, drains and outages that go wrong.",
     "simulate": "Deploy, take some steps, and show where the pods end up.",
@@ -56,7 +56,8 @@ class _LazyGroup(click.Group):
             formatter.write_dl(list(_COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> None:
-        # Caught here because Click would give Ctrl-C and a closed pipe status 1, which means "a check failed".
+        # These errors are caught here because Click exits with 1 on Ctrl-C and on a closed pipe, and 1 means "a check
+        # failed".
         try:
             try:
                 super().invoke(ctx)
@@ -91,9 +92,9 @@ def app() -> None:
 def main() -> NoReturn:
     # Starting NumPy's thread pool takes longer than a small check, and podplan does no linear algebra.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Searches make many small objects and few cycles, so the default pace of collection mostly finds nothing.
+    # Searches make many small objects and few reference cycles, so frequent garbage collection wastes time.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    # Nor is there any point in one last look for cycles as the process ends.
+    # Freezing the heap skips the garbage collection that Python would run at exit.
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -26,7 +26,7 @@ def load_input(inputs: InputOptions) -> "Loaded":
 
 
 def load_workloads(inputs: InputOptions) -> "Loaded":
-    """As `load_input`, for commands that have nothing to do without a workload."""
+    """Loads the input, and refuses it if it holds no workload."""
     from podplan._sources.load import require_workloads
 
     if not inputs.paths and inputs.cluster is None and not inputs.live:

@@ -14,7 +14,7 @@ _WIDEST_TEXT = 120
 
 
 def new_page(*, wrap: bool = True) -> Page:
-    """A page that suits stdout: plain and unwrapped in a pipe."""
+    """A page for stdout. In a pipe it has no colour and does not wrap."""
     if not sys.stdout.isatty():
         return Page()
     colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"

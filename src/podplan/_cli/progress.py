@@ -1,4 +1,4 @@
-"""A line of progress on stderr, for runs that take long enough to wonder about. Only a terminal gets it."""
+"""A progress line on stderr. It appears only on a terminal, and only after a second."""
 
 import shutil
 import sys
@@ -15,14 +15,14 @@ _REDRAW_SECONDS = 0.1
 
 @contextmanager
 def progress_line() -> Iterator[Callable[[int, int, str], None]]:
-    """Gives `progress(done, total, what)`. A total of 0 means not known."""
+    """Yields the callback `progress(done, total, what)`. A total of 0 means that the total is unknown."""
     with _line() as draw:
         yield lambda done, total, what: draw(f"[{done}/{total}] {what}" if total else f"[{done}] {what}")
 
 
 @contextmanager
 def elapsed_line(what: str) -> Iterator[None]:
-    """Counts the seconds, for work that cannot say how far it is. It runs a thread, so the work must not fork."""
+    """Shows the elapsed seconds, for work with no known total. It runs a thread, so the work must not fork."""
     start, done = time.monotonic(), threading.Event()
     with _line() as draw:
 

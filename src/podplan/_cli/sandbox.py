@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class _WithCommand(click.Command):
-    """Takes what follows `--` as a command to run, where Click would take it for more paths."""
+    """Treats the arguments after `--` as a command to run. Click would treat them as more paths."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         program: list[str] = []

@@ -1,4 +1,4 @@
-"""Keeps users' text from acting on a terminal."""
+"""Escapes control characters, so that text from the input cannot send commands to a terminal."""
 
 import re
 

@@ -57,7 +57,7 @@ def _draw_headline(page: Page, explanation: Explanation) -> None:
 
 
 def _grouped(nodes: Sequence[NodeDecision], *traits: Callable[[NodeDecision], Hashable]) -> list[list[NodeDecision]]:
-    """A group for each node if they are few; else by the first of the traits that makes the groups few."""
+    """Groups the nodes into table rows: one node each if they are few, else by the first trait that gives few rows."""
     groups = [[node] for node in nodes]
     for trait in traits:
         if len(groups) > _MOST_ROWS:
@@ -82,14 +82,14 @@ def _draw_rest(page: Page, groups: Sequence[Sequence[NodeDecision]]) -> None:
 
 def _draw_scores(page: Page, explanation: Explanation, nodes: list[NodeDecision]) -> None:
     totals, best = explanation.totals, set(explanation.best)
-    telling = {plugin: scores for plugin, scores in explanation.scores.items() if len(set(scores.values())) > 1}
+    varying = {plugin: scores for plugin, scores in explanation.scores.items() if len(set(scores.values())) > 1}
     ranked = sorted(nodes, key=lambda node: -totals[node.name])
-    groups = _grouped(ranked, lambda node: tuple(scores[node.name] for scores in telling.values()))
-    titles = ["total", *(_SHORT_NAMES.get(plugin, plugin) for plugin in telling)]
+    groups = _grouped(ranked, lambda node: tuple(scores[node.name] for scores in varying.values()))
+    titles = ["total", *(_SHORT_NAMES.get(plugin, plugin) for plugin in varying)]
     rows: list[list[Cell]] = [["", "", *((title, "dim") for title in titles), ""]]
     for group in groups[:_MOST_ROWS]:
         name = group[0].name
-        numbers = [totals[name], *(scores[name] for scores in telling.values())]
+        numbers = [totals[name], *(scores[name] for scores in varying.values())]
         cells = [f"{number:>{len(title)}}" for title, number in zip(titles, numbers, strict=True)]
         rows.append([*_title(group), *cells, ("best" if name in best else "", "good")])
     page.gap()
@@ -99,7 +99,7 @@ def _draw_scores(page: Page, explanation: Explanation, nodes: list[NodeDecision]
     level = [
         f"{plugin} {next(iter(scores.values()))}"
         for plugin, scores in explanation.scores.items()
-        if plugin not in telling
+        if plugin not in varying
     ]
     if level:
         page.paragraph("  ", (f"The same on every node: {', '.join(level)}.", "dim"))

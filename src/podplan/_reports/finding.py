@@ -7,9 +7,8 @@ from podplan._analyses.catalogue import AUDIT_RULES
 from podplan._reports.page import Page, Style
 from podplan._reports.picture import draw_picture
 from podplan._reports.steps import draw_steps
-from podplan._reports.summary import fix_notes, how_often, place, speaker
+from podplan._reports.summary import fix_notes, how_often, place, same_cause_note, speaker
 from podplan._results import Evidence, Fix, Result
-from podplan._wording import listed
 
 _MOST_EXCERPT_LINES = 10
 _MOST_EXCERPTS = 4
@@ -24,7 +23,7 @@ def draw_finding(page: Page, result: Result, same_cause: Sequence[Result], *, br
     for sentence in _SENTENCE_END.split(result.message):
         page.paragraph("  ", sentence)
     if same_cause:
-        page.paragraph("  ", (f"The same cause is behind {listed((other.rule for other in same_cause), 9)}.", "dim"))
+        page.paragraph("  ", (same_cause_note(same_cause), "dim"))
     if not brief:
         _draw_details(page, result)
     elif result.location:
@@ -44,7 +43,7 @@ def _draw_details(page: Page, result: Result) -> None:
     if result.end and (result.end.nodes or result.end.pods):
         _heading(page, "Where the pods end up")
         draw_picture(page, result.end, result.workload)
-    # A deploy that goes wrong in every run has no story to tell; one that only may go wrong has.
+    # The steps of a deploy are shown only if it can also succeed, since then their order matters.
     only_deploy = all(step.stage == "deploy" for step in result.trace)
     if result.trace and not (only_deploy and result.verdict == "always"):
         _heading(page, "How they get there")
@@ -87,5 +86,5 @@ def _draw_excerpt(page: Page, evidence: Evidence, workload: str) -> None:
 
 
 def _clipped(line: str) -> str:
-    """JSON can put a whole manifest on one line."""
+    """Shortens a long line. Minified JSON can put a whole manifest on one line."""
     return line if len(line) <= _LONGEST_EXCERPT_LINE else line[:_LONGEST_EXCERPT_LINE] + "..."

@@ -10,7 +10,7 @@ from podplan._wording import counted, listed
 
 
 def draw_comments(page: Page, plan: FixPlan) -> None:
-    """The page must not wrap its lines."""
+    """Draws the plan as `#` comments. The page must not wrap, or the continued lines would lack the `#`."""
     for one in plan.fixed:
         _draw_heading(page, "fixed", "good", one)
         _draw_fix(page, "Fix", one.fixes[0])
@@ -24,7 +24,7 @@ def draw_comments(page: Page, plan: FixPlan) -> None:
         page.line("# ", (f"{patch.object} is not in a file that podplan can change.", "bold"))
         page.line("#   Edit in: ", patch.edit_in)
         page.line("#   Or patch: ", patch.patch)
-        # Beside the files' diff, this one would keep that from being applied.
+        # This diff is commented out when the files have a diff too, or `git apply` would refuse both.
         for line in patch.diff.splitlines() if plan.diff else ():
             page.line("#     ", line)
     for text in plan.assumptions:

@@ -26,13 +26,11 @@ class _Cell:
     result: Result
     tone: str
     anchor: int | None
-    """The number of the finding that tells more."""
+    """The number of the finding that the cell links to."""
 
 
-def render_html(report: Report, policy: Policy) -> str:
-    active = summary.findings(report, policy)
-    unknown = [summary.FindingGroup(result, []) for result in report.results if result.verdict == "unknown"]
-    shown = [*active, *unknown, *summary.findings(report, policy, suppressed=True)]
+def render(report: Report, policy: Policy) -> str:
+    shown = summary.all_findings(report, policy)
     anchors = {
         id(result): number
         for number, finding in enumerate(shown, 1)
@@ -60,13 +58,12 @@ def render_html(report: Report, policy: Policy) -> str:
         outcome=outcome,
         outcome_tone=_OUTCOME_TONES[outcome],
         tally=summary.tally(report, policy),
-        has_verdicts=any(rule in CHECK_RULES for rule in asked),
         rules={name: rule for name, rule in RULES.items() if name in asked},
-        verdicts=VERDICTS,
+        verdicts=VERDICTS if asked.intersection(CHECK_RULES) else {},
         overview=_overview(report, policy, anchors),
         findings=shown,
         deployed=_player_data(None, report.deployed, ()) if report.deployed and report.deployed.nodes else None,
-        open_findings=min(len(active), _OPEN_FINDINGS),
+        open_findings=min(len(summary.findings(report, policy)), _OPEN_FINDINGS),
         zones=sorted({zone for entry in report.zones for zone in entry.replicas}),
         style=style,
         script=script,
@@ -108,7 +105,7 @@ def _run(result: Result) -> dict[str, Any] | None:
 
 
 def _player_data(workload: str | None, start: Picture, trace: tuple[TraceStep, ...]) -> dict[str, Any]:
-    """The steps' words are in the page already."""
+    """The data for the page's trace player. It omits the steps' text, which is already in the HTML."""
     steps = [{"node": step.node, "nodes": step.nodes, "pods": step.pods} for step in trace]
     run: dict[str, Any] = msgspec.to_builtins({"workload": workload, "start": start, "trace": steps})
     return run

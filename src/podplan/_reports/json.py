@@ -2,7 +2,12 @@
 
 import msgspec
 
-from podplan._results import Record
+from podplan._reports.policy import Policy
+from podplan._results import Record, Report
+
+
+def render(report: Report, policy: Policy) -> str:
+    return render_json(report)
 
 
 def render_json(answer: Record) -> str:

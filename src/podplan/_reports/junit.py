@@ -15,7 +15,7 @@ _COUNTED_TAGS = {"tests": "testcase", "failures": "failure", "errors": "error", 
 _NONCHARACTERS = {0xFFFE: "\\ufffe", 0xFFFF: "\\uffff"}
 
 
-def render_junit(report: Report, policy: Policy) -> str:
+def render(report: Report, policy: Policy) -> str:
     root = Element("testsuites", name="podplan")
     if report.assumptions:
         properties = SubElement(_add(root, "testsuite", name="podplan"), "properties")
@@ -63,7 +63,7 @@ def _add_case(suite: Element, result: Result, same_cause: list[Result] | None, p
 
 
 def _add_command_cases(root: Element, report: Report, policy: Policy) -> None:
-    """Cases for what belongs to no rule."""
+    """Adds the test cases that belong to no rule: unchecked objects, and whether the command finished."""
     if report.not_checked:
         suite = _add(root, "testsuite", name="not checked")
         for entry in report.not_checked:

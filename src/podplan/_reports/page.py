@@ -23,7 +23,7 @@ _NARROWEST_TEXT = 30
 
 
 class Page:
-    """With no `width`, as in a pipe, lines are never wrapped, so that a message can be found with grep."""
+    """Collects styled lines. With no `width`, as in a pipe, lines never wrap, so grep can find a whole message."""
 
     def __init__(self, *, colour: bool = False, width: int | None = None) -> None:
         self._colour = colour

@@ -16,7 +16,7 @@ _PHASE_NOTES: dict[PodPhase, str] = {"bound": ", not ready", "terminating": ", t
 
 
 class _Chip(NamedTuple):
-    """How alike pods are drawn. The workload in question sorts first."""
+    """The label and style of a group of alike pods. The finding's own workload sorts first."""
 
     bystander: bool
     label: str
@@ -75,7 +75,7 @@ def _loads(pods: tuple[PodGroup, ...], focus: str | None) -> dict[str | None, _L
 
 
 def _alike(nodes: list[NodeView], loads: Mapping[str | None, _Load]) -> list[list[NodeView]]:
-    """Nodes that would be drawn the same, those that are cordoned or down first."""
+    """Groups the nodes that would be drawn the same. Cordoned and down nodes come first."""
     groups: dict[tuple[str, _Load], list[NodeView]] = defaultdict(list)
     for node in nodes:
         groups[node.status, loads.get(node.name, ())].append(node)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from podplan._results import Report, Result, Verdict
 
 FAILING_VERDICTS: tuple[Verdict, ...] = ("always", "possible", "unguarded")
-"""Strongest first."""
+"""The verdicts that can fail the command, strongest first."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +18,7 @@ class Policy:
         return self._gates(result) and result.verdict in counted
 
     def undecided(self, result: Result) -> bool:
-        """The result is `unknown`, and a bad answer would have failed the command."""
+        """Whether the result is `unknown` for a rule that could have failed the command."""
         return self._gates(result) and result.verdict == "unknown"
 
     def fails_report(self, report: Report) -> bool:

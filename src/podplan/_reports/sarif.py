@@ -12,8 +12,7 @@ from podplan._analyses.catalogue import RULES
 from podplan._analyses.rule import Rule
 from podplan._reports.escape import printable
 from podplan._reports.policy import Policy
-from podplan._reports.prose import prose
-from podplan._reports.summary import FindingGroup, findings
+from podplan._reports.summary import FindingGroup, all_findings, fix_notes, how_often, same_cause_note, speaker
 from podplan._results import Fix, Location, Replacement, Report, Result
 from podplan._sources.manifests.files import file_behind
 
@@ -23,12 +22,10 @@ _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sa
 _RULE_INDEX = {name: index for index, name in enumerate(RULES)}
 
 
-def render_sarif(report: Report, policy: Policy) -> str:
-    unknown = [FindingGroup(result, []) for result in report.results if result.verdict == "unknown"]
-    shown = [*findings(report, policy), *unknown, *findings(report, policy, suppressed=True)]
+def render(report: Report, policy: Policy) -> str:
     seen: Counter[str] = Counter()
     results = []
-    for finding in shown:
+    for finding in all_findings(report, policy):
         identity = f"{finding.result.workload} {finding.result.rule}"
         seen[identity] += 1
         results.append(_result(finding, fingerprint=f"{identity} {seen[identity]}"))
@@ -73,7 +70,7 @@ def _result(finding: FindingGroup, fingerprint: str) -> Json:
         "ruleIndex": _RULE_INDEX[result.rule],
         # GitHub ignores `suppressions`, and would otherwise fail the pull request for an accepted error.
         "level": "note" if suppressions else "warning" if result.verdict == "unknown" else result.level,
-        "message": _message(prose(result, finding.same_cause)),
+        "message": _message(_prose(result, finding.same_cause)),
         "locations": [_location(result)],
         "partialFingerprints": {"podplan/v1": hashlib.sha256(fingerprint.encode(errors="replace")).hexdigest()},
         "suppressions": suppressions,
@@ -118,3 +115,15 @@ def _replacement(replacement: Replacement) -> Json:
     end = replacement.line + replacement.delete_lines
     region = {"startLine": replacement.line, "startColumn": 1, "endLine": end, "endColumn": 1}
     return {"deletedRegion": region, "insertedContent": {"text": replacement.text}}
+
+
+def _prose(result: Result, same_cause: list[Result]) -> str:
+    """A finding as plain text, because SARIF viewers show one message for each result."""
+    lines = [f"{result.workload} ({how_often(result)}): {result.message}"]
+    if same_cause:
+        lines.append(same_cause_note(same_cause))
+    if result.scheduler_message:
+        lines.append(f"{speaker(result.scheduler_message)} says: {result.scheduler_message}")
+    for fix in result.fixes[:1]:
+        lines += [f"{label}: {text}" for label, text in [("Fix", fix.summary), *fix_notes(fix)]]
+    return "\n".join(map(printable, lines))

@@ -11,7 +11,7 @@ _FIRST_ROWS = 7
 _LAST_ROWS = 9
 _SHORTEST_FOLD = 3
 _STEPS_TOLD_IN_FULL = 8
-# What follows from the other steps. Where pods are placed, and which are taken away, is what decides a run.
+# These actions follow from the others, so a long trace omits them. Placements and deletions decide a run.
 _ROUTINE = frozenset(("scale-up", "scale-down", "create", "ready", "choose", "gone"))
 
 
@@ -28,7 +28,7 @@ def draw_steps(page: Page, trace: tuple[TraceStep, ...], *, spell_out_deploy: bo
 
 
 def _decisive(steps: list[TraceStep]) -> list[TraceStep]:
-    """A last step that creates a pod stays, as that is the pod which finds no node."""
+    """The steps worth showing. A final `create` step is kept, because it makes the pod that finds no node."""
     routine = _ROUTINE if len(steps) > _STEPS_TOLD_IN_FULL else ("choose",)
     last = steps[-1] if steps[-1].action == "create" else None
     return [step for step in steps if step.action not in routine or step is last] or steps

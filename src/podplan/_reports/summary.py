@@ -1,13 +1,14 @@
-"""What every format says of a report: its findings, its outcome and its tally."""
+"""The parts of a report that all formats share: its findings, its outcome and its tally."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
 from podplan._reports.policy import FAILING_VERDICTS, Policy
 from podplan._results import Fix, Location, Report, Result
-from podplan._wording import counted
+from podplan._wording import counted, listed
 
 Outcome = Literal["Interrupted", "Failed", "Undecided", "Passed"]
 
@@ -15,7 +16,7 @@ Outcome = Literal["Interrupted", "Failed", "Undecided", "Passed"]
 class FindingGroup(NamedTuple):
     result: Result
     same_cause: list[Result]
-    """The results that it stands for."""
+    """The other results that have the same cause, and are not shown separately."""
 
 
 def is_finding(result: Result, policy: Policy) -> bool:
@@ -24,7 +25,7 @@ def is_finding(result: Result, policy: Policy) -> bool:
 
 
 def findings(report: Report, policy: Policy, *, suppressed: bool = False) -> list[FindingGroup]:
-    """What to show in full, worst first. With `suppressed`, what waivers and the baseline hide."""
+    """The findings to show, worst first. With `suppressed`, those that waivers and the baseline hide."""
     found = [
         result
         for result in report.results
@@ -35,13 +36,19 @@ def findings(report: Report, policy: Policy, *, suppressed: bool = False) -> lis
     shown = []
     for result in found:
         leader = leaders.get((result.workload, result.same_cause_as or ""))
-        # What fails the command must not hide behind what doesn't.
+        # A result that fails the command is never folded into one that does not.
         if leader and (policy.fails(leader) or not policy.fails(result)):
             followers[leader.workload, leader.rule].append(result)
         else:
             shown.append(result)
     shown.sort(key=lambda result: (result.level != "error", FAILING_VERDICTS.index(result.verdict)))
     return [FindingGroup(result, followers[result.workload, result.rule]) for result in shown]
+
+
+def all_findings(report: Report, policy: Policy) -> list[FindingGroup]:
+    """The active findings, then the `unknown` results, then the suppressed findings."""
+    unknown = [FindingGroup(result, []) for result in report.results if result.verdict == "unknown"]
+    return [*findings(report, policy), *unknown, *findings(report, policy, suppressed=True)]
 
 
 def outcome(report: Report, policy: Policy) -> Outcome:
@@ -78,8 +85,12 @@ def how_often(result: Result) -> str:
     return f"possible, in {max(result.likelihood, 0.01):.0%} of sampled runs"
 
 
+def same_cause_note(others: Sequence[Result]) -> str:
+    return f"The same cause is behind {listed((other.rule for other in others), 9)}."
+
+
 def speaker(message: str) -> str:
-    """Whose words `scheduler_message` is. A quota, a disruption budget or a disk stops pods that no scheduler sees."""
+    """Who wrote a result's `scheduler_message`. Messages about quotas, budgets and disks are not the scheduler's."""
     return "kube-scheduler" if message.startswith(("0/", "no nodes available")) else "Kubernetes"
 
 
@@ -88,7 +99,7 @@ def place(location: Location) -> str:
 
 
 def fix_notes(fix: Fix) -> list[tuple[str, str]]:
-    """What to know before taking a fix, each with its label."""
+    """The fix's cost, trade-offs and manual steps, each with its label."""
     notes = [("Cost", fix.cost), *(("Trade-off", text) for text in fix.trade_offs), ("By hand", fix.manual_step)]
     notes += [("Edit in", fix.edit_in), ("Or patch", fix.patch)]
     return [(label, text) for label, text in notes if text]

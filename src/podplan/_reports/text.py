@@ -1,4 +1,4 @@
-"""The report of `check` and `audit` as text: what is wrong first, and what is fine in a line."""
+"""The report of `check` and `audit` as text. Findings come first, and one last line counts what is safe."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -17,6 +17,12 @@ _OUTCOME_STYLES: dict[Outcome, Style] = {
     "Undecided": "warning",
     "Passed": "good",
 }
+
+
+def render(report: Report, policy: Policy) -> str:
+    page = Page()
+    draw_report(page, report, policy)
+    return page.text()
 
 
 def draw_report(page: Page, report: Report, policy: Policy) -> None:

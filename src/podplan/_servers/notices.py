@@ -54,7 +54,7 @@ def condition_of(obj: Json, type_: str) -> Json | None:
 
 
 def with_condition(conditions: Sequence[Json] | None, condition: Json, now: float) -> list[Json]:
-    """The conditions with this one set; its transition time moves only when its status does."""
+    """The conditions, with this one added or replaced. `lastTransitionTime` changes only if its status does."""
     result = list(conditions or ())
     for index, old in enumerate(result):
         if old.get("type") == condition["type"]:

@@ -1,4 +1,4 @@
-"""Reads all that a command was pointed at."""
+"""Loads a command's whole input: manifests, cluster, Kubernetes version and scheduler configuration."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -18,8 +18,7 @@ from podplan._results import NotChecked
 from podplan._sources.clusters.assumed import AssumedCluster
 from podplan._sources.clusters.dump import Dump
 from podplan._sources.clusters.nodes import ROOMY
-from podplan._sources.clusters.pool_file import read_pools
-from podplan._sources.clusters.pools import NodePool
+from podplan._sources.clusters.pools import NodePool, read_pools
 from podplan._sources.clusters.shape import parse_shape
 from podplan._sources.live.snapshot import is_snapshot, read_snapshot
 from podplan._sources.loaded import SCHEDULER_CONFIG, Loaded
@@ -38,7 +37,7 @@ Progress = Callable[[int, int, str], None]
 
 
 def load(options: InputOptions, progress: Progress | None = None) -> Loaded:
-    """Raises InputError with the problems of every part of the input."""
+    """Loads the input. Raises one InputError with the problems of all its parts."""
     _check_flags(options)
     asked = _asked_version(options.kube_version)
     problems: list[Problem] = []
@@ -50,7 +49,7 @@ def load(options: InputOptions, progress: Progress | None = None) -> Loaded:
         default_namespace=options.namespace,
     )
     reading = None
-    with _gathering(problems):
+    with _collecting(problems):
         reading = _read_real_cluster(options, progress)
         if reading:
             loaded = replace(
@@ -65,16 +64,16 @@ def load(options: InputOptions, progress: Progress | None = None) -> Loaded:
             loaded = _with_described_cluster(loaded, options.cluster, options.namespace)
     running = reading.version if reading else _kubelet_version(loaded.cluster)
     if not asked:
-        loaded = _following(loaded, running)
-    with _gathering(problems):
+        loaded = _with_running_version(loaded, running)
+    with _collecting(problems):
         loaded = without_remade(replace(loaded, manifests=_read_manifests(options, loaded)))
     if not asked and not running:
-        loaded = _following(loaded, _kubelet_version(loaded.manifests))
-    with _gathering(problems):
+        loaded = _with_running_version(loaded, _kubelet_version(loaded.manifests))
+    with _collecting(problems):
         documents = (*loaded.cluster.podplan_documents, *loaded.manifests.podplan_documents)
         loaded = replace(loaded, pools=(*loaded.pools, *read_pools(documents)))
     if options.scheduler_config is not None:
-        with _gathering(problems):
+        with _collecting(problems):
             loaded = replace(loaded, scheduler_config=read_scheduler_config(options.scheduler_config))
     if problems:
         raise InputError(problems)
@@ -90,7 +89,7 @@ def load(options: InputOptions, progress: Progress | None = None) -> Loaded:
 
 
 def update_reader(options: InputOptions, loaded: Loaded) -> Callable[[str | Path], Inventory]:
-    """Reads the file of an `apply` step as the first manifests were read."""
+    """A function that reads the file of an `apply` step with the same options as the first manifests."""
 
     def read(path: str | Path) -> Inventory:
         is_chart = os.path.lexists(Path(path, "Chart.yaml")) or str(path).endswith(".tgz")
@@ -101,7 +100,7 @@ def update_reader(options: InputOptions, loaded: Loaded) -> Callable[[str | Path
 
 
 def require_workloads(loaded: Loaded) -> None:
-    """An empty `helm template`, a wrong folder or a mistyped `-n` must not look like a pass."""
+    """Refuses input with no workload, so that an empty chart, a wrong folder or a mistyped `-n` cannot pass."""
     if any(isinstance(obj, Controller | Pod) for obj in loaded.manifests.objects):
         return
     inhabited = {obj.namespace for obj in loaded.cluster.objects if isinstance(obj, Controller | Pod)}
@@ -122,7 +121,7 @@ def _missing_namespace(loaded: Loaded) -> Iterator[str]:
 
 
 @contextmanager
-def _gathering(problems: list[Problem]) -> Iterator[None]:
+def _collecting(problems: list[Problem]) -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -150,7 +149,7 @@ def _asked_version(text: str | None) -> KubeVersion | None:
 
 
 def _kubelet_version(inventory: Inventory) -> str | None:
-    """No kubelet is newer than its control plane, so the newest is the best guess."""
+    """The newest kubelet version. No kubelet is newer than its control plane, so this is the best guess at it."""
     versions = {}
     for text in sorted({node.status.node_info.kubelet_version for node in inventory.of(Node)}):
         with suppress(ValueError):
@@ -158,7 +157,7 @@ def _kubelet_version(inventory: Inventory) -> str | None:
     return versions[max(versions)] if versions else None
 
 
-def _following(loaded: Loaded, running: str | None) -> Loaded:
+def _with_running_version(loaded: Loaded, running: str | None) -> Loaded:
     if running is None:
         return loaded
     try:
@@ -223,7 +222,7 @@ def _with_nodes(loaded: Loaded) -> Loaded:
     if loaded.pools:
         _refuse_name_clashes(loaded.pools, declared)
         nodes = Inventory.from_objects([node for pool in loaded.pools for node in pool.nodes()], "the node pools")
-        notes = filter(None, map(_unsized, loaded.pools))
+        notes = filter(None, map(_default_size_note, loaded.pools))
         return replace(loaded, cluster=loaded.cluster + nodes, assumptions=(*loaded.assumptions, *notes))
     if declared or (loaded.whole_cluster and Node.kind not in loaded.unreadable_kinds):
         return loaded
@@ -246,7 +245,7 @@ def _refuse_name_clashes(pools: tuple[NodePool, ...], declared: set[str]) -> Non
         taken.update(names)
 
 
-def _unsized(pool: NodePool) -> str | None:
+def _default_size_note(pool: NodePool) -> str | None:
     left_out = [
         f"{ROOMY[name]} {unit}" for name, unit in (("cpu", "cpus"), ("memory", "of memory")) if name not in pool.size
     ]

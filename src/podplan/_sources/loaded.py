@@ -31,12 +31,12 @@ class Loaded:
     warnings: tuple[str, ...] = ()
     assumed_cluster: bool = False
     whole_cluster: bool = False
-    """`cluster` is the whole of a real cluster, so an object that it lacks does not exist."""
+    """True if `cluster` is a complete real cluster, so that an object which it lacks does not exist."""
     unreadable_kinds: frozenset[str] = frozenset()
     namespace: str | None = None
-    """As `-n` gave it."""
+    """The namespace that `-n` gave, if any."""
     default_namespace: str | None = None
-    """For manifests that name none: that of `-n`, or else of the kubeconfig's context."""
+    """The namespace for manifests that name none. It comes from `-n`, or else from the kubeconfig's context."""
 
     @cached_property
     def ownership(self) -> Ownership:

@@ -1,4 +1,4 @@
-"""Says which of the input's own mutating webhooks would be asked about its pods."""
+"""Finds the input's mutating webhooks that would intercept its pods."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -40,7 +40,7 @@ class _Webhook(Part, frozen=True, kw_only=True):
 
 
 def webhook_assumptions(manifests: Inventory, cluster: Inventory) -> Iterator[str]:
-    """Many charts ship a webhook for other kinds, or for pods that opt in. Those get no line."""
+    """An assumption for each webhook that selects the manifests' pods. Webhooks that select none are not mentioned."""
     for webhook in _pod_webhooks(cluster + manifests):
         namespaces = {one.name: one.metadata.labels for one in (*cluster.of(Namespace), *manifests.of(Namespace))}
         selected = [

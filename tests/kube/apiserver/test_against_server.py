@@ -11,7 +11,7 @@ from podplan._kube.apiserver.admission.admit import Admission, Refused
 from podplan._kube.objects.quantity import milli
 from podplan._kube.versions import KubeVersion
 from podplan._sources.manifests.decoding import decode
-from podplan._sources.manifests.read import read_objects
+from podplan._sources.manifests.read import read_paths
 
 PODS = 1500
 RANGES = {
@@ -114,7 +114,7 @@ def differences(plane, count):
     version = KubeVersion.parse(plane.version())
     for policy in policies():
         plane.api.create(policy)
-    admission = Admission(read_objects(policies(), "policies").objects, version, assume_missing=False)
+    admission = Admission(read_paths(policies()).objects, version, assume_missing=False)
 
     def theirs(pod):
         try:

@@ -11,7 +11,7 @@ from podplan._kube.objects.pod import Pod
 from podplan._kube.scheduling.config_file import parse_config
 from podplan._kube.scheduling.named import NamedCluster
 from podplan._kube.versions import KubeVersion
-from podplan._sources.manifests.read import read_objects
+from podplan._sources.manifests.read import read_paths
 
 HEADER = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
 THREE = b.nodes(3)
@@ -64,7 +64,7 @@ def arguments(plugin, **args):
 def load(objects, pod, version="1.34.3", config=None, **options):
     """The cluster, and the admitted pod."""
     kube = KubeVersion.parse(version)
-    typed = read_objects([*objects, pod], "case", version=kube).objects
+    typed = read_paths([*objects, pod], version=kube).objects
     admission = Admission(typed, kube, assume_missing=True)
     *others, incoming = [admission.admit(obj) if isinstance(obj, Pod) else obj for obj in typed]
     return NamedCluster(others, kube, config and parse_config(config, "config"), **options), incoming

@@ -16,7 +16,7 @@ from podplan._kube.objects.policy import Namespace
 from podplan._kube.scheduling.config_file import parse_config
 from podplan._kube.scheduling.named import NamedCluster
 from podplan._kube.versions import KubeVersion
-from podplan._sources.manifests.read import read_objects
+from podplan._sources.manifests.read import read_paths
 from tests.kube.scheduling.tables import HEADER, load, on, web
 
 VERSION = KubeVersion.default()
@@ -29,7 +29,7 @@ def random_cluster(seed):
     def accepted(documents, admission=None):
         for document in documents:
             try:
-                for obj in read_objects([document], "case", version=VERSION).objects:
+                for obj in read_paths([document], version=VERSION).objects:
                     yield admission.admit(obj) if admission else obj
             except (InputError, Refused):
                 continue

@@ -8,7 +8,7 @@ from conformance.plane.client import ApiError, collection_path
 from podplan._errors import InputError
 from podplan._kube.apiserver.admission.admit import Admission, Refused
 from podplan._kube.objects.pod import Pod
-from podplan._sources.manifests.read import read_objects
+from podplan._sources.manifests.read import read_paths
 
 SPECIMENS = Path(__file__).with_name("specimens.yaml")
 
@@ -109,7 +109,7 @@ def disagreement(api, obj, version):
     except ApiError as error:
         refusal = error
     try:
-        for pod in read_objects([obj], "specimen", version=version).of(Pod):
+        for pod in read_paths([obj], version=version).of(Pod):
             Admission([], version, assume_missing=False).admit(pod)
     except Refused as refused:
         return None if str(refusal) == refused.message else f"podplan: {refused.message}\nserver: {refusal}"

@@ -9,7 +9,7 @@ from podplan._errors import InputError
 from podplan._kube.apiserver.admission.admit import Admission, Refused
 from podplan._kube.versions import KubeVersion
 from podplan._sources.manifests.limits import MAX_NODES, MAX_PROBLEMS, MAX_YAML_BYTES
-from podplan._sources.manifests.read import read_objects, read_paths
+from podplan._sources.manifests.read import read_paths
 
 POD = "spec.template.spec"
 SKEW = f"{POD}.topologySpreadConstraints[0].maxSkew"
@@ -168,8 +168,8 @@ def test_a_limit_range_can_make_a_pod_valid():
     )
     limits = builders.resource("v1", "LimitRange", "usual", spec={"limits": [{"type": "Container", "max": {"cpu": 1}}]})
     with pytest.raises(InputError, match="HugePages require cpu or memory"):
-        read_objects([pod], "input")
-    objects = read_objects([pod, limits], "input").objects
+        read_paths([pod])
+    objects = read_paths([pod, limits]).objects
     admitted = Admission(objects, KubeVersion.default(), assume_missing=False).admit(objects[0])
     assert admitted.spec.containers[0].resources.requests == {"cpu": 1, "hugepages-2Mi": "2Mi"}
 
@@ -177,9 +177,7 @@ def test_a_limit_range_can_make_a_pod_valid():
 def test_recorded_refusals(shared):
     for case in map(json.loads, (shared / "truth" / "invalid.jsonl").read_text().splitlines()):
         with pytest.raises((InputError, Refused)) as caught:
-            Admission([], KubeVersion.default(), assume_missing=False).admit(
-                *read_objects([case["object"]], "case").objects
-            )
+            Admission([], KubeVersion.default(), assume_missing=False).admit(*read_paths([case["object"]]).objects)
         if isinstance(caught.value, Refused):
             assert caught.value.message == case["rejected"]
         elif " is invalid: " in case["rejected"]:

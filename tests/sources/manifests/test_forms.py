@@ -11,8 +11,9 @@ from podplan._kube.objects.workloads import Deployment
 from podplan._sources.manifests.decoding import decode
 from podplan._sources.manifests.encoding import encode
 from podplan._sources.manifests.inventory import Inventory
-from podplan._sources.manifests.read import read_objects, read_paths, read_text
+from podplan._sources.manifests.read import read_paths
 from tests.sources.manifests.mutations import SPECIMENS
+from tests.support.files import read_text
 
 DRY_RUN = "NAME: web\nLAST DEPLOYED: Mon Jan  1 12:00:00 2024\nSTATUS: pending-install\nHOOKS:\nMANIFEST:\n---\n"
 NOTES = "NOTES:\n1. Get the URL: run\n\tkubectl get svc: {{ x }}\n---\nThanks!\n"
@@ -64,7 +65,7 @@ FORMS = {
 def test_every_form_gives_the_same_object_and_the_right_line(read, web, form):
     content = form(web)
     inventory = read(content)
-    assert (inventory.objects, inventory.warnings) == (read_text(web, "plain").objects, ())
+    assert (inventory.objects, inventory.warnings) == (read_text(web).objects, ())
     source = inventory.source(inventory.objects[0])
     line, excerpt = source.excerpt(("spec", "template", "spec", "topologySpreadConstraints", 0, "maxSkew"))
     assert excerpt == (source.text.splitlines()[line - 1],)
@@ -113,7 +114,7 @@ def test_repeated_keys_unknown_fields_and_a_missing_image_are_warnings(read, web
 def test_defaults():
     job = builders.job("once") | {"metadata": {"generateName": "migrate-"}}
     node = builders.resource("v1", "Node", "one", "ignored", status={"capacity": {"cpu": 4}})
-    inventory = read_objects([job, job, builders.deployment("web"), node], "input", namespace="team")
+    inventory = read_paths([job, job, builders.deployment("web"), node], namespace="team")
     ids = ["Job/team/migrate-00001", "Job/team/migrate-00002", "Deployment/default/web", "Node//one"]
     assert [obj.id for obj in inventory.objects] == ids
     assert inventory.of(Node)[0].status.allocatable == {"cpu": 4}

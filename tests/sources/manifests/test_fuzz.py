@@ -17,8 +17,8 @@ from podplan._kube.objects.quantity import canonical, milli
 from podplan._kube.objects.selectors import matches, satisfies
 from podplan._kube.versions import KubeVersion
 from podplan._sources.manifests.large_lists import LARGE_BYTES
-from podplan._sources.manifests.read import read_text
 from tests.sources.manifests.mutations import SPECIMENS, specimens
+from tests.support.files import read_text
 
 seeded = settings(derandomize=True, deadline=None, max_examples=300, database=None)
 
@@ -45,7 +45,7 @@ VALUES = [None, True, 0, -1, 10**30, 1.5, float("nan"), "", "x", "\ud800", "{{",
 
 def read_and_use(text):
     with suppress(InputError, Refused):
-        inventory = read_text(text, "fuzz")
+        inventory = read_text(text)
         admission = Admission(inventory.objects, KubeVersion.default(), assume_missing=True)
         for obj in inventory.objects:
             source = inventory.source(obj)

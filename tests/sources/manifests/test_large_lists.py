@@ -7,7 +7,7 @@ import pytest
 from benchmarks.large_cluster import Size, running
 from conformance import builders
 from podplan._sources.manifests.large_lists import LARGE_BYTES
-from podplan._sources.manifests.read import read_objects
+from podplan._sources.manifests.read import read_paths
 
 
 def large(items, kind="List"):
@@ -23,7 +23,7 @@ def test_objects_and_lines_are_the_same(read, encoding):
     items = [*running(Size(30, 200, 16)), *bound_pods(), builders.pod("nulls", affinity=None, nodeName="node-1")]
     text = large(items)
     inventory, lines = read(text.encode(encoding)), text.splitlines()
-    assert inventory.objects == read_objects(items, "items").objects
+    assert inventory.objects == read_paths(items).objects
     for obj in inventory.objects[::7]:
         assert lines[inventory.source(obj).locate(("metadata", "name")) - 1].strip(" ,") == f'"name": "{obj.name}"'
 

@@ -13,8 +13,9 @@ from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.quantity import milli
 from podplan._kube.versions import KubeVersion
 from podplan._sources.manifests.conversion import convert
-from podplan._sources.manifests.read import read_documents, read_objects, read_paths, read_text
+from podplan._sources.manifests.read import read_documents, read_paths
 from tests.sources.manifests.mutations import SPECIMENS, disagreement, mutations, specimens
+from tests.support.files import read_text
 
 SUFFIXES = ",n,u,m,k,K,M,G,P,Ki,ki,Mi,Gi,Ti,GB,i,e,e3,E3,e-2,e+1,e1.5,m ,mi, Gi"
 
@@ -37,13 +38,13 @@ def test_damaged_objects_are_refused_for_the_same_field_and_what_is_stored_reads
     listings = [
         plane.kubectl("get", kinds, "-A", "-o", form, "--show-managed-fields").stdout for form in ("json", "yaml")
     ]
-    from_json, from_yaml = (read_text(listing, "listing") for listing in listings)
+    from_json, from_yaml = (read_text(listing) for listing in listings)
     assert from_json.objects == from_yaml.objects
     assert from_json.warnings == from_yaml.warnings == ()
     assert {obj.id for obj in read_paths([SPECIMENS]).objects} <= {obj.id for obj in from_json.objects}
     [pod] = from_json.of(Pod)
     assert pod.spec.topology_spread_constraints[0].label_selector.match_expressions[-1].key == "rev"
-    assert read_objects([plane.api.get("/api/v1/pods")], "PodList").objects == (pod,)
+    assert read_paths([plane.api.get("/api/v1/pods")]).objects == (pod,)
 
 
 def test_every_field_that_the_server_knows_is_known(plane):

@@ -7,7 +7,7 @@ T = TypeVar("T")
 
 
 class Cache:
-    """Keeps the values that were used last. A key must say what kind of value it stands for."""
+    """A least-recently-used cache. It holds values of many types, so a key must also name the type."""
 
     __slots__ = ("_limit", "_values")
 

@@ -1,6 +1,6 @@
-"""Pod counts by node, and the sums by topology domain that follow them.
+"""Pod counts by node, and their sums by topology domain.
 
-Adding a pod only writes a line in a journal. A sum catches up when it is read, so those that nobody reads cost nothing.
+Adding a pod only appends to a journal. A sum replays the journal when it is read, so unread sums cost nothing.
 """
 
 from typing import Generic, TypeVar
@@ -13,7 +13,7 @@ _KEPT_ENTRIES = 256
 
 
 class Journal(Generic[T]):
-    """The latest changes. A reader remembers `end`, and later asks what has happened since."""
+    """A log of the latest changes. A reader remembers `end`, and later asks for the entries since then."""
 
     __slots__ = ("_entries", "end")
 
@@ -28,13 +28,13 @@ class Journal(Generic[T]):
             del self._entries[:-_KEPT_ENTRIES]
 
     def since(self, position: int) -> list[T] | None:
-        """None when the reader is too far behind, and must start afresh."""
+        """The entries after `position`, or None if some have been dropped and the reader must recompute."""
         first = len(self._entries) - (self.end - position)
         return self._entries[first:] if first >= 0 else None
 
 
 class Counts:
-    """How many pods of some kind each node has."""
+    """The number of pods on each node, for one set of pods, such as those that a selector matches."""
 
     __slots__ = ("by_node", "journal", "occupied")
 
@@ -56,7 +56,7 @@ class Counts:
 
 
 class Tally:
-    """Counts summed by domain, over the `counted` nodes only. Read it through `current()`."""
+    """Pod counts summed by topology domain, over the `counted` nodes only. Call `current()` before reading it."""
 
     __slots__ = ("_counts", "_position", "by_domain", "counted", "domains", "levels", "size", "spanned")
 
@@ -67,9 +67,9 @@ class Tally:
         self.spanned, self.size = domains.span(self.counted)
         """All the nodes of the domains that have a counted node, and the number of those domains."""
         self.by_domain: dict[int, int] = {}
-        """A domain that never had a pod is left out."""
+        """The count of each domain. A domain that never had a pod is left out."""
         self.levels: dict[int, Mask] = {}
-        """The spanned nodes, by the count of their domain."""
+        """The nodes in `spanned`, grouped by the count of their domain."""
         self._position = -2 * _KEPT_ENTRIES
 
     def current(self) -> "Tally":

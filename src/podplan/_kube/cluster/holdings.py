@@ -1,4 +1,4 @@
-"""Things that a pod holds on its node, and that other pods may have to wait for."""
+"""What a pod holds on its node that can keep other pods out: host ports, disks, claims and its priority."""
 
 from collections.abc import Hashable, Iterator
 
@@ -9,7 +9,7 @@ from podplan._kube.versions import KubeVersion
 
 Holding = tuple[Hashable, ...]
 ANY_DISK: Holding = ("any disk",)
-"""Held once for each volume that may have to be attached."""
+"""A pod holds this once for each of its volumes that may have to be attached."""
 
 
 def holdings(cls: PodClass, version: KubeVersion) -> Iterator[Holding]:
@@ -36,7 +36,7 @@ def claim_holding(claim: str) -> Holding:
 
 
 def port_holdings(port: HostPort) -> tuple[Holding, Holding]:
-    """The port on some address, and on its own address."""
+    """Two holdings: the port number on any address, and the port number on this port's own address."""
     number = ("port", port.protocol, port.port)
     return number, (*number, port.address)
 
@@ -48,7 +48,7 @@ def port_rivals(port: HostPort) -> list[Holding]:
 
 
 def disk_rivals(volume: Volume) -> list[Holding]:
-    """The holdings that keep a pod from mounting this volume: only readers can share a disk."""
+    """The holdings that keep a pod from mounting this volume. Only read-only mounts can share a disk."""
     return [
         (*disk, reader)
         for disk, read_only in _inline_disks(volume)

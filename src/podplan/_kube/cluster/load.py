@@ -10,7 +10,10 @@ from podplan._kube.versions import Behaviour, KubeVersion
 
 
 class Load:
-    """A column per resource, with a cell per node. Cells are doubles, which are exact up to 8Pi and cannot overflow."""
+    """The requested resources, as an array for each resource with an entry for each node.
+
+    The entries are doubles, which are exact up to 8Pi and cannot overflow.
+    """
 
     def __init__(self) -> None:
         self._columns: dict[tuple[str, bool], array[float]] = {}
@@ -24,7 +27,7 @@ class Load:
             column.append(0)
 
     def column(self, resource: str, *, non_zero: bool = False) -> "array[float]":
-        """With `non_zero`, a container that requests no cpu or memory counts as asking for a little."""
+        """A resource's array. With `non_zero`, a container with no cpu or memory request counts the default amount."""
         key = (resource, non_zero and resource in NON_ZERO_DEFAULTS)
         if key not in self._columns:
             self._columns[key] = array("d", bytes(8 * self._size))
@@ -46,7 +49,7 @@ def _non_zero_requests(cls: PodClass, version: KubeVersion) -> dict[str, int]:
 
 
 def _load_without_running_sidecars(cls: PodClass, resource: str) -> int:
-    """Older schedulers count sidecars only while the pod starts, and pad an init step only if all of it is unset."""
+    """Before 1.32, sidecars count only during init, and an init step gets the default only if it requests nothing."""
     default = NON_ZERO_DEFAULTS[resource]
     stages = [sum(amount(resource, app.resources.requests.get(resource, default)) for app in cls.spec.containers)]
     sidecars: list[int] = []

@@ -14,14 +14,14 @@ from podplan._kube.objects.selectors import is_readable, satisfies
 
 
 class Domains:
-    """The nodes grouped by the value of one label."""
+    """The topology domains of one label: the nodes, grouped by that label's value."""
 
     def __init__(self, values_by_node: Iterable[str | None]) -> None:
         numbers: dict[str, int] = {}
         found = [None if value is None else numbers.setdefault(value, len(numbers)) for value in values_by_node]
         self.values = list(numbers)
         self.of_node = [len(numbers) if domain is None else domain for domain in found]
-        """A node without the label has the number after the last domain's."""
+        """Each node's domain number. A node without the label gets the number after the last domain's."""
         self.masks: list[Mask] = [0] * len(numbers)
         for node, domain in enumerate(found):
             if domain is not None:
@@ -38,22 +38,22 @@ class Domains:
         return self.masks[self._numbers[value]] if value in self._numbers else 0
 
     def value_of(self, node: int) -> str:
-        """The node must have the label."""
+        """The node's value for the label. The node must have the label."""
         return self.values[self.of_node[node]]
 
     def values_of(self, nodes: Mask) -> tuple[str, ...]:
-        """In order. The last answer is kept, as every node's explanation asks the same."""
+        """The sorted label values of these nodes. The last answer is cached, as each node's explanation asks for it."""
         if self._last_values[0] != nodes:
             self._last_values = nodes, tuple(sorted({self.value_of(node) for node in members(nodes)}))
         return self._last_values[1]
 
     def around(self, node: int) -> Mask:
-        """The nodes of its domain; none if it lacks the label."""
+        """The nodes in this node's domain, or no nodes if it lacks the label."""
         domain = self.of_node[node]
         return self.masks[domain] if domain < len(self.masks) else 0
 
     def split(self, nodes: Mask) -> list[Mask]:
-        """The nodes by domain. Those without the label make one more, together with any whose value is empty."""
+        """Splits the nodes by domain. Nodes whose label is missing or empty form one more group."""
         return [part for domain in self._parts if (part := nodes & domain)]
 
     def satisfying(self, requirement: Requirement) -> Mask:
@@ -75,20 +75,23 @@ class Domains:
 
 
 class NodeIndex:
-    """An absent node keeps its index, labels and size, so that bringing it back rebuilds nothing."""
+    """All the nodes, by index.
+
+    A removed node keeps its index, labels and size, so that bringing it back rebuilds nothing.
+    """
 
     def __init__(self) -> None:
         self.current: list[Node | None] = []
         self.known: list[Node] = []
-        """Each node as it last was."""
+        """The last known state of each node, including the absent ones."""
         self.indices: dict[str, int] = {}
         self.present: Mask = 0
         self.cordoned: Mask = 0
         self.tainted: dict[Taint, Mask] = {}
         self.derived = Cache(2048)
-        """For what follows from labels, sizes and images; emptied when one of them changes."""
+        """Caches values computed from the nodes' labels, sizes and images. A change to those clears it."""
         self.stamp = 0
-        """Equal stamps mean equal nodes. Zero stands for not yet known; see `take_stamp`."""
+        """Identifies the state of all the nodes. Zero means that `take_stamp` has yet to compute it."""
         self._stamps = count(1)
 
     def add(self, node: Node) -> int:
@@ -118,7 +121,7 @@ class NodeIndex:
         self.cordoned |= bit * node.spec.unschedulable
         for taint in node.spec.taints:
             self.tainted[taint] = self.tainted.get(taint, 0) | bit
-        if _shape(node) != _shape(self.known[index]):
+        if _cached_fields(node) != _cached_fields(self.known[index]):
             self.derived.clear()
         self.known[index] = node
 
@@ -128,7 +131,10 @@ class NodeIndex:
         return self.stamp
 
     def domains(self, key: str | None, missing: str | None = None) -> Domains:
-        """By the label `key`, or `missing` for a node without it; with no key, each node is a domain of its own."""
+        """The domains of the label `key`. A node without the label gets the value `missing`.
+
+        With no key, each node is a domain of its own.
+        """
         return self.derived.get(
             ("domains", key, missing),
             lambda: Domains(
@@ -185,7 +191,7 @@ class NodeIndex:
         return images
 
     def zones(self) -> list[Mask]:
-        """The groups from which kube-scheduler takes nodes in turn as it looks for feasible ones."""
+        """The nodes by region and zone. kube-scheduler visits these groups round-robin to find feasible nodes."""
         return self.derived.get("zones", lambda: self._group(_region_and_zone))
 
 
@@ -194,5 +200,5 @@ def _region_and_zone(node: Node) -> tuple[str, str]:
     return labels.get(LEGACY_REGION, labels.get(REGION, "")), labels.get(LEGACY_ZONE, labels.get(ZONE, ""))
 
 
-def _shape(node: Node) -> tuple[object, ...]:
+def _cached_fields(node: Node) -> tuple[object, ...]:
     return node.metadata.labels, node.status.allocatable, node.status.images

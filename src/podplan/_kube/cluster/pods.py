@@ -1,4 +1,4 @@
-"""Which classes each selector matches, worked out once per pair, and the counts that a class feeds."""
+"""An index of which pod classes each selector matches, and of the counts that each class contributes to."""
 
 from array import array
 from collections import defaultdict
@@ -17,27 +17,27 @@ _ANY_POD: Label = ("", "")
 
 
 class Presence(IntEnum):
-    """How a pod is on a node. Counts that take in one presence take in the later ones too."""
+    """How a pod is present on a node. A count that includes one of these also includes the later ones."""
 
     TERMINATING = 0
     RUNNING = 1
     SUPPOSED = 2
-    """Added or taken away for the sake of argument, while preemption or a nomination is weighed."""
+    """The pod is added or removed in a dry run, for preemption or for a nominated pod."""
 
 
 class Selection:
-    """The classes that match all of some queries."""
+    """The pod classes that match all of the given queries."""
 
     def __init__(self, queries: tuple[PodQuery, ...]) -> None:
         self.queries = queries
         self.members: list[ClassRecord] = []
         self.counts: dict[Presence, Counts] = {}
         self.terms: dict[tuple[str, bool, int | None], HeldTerm] = {}
-        """The affinity terms of known classes that ask for this selection."""
+        """The pod affinity terms, of any known class, that select these classes."""
 
 
 class HeldTerm:
-    """Equal affinity terms, and where the pods that carry them are."""
+    """One pod affinity term, and where the pods that have that term are."""
 
     def __init__(self, term: Term) -> None:
         self.term = term
@@ -46,18 +46,18 @@ class HeldTerm:
 
 
 class ClassRecord:
-    """All that is known of one class in one cluster."""
+    """The index's entry for one pod class."""
 
     def __init__(self, cls: PodClass, footprint: "list[tuple[array[float], float]]") -> None:
         self.cls = cls
         self.footprint = footprint
         self.placed: dict[tuple[int, bool], int] = {}
-        """By node, and by whether the pods are terminating."""
+        """The number of its pods, by node and by whether they are terminating."""
         self.feeds: tuple[list[Counts], ...] = ([], [], [])
-        """By presence, the counts that one of its pods adds to."""
+        """For each `Presence`, the counts that one pod of this class adds to."""
         self.selections: list[Selection] = []
         self.revision = 0
-        """Goes up when another class turns out to have a term about this one."""
+        """Increases when a new class has an affinity term that selects this class."""
 
     def feed(self, counts: Counts, least: Presence = Presence.TERMINATING) -> None:
         for feeds in self.feeds[least:]:
@@ -92,7 +92,7 @@ class PodIndex:
         for label in (_ANY_POD, namespace_label(cls.namespace), *cls.labels.items()):
             self._records_by_label[label].append(record)
             for selection in self._selections_by_label.get(label, ()):
-                self._enrol(record, selection)
+                self._add_if_matching(record, selection)
         for term in cls.terms:
             selection, key = self._selection((term.query,)), (term.topology_key, term.anti, term.weight)
             if key not in selection.terms:
@@ -141,10 +141,10 @@ class PodIndex:
         for label in rarest:
             self._selections_by_label[label].append(selection)
             for record in self._records_by_label.get(label, ()):
-                self._enrol(record, selection)
+                self._add_if_matching(record, selection)
         return selection
 
-    def _enrol(self, record: ClassRecord, selection: Selection) -> None:
+    def _add_if_matching(self, record: ClassRecord, selection: Selection) -> None:
         if all(self.selects(query, record.cls) for query in selection.queries):
             selection.members.append(record)
             record.selections.append(selection)

@@ -1,4 +1,4 @@
-"""Which pods a spread constraint or an affinity term is about."""
+"""The pods that a topology spread constraint or a pod affinity term selects."""
 
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -22,14 +22,14 @@ class PodQuery:
         self.namespaces = frozenset(namespaces)
         self.namespace_selector = namespace_selector
         self.key = json.encode((selector, sorted(self.namespaces), namespace_selector), order="deterministic")
-        """The same for equal queries."""
+        """Equal queries have equal keys."""
 
     def matches(self, namespace: str, labels: Mapping[str, str], namespace_labels: Mapping[str, str]) -> bool:
         in_scope = namespace in self.namespaces or matches(self.namespace_selector, namespace_labels)
         return in_scope and matches(self.selector, labels)
 
     def anchors(self) -> Iterator[tuple[Label, ...]]:
-        """Groups of labels such that a matching pod has one label of each group. They let matching use an index."""
+        """Groups of labels to look up in an index. A matching pod has one label from each group."""
         if self.selector is None:
             yield ()
             return
@@ -43,5 +43,5 @@ class PodQuery:
 
 
 def namespace_label(namespace: str) -> Label:
-    """A pod's namespace, as a label that no real one can equal."""
+    """A pod's namespace as a pseudo-label. Its key is empty, so it cannot clash with a real label."""
     return ("", namespace)

@@ -1,4 +1,4 @@
-"""In-place resize: until the kubelet has caught up, a pod holds the larger of what it has and what it asks for."""
+"""In-place resize. Until the kubelet applies it, a pod counts the larger of its allocated and desired requests."""
 
 from msgspec.structs import replace
 

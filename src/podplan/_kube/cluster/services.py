@@ -10,7 +10,7 @@ class Services:
         """For each namespace and each set of label keys, how many selectors ask for each tuple of values."""
 
     def set(self, namespace: str, name: str, selector: Mapping[str, str]) -> bool:
-        """Whether that changed anything. An empty selector removes the service."""
+        """Sets a Service's selector, and returns whether it changed. An empty selector removes the Service."""
         before = self._selectors.pop((namespace, name), {})
         if selector:
             self._selectors[namespace, name] = selector
@@ -29,7 +29,7 @@ class Services:
                 del selectors[values]
 
     def selected_labels(self, namespace: str, labels: Mapping[str, str]) -> dict[str, str]:
-        """The selectors of all the services that select such a pod, merged."""
+        """The merged selectors of all the Services that select a pod with these labels."""
         return {
             key: labels[key]
             for keys, selectors in self._by_keys.get(namespace, {}).items()

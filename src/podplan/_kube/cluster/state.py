@@ -26,11 +26,11 @@ _IDLE_CLASSES_KEPT = 2048
 
 
 class Cluster:
-    """Pods among `objects` are ignored: they come in by class, through `add`.
+    """The scheduler's view of a cluster. Pods in `objects` are ignored, because `add` takes pods by class.
 
-    With `provisioning`, a claim that would be bound at once gets its volume with its first pod, where the scheduler
-    alone would wait for it. `assume_missing` implies that, and also supposes claims, classes and volumes that are
-    not declared.
+    With `provisioning`, an unbound claim with Immediate binding gets its volume when its first pod is placed. Without
+    it, the pod waits for the claim, as in kube-scheduler. `assume_missing` implies `provisioning`, and also assumes
+    that undeclared claims, storage classes and volumes exist.
     """
 
     def __init__(
@@ -46,7 +46,7 @@ class Cluster:
         self.provisioning = provisioning or assume_missing
         self.node_index = NodeIndex()
         self.nodes = self.node_index.current
-        """None where a node is absent."""
+        """The nodes by index, with None for an absent node."""
         self.pods_on: list[dict[tuple[PodClass, bool], int]] = []
         """For each node, its pods by class and by whether they are terminating."""
         self.load = Load()
@@ -54,18 +54,18 @@ class Cluster:
         self.storage = Storage()
         self.services = Services()
         self.budgets: dict[str, dict[str, PodDisruptionBudget]] = {}
-        """By namespace and name."""
+        """The PodDisruptionBudgets, by namespace and name."""
         self.nominated: dict[int, Counter[PodClass]] = {}
         self.supposed: Counter[PodClass] = Counter()
         self.epoch = 0
-        """Goes up when what a class's rules refer to may have changed, nodes apart."""
+        """Increases when Services or the pod index change, which invalidates the plugins' cached state."""
         self._namespaces: dict[str, dict[str, str]] = {}
         self._next_sweep = 2 * _IDLE_CLASSES_KEPT
         for obj in objects:
             self.put(obj)
 
     def index_of(self, name: str) -> int:
-        """Raises KeyError for a node that was never added."""
+        """The node's index. Raises KeyError for a node that was never added."""
         return self.node_index.indices[name]
 
     def name_of(self, node: int) -> str:
@@ -82,7 +82,7 @@ class Cluster:
         return self.node_index.add(node)
 
     def set_node(self, index: int, node: Node | None) -> None:
-        """None makes the node absent. Its pods stay, and count for nothing until it is back."""
+        """Replaces the node. None makes it absent: its pods stay, but do not count until it is back."""
         self.node_index.set(index, node)
 
     def add(self, cls: PodClass, node: int, terminating: bool = False, count: int = 1) -> None:
@@ -100,7 +100,7 @@ class Cluster:
         self.add(cls, node, terminating, -count)
 
     def suppose(self, cls: PodClass, node: int, count: int) -> None:
-        """Adds pods, or takes them away, as kube-scheduler does in its dry runs. The caller must undo it."""
+        """Adds or removes pods for a dry run, as kube-scheduler does. The caller must undo the change."""
         record = self.pod_index.records[cls]
         self.supposed[cls] += count
         if not self.supposed[cls]:
@@ -115,7 +115,7 @@ class Cluster:
             counts.change(node, count)
 
     def nominate(self, cls: PodClass, node: int) -> None:
-        """Keeps room on the node for a pod that has preempted others there."""
+        """Reserves room on the node for a pod that has preempted others there."""
         self.record(cls)
         self.nominated.setdefault(node, Counter())[cls] += 1
 
@@ -168,11 +168,11 @@ class Cluster:
             self._reindex()
 
     def selects(self, rule: Spread | Term, other: PodClass) -> bool:
-        """Whether pods of `other` can bear on the rule."""
+        """Whether the constraint or term selects pods of the class `other`."""
         return self.pod_index.selects(self.incoming_query(rule.query), other)
 
     def incoming_query(self, query: PodQuery) -> PodQuery:
-        """The query as the scheduler applies it for the pod being placed, and not for pods that already run."""
+        """The query as the scheduler applies it for the incoming pod's own terms, unlike those of existing pods."""
         if matches(query.namespace_selector, {}) and self.version.has(
             Behaviour.NAMESPACE_SELECTOR_ALSO_TRIED_ON_NO_LABELS
         ):
@@ -218,7 +218,7 @@ class Cluster:
         return self.node_index.present & union(self.pod_index.holders(priority_holding(p)).occupied for p in lower)
 
     def placed_on(self, classes: Iterable[PodClass], nodes: Mask) -> tuple[PodClass, ...]:
-        """Those of the known classes that have a pod on one of the nodes, or are supposed to."""
+        """The given classes that have a pod on one of the nodes, or that a dry run has added."""
         classes = dict.fromkeys(classes)
         if nodes.bit_count() == 1:
             here = {cls for cls, _ in self.pods_on[nodes.bit_length() - 1]}

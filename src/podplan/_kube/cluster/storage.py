@@ -13,14 +13,14 @@ _KINDS = (PersistentVolumeClaim, PersistentVolume, StorageClass, CSIDriver, CSIN
 
 
 class ClaimBinding(NamedTuple):
-    """What becomes of an unbound claim when its first pod is placed."""
+    """The volume that an unbound claim gets when its first pod is placed."""
 
     claim: str
-    """`namespace/name`."""
+    """The claim, as `namespace/name`."""
     volume: str | None
-    """The existing PersistentVolume that it takes, or None when a disk is made for it."""
+    """The existing PersistentVolume that the claim binds to, or None when a new one is provisioned."""
     topology: tuple[tuple[str, str], ...] = ()
-    """The labels that a node must have to reach that new disk."""
+    """The labels that a node must have to use the newly provisioned volume."""
 
 
 def claim_key(claim: PersistentVolumeClaim) -> str:
@@ -38,9 +38,9 @@ class Storage:
         self.taken: set[str] = set()
         """The volumes in `bindings`."""
         self.revision = 0
-        """Goes up when an object changes; bindings leave it alone."""
+        """Increases when a storage object changes, but not when `bindings` does."""
         self.limits_revision = 0
-        """Goes up when `csi_nodes` changes."""
+        """Increases when `csi_nodes` changes."""
         self._unclaimed: defaultdict[str, dict[str, PersistentVolume]] = defaultdict(dict)
         self._reserved: defaultdict[str, dict[str, PersistentVolume]] = defaultdict(dict)
         self._named_by_claims: dict[str, str] = {}
@@ -54,7 +54,7 @@ class Storage:
                 self._named_by_claims[obj.spec.volume_name] = claim_key(obj)
         elif isinstance(obj, PersistentVolume):
             self.drop(obj)
-            self.volumes[obj.name] = self._shelf(obj)[obj.name] = obj
+            self.volumes[obj.name] = self._group_of(obj)[obj.name] = obj
         elif isinstance(obj, StorageClass):
             self.classes[obj.name] = obj
         elif isinstance(obj, CSIDriver):
@@ -69,8 +69,8 @@ class Storage:
             self._forget_claim(claim_key(obj))
             self.unbind(claim_key(obj))
         elif isinstance(obj, PersistentVolume) and (volume := self.volumes.pop(obj.name, None)):
-            del self._shelf(volume)[volume.name]
-            if (owner := volume.spec.claim_ref) and not self._shelf(volume):
+            del self._group_of(volume)[volume.name]
+            if (owner := volume.spec.claim_ref) and not self._group_of(volume):
                 del self._reserved[f"{owner.namespace}/{owner.name}"]
         elif isinstance(obj, StorageClass):
             self.classes.pop(obj.name, None)
@@ -91,12 +91,12 @@ class Storage:
             self.taken.discard(binding.volume)
 
     def fingerprint(self, uses: Iterable[ClaimUse]) -> Hashable:
-        """The same whenever these claims stand for the same volumes, or have the same to choose from."""
+        """A cache key. It stays the same while these claims have the same volumes, or the same ones to choose from."""
         bindings = tuple([self.bindings.get(use.claim or "") for use in uses])
         return self.revision, bindings, frozenset(self.taken) if self.taken and None in bindings else None
 
     def class_name(self, claim: PersistentVolumeClaim) -> str:
-        """The claim's class, or the newest default class if it leaves that open; empty for none."""
+        """The claim's storage class, or the newest default class if it names none. Empty means no class."""
         if claim.storage_class is not None:
             return claim.storage_class
         defaults = sorted(name for name, declared in self.classes.items() if _is_default(declared))
@@ -104,8 +104,8 @@ class Storage:
 
     def unclaimed(self, class_name: str) -> list[PersistentVolume]:
         """The volumes of a class that no claim has reserved or named, whether or not they are `taken`."""
-        shelf = self._unclaimed.get(class_name, {})
-        return [volume for name, volume in shelf.items() if name not in self._named_by_claims]
+        group = self._unclaimed.get(class_name, {})
+        return [volume for name, volume in group.items() if name not in self._named_by_claims]
 
     def reserved_for(self, claim: PersistentVolumeClaim) -> list[PersistentVolume]:
         return [
@@ -114,7 +114,7 @@ class Storage:
             if volume.spec.claim_ref and volume.spec.claim_ref.uid in ("", claim.metadata.uid)
         ]
 
-    def _shelf(self, volume: PersistentVolume) -> dict[str, PersistentVolume]:
+    def _group_of(self, volume: PersistentVolume) -> dict[str, PersistentVolume]:
         owner = volume.spec.claim_ref
         return self._reserved[f"{owner.namespace}/{owner.name}"] if owner else self._unclaimed[volume.storage_class]
 

@@ -41,7 +41,7 @@ class NodeInfo(Part, frozen=True, kw_only=True):
 class NodeStatus(Part, frozen=True, kw_only=True):
     capacity: ResourceList = field(default_factory=dict)
     allocatable: ResourceList = field(default_factory=dict)
-    """The reader copies `capacity` here when it is unset."""
+    """When this is unset, reading the manifest copies `capacity` here."""
     conditions: tuple[Condition, ...] = ()
     images: tuple[ContainerImage, ...] = ()
     node_info: NodeInfo = NodeInfo()

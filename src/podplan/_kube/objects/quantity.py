@@ -10,7 +10,7 @@ from typing import Annotated
 import msgspec
 
 Quantity = Annotated[str | int | float, msgspec.Meta(title="quantity")]
-"""As the user wrote it."""
+"""A quantity as the user wrote it, not yet parsed."""
 ResourceList = dict[str, Quantity]
 IntOrPercent = int | str
 
@@ -34,7 +34,7 @@ def milli(quantity: Quantity) -> int:
     if suffix in _BINARY:
         amount *= _BINARY[suffix]
     else:
-        # Past these exponents every value is already the smallest or the largest there is.
+        # Beyond these exponents, every value is already clamped to the smallest or the largest.
         power = max(-2 * _LONGEST, min(2 * _LONGEST, int(exponent))) if exponent else _DECIMAL[suffix]
         amount *= Fraction(10) ** power
     thousandths = min(math.ceil(amount * 1000), _LARGEST * 1000)
@@ -89,7 +89,7 @@ def is_percent(value: IntOrPercent) -> bool:
 
 
 def scaled(value: IntOrPercent, total: int, *, round_up: bool) -> int:
-    """A count as it is, or a percentage of `total`."""
+    """Resolves a count or a percentage. A percentage is taken of `total`."""
     if isinstance(value, int):
         return value
     hundredths = int(value.removesuffix("%")) * total

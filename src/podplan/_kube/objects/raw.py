@@ -7,7 +7,7 @@ from podplan._kube.objects.meta import FieldPath
 
 
 def value_at(part: Any, path: FieldPath) -> Any:
-    """None where there is no such field."""
+    """The value at the path, or None if there is no such field."""
     try:
         for step in path:
             part = part[step]

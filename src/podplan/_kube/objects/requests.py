@@ -1,4 +1,4 @@
-"""What a pod as a whole requests, and is limited to."""
+"""A pod's total resource requests and limits."""
 
 from collections.abc import Callable, Mapping
 
@@ -12,7 +12,10 @@ NON_ZERO_DEFAULTS: Mapping[str, Quantity] = {"cpu": "100m", "memory": "200Mi"}
 def pod_requests(
     spec: PodSpec, *, missing: Mapping[str, Quantity] | None = None, pod_level: bool = True
 ) -> dict[str, int]:
-    """cpu in thousandths, the rest in whole units. `missing` stands in for what a container leaves unset."""
+    """The pod's requests: cpu in millicores, other resources in whole units.
+
+    `missing` gives the amounts to count for a container that leaves a request unset.
+    """
     total = container_total(spec, lambda container: {**(missing or {}), **container.resources.requests})
     if pod_level and spec.resources:
         total.update(_pod_level(spec.resources.requests))
@@ -22,7 +25,7 @@ def pod_requests(
 
 
 def pod_limits(spec: PodSpec, *, pod_level: bool = True) -> dict[str, int]:
-    """In the units of `pod_requests`. Overhead is added only to limits that are set."""
+    """The pod's limits, in the units of `pod_requests`. Overhead is added only to limits that are set."""
     total = container_total(spec, lambda container: container.resources.limits)
     if pod_level and spec.resources:
         total.update(_pod_level(spec.resources.limits))
@@ -49,7 +52,7 @@ def container_total(spec: PodSpec, resources_of: Callable[[Container], Mapping[s
 
 
 def summed_quantities(spec: PodSpec, resources_of: Callable[[Container], Mapping[str, Quantity]]) -> ResourceList:
-    """`container_total`, spelled as the API server spells a sum: in the units of its first term."""
+    """`container_total` as quantities. Like the API server, it writes a sum in the units of its first term."""
     containers = reversed(spec.containers + spec.init_containers)
     binary = {name: str(quantity).endswith("i") for one in containers for name, quantity in resources_of(one).items()}
     return {
@@ -58,7 +61,7 @@ def summed_quantities(spec: PodSpec, resources_of: Callable[[Container], Mapping
 
 
 def is_pod_level(resource: str) -> bool:
-    """Whether `spec.resources` can set it."""
+    """Whether the pod-level `spec.resources` can set this resource."""
     return resource in ("cpu", "memory") or resource.startswith("hugepages-")
 
 

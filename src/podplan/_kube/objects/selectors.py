@@ -48,7 +48,7 @@ def parse_int64(text: str) -> int | None:
 
 
 def is_readable(requirement: Requirement) -> bool:
-    """The API server lets some values into a node affinity that the scheduler cannot parse."""
+    """Whether the scheduler can parse the requirement. The API server accepts some values that it cannot."""
     numeric = requirement.operator in ("Gt", "Lt")
     return all(
         (not value or (len(value) <= LONGEST_LABEL and LABEL_WORD.fullmatch(value)))
@@ -95,7 +95,7 @@ def tolerates(tolerations: Iterable[Toleration], taint: Taint) -> bool:
 
 
 def format_selector(selector: LabelSelector | None) -> str:
-    """As kubectl prints it: `app=web,tier in (a,b),!canary`."""
+    """The selector as kubectl prints it, such as `app=web,tier in (a,b),!canary`."""
     if selector is None or selector.is_empty:
         return "<none>"
     parts = [(key, f"{key}={value}") for key, value in selector.match_labels.items()]

@@ -11,7 +11,7 @@ from podplan._kube.objects.quantity import ResourceList
 
 
 class ResourceRequirements(Part, frozen=True, kw_only=True):
-    """Of a container, a pod or a claim."""
+    """The requests and limits of a container, a pod or a claim."""
 
     requests: ResourceList = field(default_factory=dict)
     limits: ResourceList = field(default_factory=dict)
@@ -89,7 +89,7 @@ class PersistentVolumeSpec(DiskSource, frozen=True, kw_only=True):
 
 class VolumeStatus(Part, frozen=True, kw_only=True):
     phase: str = ""
-    """Empty in a manifest, which no controller has seen."""
+    """The phase is empty in a manifest, because only a controller sets it."""
 
 
 class PersistentVolume(Object, frozen=True, kw_only=True):
@@ -109,7 +109,7 @@ class PersistentVolumeClaimSpec(Part, frozen=True, kw_only=True):
     resources: ResourceRequirements = ResourceRequirements()
     volume_name: str = ""
     storage_class_name: str | None = None
-    """None asks for the default class; the empty string for no class."""
+    """None means the default class, and the empty string means no class."""
     volume_mode: str = "Filesystem"
     volume_attributes_class_name: str | None = None
 

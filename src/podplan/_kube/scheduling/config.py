@@ -40,7 +40,7 @@ CPU_AND_MEMORY = (("cpu", 1), ("memory", 1))
 class FitStrategy(NamedTuple):
     type: str = "LeastAllocated"
     resources: tuple[tuple[str, int], ...] = CPU_AND_MEMORY
-    """Each with its weight."""
+    """The resources to score, each with its weight."""
     shape: tuple[tuple[int, int], ...] = ()
     """For `RequestedToCapacityRatio`: points of utilisation and score, both from 0 to 100."""
 
@@ -53,13 +53,13 @@ class Profile:
     post_filters: tuple[str, ...] = ("DynamicResources", "DefaultPreemption")
     honours_gates: bool = True
     percentage_of_nodes_to_score: int = 0
-    """Zero lets it fall as the cluster grows."""
+    """Zero means kube-scheduler's adaptive percentage, which falls as the cluster grows."""
     fit_strategy: FitStrategy = field(default_factory=FitStrategy)
     ignored_resources: tuple[str, ...] = ()
     ignored_resource_groups: tuple[str, ...] = ()
     balanced_resources: tuple[str, ...] = ("cpu", "memory")
     default_constraints: tuple[TopologySpreadConstraint, ...] | None = None
-    """None stands for the system's."""
+    """None means kube-scheduler's built-in defaults, `SYSTEM_CONSTRAINTS`."""
     hard_pod_affinity_weight: int = 1
     ignore_preferred_terms_of_existing_pods: bool = False
     added_affinity: NodeAffinity = field(default_factory=NodeAffinity)
@@ -70,16 +70,19 @@ class Profile:
 @dataclass(frozen=True)
 class SchedulerConfig:
     profiles: Mapping[str, Profile]
-    """By `schedulerName`."""
+    """The profiles, by `schedulerName`."""
     not_modelled: tuple[str, ...] = ()
-    """A sentence for each setting that bears on placement and is left out."""
+    """A sentence for each setting that affects placement and that podplan ignores."""
 
     @classmethod
     def default(cls) -> "SchedulerConfig":
         return cls({DEFAULT_SCHEDULER: Profile()})
 
     def serving(self, name: str) -> "SchedulerConfig":
-        """Only the profile of that name, or the sole profile under that name. Raises ValueError."""
+        """A configuration with one profile, called `name`. A sole profile is renamed to that.
+
+        Raises ValueError if there are several profiles and none has the name.
+        """
         if name not in self.profiles and len(self.profiles) > 1:
             raise ValueError(f"no profile has the schedulerName {name!r}; there are {', '.join(self.profiles)}")
         return SchedulerConfig({name: self.profiles.get(name) or next(iter(self.profiles.values()))}, self.not_modelled)

@@ -44,7 +44,7 @@ T = TypeVar("T")
 def parse_config(
     document: Mapping[str, Any], file: str, locate: Callable[[FieldPath], int | None] = lambda _: None
 ) -> SchedulerConfig:
-    """`locate` gives the line of a field. Raises InputError."""
+    """Parses the document, or raises InputError. `locate` gives the line of a field."""
     return _Reader(file, locate).read(document)
 
 
@@ -185,12 +185,12 @@ class _Reader:
 
 
 def _enabled(points: Mapping[str, schema.PluginSet], point: str, able: tuple[str, ...]) -> dict[str, int]:
-    """Those of the `able` plugins that run at an extension point, in order, with their weights."""
+    """The plugins in `able` that are enabled at an extension point, in order, with their weights."""
     everywhere, here = points.get("multiPoint", schema.PluginSet()), points.get(point, schema.PluginSet())
     inherited = _without({name: WEIGHTS.get(name, 1) for name in _DEFAULTS}, everywhere.disabled)
     inherited = _without(inherited | {plugin.name: plugin.weight or 1 for plugin in everywhere.enabled}, here.disabled)
     own = {plugin.name: plugin.weight or 1 for plugin in here.enabled}
-    # A plugin that is named at the point itself goes first if it would have run anyway, and otherwise last.
+    # A plugin enabled at this point runs first if `multiPoint` enables it too, and otherwise last.
     order = [*(name for name in own if name in inherited), *inherited, *own]
     return {name: own.get(name) or inherited[name] for name in order if name in able}
 

@@ -1,4 +1,4 @@
-"""One attempt to find nodes for a pod: the filters in their order, with room kept for nominated pods."""
+"""The filter phase of one scheduling cycle, which also reserves room for nominated pods."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -15,6 +15,7 @@ Failure = tuple[Check, Mask]
 
 @contextmanager
 def supposing(cluster: Cluster, node: int, changes: Iterable[tuple[PodClass, int]]) -> Iterator[None]:
+    """A dry run: adds these numbers of pods to the node, or removes them if negative, and undoes it on exit."""
     changes = list(changes)
     for cls, count in changes:
         cluster.suppose(cls, node, count)
@@ -39,7 +40,7 @@ class Cycle:
         return nodes
 
     def nominees(self, node: int) -> list[tuple[PodClass, int]]:
-        """The other pods that wait for the node, and that this one may not push aside."""
+        """The other pods that are nominated to the node and have at least this pod's priority."""
         own = self.framework.cls
         return [
             (cls, others)
@@ -49,11 +50,11 @@ class Cycle:
 
     @cached_property
     def active_filters(self) -> list[Filter]:
-        """Must first be read before anything is supposed."""
+        """The filters that PreFilter does not skip. This must be read before any dry run changes the cluster."""
         return [(plugin, checks) for plugin, checks in self.framework.filters if not plugin.skips_filter()]
 
     def failures(self, nodes: Mask) -> list[Failure]:
-        """What kube-scheduler holds against each of the nodes: the first plugin to object has the last word."""
+        """The checks that the nodes fail. As in kube-scheduler, only the first failing plugin counts for a node."""
         found = []
         for node in members(nodes & mask_of(self.cluster.nominated)):
             if failures := self._failures_with_nominees(node):

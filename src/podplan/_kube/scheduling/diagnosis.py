@@ -1,4 +1,4 @@
-"""Why no node took a pod: in kube-scheduler's words, and rule by rule."""
+"""Explains why a pod is unschedulable, both as kube-scheduler's message and as every rule that each node fails."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,7 @@ from podplan._kube.versions import Behaviour
 
 
 def failure_message(preemptor: Preemptor) -> str:
-    """The message of the FailedScheduling event. No node must be feasible."""
+    """The message of the FailedScheduling event. Call this only when no node is feasible."""
     cycle = preemptor.cycle
     framework, version = cycle.framework, cycle.cluster.version
     total = cycle.cluster.node_index.present.bit_count()
@@ -31,7 +31,7 @@ def failure_message(preemptor: Preemptor) -> str:
     remarks = []
     if "DynamicResources" in framework.profile.post_filters and version.has(Behaviour.DYNAMIC_RESOURCES_IN_MESSAGE):
         if refusal:
-            # That plugin fails on the state that it never got to write.
+            # DynamicResources fails here, because its PreFilter never ran and so wrote no cycle state.
             return f"{headline} not found"
         remarks.append("no new claims to deallocate")
     if "DefaultPreemption" in framework.profile.post_filters:
@@ -42,7 +42,7 @@ def failure_message(preemptor: Preemptor) -> str:
 
 
 def _refusal(cycle: Cycle) -> str | None:
-    """What the first plugin to turn the pod away, or to leave no node to try, has to say."""
+    """The message of the first PreFilter plugin that rejects the pod or leaves no node to try."""
     refusals, shortlists = dict(cycle.framework.refusals), cycle.framework.shortlists
     so_far: list[str] = []
     for name in cycle.framework.profile.pre_filters:
@@ -57,10 +57,10 @@ def _refusal(cycle: Cycle) -> str | None:
 
 
 def _shortlist_message(preemptor: Preemptor) -> str:
-    """Empty in the versions that give no reason."""
+    """The reason given for nodes that PreFilter ruled out. It is empty in the versions that give none."""
     cycle = preemptor.cycle
     if cycle.cluster.version.has(Behaviour.NARROWED_NODES_NAME_THE_PLUGIN):
-        # The plugin that turned down the pod's nominated node slips into the same list.
+        # kube-scheduler also lists the plugin that rejected the pod's nominated node.
         own_node = 0 if cycle.nominated is None else 1 << cycle.nominated
         failed = [check for check, nodes in preemptor.failures if nodes & own_node]
         objectors = {
@@ -97,7 +97,7 @@ def _summary(total: int, causes: Counter[str]) -> str:
 
 
 def every_reason(cycle: Cycle, nodes: Mask) -> dict[int, list[Reason]]:
-    """All that is wrong with each of the nodes, where kube-scheduler stops at the first plugin that objects."""
+    """Every reason why each node is infeasible. kube-scheduler itself stops at the first failing plugin."""
     framework, cluster = cycle.framework, cycle.cluster
     nodes &= cluster.node_index.present
     everywhere = [Reason(name, *refusal) for name, refusal in framework.refusals]

@@ -45,9 +45,9 @@ AnyPlugin = TypeVar("AnyPlugin", bound=Plugin)
 
 
 class Framework:
-    def __init__(self, subject: IncomingPod) -> None:
-        self.cluster, self.profile, self.cls = subject.cluster, subject.profile, subject.cls
-        self._plugins = {kind.__name__: kind(subject) for kind in PLUGINS}
+    def __init__(self, incoming: IncomingPod) -> None:
+        self.cluster, self.profile, self.cls = incoming.cluster, incoming.profile, incoming.cls
+        self._plugins = {kind.__name__: kind(incoming) for kind in PLUGINS}
         self.filters: list[Filter] = [
             (plugin, checks) for plugin in self._named(self.profile.filters) if (checks := list(plugin.checks()))
         ]
@@ -59,7 +59,7 @@ class Framework:
         self.shortlists: dict[str, set[str]] = {
             name: names for name in self.profile.pre_filters if (names := self._plugins[name].only_nodes()) is not None
         }
-        """For each plugin that names the only nodes worth trying, those names."""
+        """The node names from each PreFilter plugin that narrows the nodes to try."""
         index = self.cluster.node_index
         self.shortlisted = index.present
         for names in self.shortlists.values():
@@ -69,11 +69,11 @@ class Framework:
             self.shortlisted = 0
         self.score_error = self.plugin(NodeAffinity).score_error() if "NodeAffinity" in self.profile.weights else None
         self.sample_size = sample_size(self.shortlisted.bit_count(), self.profile.percentage_of_nodes_to_score)
-        self.eligible, self._moving = self.split(self.filters)
+        self.eligible, self._pod_dependent = self.split(self.filters)
 
     @property
     def error(self) -> str | None:
-        """Why the cycle breaks off, with no node and no preemption."""
+        """The error that aborts the cycle, if there is one. The pod then gets neither a node nor preemption."""
         return self.score_error if self.score_error and self.passing().bit_count() > 1 else self._name_error
 
     def _unknown_name(self) -> str | None:
@@ -95,24 +95,24 @@ class Framework:
 
     def split(self, filters: Iterable[Filter]) -> tuple[Mask, list[Callable[[], Mask]]]:
         """The nodes that pass the checks that do not depend on other pods, and the checks that do."""
-        nodes, moving = 0 if self.refusals else self.shortlisted, []
+        nodes, pod_dependent = 0 if self.refusals else self.shortlisted, []
         for _, checks in filters:
             for check in checks:
                 if isinstance(check.rejects, int):
                     nodes &= ~check.rejects
                 else:
-                    moving.append(check.rejects)
-        return nodes, moving
+                    pod_dependent.append(check.rejects)
+        return nodes, pod_dependent
 
     def passing(self) -> Mask:
-        """Takes no account of nominated pods."""
+        """The nodes that pass every filter, ignoring nominated pods."""
         rejected = 0
-        for rejects in self._moving:
+        for rejects in self._pod_dependent:
             rejected |= rejects()
         return self.eligible ^ self.eligible & rejected
 
     def choosable(self, nodes: Mask, nominated: int | None) -> Mask:
-        """Where scoring fails, only a choice that needs no scores can be made."""
+        """The nodes that can be chosen. If scoring fails, that is only a sole feasible node or the nominated one."""
         if self.score_error and nodes & nodes - 1:
             return 0 if nominated is None else nodes & 1 << nominated
         return nodes

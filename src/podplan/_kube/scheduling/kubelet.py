@@ -1,4 +1,4 @@
-"""The kubelet's own check of a pod that names its node, and so never met the scheduler."""
+"""The kubelet's admission check, for a pod that sets `spec.nodeName` and so bypasses the scheduler."""
 
 from typing import NamedTuple
 
@@ -24,10 +24,10 @@ class KubeletRejection(NamedTuple):
 
 
 def kubelet_refusal(cluster: Cluster, cls: PodClass, node: int) -> KubeletRejection | None:
-    """The pod must not be on the node yet."""
-    subject = IncomingPod(cluster, Profile(), cls, None)
+    """Why the node's kubelet rejects the pod, or None. The pod must not have been added to the node yet."""
+    incoming = IncomingPod(cluster, Profile(), cls, None)
     for kind in (NodeResourcesFit, NodeAffinity, NodePorts):
-        for check in kind(subject).checks():
+        for check in kind(incoming).checks():
             if check.rejected() >> node & 1:
                 match next(iter(check.evidence(node)), None):
                     case _, Shortage(resource, requested, used, allocatable):
@@ -37,7 +37,7 @@ def kubelet_refusal(cluster: Cluster, cls: PodClass, node: int) -> KubeletReject
                             f"requested: {requested}, used: {used}, capacity: {allocatable}",
                         )
                 return _failed(kind.__name__, check.message_for(node))
-    if any(taint.effect == "NoExecute" and nodes >> node & 1 for taint, nodes in subject.untolerated.items()):
+    if any(taint.effect == "NoExecute" and nodes >> node & 1 for taint, nodes in incoming.untolerated.items()):
         return _failed("TaintToleration", "node(s) had taints that the pod didn't tolerate")
     return None
 

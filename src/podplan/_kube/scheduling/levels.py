@@ -1,4 +1,7 @@
-"""Scores as a few sets of nodes. Most nodes score alike, so adding two scores takes a few ANDs at any size."""
+"""Node scores, stored as one set of nodes for each distinct score.
+
+Most nodes score alike, so adding two plugins' scores takes a few ANDs however large the cluster is.
+"""
 
 from typing import TypeVar
 
@@ -10,7 +13,7 @@ Number = TypeVar("Number", int, float)
 
 
 def added(levels: dict[Number, Mask], points: list[tuple[Number, Mask]]) -> dict[Number, Mask]:
-    """Gives each of some disjoint sets of nodes its points. Other nodes keep their score."""
+    """Adds points to the scores. `points` pairs an amount with the nodes that get it; those sets are disjoint."""
     result: dict[Number, Mask] = {}
     for score, nodes in levels.items():
         for extra, receivers in points:

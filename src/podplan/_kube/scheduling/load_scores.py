@@ -1,4 +1,4 @@
-"""What follows from each node's load, kept up to date as pods come and go."""
+"""Resource fit and resource scores for every node, updated incrementally as pods come and go."""
 
 from array import array
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -9,12 +9,12 @@ from podplan._kube.cluster.state import Cluster
 from podplan._kube.scheduling.levels import Levels
 
 Amount = Any
-"""One node's number, or an array with every node's. Formulas use plain arithmetic only, so that they serve for both."""
+"""A number for one node, or a NumPy array for all nodes. Formulas use plain arithmetic so that they work on both."""
 Usage = tuple[Amount, int, Amount]
-"""Of one resource: what the node's pods request, what the new pod does, and what is allocatable."""
+"""For one resource: what the node's pods request, what the incoming pod requests, and what is allocatable."""
 _REMEMBERED_LOADS = 512
 _FEW_NODES = 48
-"""Up to here nodes are done one by one, so a small cluster never waits for NumPy to load."""
+"""Up to this many nodes are computed one by one, so that a small cluster never waits for NumPy to load."""
 
 
 class Demand(NamedTuple):
@@ -30,8 +30,8 @@ class LoadScore(NamedTuple):
     demands: tuple[Demand, ...]
 
 
-class _Follower:
-    """Redoes the nodes whose load changed since it was last read, or all at once if that is quicker."""
+class _LoadTracker:
+    """Base of values that recompute only the nodes whose load changed, or all nodes at once if that is quicker."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._journal = cluster.load.journal
@@ -39,14 +39,14 @@ class _Follower:
         self._size = len(cluster.nodes)
 
     def _changed_nodes(self) -> Iterable[int] | None:
-        """None if they are many."""
+        """The nodes whose load changed since the last call, or None if they are too many to do one by one."""
         changes = None if self._position is None else self._journal.since(self._position)
         self._position = self._journal.end
         nodes = range(self._size) if changes is None else set(changes)
         return nodes if len(nodes) <= _FEW_NODES else None
 
 
-class Shortfall(_Follower):
+class Shortfall(_LoadTracker):
     """The nodes that lack room for an amount of a resource."""
 
     def __init__(self, cluster: Cluster, resource: str, amount: int) -> None:
@@ -71,7 +71,7 @@ class Shortfall(_Follower):
         return self._nodes
 
 
-class LoadLevels(_Follower):
+class LoadLevels(_LoadTracker):
     """The weighted sum of some load scores."""
 
     def __init__(self, cluster: Cluster, scores: tuple[tuple[LoadScore, int], ...]) -> None:
@@ -95,10 +95,10 @@ class LoadLevels(_Follower):
                 totals[:] = self._total([_vector(column) for column in self._columns])
                 self._levels = {int(total): _where(totals == total) for total in set(self._by_node)}
             for node in changed or ():
-                self._redo(node)
+                self._recompute(node)
         return self._levels
 
-    def _redo(self, node: int) -> None:
+    def _recompute(self, node: int) -> None:
         load = tuple([column[node] for column in self._columns])
         after = self._by_load.get(load)
         if after is None:
@@ -124,7 +124,7 @@ class LoadLevels(_Follower):
 
 
 def _vector(column: "array[float]") -> Amount:
-    """A view of the column. It must not be kept, as the column cannot grow meanwhile."""
+    """A NumPy view of the column. Do not keep it, because the column cannot grow while a view exists."""
     import numpy as np
 
     return np.frombuffer(column)
@@ -145,7 +145,7 @@ def load_levels(cluster: Cluster, scores: tuple[tuple[LoadScore, int], ...]) -> 
 
 
 def scored_demand(resource: str, requests: dict[str, int], *, non_zero: bool) -> Demand | None:
-    """None for a resource such as a GPU that the pod does not ask for: scores leave those out."""
+    """What the pod adds to a scored resource. Scores skip a resource such as a GPU if the pod requests none."""
     if resource in ("cpu", "memory", "ephemeral-storage") or (resource != "pods" and requests.get(resource)):
         return Demand(resource, requests.get(resource, 0), non_zero)
     return None
@@ -156,5 +156,5 @@ def capped(used: Amount, allocatable: Amount) -> Amount:
 
 
 def divisor(amount: Amount) -> Amount:
-    """One in place of zero, where the quotient is not used."""
+    """The amount, with 1 in place of 0 to avoid dividing by zero. Callers discard the quotient in that case."""
     return amount + (amount == 0)

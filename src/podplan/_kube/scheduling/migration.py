@@ -1,4 +1,4 @@
-"""On a node whose in-tree disk plugin is migrated to CSI, an old volume's zone is looked up in the driver's label."""
+"""CSI migration. On a migrated node, an in-tree volume's zone is matched against the CSI driver's zone label."""
 
 from msgspec.structs import replace
 
@@ -34,7 +34,7 @@ def migrated_nodes(cluster: Cluster, plugin: str) -> Mask:
 
 
 def migrated_terms(volume: PersistentVolume, plugin: str, terms: Terms) -> Terms:
-    """The volume's node affinity as such a node reads it. If it names no zone, the volume's zone label is added."""
+    """The volume's node affinity, translated for a migrated node. If it names no zone, the zone label is used."""
     labels, in_terms = volume.metadata.labels, {entry.key for term in terms for entry in term.match_expressions}
     zone = next((key for keys in (in_terms, labels) for key in (ZONE, LEGACY_ZONE) if key in keys), None)
     if zone is None:

@@ -1,4 +1,4 @@
-"""A cluster whose pods have names: for one decision on a snapshot, and for scheduling behind a real API."""
+"""Scheduling for individual Pod objects rather than pod classes, for snapshots, the sandbox and real clusters."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,6 +24,8 @@ from podplan._kube.versions import KubeVersion
 
 
 class Attempt(NamedTuple):
+    """The outcome of one scheduling cycle: a node with its volume bindings, or a message and any preemption."""
+
     node: str | None = None
     bindings: tuple[ClaimBinding, ...] = ()
     message: str | None = None
@@ -35,7 +37,10 @@ class Attempt(NamedTuple):
 
 
 class NamedCluster:
-    """Pods must have been admitted. Asking changes nothing: `put` the pod once it is bound or nominated."""
+    """A `Cluster` that tracks each pod by name. Pods must already have passed admission.
+
+    Asking for a decision changes nothing, so `put` the pod once it is bound or nominated.
+    """
 
     def __init__(
         self,
@@ -90,18 +95,18 @@ class NamedCluster:
         return pod.spec.scheduler_name in self.scheduler.config.profiles
 
     def decide(self, pod: Pod) -> Decision:
-        with self._asking(pod) as question:
+        with self._as_unbound(pod) as question:
             return self.scheduler.decide(*question)
 
     def reasons(self, pod: Pod) -> dict[int, list[Reason]]:
-        with self._asking(pod) as question:
+        with self._as_unbound(pod) as question:
             return self.scheduler.reasons(*question)
 
     def spread_counts(self, pod: Pod) -> list[SpreadCounts]:
         return self.scheduler.spread_counts(self.class_of(pod))
 
     def kubelet_refusals(self, pods: Sequence[Pod]) -> list[KubeletRejection | None]:
-        """What their nodes' kubelets say if these pods, which have been put, arrive in this order."""
+        """Each kubelet's answer if these pods arrive on their nodes in this order. They must have been `put`."""
         for pod in pods:
             self.drop(pod)
         refusals = []
@@ -115,7 +120,7 @@ class NamedCluster:
 
     def schedule(self, pod: Pod, rng: Random) -> Attempt:
         scheduler, name_of = self.scheduler, self.cluster.name_of
-        with self._asking(pod) as (cls, pinned, nominated):
+        with self._as_unbound(pod) as (cls, pinned, nominated):
             node = scheduler.pick(cls, rng, pinned, nominated)
             if node is not None:
                 return Attempt(name_of(node), rng.choice(scheduler.volume_bindings(cls, node)))
@@ -130,8 +135,11 @@ class NamedCluster:
             return Attempt(message=message, nominated=pod.status.nominated_node_name if keeps else None)
 
     @contextmanager
-    def _asking(self, pod: Pod) -> Iterator[tuple[PodClass, int | None, int | None]]:
-        """The pod's class, pin and nomination. Meanwhile it is known as it is given, whatever was last put."""
+    def _as_unbound(self, pod: Pod) -> Iterator[tuple[PodClass, int | None, int | None]]:
+        """Treats the pod as unbound within the block, and yields its class, pinned node and nominated node.
+
+        Afterwards the version of the pod that was last `put` is restored.
+        """
         node = self._node_of.get(pod.id)
         stored = None if node is None else self._bound[node].get(pod.id) or self._nominees[node][pod.id]
         pin, nomination = pinned_node(pod), pod.status.nominated_node_name
@@ -148,7 +156,7 @@ class NamedCluster:
                 self.put(stored.pod)
 
     def _index_of(self, name: str) -> int:
-        """A node that is not known gets an index all the same, as an absent one."""
+        """The node's index. An unknown node is added as an absent one."""
         if name not in self.cluster.node_index.indices:
             self.cluster.set_node(self.cluster.add_node(Node(metadata=ObjectMeta(name=name))), None)
         return self.cluster.index_of(name)

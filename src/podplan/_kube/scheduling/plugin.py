@@ -27,10 +27,10 @@ class Check(NamedTuple):
 
     message: str | Callable[[int], str]
     rejects: Mask | Callable[[], Mask]
-    """A function where the answer depends on other pods."""
+    """The nodes that fail. This is a function when they depend on other pods."""
     evidence: Callable[[int], Iterable[Evidence]]
     unresolvable: Mask = EVERY_NODE
-    """The nodes on which preemption is not tried after this failure."""
+    """The nodes on which this failure is UnschedulableAndUnresolvable, so that preemption skips them."""
 
     def rejected(self) -> Mask:
         return self.rejects if isinstance(self.rejects, int) else self.rejects()
@@ -40,7 +40,7 @@ class Check(NamedTuple):
 
 
 class PreFilterRejection(NamedTuple):
-    """A plugin turns the pod away before any node is tried."""
+    """A PreFilter plugin's rejection of the pod, before any node is tried."""
 
     message: str
     path: FieldPath
@@ -48,7 +48,7 @@ class PreFilterRejection(NamedTuple):
 
 
 class IncomingPod:
-    """The pod to place. It holds while the nodes, the storage and the selectors in play stay the same."""
+    """The pod to place. Its cached values are valid until the nodes, the storage or the relevant selectors change."""
 
     def __init__(self, cluster: Cluster, profile: Profile, cls: PodClass, pinned: int | None) -> None:
         self.cluster = cluster
@@ -58,7 +58,7 @@ class IncomingPod:
 
     @cached_property
     def selected_nodes(self) -> Mask:
-        """The nodes that its `nodeSelector` and required node affinity allow, and its pin."""
+        """The nodes that the pod's `nodeSelector` and required node affinity allow, limited to its pinned node."""
         index, spec = self.cluster.node_index, self.cls.spec
         nodes = index.labelled(spec.node_selector.items()) & index.matching(spec.affinity.node_affinity.required)
         return nodes if self.pinned is None else nodes & 1 << self.pinned
@@ -78,31 +78,31 @@ class IncomingPod:
 
 
 class Plugin:
-    """A subclass has kube-scheduler's name for it, and overrides what it takes part in."""
+    """Base of the plugins. A subclass has kube-scheduler's name for the plugin, and overrides the steps it has."""
 
     reports_every_failure = False
     """Whether a node's status lists all the checks that it fails here, or only the first."""
 
-    def __init__(self, subject: IncomingPod) -> None:
-        self.subject = subject
-        self.cluster = subject.cluster
-        self.index = subject.cluster.node_index
-        self.version = subject.cluster.version
-        self.profile = subject.profile
-        self.cls = subject.cls
+    def __init__(self, incoming: IncomingPod) -> None:
+        self.incoming = incoming
+        self.cluster = incoming.cluster
+        self.index = incoming.cluster.node_index
+        self.version = incoming.cluster.version
+        self.profile = incoming.profile
+        self.cls = incoming.cls
 
     def refusal(self) -> PreFilterRejection | None:
         return None
 
     def only_nodes(self) -> set[str] | None:
-        """The names of the only nodes worth trying, if it can tell beforehand."""
+        """The PreFilter result: the names of the only nodes to try, or None for all nodes."""
         return None
 
     def checks(self) -> Iterable[Check]:
         return ()
 
     def skips_filter(self) -> bool:
-        """Whether it finds nothing to check as the cycle starts. It then overlooks nominated pods too."""
+        """Whether PreFilter returns Skip. The filter then does not run, even with nominated pods added."""
         return False
 
     def ranks(self) -> bool:
@@ -110,11 +110,11 @@ class Plugin:
         return False
 
     def raw_scores(self, nodes: Mask) -> Levels | None:
-        """None if it skips scoring. A node that is left out scores zero."""
+        """The scores before normalisation, or None if the plugin skips scoring. A node left out scores zero."""
         return None
 
     def raw_scores_in(self, samples: NodeSamples) -> Sequence[Levels] | None:
-        """Each form that the raw scores take as the sample varies; None if there are too many to list."""
+        """The raw scores for every possible sample of nodes, or None if there are too many variants to list."""
         return [self.raw_scores(samples.feasible) or {}]
 
     @staticmethod
@@ -122,5 +122,5 @@ class Plugin:
         return raw
 
     def load_score(self) -> LoadScore | None:
-        """A score that follows from each node's own load, and is not normalised."""
+        """The plugin's score, if it depends only on each node's own load. Such a score is not normalised."""
         return None

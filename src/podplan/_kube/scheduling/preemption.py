@@ -24,13 +24,13 @@ _Cost = tuple[int, int, int, int, float]
 class Preemption(NamedTuple):
     node: int
     victims: tuple[tuple[PodClass, bool, int], ...]
-    """Classes, each with whether the pods are already terminating, and their number."""
+    """The victims, as a class, whether the pods are already terminating, and their number."""
     pods: tuple[Pod, ...] = ()
-    """The same victims by name, where names are known."""
+    """The same victims as Pod objects, if the cluster tracks pods by name."""
 
 
 class Preemptor:
-    """For a cycle that found no feasible node."""
+    """Runs preemption for a cycle that found no feasible node."""
 
     def __init__(self, cycle: Cycle, residents: Residents) -> None:
         self.cycle = cycle
@@ -66,11 +66,11 @@ class Preemptor:
         if self._cls.spec.preemption_policy == "Never":
             return "not eligible due to preemptionPolicy=Never."
         own = self.cycle.nominated
-        if own is not None and self.with_victims >> own & 1 and any(map(_is_being_preempted, self._lower(own))):
+        if own is not None and self.with_victims >> own & 1 and any(map(_is_being_preempted, self._lower_pods(own))):
             return "not eligible due to a terminating pod on the nominated node."
         return None
 
-    def _lower(self, node: int) -> list[Resident]:
+    def _lower_pods(self, node: int) -> list[Resident]:
         return [resident for resident in self._residents(node) if resident.cls.priority < self._cls.priority]
 
     def _nodes_to_try(self) -> list[int]:
@@ -79,15 +79,15 @@ class Preemptor:
         return list(members(self.with_victims))
 
     @contextmanager
-    def _emptied(self, node: int) -> Iterator[list[Resident]]:
-        lower = self._lower(node)
+    def _without_lower_priority(self, node: int) -> Iterator[list[Resident]]:
+        lower = self._lower_pods(node)
         gone = Counter(resident.cls for resident in lower)
         removals = [(cls, -count) for cls, count in gone.items()]
         with supposing(self._cluster, node, removals), ports_freed_by(self._cluster, node, gone):
             yield lower
 
     def _obstacles_on(self, node: int) -> list[Failure]:
-        with self._emptied(node):
+        with self._without_lower_priority(node):
             return self.cycle.failures(1 << node)
 
     def obstacles(self) -> list[Failure]:
@@ -101,7 +101,7 @@ class Preemptor:
         def fits() -> bool:
             return not self.cycle.failures(1 << node)
 
-        with self._emptied(node) as lower:
+        with self._without_lower_priority(node) as lower:
             if not fits():
                 return []
             if rng:
@@ -110,8 +110,8 @@ class Preemptor:
             return [eviction for eviction in ([search.one()] if rng else search.every()) if eviction.victims]
 
     @cached_property
-    def _enough(self) -> int:
-        """The scheduler stops looking at this many nodes, if one of them breaks no disruption budget."""
+    def _enough_candidates(self) -> int:
+        """The number of candidate nodes at which the scheduler stops, once one of them violates no budget."""
         share = self.promising.bit_count() * self._profile.min_candidate_nodes_percentage // 100
         return max(1, share, self._profile.min_candidate_nodes_absolute)
 
@@ -120,18 +120,22 @@ class Preemptor:
         start = rng.randrange(len(nodes)) if nodes else 0
         for node in nodes[start:] + nodes[:start]:
             found += self._evictions(node, rng)
-            if len(found) >= self._enough and any(not eviction.violations for eviction in found):
+            if len(found) >= self._enough_candidates and any(not eviction.violations for eviction in found):
                 break
         rng.shuffle(found)
         return _preemption(min(found, key=self._cost)) if found else None
 
     def every(self) -> list[Preemption]:
-        """An eviction can win if enough other nodes can each come out no better. Raises TooManyChoices."""
+        """Every preemption that the scheduler may choose. Raises TooManyChoices.
+
+        The scheduler ranks only some of the candidate nodes. So an eviction can win if enough other nodes can each end
+        up with a cost that is no lower.
+        """
         options = [evictions for node in self._nodes_to_try() if (evictions := self._evictions(node, None))]
         if not options:
             return []
         worst = sorted((max(map(self._cost, evictions)) for evictions in options), reverse=True)
-        bar = worst[min(self._enough, len(worst)) - 1]
+        bar = worst[min(self._enough_candidates, len(worst)) - 1]
         winners = [eviction for evictions in options for eviction in evictions if self._cost(eviction) <= bar]
         if not worst[-1][0]:
             winners = [eviction for eviction in winners if not eviction.violations]
@@ -157,7 +161,7 @@ def _preemption(eviction: Eviction) -> Preemption:
 
 
 def _is_being_preempted(resident: Resident) -> bool:
-    """Of a pod without a name only its terminating is known."""
+    """Whether the scheduler is preempting the pod. Without a Pod object, any terminating pod counts."""
     return resident.terminating and (
         resident.pod is None
         or any(

@@ -16,7 +16,7 @@ from podplan._kube.scheduling.sampling import NodeSamples
 
 _MOST_GROUPS_COMPARED = 64
 _Span = tuple[Callable[[int, int, int], int], int, int, int]
-"""How a plugin normalises, its weight, and its lowest and highest raw score."""
+"""A plugin's `normalise` function, its weight, and its lowest and highest raw score."""
 _Raws = tuple[int | None, ...]
 """A node's raw score from each plugin; None where it is left out."""
 
@@ -29,7 +29,7 @@ class Ranking:
         self._load = load_levels(cluster, tuple((score, weight) for _, weight, score in self._plugins if score))
 
     def scores(self, nodes: Mask) -> dict[str, dict[int, int]]:
-        """Weighted, by plugin and node. A plugin that skips the pod is left out."""
+        """The weighted scores, by plugin and node. A plugin that skips the pod is left out."""
         scores = {}
         for plugin, weight, load_score in self._plugins:
             if load_score:
@@ -65,9 +65,9 @@ class Ranking:
         return best
 
     def best_of_any_sample(self, samples: NodeSamples, slack: int = 0) -> Mask:
-        """Every node that tops some sample, and few that do not.
+        """Every node that has the top score in some sample of the feasible nodes, and perhaps a few more.
 
-        A node is out only if no sample can avoid the nodes that beat it however the scores are normalised.
+        A node is excluded only if every sample contains a node that beats it, however the scores are normalised.
         """
         rankers, forms = [], []
         for plugin, weight in self._rankers:
@@ -78,25 +78,28 @@ class Ranking:
                 rankers.append((plugin, weight))
                 forms.append(raws)
         loads, nodes_at = zip(*sorted(self._load.levels().items()), strict=True)
-        ladder = _Ladder(loads, [*reversed(list(accumulate(reversed(nodes_at), or_))), 0])
+        thresholds = _LoadThresholds(loads, [*reversed(list(accumulate(reversed(nodes_at), or_))), 0])
         best = 0
         for raws in product(*forms):
             groups, spans, unknown = _group(samples.feasible, zip(rankers, raws, strict=True))
             for own, nodes in groups:
                 if nodes & ~best:
                     rivals = [(_least_lead(spans, key, own) - slack - unknown, others) for key, others in groups]
-                    best |= nodes & ladder.unbeaten(rivals, samples)
+                    best |= nodes & thresholds.unbeaten(rivals, samples)
         return best
 
 
-class _Ladder(NamedTuple):
+class _LoadThresholds(NamedTuple):
     scores: tuple[int, ...]
     """The load scores that occur, in rising order."""
     at_least: list[Mask]
-    """For each of them the nodes that reach it, and then no node."""
+    """For each of those scores, the nodes that score at least that much. A last entry is the empty set."""
 
     def unbeaten(self, rivals: list[tuple[int, Mask]], samples: NodeSamples) -> Mask:
-        """The nodes whose load score is enough to top a sample, when each set of rivals has this lead otherwise."""
+        """The nodes whose load score is high enough to win some sample.
+
+        `rivals` pairs each set of nodes with its least lead from the other plugins.
+        """
         scores, at_least = self
 
         def can_win(score: int) -> bool:
@@ -113,7 +116,11 @@ class _Ladder(NamedTuple):
 def _group(
     nodes: Mask, raws: Iterable[tuple[tuple[Plugin, int], Levels]]
 ) -> tuple[list[tuple[_Raws, Mask]], tuple[_Span, ...], int]:
-    """The nodes by their raw scores, the plugins that differ on them, and the points of any that split too finely."""
+    """Groups the nodes by their raw scores.
+
+    Returns the groups, the score range of each plugin that distinguishes nodes, and the most points of the plugins that
+    were left out because they would make too many groups.
+    """
     groups: list[tuple[_Raws, Mask]] = [((), nodes)]
     spans, unknown = [], 0
     for (plugin, weight), raw in raws:
@@ -147,6 +154,6 @@ def _least_lead(plugins: tuple[_Span, ...], rival: _Raws, own: _Raws) -> int:
             (0 if theirs is None else normalise(theirs, *span)) - (0 if ours is None else normalise(ours, *span))
             for span in extremes
         ]
-        # Between the extremes the lead changes steadily, but for a point of rounding.
+        # Between the extremes the lead is monotonic, apart from one point of rounding.
         total += weight * (min(leads) - (len(extremes) > 1))
     return total

@@ -32,12 +32,12 @@ class PinnedElsewhere:
 
 @dataclass(frozen=True)
 class NotTried:
-    """The scheduler does not get as far as this node, as the message says."""
+    """The scheduler never evaluates this node. The reason's message says why."""
 
 
 @dataclass(frozen=True)
 class LabelMismatch:
-    """An entry of `nodeSelector`, given as `In`, or an expression of one of the node affinity's alternative terms."""
+    """The node fails a `nodeSelector` entry (given here as `In`), or an expression of a node affinity term."""
 
     requirement: Requirement | None
     """None for an empty term, which matches no node."""
@@ -52,7 +52,7 @@ class PortTaken:
 
 @dataclass(frozen=True)
 class Shortage:
-    """In the units of `format_quantity`. The resource `pods` is the node's limit on their number."""
+    """The node lacks room. Amounts are in the units of `format_quantity`, and `pods` is the node's pod limit."""
 
     resource: str
     requested: int
@@ -78,9 +78,9 @@ class Skew:
     """1 if the constraint selects the pod itself, else 0."""
     minimum: int
     emptiest: tuple[str, ...]
-    """The domains that hold the minimum; none if it is zero only because there are fewer than `minDomains`."""
+    """The domains that have the minimum. This is empty if `minDomains` is what makes the minimum zero."""
     emptiest_nodes: Mask
-    """The nodes that make those domains count."""
+    """The counted nodes of those domains."""
     domains: int
 
 
@@ -96,14 +96,14 @@ class NoCompanion:
 
 @dataclass(frozen=True)
 class Repelled:
-    """Required anti-affinity: the pod's own to `pods`, or if `theirs`, that of `pods` to it."""
+    """Required anti-affinity fails. The term is the incoming pod's, or with `theirs` it belongs to `pods`."""
 
     rule: Term
     domain: str
     count: int
     pods: tuple[PodClass, ...]
     theirs: bool
-    """If so, the rule's path is within the spec of `pods[0]`."""
+    """When this is true, the rule's path is within the spec of `pods[0]`."""
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ class UnusableClaim:
 class VolumeOutOfReach:
     claim: str
     volume: str | None
-    """None for a disk that was made for the claim's first pod."""
+    """The volume's name, or None for one that was provisioned for the claim's first pod."""
     reach: Mask
     """The nodes that can use it."""
 
@@ -173,9 +173,9 @@ Facts = (
 class Reason:
     plugin: str
     message: str
-    """kube-scheduler's words for it."""
+    """kube-scheduler's message for this failure."""
     path: FieldPath
-    """The pod's rule, from its spec. Empty where the pod has no line to blame, as for a cordon or a taint."""
+    """The path of the failing rule in the pod's spec. It is empty if no field is at fault, as with a taint."""
     facts: Facts
     nominees: tuple[PodClass, ...] = ()
-    """Pods that wait for this node, if the rule fails only because room is kept for them."""
+    """The pods nominated to this node, if the rule fails only because room is reserved for them."""

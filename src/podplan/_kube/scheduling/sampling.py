@@ -17,7 +17,7 @@ def sample_size(nodes: int, percentage: int) -> int:
 
 
 class Sampler:
-    """Goes round the nodes, one from each zone in turn. Each search starts where the last one stopped."""
+    """Visits the nodes round-robin by zone, as kube-scheduler does. Each search starts where the last one stopped."""
 
     def __init__(self, index: NodeIndex) -> None:
         self._index = index
@@ -53,7 +53,7 @@ class NodeSamples:
     """What holds for every sample of the feasible nodes, wherever it starts and however each zone is ordered."""
 
     def __init__(self, index: NodeIndex, feasible: Mask, size: int, *, in_turn: bool) -> None:
-        """`in_turn` is false when the nodes come from a plugin's list of names, and so in no order."""
+        """`in_turn` is false when the nodes come from a PreFilter result, which has no round-robin order."""
         self.feasible = feasible
         self.size = size
         self._most_avoided = feasible.bit_count() - size
@@ -61,17 +61,18 @@ class NodeSamples:
         self._zones = index.derived.get(key, lambda: _avoidable_by_zone(index, size)) if in_turn else []
 
     def can_avoid(self, nodes: Mask) -> bool:
-        """False only if every sample has one of these nodes, which must be feasible."""
+        """Whether some sample may contain none of these nodes, which must be feasible. False is always certain."""
         if nodes.bit_count() > self._most_avoided:
             return False
         return all((nodes & zone).bit_count() <= most for zone, most in self._zones)
 
 
 def _avoidable_by_zone(index: NodeIndex, size: int) -> list[tuple[Mask, int]]:
-    """For each zone that every search enters, how many of its nodes a search can leave untried.
+    """For each zone that every search must enter, the most nodes of that zone that a search can skip.
 
-    A search tries at least `size` nodes. Each of its workers may leave a gap, so they form up to 17 stretches of the
-    order. A stretch has a node of the zone in every round, until the zone runs out and only larger ones go on.
+    A search tries at least `size` nodes. Each of its 16 workers may leave a gap, so the tried nodes form up to 17
+    unbroken runs of the round-robin order. A run has a node of the zone in every round, until the zone has no more
+    nodes and only larger zones continue.
     """
     zones = [nodes for zone in index.zones() if (nodes := zone & index.present)]
     sizes = [zone.bit_count() for zone in zones]

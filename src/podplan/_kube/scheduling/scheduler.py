@@ -27,26 +27,27 @@ _DEFAULT_PROFILE = Profile()
 
 @dataclass(frozen=True)
 class Decision:
-    """One attempt in full, with every feasible node scored. A pod that fits its nominated node tries no other."""
+    """One scheduling cycle with every feasible node scored. A pod that fits its nominated node tries no other."""
 
     feasible: Mask
     best: Mask
     scores: dict[str, dict[int, int]] = field(default_factory=dict)
-    """Weighted, by plugin and node. Empty with fewer than two feasible nodes."""
+    """The weighted scores, by plugin and node. This is empty with fewer than two feasible nodes."""
     totals: dict[int, int] = field(default_factory=dict)
     message: str | None = None
     preemptions: list[Preemption] = field(default_factory=list)
 
 
 class Scheduler:
-    """Nodes are given by index. `pinned` is the node that a DaemonSet made the pod for; `nominated` is the pod's own
-    nominated node. No method leaves the cluster changed.
+    """Answers scheduling questions without changing the cluster. Nodes are given by index.
+
+    `pinned` is the node that a DaemonSet made the pod for, and `nominated` is the pod's nominated node.
     """
 
     def __init__(
         self, cluster: Cluster, config: SchedulerConfig | None = None, residents: Residents | None = None
     ) -> None:
-        """`residents` gives the pods on a node by name, so that preemption knows when each started."""
+        """`residents` gives the Pod objects on a node, so that preemption knows their start times."""
         self.cluster = cluster
         self.config = config or SchedulerConfig.default()
         self._residents = residents or self._nameless_residents
@@ -54,15 +55,12 @@ class Scheduler:
         self._sampler = Sampler(cluster.node_index)
 
     def handles(self, cls: PodClass) -> bool:
-        """Whether a profile has the pod's `schedulerName`. Other pods are answered for as by the default profile."""
+        """Whether a profile has the pod's `schedulerName`. The other methods use the default profile if not."""
         return cls.spec.scheduler_name in self.config.profiles
-
-    def gated(self, cls: PodClass) -> bool:
-        return bool(cls.spec.scheduling_gates) and self._profile(cls).honours_gates
 
     def eligible(self, cls: PodClass, pinned: int | None = None) -> Mask:
         """The nodes that pass the filters which do not depend on other pods."""
-        framework, allowed = self._unless_pin_matters(cls, pinned)
+        framework, allowed = self._framework_and_mask(cls, pinned)
         return framework.eligible & allowed
 
     def feasible(self, cls: PodClass, pinned: int | None = None, nominated: int | None = None) -> Mask:
@@ -70,10 +68,10 @@ class Scheduler:
 
     def passing(self, cls: PodClass, pinned: int | None = None, without: Collection[str] = ()) -> Mask:
         """The nodes that would be feasible without the named filters."""
-        framework, allowed = self._unless_pin_matters(cls, pinned)
+        framework, allowed = self._framework_and_mask(cls, pinned)
         filters = [entry for entry in framework.filters if type(entry[0]).__name__ not in without]
-        nodes, moving = framework.split(filters)
-        for rejects in moving:
+        nodes, pod_dependent = framework.split(filters)
+        for rejects in pod_dependent:
             nodes &= ~rejects()
         return framework.choosable(Cycle(framework, None).without_reserved(nodes & allowed, filters), None)
 
@@ -85,7 +83,7 @@ class Scheduler:
         return random_member(nodes, rng)
 
     def start_anywhere(self, rng: Random) -> None:
-        """Makes the picks that follow independent of those before, which moved the start of node sampling."""
+        """Moves the start of node sampling to a random node, so that later picks do not depend on earlier ones."""
         self._sampler.start_anywhere(rng)
 
     def candidates(
@@ -133,7 +131,7 @@ class Scheduler:
     def preempt(
         self, cls: PodClass, rng: Random, pinned: int | None = None, nominated: int | None = None
     ) -> Preemption | None:
-        """One of those choices."""
+        """One of the choices from `preemptions`, made at random as kube-scheduler makes it."""
         return self._preemptor(cls, pinned, nominated).one(rng)
 
     def keeps_nomination(self, cls: PodClass, pinned: int | None, nominated: int) -> bool:
@@ -142,11 +140,11 @@ class Scheduler:
         return "DefaultPreemption" not in self._profile(cls).post_filters or preemptor.ineligibility() is not None
 
     def volume_bindings(self, cls: PodClass, node: int) -> list[Bindings]:
-        """The alternatives for what placing the pod on a feasible node binds."""
+        """The alternative volume bindings if the pod is placed on this feasible node."""
         return self._framework(cls, None).plugin(VolumeBinding).bindings(node) if cls.claims else [()]
 
     def kubelet_refusal(self, cls: PodClass, node: int) -> str | None:
-        """Why the node would fail a pod that names it in `spec.nodeName`, if it would."""
+        """The kubelet's message if it would reject a pod that names this node in `spec.nodeName`."""
         refusal = kubelet_refusal(self.cluster, cls, node)
         return refusal.message if refusal else None
 
@@ -179,8 +177,12 @@ class Scheduler:
             lambda: Framework(IncomingPod(cluster, self._profile(cls), cls, pinned)),
         )
 
-    def _unless_pin_matters(self, cls: PodClass, pinned: int | None) -> tuple[Framework, Mask]:
-        """A DaemonSet's pods share one framework, and a mask for the pin, unless the pin changes what spread counts."""
+    def _framework_and_mask(self, cls: PodClass, pinned: int | None) -> tuple[Framework, Mask]:
+        """The pod's framework, and a mask to apply to its results.
+
+        A DaemonSet's pods share one framework and differ in the mask, unless spread constraints apply. Then the pinned
+        node changes which nodes are counted, so each pod needs its own framework.
+        """
         if pinned is None or cls.spread or self._profile(cls).default_constraints:
             return self._framework(cls, pinned), EVERY_NODE
         return self._framework(cls, None), 1 << pinned
@@ -189,7 +191,7 @@ class Scheduler:
         return Cycle(self._framework(cls, pinned), nominated)
 
     def _feasible(self, cls: PodClass, pinned: int | None, nominated: int | None) -> tuple[Framework, Mask]:
-        framework, allowed = self._unless_pin_matters(cls, pinned)
+        framework, allowed = self._framework_and_mask(cls, pinned)
         nodes = framework.passing() if pinned is None else framework.passing() & allowed
         if self.cluster.nominated:
             nodes = Cycle(framework, nominated).without_reserved(nodes)

@@ -22,7 +22,7 @@ class TooManyChoices(Exception):
 
 
 class Resident(NamedTuple):
-    """A pod on a node. Without `pod`, nothing is known of when it started."""
+    """A pod on a node. Without `pod`, its start time is unknown."""
 
     cls: PodClass
     terminating: bool
@@ -42,7 +42,10 @@ class Eviction(NamedTuple):
 
 
 class VictimSearch:
-    """Pods are numbered by their place in `residents`. The cluster must suppose them all gone."""
+    """Finds the victims on one node. Pods are numbered by their position in `residents`.
+
+    The caller must already have removed them all in a dry run.
+    """
 
     def __init__(self, cluster: Cluster, node: int, residents: Sequence[Resident], fits: Callable[[], bool]) -> None:
         self._cluster, self._node, self._residents, self._fits = cluster, node, residents, fits
@@ -66,16 +69,16 @@ class VictimSearch:
         return tuple(found)
 
     def one(self) -> Eviction:
-        """With ties in the order of `residents`."""
+        """One set of victims, with ties broken by the order of `residents`."""
         order = sorted(range(len(self._residents)), key=self._importance.__getitem__)
         protected = self._protected(order)
         return self._eviction(self._put_back(protected, frozenset()), protected)
 
     def every(self) -> list[Eviction]:
-        """Raises TooManyChoices."""
+        """Every set of victims that some order of tied pods gives. Raises TooManyChoices."""
         found = {}
         for protected in self._ways_to_protect():
-            # Any other outcome spares one of this one's victims, so favouring each in turn comes upon them all.
+            # Any other outcome spares one of these victims, so favouring each in turn finds every outcome.
             pending: list[frozenset[int]] = [frozenset()]
             seen = set(pending)
             while pending:
@@ -93,7 +96,11 @@ class VictimSearch:
     def _ways_to_spare_more(
         self, victims: list[int], protected: frozenset[int], favoured: frozenset[int]
     ) -> set[frozenset[int]]:
-        """For each kind of victim that ties with a spared pod of another kind: one of them, and its spared likes."""
+        """The next sets of pods to favour.
+
+        There is one for each kind of victim that ties with a spared pod of another kind. It adds one such victim, and
+        the spared pods of the same kind, to `favoured`.
+        """
         spared = [pod for pod in range(len(self._residents)) if pod not in victims and pod not in favoured]
         ways = {}
         for victim in reversed(victims):
@@ -105,7 +112,7 @@ class VictimSearch:
         return set(ways.values())
 
     def _protected(self, order: Iterable[int]) -> frozenset[int]:
-        """The pods that come after their budget's allowance is used up."""
+        """The pods whose eviction would violate a budget, because earlier pods in `order` used up its allowance."""
         left, protected = dict(self._allowed), set()
         for pod in order:
             for budget in self._budgets[pod]:

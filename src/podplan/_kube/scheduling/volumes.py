@@ -1,4 +1,4 @@
-"""What a pod's claims stand for: a volume, a wish for one, or an obstacle."""
+"""Resolves each of a pod's claims to a volume, to a wait for one, or to a problem that blocks the pod."""
 
 from dataclasses import dataclass
 
@@ -24,13 +24,13 @@ Topology = tuple[tuple[str, str], ...]
 UNBOUND_IMMEDIATE = "pod has unbound immediate PersistentVolumeClaims"
 _NO_PROVISIONER = ("", "kubernetes.io/no-provisioner")
 _NODE_LOCAL_PROVISIONERS = ("rancher.io/local-path", "openebs.io/local", "local.csi.openebs.io", "topolvm.io")
-_SUPPOSED_CLASS = StorageClass(provisioner="supposed", volume_binding_mode="WaitForFirstConsumer")
-_SUPPOSED_SPEC = PersistentVolumeClaimSpec(access_modes=("ReadWriteOnce",))
+_ASSUMED_CLASS = StorageClass(provisioner="supposed", volume_binding_mode="WaitForFirstConsumer")
+_ASSUMED_SPEC = PersistentVolumeClaimSpec(access_modes=("ReadWriteOnce",))
 
 
 @dataclass
 class Claim:
-    """At most one of `problem`, `volume_name`, `topology` and `waits_for` is set."""
+    """A resolved claim. At most one of `problem`, `volume_name`, `topology` and `waits_for` is set."""
 
     use: ClaimUse
     name: str
@@ -38,9 +38,9 @@ class Claim:
     problem: str | None = None
     volume_name: str | None = None
     topology: Topology | None = None
-    """Where the disk is that was made for it."""
+    """The topology of the volume that was provisioned for the claim."""
     waits_for: StorageClass | None = None
-    """It gets a volume of this class when its first pod is placed."""
+    """The claim gets a volume of this class when its first pod is placed."""
 
     @property
     def key(self) -> str:
@@ -53,7 +53,7 @@ def resolve_claims(cluster: Cluster, cls: PodClass) -> list[Claim]:
 
 def _resolve(cluster: Cluster, cls: PodClass, use: ClaimUse) -> Claim:
     storage, name = cluster.storage, use.claim.partition("/")[2] if use.claim else use.volume.name
-    declared = storage.claims.get(use.claim or "") or _suppose(cluster, cls, use, name)
+    declared = storage.claims.get(use.claim or "") or _assumed_claim(cluster, cls, use, name)
     claim = Claim(use, name, declared, _problem(cls, use, name, declared))
     if declared is None or claim.problem:
         return claim
@@ -69,18 +69,18 @@ def _resolve(cluster: Cluster, cls: PodClass, use: ClaimUse) -> Claim:
     elif binding:
         claim.topology = binding.topology
     else:
-        claim.waits_for = _SUPPOSED_CLASS if named else _class_to_wait_for(cluster, declared)
+        claim.waits_for = _ASSUMED_CLASS if named else _class_to_wait_for(cluster, declared)
         claim.problem = None if claim.waits_for else UNBOUND_IMMEDIATE
     return claim
 
 
-def _suppose(cluster: Cluster, cls: PodClass, use: ClaimUse, name: str) -> PersistentVolumeClaim | None:
+def _assumed_claim(cluster: Cluster, cls: PodClass, use: ClaimUse, name: str) -> PersistentVolumeClaim | None:
     metadata = ObjectMeta(namespace=cls.namespace, name=name)
     template = use.volume.ephemeral and use.volume.ephemeral.volume_claim_template
     if template and (use.claim is None or cluster.provisioning):
         metadata = replace(metadata, annotations=template.metadata.annotations)
         return PersistentVolumeClaim(metadata=metadata, spec=template.spec)
-    return PersistentVolumeClaim(metadata=metadata, spec=_SUPPOSED_SPEC) if cluster.assume_missing else None
+    return PersistentVolumeClaim(metadata=metadata, spec=_ASSUMED_SPEC) if cluster.assume_missing else None
 
 
 def _problem(cls: PodClass, use: ClaimUse, name: str, claim: PersistentVolumeClaim | None) -> str | None:
@@ -99,7 +99,7 @@ def _problem(cls: PodClass, use: ClaimUse, name: str, claim: PersistentVolumeCla
 
 
 def _binding_is_complete(claim: PersistentVolumeClaim) -> bool:
-    """A manifest's claim is taken at its word; a stored one waits for the volume controller."""
+    """Whether a claim that names a volume is bound. A stored claim needs the volume controller to confirm it."""
     return not claim.metadata.uid or BIND_COMPLETED in claim.metadata.annotations or claim.status.phase == "Bound"
 
 
@@ -111,7 +111,7 @@ def _class_to_wait_for(cluster: Cluster, claim: PersistentVolumeClaim) -> Storag
     if cluster.assume_missing and not provisions:
         volumes_declared = storage.reserved_for(claim) or storage.unclaimed(name)
         if not volumes_declared or (declared is None and claim.storage_class != ""):
-            return _SUPPOSED_CLASS
+            return _ASSUMED_CLASS
     if declared and declared.volume_binding_mode == "WaitForFirstConsumer":
         return declared
     if not cluster.provisioning:
@@ -197,7 +197,7 @@ def provisioning_nodes(cluster: Cluster, storage_class: StorageClass) -> Mask:
 def new_disk_topology(
     cluster: Cluster, claim: PersistentVolumeClaim, storage_class: StorageClass, node: int
 ) -> Topology:
-    """Where a disk made for a pod on this node can be used: as its driver says, or else in the node's zone."""
+    """Where a volume provisioned for this node can be used: by its driver's topology keys, or else in its zone."""
     labels = cluster.node_index.known[node].metadata.labels
     csi_node = cluster.storage.csi_nodes.get(cluster.name_of(node))
     drivers = {driver.name: driver for driver in csi_node.spec.drivers} if csi_node else {}

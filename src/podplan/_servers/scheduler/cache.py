@@ -1,4 +1,4 @@
-"""The cluster as the scheduler knows it: what the watches have told it, and what it has done since."""
+"""The scheduler's cache: the objects from its watches, plus the results of its own writes."""
 
 import random
 
@@ -40,7 +40,7 @@ def waits_for(obj: Object, scheduler_name: str) -> bool:
 
 
 class ClusterCache:
-    """Keeps the model and the queue of waiting pods in step."""
+    """Keeps the scheduling model and the queue of pending pods consistent with each other."""
 
     def __init__(self, scheduler_name: str, version: KubeVersion, config: SchedulerConfig) -> None:
         self.scheduler_name = scheduler_name
@@ -53,35 +53,35 @@ class ClusterCache:
         self._ahead: set[str] = set()
         """Objects that a write or a read has shown in a newer state than their watch has reached."""
         self._held: dict[str, str] = {}
-        """The node on which each pod that waits for its volumes counts already."""
+        """The node reserved for each pod that is waiting for its volumes."""
 
     def __getitem__(self, object_id: str) -> Versioned:
         return self._stored[object_id]
 
-    def hear(self, stored: Versioned) -> None:
-        """Takes in a watch's news, unless it is older than what is known."""
+    def observe(self, stored: Versioned) -> None:
+        """Stores an object from a watch, unless the cache already has a newer version."""
         if stored.obj.id in self._ahead:
             if not stored.is_newer_than(self._stored[stored.obj.id]):
                 return
             self._ahead.remove(stored.obj.id)
         self._put(stored)
 
-    def hear_all(self, kind: type[Object], listed: list[Versioned]) -> None:
+    def observe_list(self, kind: type[Object], listed: list[Versioned]) -> None:
         present = {stored.obj.id for stored in listed}
         for known in [each.obj for each in self._stored.values() if type(each.obj) is kind]:
             if known.id not in present:
                 self.forget(known)
         for stored in listed:
-            self.hear(stored)
+            self.observe(stored)
 
-    def learn(self, stored: Versioned) -> None:
-        """Takes in the outcome of a request, ahead of the watch."""
+    def assume(self, stored: Versioned) -> None:
+        """Stores the result of a request, before the watch delivers it."""
         self._put(stored)
         self._ahead.add(stored.obj.id)
 
-    def learn_binding(self, pod: Pod, node: str) -> None:
-        """The reply to a binding has no version, but the next version is sure to be a bound one."""
-        self.learn(Versioned(_on_node(pod, node), self._stored[pod.id].version))
+    def assume_binding(self, pod: Pod, node: str) -> None:
+        """Marks the pod as bound. The reply to a binding has no resource version, but any later version is bound."""
+        self.assume(Versioned(_on_node(pod, node), self._stored[pod.id].version))
 
     def forget(self, obj: Object) -> None:
         known = self._stored.get(obj.id)
@@ -93,20 +93,20 @@ class ClusterCache:
             self.queue.wake()
 
     def hold(self, pod: Pod, node: str) -> None:
-        """Counts the pod on the node until it is released."""
+        """Reserves the node for the pod until `release` is called."""
         self._held[pod.id] = node
         self._model.put(_on_node(pod, node))
         self.queue.wake()
 
     def release(self, pod: Pod) -> str:
-        """Gives the node on which it was held."""
+        """Ends the pod's reservation, and returns the node that it had."""
         self._model.put(pod)
         self.queue.wake()
         return self._held.pop(pod.id)
 
     def schedule(self, pod: Pod, first_choice: str = "") -> Attempt:
         if first_choice:
-            # A nominated node is tried before the others, against every rule.
+            # The scheduler tries a nominated node first, and runs every filter on it.
             pod = replace(pod, status=replace(pod.status, nominated_node_name=first_choice))
         return self._model.schedule(pod, self._rng)
 
@@ -124,7 +124,7 @@ class ClusterCache:
             self._stop_waiting(obj.id)
         held = self._held.get(obj.id)
         self._model.put(_on_node(obj, held) if held and isinstance(obj, Pod) else obj)
-        if not before or _for_others(before.obj) != _for_others(obj):
+        if not before or _scheduling_inputs(before.obj) != _scheduling_inputs(obj):
             self.queue.wake()
 
     def _stop_waiting(self, object_id: str) -> None:
@@ -136,6 +136,9 @@ def _on_node(pod: Pod, node: str) -> Pod:
     return replace(pod, spec=replace(pod.spec, node_name=node), status=replace(pod.status, nominated_node_name=""))
 
 
-def _for_others(obj: Object) -> object:
-    """What may change a decision. Were a pod's conditions part of it, reporting a failure would cause a retry."""
+def _scheduling_inputs(obj: Object) -> object:
+    """The parts of an object that can change a decision.
+
+    A pod's conditions are left out, or else reporting a failure would itself trigger a retry.
+    """
     return (obj.metadata, obj.spec, obj.status.nominated_node_name) if isinstance(obj, Pod) else obj

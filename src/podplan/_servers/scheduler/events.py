@@ -1,4 +1,4 @@
-"""Writes Events in the background: they inform, so scheduling neither waits for one nor fails with one."""
+"""Writes Events in the background. They are informational, so a slow or failed write never blocks scheduling."""
 
 import logging
 import queue
@@ -10,7 +10,7 @@ from functools import partial
 from podplan._kube.objects.pod import Pod
 from podplan._servers import notices
 from podplan._servers.notices import Json
-from podplan._servers.scheduler.writer import ApiWriter
+from podplan._servers.scheduler.writes import ApiWriter
 from podplan._sources.live.server import ServerError
 
 _log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ class EventRecorder:
         return self._queue(notices.repeated(event, time.time()))
 
     def close(self, seconds: float) -> None:
-        """Waits that long for the last events to go out."""
+        """Waits up to `seconds` for the queued events to be sent."""
         with suppress(queue.Full):
             self._unsent.put_nowait(None)
         self._sender.join(seconds)
@@ -49,7 +49,7 @@ class EventRecorder:
         while event := self._unsent.get():
             path = "/api/v1/namespaces/{namespace}/events/{name}".format_map(event["metadata"])
             try:
-                # For Events a PUT creates what is not there, as after an earlier one has expired.
+                # A PUT also creates a missing Event, which covers a repeat of one that has expired.
                 self._server.retrying(partial(self._server.write, "PUT", path, event, Json))
             except ServerError as error:
                 _log.warning("an event was lost: %s", error)

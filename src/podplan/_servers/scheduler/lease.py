@@ -9,7 +9,7 @@ from http import HTTPStatus
 
 from podplan._servers.notices import Json
 from podplan._servers.scheduler.liveness import has_died
-from podplan._servers.scheduler.writer import ApiWriter
+from podplan._servers.scheduler.writes import ApiWriter
 from podplan._sources.live.server import ServerError
 
 _log = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ _RETRY_SECONDS = 2
 
 
 class Lease:
-    """Expiry is timed on this machine's clock from when a record was first seen, so clocks need not agree."""
+    """The leader's Lease. Expiry is timed locally from when a record was first seen, so clocks need not agree."""
 
     def __init__(self, server: ApiWriter, scheduler_name: str, identity: str) -> None:
         self._server = server
@@ -31,20 +31,20 @@ class Lease:
         self._safe_until = 0.0
         self._seen: tuple[Json, float] = ({}, 0.0)
         self._gone = {None, "", identity}
-        """Holders that need not be waited for."""
+        """The holder identities whose lease can be taken at once."""
         self._renewal: threading.Thread | None = None
         self._renewal_ends = threading.Event()
 
     @property
     def held(self) -> bool:
-        """Once false, it stays so until the next `acquire`."""
+        """Whether this copy is the leader. Once false, it stays false until the next `acquire`."""
         return time.monotonic() < self._safe_until
 
     def check_access(self) -> None:
         self._read()
 
     def acquire(self) -> bool:
-        """Waits for the lease. Tells whether the last holder left without releasing it."""
+        """Waits for the lease, and returns whether the last holder left without releasing it."""
         self._stop_renewing()
         announced = None
         while True:
@@ -104,7 +104,7 @@ class Lease:
         return time.monotonic() - self._seen[1] > duration
 
     def _claim(self, record: Json) -> bool:
-        """False if another copy wrote first: the record carries the version that was read."""
+        """Writes this copy as the holder. Returns False on a conflict, when another copy wrote first."""
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         spec = {"holderIdentity": self._identity, "leaseDurationSeconds": _DURATION_SECONDS, "renewTime": now}
         exists = "resourceVersion" in record["metadata"]

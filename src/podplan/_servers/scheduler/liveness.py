@@ -18,7 +18,7 @@ _TOKEN = re.compile(r"_([0-9a-f]{16})\Z")
 
 @contextmanager
 def living_identity() -> Iterator[str]:
-    """A new identity. Where no file can be locked it leaves no sign of life, and a successor waits."""
+    """Yields a new identity and holds its lock file. If locking fails, a successor waits for the lease to expire."""
     identity = f"{socket.gethostname()}_{secrets.token_hex(8)}"
     with ExitStack() as stack:
         with suppress(OSError):
@@ -33,7 +33,7 @@ def living_identity() -> Iterator[str]:
 
 
 def has_died(identity: str) -> bool:
-    """False when it lives, and when that cannot be told."""
+    """Whether the holder is known to have died. This is False if it is alive, or if that cannot be told."""
     try:
         path = _path(identity)
         with path.open("r+b") as file:

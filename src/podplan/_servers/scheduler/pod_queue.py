@@ -21,18 +21,18 @@ class Waiting:
     backoff: float = _FIRST_BACKOFF
     not_before: float = 0.0
     ticket: int = 0
-    """A place in a heap counts only while it has this ticket."""
+    """Identifies the pod's current heap entry. Entries with another ticket are stale."""
     condition: Json | None = None
     """The last PodScheduled condition that was written."""
     event: Json | None = None
     """The last FailedScheduling event."""
     volumes: tuple[ClaimBinding, ...] = ()
-    """What has been asked for on its behalf, and is waited for until `volumes_due`."""
+    """The volume bindings that were requested for the pod. It waits for them until `volumes_due`."""
     volumes_due: float = 0.0
 
 
 class PodQueue:
-    """Higher priorities first, then in order of becoming due."""
+    """The scheduling queue. Pods come out by priority, and then in the order in which they were queued."""
 
     def __init__(self) -> None:
         self._waiting: dict[str, Waiting] = {}
@@ -68,12 +68,12 @@ class PodQueue:
         return None
 
     def retry(self, waiting: Waiting) -> None:
-        """Tries it again after its backoff."""
+        """Requeues the pod after its backoff."""
         self._back_off(waiting)
         self._plan(waiting)
 
     def park(self, waiting: Waiting) -> None:
-        """Tries it again once the cluster has changed."""
+        """Sets the pod aside until the cluster changes."""
         self._back_off(waiting)
         if self._waiting.get(waiting.id) is waiting:
             self._parked[waiting.id] = waiting

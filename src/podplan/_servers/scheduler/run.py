@@ -1,9 +1,12 @@
 """Runs the scheduler until it is interrupted: waits for the lease, decides while it holds it, and starts over."""
 
 import logging
+import threading
 import time
+from contextlib import suppress
 from functools import partial
 from http import HTTPStatus
+from queue import Empty, SimpleQueue
 
 import msgspec
 
@@ -16,21 +19,20 @@ from podplan._servers.scheduler.events import EventRecorder
 from podplan._servers.scheduler.lease import Lease
 from podplan._servers.scheduler.liveness import living_identity
 from podplan._servers.scheduler.placer import Placer
-from podplan._servers.scheduler.term import decide_while_leading
-from podplan._servers.scheduler.watch import decode_stored
-from podplan._servers.scheduler.writer import ApiWriter
+from podplan._servers.scheduler.watch import Broken, Changed, Listed, WatchEvent, decode_stored, follow
+from podplan._servers.scheduler.writes import ApiWriter
 from podplan._sources.live.kubeconfig import Access
-from podplan._sources.live.listing import collection_path, list_all
-from podplan._sources.live.server import ServerError
+from podplan._sources.live.server import ApiReader, ServerError, collection_path, list_all
 
 _log = logging.getLogger(__name__)
 
 _PAUSE_SECONDS = 1
 _LAST_EVENTS_SECONDS = 2
+_IDLE_SECONDS = 0.05
 
 
 def run_scheduler(access: Access, name: str, config: SchedulerConfig) -> None:
-    """What is wrong at the start is an `InputError`. Later failures are logged and outlasted."""
+    """Runs until interrupted. A failure at start-up raises InputError; later failures are logged and retried."""
     with ApiWriter(access) as server, living_identity() as identity:
         lease = Lease(server, name, identity)
         _check_access(server, lease)
@@ -51,11 +53,11 @@ def run_scheduler(access: Access, name: str, config: SchedulerConfig) -> None:
 def _lead(server: ApiWriter, lease: Lease, events: EventRecorder, name: str, config: SchedulerConfig) -> None:
     if lease.acquire():
         _void_bindings(server, name)
-    # Asked each time, because the server may have been upgraded meanwhile.
-    picture = ClusterCache(name, _server_version(server), config)
-    placer = Placer(server, events, picture)
+    # The version is read for each term, because the server may have been upgraded meanwhile.
+    cache = ClusterCache(name, _server_version(server), config)
+    placer = Placer(server, events, cache)
     try:
-        decide_while_leading(server, lease, picture, placer)
+        _decide_while_leading(server, lease, cache, placer)
     except KeyboardInterrupt:
         if lease.held and not placer.binding_in_doubt:
             lease.release()
@@ -81,9 +83,51 @@ def _check_access(server: ApiWriter, lease: Lease) -> None:
 
 
 def _void_bindings(server: ApiWriter, name: str) -> None:
-    """A binding that the last leader sent could arrive after the cluster has been listed, and so go unseen."""
+    """Makes any binding that the last leader still has in flight fail.
+
+    Otherwise it could take effect after the cluster has been listed, and this leader would decide without it.
+    """
     selector = f"spec.nodeName=,spec.schedulerName={name}"
     unbound, _ = list_all(server, collection_path(Pod), partial(decode_stored, Pod), field_selector=selector)
     for stored in unbound:
         if waits_for(stored.obj, name):
             writes.void_binding(server, stored)
+
+
+def _decide_while_leading(server: ApiReader, lease: Lease, cache: ClusterCache, placer: Placer) -> None:
+    """Applies watch events to the cache until the lease is lost. It places pods only while every watch is in sync."""
+    updates: SimpleQueue[WatchEvent] = SimpleQueue()
+    stop = threading.Event()
+    out_of_date = set(WATCHED_KINDS)
+
+    def take_in(item: WatchEvent) -> None:
+        match item:
+            case Changed(stored, deleted=False):
+                cache.observe(stored)
+            case Changed(stored):
+                cache.forget(stored.obj)
+            case Listed(kind, objects):
+                cache.observe_list(kind, objects)
+                out_of_date.discard(kind)
+                if not out_of_date:
+                    _log.info("scheduling the pods that name %s", cache.scheduler_name)
+            case Broken(kind, ServerError() as error):
+                if not out_of_date or not error.transient:
+                    _log.warning("pausing until %s objects are listed again: %s", kind.kind, error)
+                out_of_date.add(kind)
+            case Broken(_, error):
+                raise error
+
+    try:
+        for kind in WATCHED_KINDS:
+            threading.Thread(target=follow, args=(server, kind, updates, stop), daemon=True).start()
+        while True:
+            for _ in range(updates.qsize()):
+                take_in(updates.get())
+            if not lease.held:
+                return
+            if out_of_date or not placer.place_next():
+                with suppress(Empty):
+                    take_in(updates.get(timeout=_IDLE_SECONDS))
+    finally:
+        stop.set()

@@ -1,4 +1,4 @@
-"""Follows one kind: lists it, watches from there, and lists again whenever the watch breaks."""
+"""Lists and watches one kind, and lists it again whenever the watch breaks."""
 
 import random
 import threading
@@ -11,8 +11,7 @@ import msgspec
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.pod import Pod
 from podplan._sources.live.decoding import decode_object
-from podplan._sources.live.listing import collection_path, list_all
-from podplan._sources.live.server import ApiReader, ServerError
+from podplan._sources.live.server import ApiReader, ServerError, collection_path, list_all
 
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 # The server ends each watch before the client's read timeout, so silence beyond that means a dead connection.
@@ -28,7 +27,7 @@ class Versioned:
     version: str
 
     def is_newer_than(self, other: "Versioned") -> bool:
-        """Versions are decimal numbers of any length."""
+        """Compares resource versions as decimal numbers of any length."""
         return (len(self.version), self.version) > (len(other.version), other.version)
 
 
@@ -46,13 +45,13 @@ class Changed:
 
 @dataclass(frozen=True)
 class Broken:
-    """Changes to the kind are being missed, until the next `Listed`."""
+    """The watch has broken, so changes to this kind are missed until the next `Listed`."""
 
     kind: type[Object]
     error: Exception
 
 
-News = Listed | Changed | Broken
+WatchEvent = Listed | Changed | Broken
 
 
 class _Meta(msgspec.Struct, rename="camel"):
@@ -77,27 +76,31 @@ def decode_stored(kind: type[Object], raw: msgspec.Raw) -> Versioned:
     return Versioned(decode_object(kind, raw), _version_of(raw))
 
 
-def follow(server: ApiReader, kind: type[Object], news: SimpleQueue[News], stop: threading.Event) -> None:
+def follow(server: ApiReader, kind: type[Object], updates: SimpleQueue[WatchEvent], stop: threading.Event) -> None:
     path, selector = collection_path(kind), _UNFINISHED if kind is Pod else ""
     decode, pause = partial(decode_stored, kind), _FIRST_PAUSE
     while not stop.is_set():
         try:
             items, version = list_all(server, path, decode, field_selector=selector, consistent=True)
-            news.put(Listed(kind, items))
+            updates.put(Listed(kind, items))
             del items
             while not stop.wait(_FIRST_PAUSE):
-                version = _watch(server, kind, {"fieldSelector": selector, "resourceVersion": version}, news, stop)
+                version = _watch(server, kind, {"fieldSelector": selector, "resourceVersion": version}, updates, stop)
                 pause = _FIRST_PAUSE
         except Exception as error:  # The thread that decides must hear of it, or it would work on stale data.
-            news.put(Broken(kind, error))
+            updates.put(Broken(kind, error))
             stop.wait(pause)
             pause = min(2 * pause, _LONGEST_PAUSE)
 
 
 def _watch(
-    server: ApiReader, kind: type[Object], query: dict[str, str], news: SimpleQueue[News], stop: threading.Event
+    server: ApiReader,
+    kind: type[Object],
+    query: dict[str, str],
+    updates: SimpleQueue[WatchEvent],
+    stop: threading.Event,
 ) -> str:
-    """Passes on changes until the server ends the watch. Gives the version to go on from."""
+    """Queues changes until the server ends the watch, and returns the resource version to resume from."""
     version = query["resourceVersion"]
     options = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(random.randint(*_WATCH_SECONDS))}
     for line in server.lines(collection_path(kind), query | options):
@@ -112,7 +115,7 @@ def _watch(
         else:
             stored = decode_stored(kind, event.object)
             version = stored.version
-            news.put(Changed(stored, deleted=event.type == "DELETED"))
+            updates.put(Changed(stored, deleted=event.type == "DELETED"))
     return version
 
 

@@ -5,6 +5,7 @@ Each write names the resource version that the decision was made on, so it fails
 
 import time
 from http import HTTPStatus
+from typing import TypeVar
 
 import msgspec
 
@@ -15,11 +16,20 @@ from podplan._kube.objects.storage import PersistentVolumeClaim
 from podplan._servers import notices
 from podplan._servers.notices import Json
 from podplan._servers.scheduler.watch import Versioned, decode_stored
-from podplan._servers.scheduler.writer import ApiWriter
-from podplan._sources.live.listing import collection_path
-from podplan._sources.live.server import ServerError
+from podplan._sources.live.server import ApiReader, ServerError, collection_path
 
 _OVERTAKEN = (HTTPStatus.CONFLICT, HTTPStatus.NOT_FOUND)
+T = TypeVar("T")
+
+
+class ApiWriter(ApiReader):
+    """A connection that may change a cluster. Only the scheduler has one."""
+
+    def write(self, method: str, path: str, body: Json, shape: type[T]) -> T:
+        """Sends the request without retrying, because only the caller knows whether a write is safe to repeat."""
+        content_type = "application/strategic-merge-patch+json" if method == "PATCH" else "application/json"
+        content = msgspec.json.encode(body)
+        return self._send(method, path, shape, content=content, headers={"Content-Type": content_type})
 
 
 def was_overtaken(error: ServerError) -> bool:
@@ -40,7 +50,7 @@ def bind(server: ApiWriter, stored: Versioned, node: str) -> None:
 
 def void_binding(server: ApiWriter, pod: Versioned) -> None:
     """Makes sure that a binding sent for this version has either happened already or never will."""
-    # The version in the message makes the write a change, which is what moves the version on.
+    # The message includes the version so that the write is never a no-op, and so bumps the resource version.
     message = f"scheduling was interrupted at resource version {pod.version}, and will be retried"
     condition = notices.pod_condition("PodScheduled", False, "SchedulerError", message)
     try:
@@ -60,7 +70,7 @@ def reread(server: ApiWriter, pod: Pod) -> Versioned | None:
 
 
 def set_condition(server: ApiWriter, pod: Versioned, condition: Json, nominated: str | None = None) -> Versioned:
-    """`nominated` is the node to keep room on: None leaves it as it is, and the empty string clears it."""
+    """Sets a pod condition and `nominatedNodeName`. None leaves the nomination alone, and "" clears it."""
     assert isinstance(pod.obj, Pod)
     before = [msgspec.to_builtins(old) for old in pod.obj.status.conditions if old.type == condition["type"]]
     status: Json = {"conditions": notices.with_condition(before, condition, time.time())}
@@ -85,7 +95,7 @@ def request_disk(server: ApiWriter, claim: Versioned, node: str) -> Versioned:
 
 
 def reserve_volume(server: ApiWriter, volume: Versioned, claim: PersistentVolumeClaim) -> Versioned:
-    """The volume controller completes the binding."""
+    """Sets the volume's `claimRef`. The volume controller then completes the binding."""
     names = {"namespace": claim.namespace, "name": claim.name, "uid": claim.metadata.uid}
     changes = {
         "metadata": {"annotations": {"pv.kubernetes.io/bound-by-controller": "yes"}},

@@ -28,10 +28,10 @@ class _Group:
 
     requirements: list[Requirement] = field(default_factory=list)
     names: dict[str, Term] = field(default_factory=dict)
-    """Nodes that the manifests call by name, each with what is asked of its zone."""
+    """The nodes that the manifests name, each with the requirements on its zone."""
 
     def named_turns(self, zones: Sequence[str]) -> dict[int, str]:
-        """When each named node is added. Turn 0 adds a node to the first zone, turn 1 to the second, and so on."""
+        """The turn at which each named node is added. Turn 0 adds to the first zone, 1 to the second, and so on."""
         next_turns = list(range(len(zones)))
         turns = {}
         for name, asked in self.names.items():
@@ -62,7 +62,7 @@ class AssumedCluster:
         return self.nodes(rounds * len(self._groups))
 
     def nodes(self, total: int) -> list[Node]:
-        """The groups take turns to add a node to each zone."""
+        """The first `total` nodes. The groups take turns, and each adds its nodes to the zones round-robin."""
         taken = {name for group in self._groups for name in group.names}
         numbered = (name for number in count(1) if (name := f"node-{number}") not in taken)
         groups = [(group.named_turns(self._zones), label_choices(group.requirements)) for group in self._groups]
@@ -127,12 +127,12 @@ def _can_be_met(term: Term) -> bool:
 
 
 def _about_labels(term: Term) -> Term:
-    """Without what it asks of the node's name and zone, in which the nodes of a group differ."""
+    """The term without its hostname and zone requirements, since a group's nodes differ in those labels."""
     return tuple(one for one in term if one.key != HOSTNAME and not _is_zone(one.key))
 
 
 def _is_zone(key: str) -> bool:
-    """Storage drivers have keys of their own for the zone."""
+    """Whether the label names a zone. CSI drivers have zone labels of their own."""
     return key.endswith("/zone")
 
 
@@ -144,7 +144,7 @@ def _domain(key: str, node: str, zone: int, labels: dict[str, str | None]) -> st
 
 
 def _zones_for(terms: Iterable[Term]) -> list[str]:
-    """A zone for every term that names some, then others that they name, then made-up ones."""
+    """The zone names: first one to satisfy each term, then others that the terms name, then made-up ones."""
     allowed = [
         [zone for zones in label_choices(term).values() for zone in zones if zone]
         for term in terms

@@ -1,4 +1,4 @@
-"""What the output of `kubectl get` shows of a cluster. It does not say which kinds were asked for."""
+"""Works out how much of a cluster a `kubectl get` dump covers. A dump does not say which kinds were asked for."""
 
 from collections.abc import Iterator
 
@@ -21,9 +21,9 @@ from podplan._wording import listed
 _Kinds = tuple[type[Object], ...]
 
 _RESTRICTING: _Kinds = (Pod, PodDisruptionBudget, ResourceQuota, LimitRange, HorizontalPodAutoscaler)
-"""Without these, a cluster looks safer than it is."""
+"""If a dump omits these kinds, the cluster looks safer than it is."""
 _REQUIRED_BY_NAME: _Kinds = (RuntimeClass, StorageClass)
-"""Without these, a cluster that is taken as whole refuses pods that it would run."""
+"""If a dump that counts as a whole cluster omits these kinds, podplan refuses pods that would run."""
 
 
 class Dump:
@@ -38,8 +38,8 @@ class Dump:
     def assumptions(self) -> tuple[str, ...]:
         if not any(isinstance(obj, Node) for obj in self._stored):
             return ()  # Someone wrote this file, and so it is all that they meant.
-        telling = (*_RESTRICTING, *(_REQUIRED_BY_NAME if self.is_whole else ()))
-        absent = [kind.kind for kind in telling if kind not in self._kinds]
+        relevant = (*_RESTRICTING, *(_REQUIRED_BY_NAME if self.is_whole else ()))
+        absent = [kind.kind for kind in relevant if kind not in self._kinds]
         names = listed(absent, limit=len(absent), joiner="or")
         return (f"The dump holds no {names}, so the cluster is taken to have none.",) if absent else ()
 

@@ -25,7 +25,7 @@ def make_node(
 
 
 def copy_of(node: Node, number: int) -> Node:
-    """A healthy node like it. Copy 0 has its name."""
+    """A healthy copy of the node. Copy 0 keeps the original's name."""
     name = f"{node.name}-copy-{number}" if number else node.name
     labels = node.metadata.labels
     own_name = {key: name for key, value in labels.items() if number and value == labels.get(HOSTNAME, node.name)}

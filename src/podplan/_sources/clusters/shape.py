@@ -4,8 +4,7 @@ import re
 
 from podplan._errors import InputError, Problem
 from podplan._sources.clusters.nodes import ROOMY, zone_names
-from podplan._sources.clusters.pools import NodePool
-from podplan._sources.clusters.sizes import is_resource, size_fault, unknown_key
+from podplan._sources.clusters.pools import NodePool, is_resource, size_fault, unknown_key
 from podplan._sources.manifests.limits import MAX_NODES
 
 _USUAL_ZONES = 3

@@ -1,1 +1,1 @@
-"""Real clusters: reading one, saving what was read, and scheduling on one."""
+"""Reads a live cluster from its API server, and saves and loads snapshots."""

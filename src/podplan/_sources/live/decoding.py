@@ -1,4 +1,4 @@
-"""From an API server's JSON to typed objects that hold no secrets."""
+"""Decodes an API server's JSON into typed objects that hold no secrets."""
 
 from http import HTTPStatus
 
@@ -21,7 +21,7 @@ def decode_object(kind: type[Object], raw: msgspec.Raw) -> Object:
 
 
 def _decode_slowly(kind: type[Object], raw: msgspec.Raw) -> Object:
-    """Servers write null for some empty lists, and operators keep data of any shape in ControllerRevisions."""
+    """Decodes what msgspec refuses: null for an empty list, or an operator's own data in a ControllerRevision."""
     conversion = convert(msgspec.json.decode(raw), kind)
     if conversion.wrong and kind is not ControllerRevision:
         path, cause = conversion.wrong[0]

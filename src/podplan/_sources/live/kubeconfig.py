@@ -24,7 +24,7 @@ _FILE_FIELDS = ("certificate-authority", "client-certificate", "client-key", "to
 
 @dataclass(frozen=True)
 class Access:
-    """One context. `cluster` and `user` are its sections as written, with absolute paths."""
+    """A kubeconfig context. `cluster` and `user` are its sections as written, with paths made absolute."""
 
     origin: str
     config: SingleConfig
@@ -80,7 +80,7 @@ def _select(paths: list[Path], context_name: str | None) -> Access:
         context_name = context_name or file.current_context
         for kind, known in sections.items():
             for entry in getattr(file, f"{kind}s") or ():
-                known.setdefault(entry.name, _settled(getattr(entry, kind) or {}, path.absolute().parent))
+                known.setdefault(entry.name, _normalised(getattr(entry, kind) or {}, path.absolute().parent))
 
     def named(kind: str, name: str) -> Section:
         if name not in sections[kind]:
@@ -116,13 +116,13 @@ def _read(path: Path) -> _File:
         raise InputError.of(f"not a kubeconfig: {error}", file=str(path)) from None
 
 
-def _settled(section: Section, folder: Path) -> Section:
+def _normalised(section: Section, folder: Path) -> Section:
     """Drops empty fields, which Go writes for unset ones, and resolves paths against the file's folder."""
-    settled = {name: value for name, value in section.items() if value not in (None, "")}
+    normalised = {name: value for name, value in section.items() if value not in (None, "")}
     for name in _FILE_FIELDS:
-        if isinstance(settled.get(name), str):
-            settled[name] = str(folder / settled[name])
-    plugin = settled.get("exec")
+        if isinstance(normalised.get(name), str):
+            normalised[name] = str(folder / normalised[name])
+    plugin = normalised.get("exec")
     if isinstance(plugin, dict) and isinstance(command := plugin.get("command"), str) and os.sep in command:
-        settled["exec"] = {**plugin, "command": str(folder / command)}
-    return settled
+        normalised["exec"] = {**plugin, "command": str(folder / command)}
+    return normalised

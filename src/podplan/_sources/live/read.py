@@ -10,14 +10,13 @@ from podplan._kube.objects.kinds import KINDS
 from podplan._kube.objects.meta import Object
 from podplan._sources.live.decoding import decode_object
 from podplan._sources.live.kubeconfig import find_access
-from podplan._sources.live.listing import collection_path, list_all
 from podplan._sources.live.reading import ClusterReading, Coverage
-from podplan._sources.live.server import ApiReader, ServerError
+from podplan._sources.live.server import ApiReader, ServerError, collection_path, list_all
 from podplan._sources.manifests.inventory import Inventory
 
 Progress = Callable[[int, int, str], None]
 
-# The cluster changes while it is read. Reading an object before those that it names means that they exist by then.
+# The cluster changes while it is read. Reading pods before their owners and claims means that those exist by then.
 _READ_FIRST = ("Pod", "ReplicaSet", "Job", "PersistentVolumeClaim")
 _READING_ORDER = (*_READ_FIRST, *(name for name in KINDS if name not in _READ_FIRST))
 
@@ -55,7 +54,7 @@ def read_live(
 
 
 def _read_kind(server: ApiReader, kind: type[Object], progress: Progress | None, namespace: str) -> list[Object] | None:
-    """None if RBAC forbids it."""
+    """The objects of one kind, or None if RBAC forbids listing them."""
 
     def report(done: int, total: int) -> None:
         if progress:

@@ -22,9 +22,9 @@ class Coverage(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
 class ClusterReading:
     inventory: Inventory
     version: str
-    """As the server spells it, such as `v1.34.3-eks-1`."""
+    """The server's version as it reports it, such as `v1.34.3-eks-1`."""
     namespace: str | None
-    """The one that the kubeconfig's context names."""
+    """The namespace of the kubeconfig's context."""
     coverage: Coverage
 
     @property

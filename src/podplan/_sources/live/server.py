@@ -4,6 +4,7 @@ import ssl
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from http import HTTPStatus
 from importlib.metadata import version
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
@@ -14,6 +15,7 @@ from lightkube import ConfigError
 from lightkube.config.client_adapter import ConnectionParams
 
 from podplan._errors import InputError
+from podplan._kube.objects.meta import Object
 from podplan._sources.live.credential_plugin import CredentialPlugin
 from podplan._sources.live.kubeconfig import Access
 
@@ -24,9 +26,11 @@ Query = Mapping[str, str | int]
 _TIMEOUT = httpx.Timeout(70, connect=10)
 _PAUSES = (0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
 _LONGEST_PAUSE = 30
+_PAGE_SIZE = 500
+_MOST_RESTARTS = 3
 
 
-class ListMeta(msgspec.Struct, rename="camel"):
+class _ListMeta(msgspec.Struct, rename="camel"):
     resource_version: str = ""
     remaining_item_count: int = 0
     token: str = msgspec.field(name="continue", default="")
@@ -34,7 +38,7 @@ class ListMeta(msgspec.Struct, rename="camel"):
 
 class _Status(msgspec.Struct):
     message: str = ""
-    metadata: ListMeta = msgspec.field(default_factory=ListMeta)
+    metadata: _ListMeta = msgspec.field(default_factory=_ListMeta)
 
 
 class _Version(msgspec.Struct, rename="camel"):
@@ -88,7 +92,7 @@ class ApiReader:
         return self.retrying(lambda: self._send("GET", path, shape, params=query))
 
     def retrying(self, request: Callable[[], T]) -> T:
-        """Repeats the request after what may pass: throttling, server errors and lost connections."""
+        """Retries the request after transient failures: throttling, server errors and lost connections."""
         pauses = iter(_PAUSES)
         while True:
             try:
@@ -127,7 +131,7 @@ class ApiReader:
                     raise _refusal(response, f"{method} {path}")
                 yield response
         except httpx.LocalProtocolError:
-            # Its text quotes the header, and so the token.
+            # The error's own text is dropped, because it quotes the header that holds the token.
             raise ServerError(httpx.codes.UNAUTHORIZED, "the credentials hold characters that HTTP forbids") from None
         except httpx.RequestError as error:
             raise ServerError(0, f"cannot reach the API server: {str(error) or type(error).__name__}") from None
@@ -177,3 +181,51 @@ def _refusal(response: httpx.Response, request: str) -> ServerError:
         retry_after=int(wait) if wait.isdecimal() else 0,
         continue_token=status.metadata.token,
     )
+
+
+class _Page(msgspec.Struct):
+    metadata: _ListMeta
+    items: list[msgspec.Raw] | None = None
+
+
+def collection_path(kind: type[Object], namespace: str = "") -> str:
+    root = "apis" if "/" in kind.api_version else "api"
+    scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
+    return f"/{root}/{kind.api_version}{scope}/{kind.kind.lower()}{'es' if kind.kind.endswith('s') else 's'}"
+
+
+def list_all(
+    server: ApiReader,
+    path: str,
+    decode: Callable[[msgspec.Raw], T],
+    *,
+    field_selector: str = "",
+    consistent: bool = False,
+    progress: Callable[[int, int], None] | None = None,
+) -> tuple[list[T], str]:
+    """Lists a collection page by page. Returns the items and the last page's resource version.
+
+    With `consistent`, all pages are of that version.
+    """
+    items: list[T] = []
+    token, restarts = "", 0
+    while True:
+        query = {"limit": str(_PAGE_SIZE), "fieldSelector": field_selector, "continue": token}
+        try:
+            page = server.get(path, _Page, {name: value for name, value in query.items() if value})
+        except ServerError as error:
+            restarts += 1
+            if error.code != HTTPStatus.GONE or restarts > _MOST_RESTARTS:
+                raise
+            # The continue token expired. The server may offer a new one that resumes at the same name in newer data.
+            token = "" if consistent else error.continue_token
+            if not token:
+                items.clear()
+            continue
+        items += map(decode, page.items or ())
+        if progress:
+            remaining = page.metadata.remaining_item_count
+            progress(len(items), len(items) + remaining if remaining or not page.metadata.token else 0)
+        token = page.metadata.token
+        if not token:
+            return items, page.metadata.resource_version

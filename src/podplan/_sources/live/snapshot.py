@@ -24,9 +24,9 @@ from podplan._servers.notices import timestamp
 from podplan._sources.live.reading import ClusterReading, Coverage
 from podplan._sources.live.visiting import Visitor, visitor_of
 from podplan._sources.manifests.inventory import Inventory
+from podplan._sources.manifests.text import GZIP_MAGIC
 
 _FORMAT_VERSION = 1
-_GZIP_MAGIC = b"\x1f\x8b"
 _UNPACKED_START = b'{"podplanSnapshot":'
 _OBJECTS_PER_LINE = 500
 _LARGEST_GIB = 2
@@ -58,11 +58,11 @@ class _SavedPod(msgspec.Struct, rename="camel", gc=False):
 
 
 def is_snapshot(path: Path) -> bool:
-    return _first_bytes(path).startswith((_GZIP_MAGIC, _UNPACKED_START))
+    return _first_bytes(path).startswith((GZIP_MAGIC, _UNPACKED_START))
 
 
 def _first_bytes(path: Path) -> bytes:
-    # Looking into a pipe would use them up.
+    # Reading from a pipe would consume the bytes.
     if not path.is_file():
         return b""
     try:
@@ -73,7 +73,10 @@ def _first_bytes(path: Path) -> bytes:
 
 
 def refuse_to_replace_other_data(path: Path) -> None:
-    """With kubectl, `-f` names a manifest to read, so it is easy to point `snapshot -f` at one."""
+    """Refuses to overwrite a file that is not a snapshot.
+
+    In kubectl, `-f` names a manifest to read, so it is easy to point `snapshot -f` at one by mistake.
+    """
     if path.is_file() and path.stat().st_size:
         try:
             _header(next(_lines(path), b""), str(path))
@@ -150,7 +153,7 @@ def _objects(batch: _Batch) -> Sequence[Object]:
 
 
 def _check_quantities(parts: Sequence[Object | PodSpec]) -> None:
-    """Raises ValueError. Sizes are what people edit in a snapshot, to ask what would happen with others."""
+    """Raises ValueError for a bad quantity. People edit the sizes in a snapshot to try out other ones."""
     for part in parts:
         _quantity_checker(type(part))(part)
 

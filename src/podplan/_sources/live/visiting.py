@@ -9,7 +9,10 @@ Visitor = Callable[[Any], None]
 
 
 def visitor_of(holder: type, part: object, visit: Visitor) -> Visitor:
-    """Follows the declared types, so that a part nested in a field added later is visited too."""
+    """A function that calls `visit` on each value of type `part` inside a `holder`.
+
+    It is built from the declared types, so fields that are added later are covered too.
+    """
     return _visitor(inspect.type_info(holder), inspect.type_info(part), visit) or (lambda _: None)
 
 

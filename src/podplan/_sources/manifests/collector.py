@@ -1,4 +1,4 @@
-"""Gathers typed, valid objects from documents, and every problem with the others."""
+"""Turns documents into typed, valid objects, and collects the problems of those that are invalid."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -54,7 +54,7 @@ class Collector:
         self._generated_names: Counter[str] = Counter()
 
     def report(self, *problems: Problem) -> None:
-        """Raises InputError once there are too many to be worth reading on."""
+        """Records problems. Raises InputError once there are more than MAX_PROBLEMS."""
         self._problems += problems
         if len(self._problems) > MAX_PROBLEMS:
             raise TooManyProblems([*self._problems[:MAX_PROBLEMS], Problem(None, None, None, "and more problems")])
@@ -89,7 +89,7 @@ class Collector:
         unread = {path for path, _ in conversion.wrong}
         around_unread = {prefix for path in unread for prefix in _prefixes(path)}
         for fault in validate(obj, self.version, source.raw):
-            # A value that could not be read is blank now, which would be a second, confusing fault.
+            # An unreadable value was replaced by its zero value, so a fault about it would only mislead.
             if fault.path in around_unread or not unread.isdisjoint(_prefixes(fault.path)):
                 continue
             if not fault.bears_on_placement:
@@ -103,7 +103,7 @@ class Collector:
                 problems.append(source.problem(path, f"more than {MAX_REPLICAS:,}, which is podplan's limit"))
         for unknown in conversion.unknown:
             hint = f"; did you mean {unknown.suggestion}?" if unknown.suggestion else ""
-            # Beside an error it is the likely cause, and warnings are then not shown.
+            # Warnings are hidden when there are errors, and an unknown field may be the cause, so it joins them.
             notes = problems if problems else self.warnings
             notes.append(source.problem(unknown.path, f"unknown field, which has no effect{hint}"))
         if problems:
@@ -134,7 +134,7 @@ class Collector:
         return kind
 
     def _named(self, obj: Object) -> Object:
-        """The server would add five random letters to `generateName`. A count keeps the output the same."""
+        """Names an object that has only `generateName`. A counter replaces the random suffix, for stable output."""
         prefix = obj.metadata.generate_name
         if obj.name or not prefix:
             return obj
@@ -144,11 +144,11 @@ class Collector:
 
 
 class TooManyProblems(InputError):
-    """Ends the reading."""
+    """There are too many problems to read on."""
 
 
 def _lacks_what_a_limit_range_gives(obj: Object, fault: Fault) -> bool:
-    """The server validates a pod after it has applied LimitRanges, so with one in the input, admission decides."""
+    """Whether a LimitRange's defaults could cure this fault. The server applies them before it validates a pod."""
     lacking = fault.message.startswith(("Required value", "Forbidden"))
     return isinstance(obj, Pod) and not obj.metadata.uid and lacking and fault.path[3:4] == ("resources",)
 

@@ -1,4 +1,4 @@
-"""From plain values to a typed object, as the API server reads JSON, naming every value of the wrong type."""
+"""Converts plain values to a typed object as the API server does, and reports every value of the wrong type."""
 
 import json
 from collections.abc import Callable
@@ -25,7 +25,7 @@ _LONGEST_SHOWN = 60
 
 @dataclass
 class Conversion:
-    """`obj` has zero values in place of those that are `wrong`."""
+    """The result of a conversion. `obj` has zero values in place of the fields that are listed in `wrong`."""
 
     pod_spec: FieldPath | None
     obj: Object = field(default_factory=Object)
@@ -86,7 +86,7 @@ def _struct(part: type[Part]) -> _Reader:
             if known is None:
                 if dropped is not None and key not in dropped:
                     conversion.unknown.append(unknown_field((*path, key), part, conversion.pod_spec))
-            # To the server, empty text is mostly unset, and gets the default.
+            # The API server treats an empty string as unset in most fields, and applies the default.
             elif item is not None and not (item == "" and known.type is str and key not in _SET_WHEN_EMPTY):
                 if key not in readers:
                     readers[key] = _reader(inspect.type_info(known.type), key)

@@ -15,7 +15,7 @@ from podplan._sources.manifests.conversion import convert
 
 
 def decode(raw: dict[str, Any]) -> Object:
-    """An object whose `kind` is one of KINDS. Raises InputError for values of the wrong type."""
+    """Decodes an object whose `kind` is in KINDS. Raises InputError for values of the wrong type."""
     conversion = convert(raw, KINDS[raw["kind"]])
     if conversion.wrong:
         raise InputError(Problem(None, None, field_name(path), cause) for path, cause in conversion.wrong)
@@ -23,9 +23,10 @@ def decode(raw: dict[str, Any]) -> Object:
 
 
 def validate(obj: Object, version: KubeVersion, raw: dict[str, Any] | None = None) -> list[Fault]:
-    """Why the API server would refuse it. `raw` tells a field that is written from one that has its default.
+    """The faults for which the API server would refuse the object.
 
-    An object with a uid is stored already, so it is spared the rules that a server waives for old objects.
+    `raw` shows which fields were written rather than defaulted. An object with a uid is already stored, so it is exempt
+    from the rules that the server waives for existing objects.
     """
     if isinstance(obj, Pod) and not obj.metadata.uid:
         obj = with_label_keys_folded(with_pod_defaults(obj, version), version)

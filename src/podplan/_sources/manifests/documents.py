@@ -43,7 +43,7 @@ class Document:
 
 
 def list_items(raw: Any) -> list[Any] | None:
-    """The items of a typed list, such as a PodList, need not say what they are."""
+    """The items if this is a List, or else None. Items of a typed list, such as a PodList, inherit its kind."""
     if isinstance(raw, list):
         return raw
     if not isinstance(raw, dict) or not str(raw.get("kind")).endswith("List") or "items" not in raw:
@@ -68,7 +68,7 @@ def _flattened(source: Source) -> Iterator[Source]:
 
 
 class ParsedFile:
-    """A broken document costs only itself: the others are still read."""
+    """The documents of one file. A broken document is reported, and the others are still read."""
 
     def __init__(self, text: Text) -> None:
         self._text = text
@@ -84,7 +84,7 @@ class ParsedFile:
             self.problems = [broken_json]
 
     def _read_json(self) -> Problem | None:
-        """Reads one value or a stream of them. What only begins like JSON may yet be YAML."""
+        """Reads one JSON value or a stream of them. The problem is returned, as the text may still be valid YAML."""
         content, end, found = self._text.content, 0, []
         decoder = json.JSONDecoder(object_pairs_hook=self._json_object)
         try:
@@ -119,9 +119,9 @@ class ParsedFile:
         for start, end in zip(bounds[::2], bounds[1::2], strict=True):
             part = content[start:end]
             template = template_of(part)
-            # These make up most of many files, and never bear on placement.
+            # CustomResourceDefinitions are large and never affect placement, so they are parsed only on demand.
             if _KIND.findall(f"\n{part}") == ["CustomResourceDefinition"] and "\n---" not in part:
-                self.skipped.append(partial(self._parse_late, start, end))
+                self.skipped.append(partial(self._parse_on_demand, start, end))
                 continue
             try:
                 for parsed in builder.documents(part):
@@ -132,7 +132,7 @@ class ParsedFile:
                 if len(self.problems) > MAX_PROBLEMS:
                     return
 
-    def _parse_late(self, start: int, end: int) -> Source:
+    def _parse_on_demand(self, start: int, end: int) -> Source:
         part = without_helm_messages(self._text.content[start:end])
         try:
             return Source(
@@ -156,7 +156,7 @@ class ParsedFile:
 
 
 def as_json_values(value: object) -> Any:
-    """A copy made of JSON's types alone, without the halves of surrogate pairs, which no output can hold."""
+    """A copy that uses only JSON's types. Lone surrogates are replaced, because no output can encode them."""
     return json.loads(json.dumps(value, default=_as_json, ensure_ascii=False).encode(errors="replace"))
 
 

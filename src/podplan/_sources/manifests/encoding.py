@@ -1,4 +1,4 @@
-"""From a typed object back to plain values."""
+"""Converts a typed object back to plain values."""
 
 from functools import cache
 from typing import Any

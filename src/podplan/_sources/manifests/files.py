@@ -1,4 +1,4 @@
-"""What a path holds: manifests, charts and kustomizations."""
+"""Finds and reads the manifests, charts and kustomizations under a path."""
 
 import os
 import sys
@@ -16,7 +16,7 @@ STDIN = "<stdin>"
 
 _CHART = "Chart.yaml"
 RENDERED = " (rendered)"
-"""After a folder's name, it names what Helm or Kustomize made of it."""
+"""This suffix on a folder's name stands for the output of Helm or Kustomize for that folder."""
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _SUFFIXES = (".yaml", ".yml", ".json")
 _CHUNK_BYTES = 2**24
@@ -26,7 +26,7 @@ class Found(NamedTuple):
     what: Literal["file", "chart", "kustomization"]
     path: Path
     named: bool
-    """The user named it. What merely lies in a folder need not be a manifest."""
+    """True if the user named this path. A file that was only found in a folder need not be a manifest."""
 
 
 def find_inputs(path: Path) -> list[Found]:
@@ -63,7 +63,7 @@ def _walk(folder: Path, *, named: bool) -> Iterator[Found]:
 
 
 def file_behind(name: str) -> Path | None:
-    """For what was rendered from a folder, its kustomization or its Chart.yaml."""
+    """The Chart.yaml or kustomization file behind a name that ends in RENDERED, or else None."""
     if not name.endswith(RENDERED):
         return None
     folder = Path(name.removesuffix(RENDERED))
@@ -75,7 +75,7 @@ def _kustomization_in(folder: Path) -> Path | None:
 
 
 def _parts_of(folder: Path) -> Iterator[Path]:
-    """What a kustomization includes, and so renders in its own way."""
+    """The paths that a kustomization includes. It renders them itself, so they are not read separately."""
     file = _kustomization_in(folder) or folder
     for document in ParsedFile(Text.decode(read_file(file), str(file))).documents:
         raw = document.source.raw if isinstance(document.source.raw, dict) else {}
@@ -102,7 +102,7 @@ def read_stdin() -> bytes:
 
 
 def is_json(data: bytes) -> bool:
-    """Going by its first characters, in any encoding."""
+    """Whether the data starts like a JSON object, in any Unicode encoding."""
     return data[:4096].translate(None, b"\xef\xbb\xbf\xfe\xff\0 \t\r\n").startswith(b'{"')
 
 

@@ -1,4 +1,4 @@
-"""What Helm prints around the YAML."""
+"""Handles the messages and comments that Helm prints around the YAML."""
 
 import re
 
@@ -31,7 +31,7 @@ def without_helm_messages(text: str) -> str:
 
 
 def template_of(document: str) -> str | None:
-    """Such as `web/templates/deployment.yaml`."""
+    """The template that the document's `# Source:` comment names, such as `web/templates/deployment.yaml`."""
     comment = _TEMPLATE.search(document, 0, 2000)
     return comment[1].strip() if comment else None
 

@@ -1,4 +1,4 @@
-"""Everything that was read."""
+"""The objects that were read, with where each one came from."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -13,22 +13,22 @@ from podplan._sources.manifests.unmodelled import unmodelled_fields
 
 T = TypeVar("T", bound=Object)
 Origin = Source | Callable[[], Source] | str
-"""A source, a way to work it out, or just the name of where the object came from."""
+"""A `Source`, a function that computes one, or only the name of where the object came from."""
 
 
 @dataclass(frozen=True, eq=False)
 class Inventory:
     objects: tuple[Object, ...] = ()
-    """In input order. An id that comes again is an update."""
+    """The objects in input order. A repeated id is an update of the earlier object."""
     origins: Mapping[int, Origin] = field(default_factory=dict, repr=False)
-    """By each object's `id()`: objects compare by value, and cannot be hashed."""
+    """Each object's origin, keyed by Python's `id()`, because objects compare by value and cannot be hashed."""
     not_checked: tuple[NotChecked, ...] = ()
     warnings: tuple[str, ...] = ()
     skipped: tuple[Source | Callable[[], Source], ...] = field(default=(), repr=False)
 
     @classmethod
     def from_objects(cls, objects: Iterable[Object], origin: str) -> "Inventory":
-        """Of objects that were never text. `origin` says where they came from, such as `the live cluster`."""
+        """An inventory of objects that came from no text. `origin` names their source, such as `the live cluster`."""
         kept = tuple(objects)
         return cls(kept, dict.fromkeys(map(id, kept), origin), tuple(unmodelled_fields(kept)))
 
@@ -48,7 +48,7 @@ class Inventory:
 
     @property
     def parsed_others(self) -> tuple[Source, ...]:
-        """Those of `others` that cost nothing to look at: all but CustomResourceDefinitions."""
+        """The entries of `others` that are already parsed, which is all but the CustomResourceDefinitions."""
         return tuple(one for one in self.skipped if isinstance(one, Source))
 
     @property
@@ -60,7 +60,7 @@ class Inventory:
         return [obj for obj in self.objects if isinstance(obj, kind)]
 
     def source(self, obj: Object) -> Source:
-        """For a changed copy of an object, that of the last one with its id."""
+        """Where the object was written. A modified copy gets the source of the last object with its id."""
         origin = self.origins.get(id(obj)) or self._origins_by_name.get(obj.id, "")
         if isinstance(origin, str):
             return Source(origin, encode(obj))

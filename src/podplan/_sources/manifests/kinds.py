@@ -31,7 +31,7 @@ _OTHER_KINDS_BY_GROUP = {
 
 
 class WrongKind(Exception):
-    """No API server would know it."""
+    """No API server serves this `apiVersion` and `kind`."""
 
     def __init__(self, field: str, cause: str) -> None:
         self.field, self.cause = field, cause
@@ -43,7 +43,7 @@ def group_of(api_version: str) -> str:
 
 @lru_cache(maxsize=1024)
 def find_kind(api_version: str, kind: str) -> type[Object] | None:
-    """None if it is not modelled. A custom resource may share a name with a built-in kind."""
+    """The type for this kind, or None if it is not modelled. A custom resource may share a built-in kind's name."""
     group, known = group_of(api_version), KINDS.get(kind)
     if known is None:
         if group in _OTHER_KINDS_BY_GROUP and kind.removesuffix("List") in ("", *KINDS):

@@ -1,4 +1,4 @@
-"""Where each field of a document is written. Worked out only when someone asks."""
+"""Finds where each field of a document is written. This is computed only on demand."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -14,14 +14,14 @@ from podplan._sources.manifests.yaml_values import end_of, events, is_merge_key
 
 @dataclass(slots=True)
 class Position:
-    """Offsets of a value, from its key on if it has one. An alias's children are those of its anchor."""
+    """The offsets of a value, starting at its key if it has one. An alias has its anchor's children."""
 
     start: int
     end: int
     children: dict[str | int, "Position"] = field(default_factory=dict)
 
     def find(self, path: FieldPath) -> "Position":
-        """The field at `path`, or the nearest one around it that is written."""
+        """The field at `path`, or its nearest ancestor that is written."""
         position = self
         for step in path:
             if step not in position.children:
@@ -31,7 +31,7 @@ class Position:
 
 
 def positions(text: str, offset: int) -> Position:
-    """Of a document that has been parsed before, and that stands at `offset` in its file."""
+    """The positions in a document that has already parsed once, and that starts at `offset` in its file."""
     try:
         next_event = events(text)
         next_event(), next_event()

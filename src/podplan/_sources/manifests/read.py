@@ -27,7 +27,7 @@ def read_paths(
     namespace: str | None = None,
     version: KubeVersion | None = None,
 ) -> Inventory:
-    """Raises InputError with every problem. An object may stand in place of a path."""
+    """Reads the paths, or raises InputError with every problem. An object may be given in place of a path."""
     reader = _Reader(namespace, version, values, sets)
     for number, path in enumerate(paths, start=1):
         with reader.noting_problems():
@@ -41,22 +41,6 @@ def read_paths(
     return reader.inventory()
 
 
-def read_text(text: str, file: str, *, namespace: str | None = None, version: KubeVersion | None = None) -> Inventory:
-    reader = _Reader(namespace, version)
-    with reader.noting_problems():
-        reader.add_bytes(text.encode(errors="replace"), file)
-    return reader.inventory()
-
-
-def read_objects(
-    objects: Iterable[Mapping[str, Any]], file: str, *, namespace: str | None = None, version: KubeVersion | None = None
-) -> Inventory:
-    reader = _Reader(namespace, version)
-    for obj in objects:
-        reader.add_object(obj, file)
-    return reader.inventory()
-
-
 def read_documents(path: str | os.PathLike[str]) -> list[Source]:
     """The documents of any YAML or JSON file, manifests or not. Raises InputError if it is broken."""
     parsed = ParsedFile(Text.decode(read_file(Path(path)), os.fspath(path), on_disk=True))
@@ -67,7 +51,7 @@ def read_documents(path: str | os.PathLike[str]) -> list[Source]:
 
 class _Reader(Collector):
     def __init__(
-        self, namespace: str | None, version: KubeVersion | None, values: Sequence[str] = (), sets: Sequence[str] = ()
+        self, namespace: str | None, version: KubeVersion | None, values: Sequence[str], sets: Sequence[str]
     ) -> None:
         super().__init__(namespace, version)
         self._values, self._sets = values, sets
@@ -76,7 +60,7 @@ class _Reader(Collector):
 
     @contextmanager
     def noting_problems(self) -> Iterator[None]:
-        # Reading makes millions of containers and no cycles, so the collector of cycles would only cost time.
+        # Reading makes millions of containers and no reference cycles, so garbage collection only costs time.
         collecting = gc.isenabled()
         gc.disable()
         try:
@@ -146,5 +130,5 @@ class _Reader(Collector):
 
 
 def _is_meant_as_manifest(raw: Any) -> bool:
-    """Other tools' files have a `kind` or an `apiVersion` too, but not both, nor one beside `metadata` or `spec`."""
+    """Whether this looks like a manifest. Other tools' files may have a `kind` or an `apiVersion`, but only that."""
     return claims_to_be_an_object(raw) and len(raw.keys() & {"apiVersion", "kind", "metadata", "spec"}) > 1

@@ -8,7 +8,7 @@ from pathlib import Path
 from podplan._errors import InputError
 from podplan._kube.versions import KubeVersion
 
-_PATIENCE_SECONDS = 300
+_TIMEOUT_SECONDS = 300
 
 
 def render_chart(
@@ -34,9 +34,9 @@ def render_kustomization(folder: Path) -> bytes:
 def _run(command: list[str], subject: Path) -> bytes:
     name = f"{Path(command[0]).stem} {command[1]}"
     try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE_SECONDS)
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT_SECONDS)
     except subprocess.TimeoutExpired:
-        raise InputError.of(f"`{name}` took more than {_PATIENCE_SECONDS} s", file=str(subject)) from None
+        raise InputError.of(f"`{name}` took more than {_TIMEOUT_SECONDS} s", file=str(subject)) from None
     except (OSError, ValueError) as error:
         raise InputError.of(f"`{name}` could not be run: {error}", file=str(subject)) from None
     if done.returncode:

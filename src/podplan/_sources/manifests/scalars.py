@@ -23,7 +23,7 @@ _WRITTEN_AS_INTEGER_BELOW = 1e21
 
 
 def resolve(text: str) -> Scalar:
-    """Dates and `1:30` stay text. Raises ValueError for what JSON cannot hold."""
+    """The scalar's value. Dates and `1:30` stay text. Raises ValueError for a value that JSON cannot hold."""
     if text in _WORDS:
         return _WORDS[text]
     if text[0] not in "+-.0123456789":
@@ -41,5 +41,5 @@ def resolve(text: str) -> Scalar:
 
 
 def as_key(value: Scalar) -> str:
-    """JSON's keys are text, so `on:` becomes `"true":`."""
+    """The scalar as a map key. JSON's keys are text, so `on:` becomes `"true":`."""
     return value if isinstance(value, str) else str(value).lower()

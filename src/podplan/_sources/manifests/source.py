@@ -42,9 +42,9 @@ class Source:
     raw: Any
     """The object as it was written, with the fields that the typed one drops. Never change it."""
     passage: Passage | None = None
-    """None for what was never text, such as a live cluster's objects. Every line is then 0."""
+    """None for an object that came from no text, such as a live cluster's. Every line number is then 0."""
     prefix: FieldPath = ()
-    """Leads from the top of the passage to the object."""
+    """The path from the top of the passage to the object."""
     template: str | None = None
     """The chart's template that it was rendered from."""
     unknown_fields: tuple[UnknownField, ...] = ()
@@ -74,7 +74,7 @@ class Source:
         return original.bom + text.encode(original.encoding)
 
     def locate(self, path: FieldPath) -> int:
-        """The line of a field, or of the nearest one around it that is written."""
+        """The line of a field, or of its nearest ancestor that is written."""
         if self.passage is None:
             return 0
         whole = (*self.prefix, *path)
@@ -105,7 +105,7 @@ class Source:
 
     @cached_property
     def template_digest(self) -> str:
-        """Changes with any field of the pod template, modelled or not. Of a bare pod, with any field of its spec."""
+        """A hash of the whole pod template, including unmodelled fields. For a bare pod, it covers the spec."""
         part = self.raw
         for key in getattr(KINDS.get(self.raw.get("kind")), "template_path", ("spec",)):
             part = part.get(key) or {}

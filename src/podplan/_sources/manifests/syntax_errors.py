@@ -22,7 +22,7 @@ UNRENDERED = "an unrendered {{ }} template; give podplan the chart's folder, or 
 
 
 def explain(error: yaml.YAMLError | YamlError, document: str) -> tuple[int, str]:
-    """An offset in the document, and the cause."""
+    """The offset of the mistake in the document, and its cause."""
     offset, cause = _as_reported(error, document)
     line_start = document.rfind("\n", 0, offset) + 1
     line_end = len(document) if (end := document.find("\n", offset)) < 0 else end

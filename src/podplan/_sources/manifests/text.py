@@ -1,4 +1,4 @@
-"""A file's characters, with what it takes to write them back byte for byte."""
+"""A file's text, with the encoding and byte-order mark that are needed to write it back unchanged."""
 
 import codecs
 import json
@@ -10,7 +10,7 @@ from typing import Self
 
 from podplan._errors import InputError, Problem
 
-_GZIP_MAGIC = b"\x1f\x8b"
+GZIP_MAGIC = b"\x1f\x8b"
 _LINE_END = re.compile(r"\r\n?|\n")
 # UTF-32's little-endian mark begins with UTF-16's, so it goes first.
 _MARKS = {
@@ -29,12 +29,12 @@ class Text:
     encoding: str = "utf-8"
     bom: bytes = b""
     on_disk: bool = False
-    """`file` is a path, and `content` is all that it holds."""
+    """True if `file` is a real path and `content` is the whole of that file."""
     first_line: int = 1
 
     @classmethod
     def decode(cls, data: bytes, file: str, *, on_disk: bool = False) -> Self:
-        if data.startswith(_GZIP_MAGIC):
+        if data.startswith(GZIP_MAGIC):
             raise InputError.of("compressed; give a snapshot as --cluster FILE, and unpack anything else", file=file)
         bom = next((mark for mark in _MARKS if data.startswith(mark)), b"")
         encoding = _MARKS.get(bom) or json.detect_encoding(data)
@@ -50,7 +50,7 @@ class Text:
 
     def column_at(self, offset: int) -> int:
         start = self._line_starts[self.line_at(offset) - self.first_line]
-        # Files that were joined keep their byte-order marks, which take no room.
+        # Concatenated files keep their byte-order marks, which take up no column.
         return offset - start - self.content.count("\ufeff", start, min(offset, start + 1))
 
     def lines(self, first: int, last: int) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from podplan._kube.objects.meta import FieldPath, field_name
 
 _TOP = "apiVersion kind status"
 
-# The real fields that each type drops. A type that is not here is never searched for unknown fields.
+# These are the real fields that each type omits. Types that are not listed are not checked for unknown fields.
 _DROPPED: dict[type, str] = {
     **dict.fromkeys((pod.Pod, node.Node, policy.PodDisruptionBudget, policy.HorizontalPodAutoscaler), _TOP),
     **dict.fromkeys(workloads.Controller.__subclasses__(), _TOP),

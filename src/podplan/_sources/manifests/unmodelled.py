@@ -12,6 +12,7 @@ from podplan._sources.manifests.kinds import group_of
 
 _DEVICES = "dynamic resource allocation is not modelled"
 _AUTOSCALES = "it changes a workload's replicas, and only a HorizontalPodAutoscaler's range is checked"
+_RESIZES = "it may change pods' requests; podplan uses those that are written"
 _PROVISIONS = "it adds nodes, which podplan knows of only through --cluster"
 _GANGS = "gang scheduling is not modelled"
 _QUEUES = "it holds pods back until their queue has room, which is not modelled"
@@ -28,10 +29,7 @@ _WHY_BY_KIND = {
     ("storage.k8s.io", "CSIStorageCapacity"): "a zone's free storage is not modelled",
     ("storage.k8s.io", "VolumeAttachment"): "only volumes that pods use are counted against a node's attach limit",
     ("keda.sh", "ScaledObject"): _AUTOSCALES,
-    (
-        "autoscaling.k8s.io",
-        "VerticalPodAutoscaler",
-    ): "it may change pods' requests; podplan uses those that are written",
+    ("autoscaling.k8s.io", "VerticalPodAutoscaler"): _RESIZES,
     ("karpenter.sh", "NodePool"): _PROVISIONS,
     ("karpenter.sh", "Provisioner"): _PROVISIONS,
     ("helm.toolkit.fluxcd.io", "HelmRelease"): _INSTALLS,
@@ -42,7 +40,7 @@ _NOT_FOR_SCHEDULING = ("CustomResourceDefinition", "PodTemplate")
 
 
 def unmodelled_kind(raw: dict[str, Any], namespace: str) -> Iterator[NotChecked]:
-    """For an object of a kind that podplan has no type for."""
+    """The `notChecked` entry, if any, for an object of a kind that podplan has no type for."""
     why = _WHY_BY_KIND.get((group_of(raw["apiVersion"]), raw["kind"]))
     spec = raw.get("spec")
     if why is None and isinstance(spec, dict) and "." in raw["apiVersion"] and raw["kind"] not in _NOT_FOR_SCHEDULING:
@@ -65,7 +63,7 @@ def _placement_fields(value: Any, path: FieldPath) -> Iterator[FieldPath]:
 
 
 def unmodelled_fields(objects: Iterable[Object]) -> Iterator[NotChecked]:
-    """For objects that podplan does model. What a workload made is left to that workload's entry."""
+    """The `notChecked` entries for unmodelled fields. An object that a known kind owns is reported on its owner."""
     for obj in objects:
         spec = obj.spec if isinstance(obj, Pod) else obj.template.spec if isinstance(obj, Controller) else None
         if spec is None or not (spec.resource_claims or spec.workload_ref or spec.scheduling_group):

@@ -14,7 +14,7 @@ from podplan._sources.manifests.scalars import Scalar, as_key, resolve
 
 Span = tuple[int, int]
 INVISIBLE = "\u00a0\u2000-\u200d\u202f\u2060\u3000\ufeff"
-"""What looks like a space, or like nothing, in text copied from a web page, and is neither to YAML."""
+"""Characters that look like a space or like nothing, and are neither to YAML. Text from web pages has them."""
 
 _MISTAKEN_FOR_SPACE = re.compile(rf"^-?[{INVISIBLE}]|^[\w./-]+:[{INVISIBLE}]|^[!-~]++[{INVISIBLE}]++(?:#|$)")
 _TAG = "tag:yaml.org,2002:"
@@ -57,13 +57,13 @@ class Parsed:
     value: Any = None
     span: Span = (0, 0)
     repeated_keys: list[tuple[int, str, int]] = field(default_factory=list)
-    """Offset, key and depth."""
+    """The offset, name and depth of each key that is set twice."""
     item_spans: list[Span] = field(default_factory=list)
-    """Of the entries of a top-level `items`, if each can be parsed alone."""
+    """The spans of the entries of a top-level `items`, if each can be parsed alone."""
 
 
 class ValueBuilder:
-    """Serves one file, whose documents share their strings and one allowance for aliases."""
+    """Builds the values of one file. Its documents share their strings and one limit on alias expansion."""
 
     def __init__(self) -> None:
         self._plain: dict[str, Scalar] = {}
@@ -74,7 +74,7 @@ class ValueBuilder:
         self._last_mapping_end = 0
 
     def documents(self, text: str) -> Iterator[Parsed]:
-        """Raises YamlError, or one of PyYAML's errors."""
+        """Parses the text's documents. Raises YamlError, or one of PyYAML's errors."""
         self._next = events(text)
         while event := self._next():
             if type(event) is DocumentStartEvent:
@@ -106,10 +106,10 @@ class ValueBuilder:
         self._aliased += size
         if self._aliased > MAX_ALIASED_VALUES:
             raise _error(event, f"aliases expand to more than {MAX_ALIASED_VALUES:,} values, which is the limit")
-        self._reach(event, depth + height)
+        self._check_depth(event, depth + height)
         return value
 
-    def _reach(self, event: Any, depth: int) -> None:
+    def _check_depth(self, event: Any, depth: int) -> None:
         if depth > MAX_DEPTH:
             raise _error(event, TOO_DEEP)
         self._deepest = max(self._deepest, depth)
@@ -133,7 +133,7 @@ class ValueBuilder:
 
     def _collection(self, start: Any, depth: int) -> Any:
         if depth >= self._deepest:
-            self._reach(start, depth + 1)
+            self._check_depth(start, depth + 1)
         if type(start) is MappingStartEvent:
             return self._mapping(depth + 1)
         items, offsets = [], []
@@ -168,7 +168,7 @@ class ValueBuilder:
 
 
 def _merge(mapping: dict[str, Any], value: Any, event: Any) -> set[str]:
-    """Against YAML's own rule, kubectl lets `<<` overwrite the keys above it."""
+    """Applies a merge key. Unlike the YAML specification, kubectl lets `<<` overwrite the keys above it."""
     others = value if isinstance(value, list) else [value]
     if not all(isinstance(other, dict) for other in others):
         raise _error(event, "<< merges a map, or a list of maps")

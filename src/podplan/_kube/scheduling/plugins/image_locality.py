@@ -1,4 +1,4 @@
-"""ImageLocality: prefers a node that has the pod's images, the more so the larger and more widespread they are."""
+"""ImageLocality: prefers nodes that have the pod's images. Larger and more widespread images count for more."""
 
 from functools import cached_property
 

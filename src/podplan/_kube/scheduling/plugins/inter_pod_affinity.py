@@ -1,4 +1,4 @@
-"""InterPodAffinity: a pod's wishes about other pods, and theirs about it."""
+"""InterPodAffinity: the pod's affinity and anti-affinity to other pods, and existing pods' terms that select it."""
 
 from collections.abc import Iterator
 from functools import cached_property, partial
@@ -14,7 +14,7 @@ from podplan._kube.scheduling.reasons import MissingLabel, NoCompanion, Repelled
 
 class InterPodAffinity(Plugin):
     @cached_property
-    def _held(self) -> list[HeldTerm]:
+    def _existing_terms(self) -> list[HeldTerm]:
         return self.cluster.record(self.cls).terms_about_it()
 
     def _matching(self, *terms: Term) -> Counts:
@@ -28,45 +28,45 @@ class InterPodAffinity(Plugin):
             tallies = [self.cluster.tally(counts, term.topology_key) for term in wanted]
             may_be_first = all(self.cluster.selects(term, self.cls) for term in wanted)
             for term, tally in zip(wanted, tallies, strict=True):
-                lonely = partial(_lonely, tally, tallies if may_be_first else None)
-                yield Check("node(s) didn't match pod affinity rules", lonely, partial(_no_companion, term, tally))
+                unmet = partial(_affinity_unmet, tally, tallies if may_be_first else None)
+                yield Check("node(s) didn't match pod affinity rules", unmet, partial(_no_companion, term, tally))
         for term in self.cls.terms:
             if term.hard and term.anti:
                 tally = self.cluster.tally(self._matching(term), term.topology_key)
-                evidence = partial(self._rivals, term, tally)
+                evidence = partial(self._own_term_evidence, term, tally)
                 yield Check("node(s) didn't match pod anti-affinity rules", tally.occupied, evidence, 0)
         for term, tally in self._repelling:
-            evidence = partial(self._objectors, term, tally)
+            evidence = partial(self._existing_term_evidence, term, tally)
             yield Check("node(s) didn't satisfy existing pods anti-affinity rules", tally.occupied, evidence, 0)
 
     @cached_property
     def _repelling(self) -> list[tuple[Term, Tally]]:
         return [
             (held.term, self.cluster.tally(held.counts, held.term.topology_key))
-            for held in self._held
+            for held in self._existing_terms
             if held.term.hard and held.term.anti
         ]
 
     def skips_filter(self) -> bool:
         return not any(term.hard for term in self.cls.terms) and not any(t.occupied() for _, t in self._repelling)
 
-    def _rivals(self, term: Term, tally: Tally, node: int) -> list[Evidence]:
+    def _own_term_evidence(self, term: Term, tally: Tally, node: int) -> list[Evidence]:
         selected = self.cluster.pod_index.classes([self.cluster.incoming_query(term.query)])
         pods = self.cluster.placed_on(selected, tally.domains.around(node))
         return [(term.path, Repelled(term, tally.domains.value_of(node), tally.at(node), pods, theirs=False))]
 
-    def _objectors(self, term: Term, tally: Tally, node: int) -> list[Evidence]:
-        carriers = next(held.carriers for held in self._held if held.term is term)
+    def _existing_term_evidence(self, term: Term, tally: Tally, node: int) -> list[Evidence]:
+        carriers = next(held.carriers for held in self._existing_terms if held.term is term)
         pods = self.cluster.placed_on(carriers, tally.domains.around(node))
         rule = carriers[pods[0]] if pods else term
         return [((), Repelled(rule, tally.domains.value_of(node), tally.at(node), pods, theirs=True))]
 
     @cached_property
-    def _pulls(self) -> list[tuple[int, Tally]]:
-        """For each term that is scored, the points that one pod gives its domain, and where those pods are."""
+    def _scored_terms(self) -> list[tuple[int, Tally]]:
+        """For each scored term, the points that one matching pod gives its domain, and those pods' counts."""
         terms = [(term, self._matching(term)) for term in self.cls.terms if not term.hard]
         if terms or not self.profile.ignore_preferred_terms_of_existing_pods:
-            terms += [(held.term, held.counts) for held in self._held]
+            terms += [(held.term, held.counts) for held in self._existing_terms]
         return [
             (points, self.cluster.tally(counts, term.topology_key))
             for term, counts in terms
@@ -79,13 +79,13 @@ class InterPodAffinity(Plugin):
         return -term.weight if term.anti else term.weight
 
     def ranks(self) -> bool:
-        return bool(self._pulls)
+        return bool(self._scored_terms)
 
     def raw_scores(self, nodes: Mask) -> Levels | None:
         levels = None
-        for points, tally in self._pulls:
-            if pulls := [(points * count, holders) for count, holders in tally.current().levels.items() if count]:
-                levels = added(levels or {0: nodes}, pulls)
+        for points, tally in self._scored_terms:
+            if gains := [(points * count, holders) for count, holders in tally.current().levels.items() if count]:
+                levels = added(levels or {0: nodes}, gains)
         return levels
 
     @staticmethod
@@ -93,10 +93,13 @@ class InterPodAffinity(Plugin):
         return int(MAX_SCORE * ((raw - lowest) / (highest - lowest))) if highest > lowest else 0
 
 
-def _lonely(tally: Tally, tallies_if_own_kind: list[Tally] | None) -> Mask:
-    """The first pod of a group that wants its own kind may go to any node that has the topology key."""
+def _affinity_unmet(tally: Tally, tallies_if_self_matching: list[Tally] | None) -> Mask:
+    """The nodes that fail a required affinity term.
+
+    If no pod matches yet and the incoming pod matches its own terms, any node with the topology key passes.
+    """
     accompanied = tally.occupied()
-    if not accompanied and tallies_if_own_kind and not any(other.occupied() for other in tallies_if_own_kind):
+    if not accompanied and tallies_if_self_matching and not any(other.occupied() for other in tallies_if_self_matching):
         return ~tally.domains.labelled
     return ~accompanied
 

@@ -30,8 +30,8 @@ class NodeAffinity(Plugin):
         return None
 
     def only_nodes(self) -> set[str] | None:
-        if self.subject.pinned is not None:
-            return {self.cluster.name_of(self.subject.pinned)}
+        if self.incoming.pinned is not None:
+            return {self.cluster.name_of(self.incoming.pinned)}
         required = self.cls.spec.affinity.node_affinity.required
         if required is None or not required.node_selector_terms:
             return None
@@ -50,14 +50,14 @@ class NodeAffinity(Plugin):
                 ~self.index.matching(enforced),
                 lambda node: [((), facts) for _, facts in self._unmet_terms(enforced, node)],
             )
-        if self.subject.selected_nodes != self.index.present:
+        if self.incoming.selected_nodes != self.index.present:
             yield Check(
-                "node(s) didn't match Pod's node affinity/selector", ~self.subject.selected_nodes, self._mismatches
+                "node(s) didn't match Pod's node affinity/selector", ~self.incoming.selected_nodes, self._mismatches
             )
 
     def _mismatches(self, node: int) -> Iterator[Evidence]:
-        if self.subject.pinned is not None and node != self.subject.pinned:
-            yield (), PinnedElsewhere(self.cluster.name_of(self.subject.pinned))
+        if self.incoming.pinned is not None and node != self.incoming.pinned:
+            yield (), PinnedElsewhere(self.cluster.name_of(self.incoming.pinned))
         labels = self.index.known[node].metadata.labels
         for key, value in self.cls.spec.node_selector.items():
             if labels.get(key) != value:
@@ -86,7 +86,7 @@ class NodeAffinity(Plugin):
                         yield (*_TERMS, i, field, j), LabelMismatch(requirement, values.get(requirement.key))
 
     def score_error(self) -> str | None:
-        """Why no nodes can be ranked for this pod, if a preferred term cannot be parsed."""
+        """The PreScore error if a preferred term cannot be parsed, or else None."""
         faults = [
             f"[{i}].matchExpressions[{j}].{fault}"
             for i, term in enumerate(self.cls.spec.affinity.node_affinity.preferred)

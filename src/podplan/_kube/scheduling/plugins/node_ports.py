@@ -26,7 +26,10 @@ class NodePorts(Plugin):
 
 @contextmanager
 def ports_freed_by(cluster: Cluster, node: int, gone: Iterable[PodClass]) -> Iterator[None]:
-    """kube-scheduler keeps a node's ports as a set, so a pod that goes frees its port even if another has it too."""
+    """Frees the ports of pods that a dry run removes.
+
+    kube-scheduler keeps a node's ports as a set, so removing a pod frees its port even if another pod uses it too.
+    """
     holders, freed = cluster.pod_index.holders, []
     for cls in gone:
         for holdings in map(port_holdings, host_ports(cls, cluster.version)):

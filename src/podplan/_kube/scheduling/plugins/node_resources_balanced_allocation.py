@@ -28,7 +28,7 @@ def _score(usages: Sequence[Usage], scores_the_change: bool) -> Amount:
 
 
 def _balance(loads: Sequence[tuple[Amount, Amount]]) -> Amount:
-    """100 less the standard deviation, in percent, of the shares in use of the resources that the node has."""
+    """100 minus the standard deviation, in percent, of the utilisation of the resources that the node has."""
     shares = [(allocatable > 0, capped(used, allocatable) / divisor(allocatable)) for used, allocatable in loads]
     count: Amount = 0
     total = difference = 0.0
@@ -36,7 +36,7 @@ def _balance(loads: Sequence[tuple[Amount, Amount]]) -> Amount:
         difference += share * (1 - 2 * count)
         total += share
         count += present
-    # Two shares have a formula of their own, which rounds differently from the general one.
+    # kube-scheduler has a separate formula for two resources, which rounds differently from the general one.
     deviation = (count == 2) * abs(difference / 2)
     if len(shares) > 2:
         mean, squares = total / divisor(count), 0.0

@@ -49,7 +49,7 @@ class NodeResourcesFit(Plugin):
         return max(sizes, key=sizes.__getitem__, default=())
 
     def load_score(self) -> LoadScore:
-        # Unlike the filter, this score overlooks the new pod's pod-level requests.
+        # Unlike the filter, this score ignores the incoming pod's pod-level requests.
         requests = pod_requests(self.cls.spec, missing=NON_ZERO_DEFAULTS, pod_level=False)
         strategy = self.profile.fit_strategy
         scored = [
@@ -77,7 +77,7 @@ def _allocation_score(usages: Sequence[Usage], strategy: FitStrategy) -> Amount:
 
 
 def _along_shape(utilisation: Amount, shape: tuple[tuple[int, int], ...]) -> Amount:
-    """Straight lines between the points, each rounded towards its start; level before and after them."""
+    """Interpolates linearly between the points, rounding towards each segment's start. It is flat outside them."""
     score = shape[0][1]
     for (start, before), (end, after) in pairwise(shape):
         progress = capped((utilisation > start) * (utilisation - start), end - start)

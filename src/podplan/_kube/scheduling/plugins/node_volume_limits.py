@@ -23,7 +23,7 @@ _MIGRATED = {
     "kubernetes.io/cinder": _CINDER,
 }
 Disk = tuple[str, Hashable]
-"""A driver, and what tells the volume from its others: None for one that each pod has to itself."""
+"""A CSI driver and a volume handle. The handle is None for a volume that each pod has to itself."""
 
 
 class NodeVolumeLimits(Plugin):
@@ -59,7 +59,7 @@ class NodeVolumeLimits(Plugin):
         return next((entry.allocatable.count for entry in entries if entry.name == driver and entry.allocatable), None)
 
     def _over(self, driver: str, handles: list[Hashable], limits: dict[int, Mask]) -> Mask:
-        # Disks of all drivers, with shared ones counted twice, bound the number from above: few nodes need a look.
+        # Counting every pod's disks, of all drivers, gives an upper bound, so few nodes need an exact count.
         held = self.cluster.tally(self.cluster.pod_index.holders(ANY_DISK), None).current().levels
         over = 0
         for limit, limited in limits.items():

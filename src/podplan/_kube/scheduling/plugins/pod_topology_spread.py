@@ -26,14 +26,14 @@ _MOST_FORMS = 64
 class SpreadCounts(NamedTuple):
     rule: Spread
     counts: dict[str, int]
-    """By domain."""
+    """The number of matching pods in each domain."""
     skew: int
 
 
 class PodTopologySpread(Plugin):
     @cached_property
     def constraints(self) -> tuple[Spread, ...]:
-        """The pod's own, or else the defaults if a Service or a controller selects it."""
+        """The pod's own constraints, or else the defaults if a Service or a controller selects the pod."""
         if self.cls.spread:
             return self.cls.spread
         owner = self.cls.controller_selector or LabelSelector()
@@ -53,7 +53,7 @@ class PodTopologySpread(Plugin):
 
     def _with_every_key(self, *, hard: bool) -> Mask:
         nodes = self.index.present
-        # The system's defaults must work on clusters that have no zones.
+        # The built-in default constraints do not require their keys, as a cluster may have no zones.
         if self.cls.spread or self.profile.default_constraints is not None:
             for rule in self.constraints:
                 if rule.hard == hard:
@@ -66,9 +66,9 @@ class PodTopologySpread(Plugin):
     def _included_nodes(self, rule: Spread) -> Mask:
         nodes = self._with_every_key(hard=rule.hard)
         if rule.source.node_affinity_policy != "Ignore":
-            nodes &= self.subject.selected_nodes
+            nodes &= self.incoming.selected_nodes
         if rule.source.node_taints_policy == "Honor":
-            nodes &= ~self.subject.barred_by_taints
+            nodes &= ~self.incoming.barred_by_taints
         return nodes
 
     def _tally(self, rule: Spread, key: str | None, nodes: Mask, missing: str | None = None) -> Tally:
@@ -97,10 +97,10 @@ class PodTopologySpread(Plugin):
 
     def _scored_tally(self, rule: Spread) -> Tally:
         domains = self.index.domains(rule.topology_key)
-        # By hostname, a node is scored by its own pods, whatever its label says and whatever the policies are.
+        # For the hostname key, a node is scored by its own pods, whatever its label value and the policies.
         if rule.topology_key == HOSTNAME:
             return self._tally(rule, None, self.index.present & domains.labelled)
-        # Under the system's defaults, the pods of nodes that lack the label count against those where it is empty.
+        # With the built-in defaults, pods on nodes without the label count in the domain whose value is empty.
         return self._tally(rule, rule.topology_key, self._included_nodes(rule), "" if domains.with_value("") else None)
 
     @cached_property
@@ -122,7 +122,7 @@ class PodTopologySpread(Plugin):
             nodes.bit_count() if rule.topology_key == HOSTNAME else len(tally.domains.split(nodes))
             for rule, tally in self._soft
         ]
-        return self._crowding(nodes, sizes)
+        return self._raw_scores_with(nodes, sizes)
 
     def raw_scores_in(self, samples: NodeSamples) -> Sequence[Levels] | None:
         nodes = samples.feasible & self._scorable
@@ -137,11 +137,11 @@ class PodTopologySpread(Plugin):
                 sizes.append(range(certain, min(most, len(domains)) + 1))
         if math.prod(map(len, sizes)) > _MOST_FORMS:
             return None
-        forms = (self._crowding(nodes, chosen) for chosen in product(*sizes))
+        forms = (self._raw_scores_with(nodes, chosen) for chosen in product(*sizes))
         return list({tuple(form.items()): form for form in forms}.values())
 
-    def _crowding(self, nodes: Mask, sizes: Sequence[int]) -> Levels:
-        """`sizes` has, for each constraint, the number of domains among the nodes being scored."""
+    def _raw_scores_with(self, nodes: Mask, sizes: Sequence[int]) -> Levels:
+        """The raw scores. `sizes` has, for each constraint, the number of domains among the nodes being scored."""
         exact = {0.0: nodes} if nodes else {}
         for (rule, tally), labelled, size in zip(self._soft, self._labelled, sizes, strict=True):
             per_pod, allowance = math.log(size + 2), float(rule.source.max_skew - 1)
@@ -166,7 +166,7 @@ def _minimum(rule: Spread, tally: Tally) -> int:
 def _too_full(rule: Spread, tally: Tally, own: int) -> Mask:
     levels = tally.current().levels
     most = _minimum(rule, tally) + rule.source.max_skew - own
-    # A domain with no counted node has no pods that count. That is too many only when a dry run counts below zero.
+    # A domain with no counted node has a count of 0. That exceeds the limit only when a dry run makes it negative.
     nodes = tally.domains.labelled ^ tally.spanned if most < 0 else 0
     for count, holders in levels.items():
         if count > most:

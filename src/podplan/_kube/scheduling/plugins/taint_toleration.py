@@ -13,16 +13,16 @@ from podplan._kube.versions import Behaviour
 
 class TaintToleration(Plugin):
     def checks(self) -> Iterator[Check]:
-        if self.subject.barred_by_taints:
+        if self.incoming.barred_by_taints:
             yield Check(
                 "node(s) had untolerated taint(s)" if self.version.has(Behaviour.TAINT_NOT_NAMED) else self._name_taint,
-                self.subject.barred_by_taints,
+                self.incoming.barred_by_taints,
                 lambda node: [((), UntoleratedTaint(taint)) for taint in self._barring(node)],
             )
 
     def _barring(self, node: int) -> list[Taint]:
         taints = self.index.known[node].spec.taints
-        return [taint for taint in taints if taint.effect in HARD_EFFECTS and taint in self.subject.untolerated]
+        return [taint for taint in taints if taint.effect in HARD_EFFECTS and taint in self.incoming.untolerated]
 
     def _name_taint(self, node: int) -> str:
         taint = self._barring(node)[0]
@@ -31,7 +31,7 @@ class TaintToleration(Plugin):
     @cached_property
     def _soft_taints(self) -> Levels:
         levels = {0: EVERY_NODE}
-        for taint, nodes in self.subject.untolerated.items():
+        for taint, nodes in self.incoming.untolerated.items():
             if taint.effect == "PreferNoSchedule":
                 levels = added(levels, [(1, nodes)])
         return levels

@@ -19,7 +19,7 @@ _IN_USE_AT_FIRST = "node has pod using PersistentVolumeClaim with the same name 
 
 class VolumeRestrictions(Plugin):
     def refusal(self) -> PreFilterRejection | None:
-        for claim in self.subject.claims:
+        for claim in self.incoming.claims:
             if claim.problem and claim.declared is None and not claim.use.volume.ephemeral:
                 return PreFilterRejection(claim.problem, claim.use.path, UnusableClaim(claim.key))
         return None
@@ -43,14 +43,14 @@ class VolumeRestrictions(Plugin):
     def _exclusive(self) -> dict[str, Claim]:
         return {
             claim.name: claim
-            for claim in self.subject.claims
+            for claim in self.incoming.claims
             if claim.declared
             and "ReadWriteOncePod" in claim.declared.spec.access_modes
             and not claim.use.volume.ephemeral
         }
 
     def _claim_in_use(self) -> Mask:
-        # A dry run adjusts the number of claims in use by each mention of their names, in whatever namespace.
+        # In a dry run, kube-scheduler counts each use of a claim with the same name, whatever its namespace.
         supposed = [
             (cls.namespace, name, count) for cls, count in self.cluster.supposed.items() for name in _claim_names(cls)
         ]

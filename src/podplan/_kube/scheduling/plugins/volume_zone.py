@@ -15,7 +15,7 @@ _SUCCESSORS = {LEGACY_ZONE: ZONE, LEGACY_REGION: REGION, ZONE: ZONE, REGION: REG
 
 class VolumeZone(Plugin):
     def _bound(self) -> Iterator[tuple[Claim, PersistentVolume | None]]:
-        for claim in self.subject.claims:
+        for claim in self.incoming.claims:
             if claim.volume_name and not claim.use.volume.ephemeral:
                 yield claim, self.cluster.storage.volumes.get(claim.volume_name)
 
@@ -31,7 +31,7 @@ class VolumeZone(Plugin):
         for claim, volume in self._bound():
             if volume and not volume.metadata.labels.keys().isdisjoint(_SUCCESSORS):
                 nodes = self._reach(volume)
-                yield Check("node(s) had no available volume zone", ~nodes, partial(_far, claim, nodes))
+                yield Check("node(s) had no available volume zone", ~nodes, partial(_out_of_reach, claim, nodes))
 
     def _reach(self, volume: PersistentVolume) -> Mask:
         nodes = self.index.present
@@ -40,9 +40,9 @@ class VolumeZone(Plugin):
             if all(values):
                 own, newer = self.index.domains(key), self.index.domains(successor)
                 nodes &= union(map(own.with_value, values)) | ~own.labelled & union(map(newer.with_value, values))
-        # A node with no topology at all is taken to be in a cluster of one zone.
+        # A node with no zone or region label passes, because it is assumed to be in a single-zone cluster.
         return nodes | self.index.present & ~union(self.index.domains(key).labelled for key in _SUCCESSORS)
 
 
-def _far(claim: Claim, nodes: Mask, node: int) -> list[Evidence]:
+def _out_of_reach(claim: Claim, nodes: Mask, node: int) -> list[Evidence]:
     return [(claim.use.path, VolumeOutOfReach(claim.key, claim.volume_name, nodes))]
