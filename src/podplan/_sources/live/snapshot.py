@@ -5,9 +5,9 @@ Replicas repeat one spec, so a line of Pods lists its distinct specs, and each p
 
 import gzip
 import itertools
-import time
 import zlib
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 from typing import Annotated
@@ -20,7 +20,6 @@ from podplan._kube.objects.kinds import KINDS
 from podplan._kube.objects.meta import Object, ObjectMeta
 from podplan._kube.objects.pod import Pod, PodSpec, PodStatus, Volume
 from podplan._kube.objects.quantity import ResourceList, milli
-from podplan._servers.notices import timestamp
 from podplan._sources.live.reading import ClusterReading, Coverage
 from podplan._sources.live.visiting import Visitor, visitor_of
 from podplan._sources.manifests.inventory import Inventory
@@ -88,7 +87,7 @@ def refuse_to_replace_other_data(path: Path) -> None:
 def encode_snapshot(reading: ClusterReading) -> bytes:
     header = _Header(
         podplan_snapshot=_FORMAT_VERSION,
-        taken_at=timestamp(time.time()),
+        taken_at=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
         server_version=reading.version,
         namespace=reading.namespace,
         coverage=reading.coverage,
