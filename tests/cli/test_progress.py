@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from podplan._cli import progress
+from podplan._cli import output
 
 
 class Terminal(io.StringIO):
@@ -16,8 +16,8 @@ class Terminal(io.StringIO):
 def drawn_on(stream, monkeypatch, seconds_in):
     now = [0.0]
     monkeypatch.setattr(sys, "stderr", stream)
-    monkeypatch.setattr(progress.time, "monotonic", lambda: now[0])
-    with progress.progress_line() as report:
+    monkeypatch.setattr(output.time, "monotonic", lambda: now[0])
+    with output.progress_line() as report:
         now[0] = seconds_in
         report(2, 9, "web\x1b[2J")
     return stream.getvalue()
@@ -36,7 +36,7 @@ def test_nothing_is_drawn(monkeypatch, stream, seconds_in):
 def test_work_that_reports_nothing_shows_its_seconds(monkeypatch):
     terminal = Terminal()
     monkeypatch.setattr(sys, "stderr", terminal)
-    with progress.elapsed_line("simulating"):
+    with output.elapsed_line("simulating"):
         deadline = time.monotonic() + 60
         while not terminal.getvalue() and time.monotonic() < deadline:
             time.sleep(0.05)

@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 import podplan
 from podplan._reports.html import render
-from podplan._reports.policy import Policy
+from podplan._reports.summary import Policy
 from tests.reports.samples import CONTROLS, MARKUP, sample_report
 from tests.support.cli import EXAMPLES, invoke
 

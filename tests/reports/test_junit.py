@@ -1,7 +1,7 @@
 from xml.etree import ElementTree
 
 from podplan._reports.junit import render
-from podplan._reports.policy import Policy
+from podplan._reports.summary import Policy
 from podplan._results import Report
 from tests.reports.samples import CONTROLS, MARKUP, sample_report
 

@@ -6,8 +6,8 @@ import pytest
 from msgspec.structs import replace
 
 from conformance.plane.programs import TOOLS
-from podplan._reports.policy import Policy
 from podplan._reports.sarif import render
+from podplan._reports.summary import Policy
 from podplan._results import Location, Report
 from tests.analyses.fix.helpers import beside_a_cache
 from tests.reports.samples import CONTROLS, MARKUP, sample_report

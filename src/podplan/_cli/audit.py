@@ -2,8 +2,7 @@
 
 import click
 
-from podplan._cli.loading import load_input
-from podplan._cli.options import input_options
+from podplan._cli.options import input_options, load_input
 from podplan._cli.reporting import ReportOptions, finish, report_options
 from podplan._errors import InputError
 from podplan._sources.options import InputOptions

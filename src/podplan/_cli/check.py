@@ -2,9 +2,8 @@
 
 import click
 
-from podplan._cli.loading import load_workloads
-from podplan._cli.options import budget_option, input_options, together_option
-from podplan._cli.progress import progress_line
+from podplan._cli.options import budget_option, input_options, load_workloads, together_option
+from podplan._cli.output import progress_line
 from podplan._cli.reporting import ReportOptions, finish, report_options
 from podplan._sources.options import InputOptions
 

@@ -3,12 +3,9 @@
 import click
 
 from podplan._cli import status
-from podplan._cli.loading import load_workloads
-from podplan._cli.options import input_options, text_or_json
-from podplan._cli.output import new_page, print_document, print_page
-from podplan._cli.progress import elapsed_line
+from podplan._cli.options import input_options, load_workloads, text_or_json
+from podplan._cli.output import elapsed_line, print_answer
 from podplan._reports.explanation import draw_explanation
-from podplan._reports.json import render_json
 from podplan._sources.options import InputOptions
 
 
@@ -31,10 +28,5 @@ def command(inputs: InputOptions, pod: str, output: str) -> None:
     loaded = load_workloads(inputs)
     with elapsed_line("deciding"):
         explanation = run_explain(loaded, pod)
-    if output == "json":
-        print_document(render_json(explanation))
-    else:
-        page = new_page()
-        draw_explanation(page, explanation)
-        print_page(page)
+    print_answer(explanation, output, draw_explanation)
     click.get_current_context().exit(status.PASSED if explanation.feasible else status.FAILED)

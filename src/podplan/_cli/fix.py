@@ -9,10 +9,8 @@ import click
 from podplan._analyses.catalogue import CHECK_RULES
 from podplan._analyses.fix.result import FixPlan
 from podplan._cli import status
-from podplan._cli.loading import load_workloads
-from podplan._cli.options import budget_option, input_options, text_or_json, together_option
-from podplan._cli.output import new_page, print_document, print_page
-from podplan._cli.progress import progress_line
+from podplan._cli.options import budget_option, input_options, load_workloads, text_or_json, together_option
+from podplan._cli.output import new_page, print_document, print_page, progress_line
 from podplan._cli.reporting import config_options, project_config
 from podplan._reports.fix_plan import draw_comments, draw_diff, whole_diff
 from podplan._reports.json import render_json

@@ -1,14 +1,18 @@
-"""The flags that several commands share."""
+"""The flags that several commands share, and the loading of the input that they name."""
 
 import dataclasses
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from podplan._cli.output import elapsed_line, print_warnings, progress_line
 from podplan._sources.options import InputOptions
+
+if TYPE_CHECKING:
+    from podplan._sources.loaded import Loaded
 
 Callback = Callable[..., Any]
 Decorator = Callable[[Callback], Callback]
@@ -80,3 +84,27 @@ budget_option: Decorator = click.option(
     callback=_refuse_nan,
     help="A time limit for the whole command, in place of the default budget, which counts work.",
 )
+
+
+def load_input(inputs: InputOptions) -> "Loaded":
+    from podplan._sources.load import load
+
+    if inputs.live:
+        with progress_line() as progress:
+            loaded = load(inputs, progress)
+    else:
+        with elapsed_line("reading the input"):
+            loaded = load(inputs)
+    print_warnings(loaded.warnings)
+    return loaded
+
+
+def load_workloads(inputs: InputOptions) -> "Loaded":
+    """Loads the input, and refuses it if it holds no workload."""
+    from podplan._sources.load import require_workloads
+
+    if not inputs.paths and inputs.cluster is None and not inputs.live:
+        raise click.UsageError("Give a PATH, - for standard input, --cluster or --live.")
+    loaded = load_input(inputs)
+    require_workloads(loaded)
+    return loaded

@@ -16,8 +16,7 @@ from podplan._cli.output import new_page, print_document, print_page, print_warn
 from podplan._errors import InputError
 from podplan._reports.escape import printable
 from podplan._reports.formats import FORMATS, render
-from podplan._reports.policy import FAILING_VERDICTS, Policy
-from podplan._reports.summary import Outcome, outcome
+from podplan._reports.summary import FAILING_VERDICTS, Outcome, Policy, outcome
 from podplan._reports.text import draw_report
 from podplan._results import Report, Verdict
 from podplan._sources.options import InputOptions

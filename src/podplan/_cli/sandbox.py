@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from podplan._cli.loading import load_input
-from podplan._cli.options import input_options
+from podplan._cli.options import input_options, load_input
 from podplan._cli.output import print_warnings
 from podplan._reports.escape import printable
 from podplan._sources.options import InputOptions

@@ -1,13 +1,12 @@
 """`podplan simulate`."""
 
+from functools import partial
+
 import click
 
 from podplan._cli import status
-from podplan._cli.loading import load_workloads
-from podplan._cli.options import budget_option, input_options, text_or_json, together_option
-from podplan._cli.output import new_page, print_document, print_page
-from podplan._cli.progress import elapsed_line
-from podplan._reports.json import render_json
+from podplan._cli.options import budget_option, input_options, load_workloads, text_or_json, together_option
+from podplan._cli.output import elapsed_line, print_answer
 from podplan._reports.outcomes import draw_simulation
 from podplan._sources.options import InputOptions
 
@@ -50,12 +49,7 @@ def command(
             budget_seconds=budget,
             read=update_reader(inputs, loaded),
         )
-    if output == "json":
-        print_document(render_json(simulation))
-    else:
-        page = new_page()
-        draw_simulation(page, simulation, steps[-1] if steps else None, every_outcome=all_outcomes)
-        print_page(page)
+    print_answer(simulation, output, partial(draw_simulation, steps=steps, every_outcome=all_outcomes))
     if any(outcome.stuck for outcome in simulation.outcomes):
         click.get_current_context().exit(status.FAILED)
     click.get_current_context().exit(status.PASSED if simulation.complete else status.UNDECIDED)

@@ -5,12 +5,9 @@ from pathlib import Path
 import click
 
 from podplan._cli import status
-from podplan._cli.loading import load_workloads
-from podplan._cli.options import budget_option, input_options, text_or_json, together_option
-from podplan._cli.output import new_page, print_document, print_page
-from podplan._cli.progress import progress_line
+from podplan._cli.options import budget_option, input_options, load_workloads, text_or_json, together_option
+from podplan._cli.output import print_answer, progress_line
 from podplan._cli.reporting import config_options, project_config
-from podplan._reports.json import render_json
 from podplan._reports.sizing import draw_sizing
 from podplan._sources.options import InputOptions
 
@@ -44,12 +41,7 @@ def command(
     except OutOfBudget:
         click.echo("Not decided: the time that --budget allows ran out.", err=True)
         context.exit(status.UNDECIDED)
-    if output == "json":
-        print_document(render_json(sizing))
-    else:
-        page = new_page()
-        draw_sizing(page, sizing)
-        print_page(page)
+    print_answer(sizing, output, draw_sizing)
     if any(goal.nodes is None for goal in sizing.goals):
         context.exit(status.FAILED)
     context.exit(status.UNDECIDED if any(goal.undecided for goal in sizing.goals) else status.PASSED)

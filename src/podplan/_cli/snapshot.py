@@ -6,8 +6,7 @@ from pathlib import Path
 import click
 
 from podplan._atomic import write_atomically
-from podplan._cli.output import print_warnings
-from podplan._cli.progress import progress_line
+from podplan._cli.output import print_warnings, progress_line
 from podplan._errors import InputError
 from podplan._reports.escape import printable
 from podplan._wording import counted

@@ -39,9 +39,8 @@ def draw_explanation(page: Page, explanation: Explanation) -> None:
     if explanation.nominated:
         page.gap()
         victims = f"evict {listed(explanation.victims, 6)}, then " if explanation.victims else "wait, then "
-        page.paragraph(
-            ("Preemption: ", "warning"), f"the scheduler will {victims}place the pod on {explanation.nominated}."
-        )
+        text = f"the scheduler will {victims}place the pod on {explanation.nominated}."
+        page.paragraph(("Preemption: ", "warning"), text)
     _draw_remedies(page, explanation.remedies, "Without that" if explanation.nominated else "Smallest change")
 
 
@@ -51,9 +50,8 @@ def _draw_headline(page: Page, explanation: Explanation) -> None:
         page.paragraph(("Pending: ", "error"), f"{pod} fits on 0 of {nodes}.")
     else:
         choice = best[0] if len(best) == 1 else f"{listed(best, joiner='or')}, which tie"
-        page.paragraph(
-            ("Fits: ", "good"), f"{pod} fits on {len(explanation.feasible):,} of {nodes}, and goes to {choice}."
-        )
+        text = f"{pod} fits on {len(explanation.feasible):,} of {nodes}, and goes to {choice}."
+        page.paragraph(("Fits: ", "good"), text)
 
 
 def _grouped(nodes: Sequence[NodeDecision], *traits: Callable[[NodeDecision], Hashable]) -> list[list[NodeDecision]]:
@@ -70,14 +68,8 @@ def _grouped(nodes: Sequence[NodeDecision], *traits: Callable[[NodeDecision], Ha
 
 def _title(group: Sequence[NodeDecision]) -> list[Cell]:
     zones = {node.zone for node in group}
-    return [
-        listed((node.name for node in group), 2),
-        (group[0].zone or "" if len(zones) == 1 else counted(len(zones), "zone"), "dim"),
-    ]
-
-
-def _draw_rest(page: Page, groups: Sequence[Sequence[NodeDecision]]) -> None:
-    draw_left_out(page, sum(map(len, groups[_MOST_ROWS:])), "node")
+    where = group[0].zone or "" if len(zones) == 1 else counted(len(zones), "zone")
+    return [listed((node.name for node in group), 2), (where, "dim")]
 
 
 def _draw_scores(page: Page, explanation: Explanation, nodes: list[NodeDecision]) -> None:
@@ -95,12 +87,8 @@ def _draw_scores(page: Page, explanation: Explanation, nodes: list[NodeDecision]
     page.gap()
     page.line(("Ranked by weighted score:", "bold"))
     page.table(rows)
-    _draw_rest(page, groups)
-    level = [
-        f"{plugin} {next(iter(scores.values()))}"
-        for plugin, scores in explanation.scores.items()
-        if plugin not in varying
-    ]
+    draw_left_out(page, sum(map(len, groups[_MOST_ROWS:])), "node")
+    level = [f"{name} {min(scores.values())}" for name, scores in explanation.scores.items() if name not in varying]
     if level:
         page.paragraph("  ", (f"The same on every node: {', '.join(level)}.", "dim"))
 
@@ -128,7 +116,7 @@ def _draw_excluded(page: Page, nodes: list[NodeDecision], *, all_nodes: bool) ->
         example = f"e.g. {first.name}: " if any(node.objections != first.objections for node in group) else ""
         rows += _objection_rows(_title(group), first.objections, example)
     page.table(rows)
-    _draw_rest(page, groups)
+    draw_left_out(page, sum(map(len, groups[_MOST_ROWS:])), "node")
 
 
 def _objection_rows(title: list[Cell], objections: Sequence[Objection], lead: str = "") -> list[list[Cell]]:

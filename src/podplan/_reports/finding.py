@@ -2,18 +2,26 @@
 
 import re
 from collections.abc import Sequence
+from itertools import groupby
 
 from podplan._analyses.catalogue import AUDIT_RULES
-from podplan._reports.page import Page, Style
+from podplan._reports.page import Cell, Page, Style
 from podplan._reports.picture import draw_picture
-from podplan._reports.steps import draw_steps
 from podplan._reports.summary import fix_notes, how_often, place, same_cause_note, speaker
-from podplan._results import Evidence, Fix, Result
+from podplan._results import Evidence, Fix, Result, TraceStep
+from podplan._wording import counted, listed
 
 _MOST_EXCERPT_LINES = 10
 _MOST_EXCERPTS = 4
 _LONGEST_EXCERPT_LINE = 160
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
+_DEPLOY = "deploy"
+_FIRST_ROWS = 7
+_LAST_ROWS = 9
+_SHORTEST_FOLD = 3
+_STEPS_TOLD_IN_FULL = 8
+# These actions follow from the others, so a long trace omits them. Placements and deletions decide a run.
+_ROUTINE = frozenset(("scale-up", "scale-down", "create", "ready", "choose", "gone"))
 
 
 def draw_finding(page: Page, result: Result, same_cause: Sequence[Result], *, brief: bool = False) -> None:
@@ -47,7 +55,7 @@ def _draw_details(page: Page, result: Result) -> None:
     only_deploy = all(step.stage == "deploy" for step in result.trace)
     if result.trace and not (only_deploy and result.verdict == "always"):
         _heading(page, "How they get there")
-        draw_steps(page, result.trace, spell_out_deploy=only_deploy)
+        _draw_steps(page, result.trace, spell_out_deploy=only_deploy)
     if result.scheduler_message:
         _heading(page, f"{speaker(result.scheduler_message)} says")
         page.paragraph("    ", result.scheduler_message)
@@ -88,3 +96,48 @@ def _draw_excerpt(page: Page, evidence: Evidence, workload: str) -> None:
 def _clipped(line: str) -> str:
     """Shortens a long line. Minified JSON can put a whole manifest on one line."""
     return line if len(line) <= _LONGEST_EXCERPT_LINE else line[:_LONGEST_EXCERPT_LINE] + "..."
+
+
+def _draw_steps(page: Page, trace: tuple[TraceStep, ...], *, spell_out_deploy: bool) -> None:
+    rows: list[list[Cell]] = []
+    for stage, run in groupby(trace, key=lambda step: step.stage):
+        steps = list(run)
+        texts = [_deploy_summary(steps)] if stage == _DEPLOY and not spell_out_deploy else _folded(_decisive(steps))
+        rows += [[(stage if position == 0 else "", "dim"), text] for position, text in enumerate(texts)]
+    if len(rows) > _FIRST_ROWS + _LAST_ROWS + 1:
+        left_out = counted(len(rows) - _FIRST_ROWS - _LAST_ROWS, "more step")
+        rows[_FIRST_ROWS:-_LAST_ROWS] = [["", (f"... {left_out} (-o json and -o html have them all)", "dim")]]
+    page.table(rows, indent=4)
+
+
+def _decisive(steps: list[TraceStep]) -> list[TraceStep]:
+    """The steps worth showing. A final `create` step is kept, because it makes the pod that finds no node."""
+    routine = _ROUTINE if len(steps) > _STEPS_TOLD_IN_FULL else ("choose",)
+    last = steps[-1] if steps[-1].action == "create" else None
+    return [step for step in steps if step.action not in routine or step is last] or steps
+
+
+def _deploy_summary(steps: list[TraceStep]) -> str:
+    placed = [group for step in steps for group in step.pods if group.node is not None]
+    pods = sum(group.count for group in placed)
+    if pods <= 0:
+        return steps[-1].text
+    nodes = len({group.node for group in placed})
+    return f"{counted(pods, 'pod')} {'is' if pods == 1 else 'are'} placed on {counted(nodes, 'node')}"
+
+
+def _folded(steps: list[TraceStep]) -> list[str]:
+    texts = []
+    for _, run in groupby(
+        steps,
+        key=lambda step: (step.action, step.workload, max((group.revision for group in step.pods), default=step.text)),
+    ):
+        first, *rest = run
+        if len(rest) + 1 < _SHORTEST_FOLD:
+            texts += [step.text for step in (first, *rest)]
+            continue
+        places = [group.node for step in rest for group in step.pods if group.node and group.count > 0]
+        nodes = dict.fromkeys(places or (step.node for step in rest if step.node))
+        pods = sum(abs(group.count) for step in rest for group in step.pods if group.count < 0) or len(rest)
+        texts.append(f"{first.text}, then {pods:,} more{f' on {listed(nodes)}' if nodes else ''}")
+    return texts

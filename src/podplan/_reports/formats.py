@@ -6,7 +6,7 @@ imported only when it is asked for.
 
 import importlib
 
-from podplan._reports.policy import Policy
+from podplan._reports.summary import Policy
 from podplan._results import Report
 
 FORMATS = ("text", "json", "sarif", "junit", "html")

@@ -13,7 +13,7 @@ import msgspec
 from podplan._analyses.catalogue import CHECK_RULES, RULES, VERDICTS
 from podplan._reports import summary
 from podplan._reports.escape import printable
-from podplan._reports.policy import Policy
+from podplan._reports.summary import Policy
 from podplan._results import Evidence, Picture, Report, Result, TraceStep
 
 _OPEN_FINDINGS = 3
@@ -31,11 +31,7 @@ class _Cell:
 
 def render(report: Report, policy: Policy) -> str:
     shown = summary.all_findings(report, policy)
-    anchors = {
-        id(result): number
-        for number, finding in enumerate(shown, 1)
-        for result in (finding.result, *finding.same_cause)
-    }
+    anchors = {id(one): number for number, (first, rest) in enumerate(shown, 1) for one in (first, *rest)}
     assets = files(__package__) / "templates"
     style, script, page = ((assets / f"report.{suffix}").read_text("utf-8") for suffix in ("css", "js", "html"))
     environment = jinja2.Environment(

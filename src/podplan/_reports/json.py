@@ -2,7 +2,7 @@
 
 import msgspec
 
-from podplan._reports.policy import Policy
+from podplan._reports.summary import Policy
 from podplan._results import Record, Report
 
 

@@ -6,8 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from podplan._reports.escape import printable
 from podplan._reports.finding import draw_finding
 from podplan._reports.page import Page
-from podplan._reports.policy import Policy
-from podplan._reports.summary import findings
+from podplan._reports.summary import Policy, findings
 from podplan._results import Report, Result
 
 _COUNTED_TAGS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}

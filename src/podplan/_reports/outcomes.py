@@ -15,7 +15,7 @@ _MOST_WORKLOAD_ROWS = 50
 _MOST_ZONE_COLUMNS = 6
 
 
-def draw_simulation(page: Page, simulation: Simulation, last_step: str | None, *, every_outcome: bool) -> None:
+def draw_simulation(page: Page, simulation: Simulation, *, steps: tuple[str, ...], every_outcome: bool) -> None:
     outcomes = sorted((one for one in simulation.outcomes if not one.mirrored), key=lambda one: not one.stuck)
     for number, outcome in enumerate(outcomes[:_MOST_OUTCOMES], start=1):
         page.gap()
@@ -27,7 +27,7 @@ def draw_simulation(page: Page, simulation: Simulation, last_step: str | None, *
     draw_left_out(page, len(outcomes) - _MOST_OUTCOMES, "outcome")
     draw_caveats(page, simulation.assumptions, simulation.not_checked)
     page.gap()
-    what = f"`{last_step}`" if last_step else "the deploy"
+    what = f"`{steps[-1]}`" if steps else "the deploy"
     stuck = sum(outcome.stuck for outcome in outcomes)
     if not every_outcome:
         text = f"{what} {'never finishes' if stuck else 'finishes'} in this run. --all gives every outcome."

@@ -11,8 +11,7 @@ from urllib.parse import quote
 from podplan._analyses.catalogue import RULES
 from podplan._analyses.rule import Rule
 from podplan._reports.escape import printable
-from podplan._reports.policy import Policy
-from podplan._reports.summary import FindingGroup, all_findings, fix_notes, how_often, same_cause_note, speaker
+from podplan._reports.summary import FindingGroup, Policy, all_findings, fix_notes, how_often, same_cause_note, speaker
 from podplan._results import Fix, Location, Replacement, Report, Result
 from podplan._sources.manifests.files import file_behind
 

@@ -40,6 +40,5 @@ def _nodes(goal: Goal) -> Cell:
 
 def _set_by(goal: Goal) -> str:
     limits = goal.unmet or goal.set_by
-    return (
-        listed(dict.fromkeys(f"{one.workload} [{one.rule}]" for one in limits), 3) or "the least: a node in each zone"
-    )
+    names = dict.fromkeys(f"{one.workload} [{one.rule}]" for one in limits)
+    return listed(names, 3) or "the least: a node in each zone"

@@ -1,16 +1,38 @@
-"""The parts of a report that all formats share: its findings, its outcome and its tally."""
+"""What all formats of a report share: which results fail the command, the findings, the outcome and the tally."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from podplan._reports.policy import FAILING_VERDICTS, Policy
-from podplan._results import Fix, Location, Report, Result
+from podplan._results import Fix, Location, Report, Result, Verdict
 from podplan._wording import counted, listed
 
 Outcome = Literal["Interrupted", "Failed", "Undecided", "Passed"]
+FAILING_VERDICTS: tuple[Verdict, ...] = ("always", "possible", "unguarded")
+"""The verdicts that can fail the command, strongest first."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy:
+    fail_on: Verdict = "possible"
+    strict: bool = False
+
+    def fails(self, result: Result) -> bool:
+        counted = FAILING_VERDICTS[: FAILING_VERDICTS.index(self.fail_on) + 1]
+        return self._gates(result) and result.verdict in counted
+
+    def undecided(self, result: Result) -> bool:
+        """Whether the result is `unknown` for a rule that could have failed the command."""
+        return self._gates(result) and result.verdict == "unknown"
+
+    def fails_report(self, report: Report) -> bool:
+        return any(map(self.fails, report.results)) or (self.strict and bool(report.not_checked))
+
+    def _gates(self, result: Result) -> bool:
+        return result.suppressed is None and (result.level == "error" or self.strict)
 
 
 class FindingGroup(NamedTuple):
@@ -26,11 +48,7 @@ def is_finding(result: Result, policy: Policy) -> bool:
 
 def findings(report: Report, policy: Policy, *, suppressed: bool = False) -> list[FindingGroup]:
     """The findings to show, worst first. With `suppressed`, those that waivers and the baseline hide."""
-    found = [
-        result
-        for result in report.results
-        if is_finding(result, policy) and (result.suppressed is not None) == suppressed
-    ]
+    found = [one for one in report.results if is_finding(one, policy) and (one.suppressed is not None) == suppressed]
     leaders = {(result.workload, result.rule): result for result in found if result.same_cause_as is None}
     followers: dict[tuple[str, str], list[Result]] = defaultdict(list)
     shown = []

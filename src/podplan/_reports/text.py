@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 from podplan._reports.finding import draw_finding
 from podplan._reports.page import Cell, Page, Style
-from podplan._reports.policy import Policy
-from podplan._reports.summary import Outcome, findings, outcome, tally
+from podplan._reports.summary import Outcome, Policy, findings, outcome, tally
 from podplan._results import NotChecked, Report, Result, ZoneCounts
 from podplan._wording import counted, listed
 
@@ -32,16 +31,17 @@ def draw_report(page: Page, report: Report, policy: Policy) -> None:
         draw_finding(page, finding, same_cause, brief=position >= _FINDINGS_IN_FULL)
     if len(shown) > _FINDINGS_IN_FULL:
         page.gap()
-        page.paragraph(
-            "", (f"Findings after the first {_FINDINGS_IN_FULL} are in brief; --workload ID shows one in full.", "dim")
-        )
+        note = f"Findings after the first {_FINDINGS_IN_FULL} are in brief; --workload ID shows one in full."
+        page.paragraph("", (note, "dim"))
     for result in report.results:
         if result.verdict == "unknown":
             page.gap()
             page.line((f"unknown[{result.rule}]", "warning"), " ", (result.workload, "bold"))
             page.paragraph("  ", result.message)
     _draw_unguarded(page, [result for result in active if result.verdict == "unguarded" and not policy.fails(result)])
-    _draw_growth(page, active)
+    safe = (one for one in active if one.verdict in ("never", "unguarded"))
+    grown = (f"{one.workload} ({one.rule}): {one.message}" for one in safe if one.capacity == "fits-after-growth")
+    page.bullets(("Needs the autoscaler:", "bold"), grown)
     _draw_zones(page, report.zones)
     draw_caveats(page, report.assumptions, report.not_checked)
     page.gap()
@@ -70,24 +70,12 @@ def _draw_unguarded(page: Page, results: list[Result]) -> None:
         page.paragraph(("unguarded: ", "bold"), f"only scores prevent {parts}. Other load on the nodes can undo that.")
 
 
-def _draw_growth(page: Page, results: list[Result]) -> None:
-    page.bullets(
-        ("Needs the autoscaler:", "bold"),
-        (
-            f"{result.workload} ({result.rule}): {result.message}"
-            for result in results
-            if result.capacity == "fits-after-growth" and result.verdict in ("never", "unguarded")
-        ),
-    )
-
-
 def _draw_zones(page: Page, counts: Sequence[ZoneCounts]) -> None:
     zones = sorted({zone for entry in counts for zone in entry.replicas})
     if not zones:
         return
-    rows: list[list[Cell]] = [
-        [(title, "bold") for title in ("Replicas by zone", *(zone or "(no zone)" for zone in zones))]
-    ]
+    titles = ("Replicas by zone", *(zone or "(no zone)" for zone in zones))
+    rows: list[list[Cell]] = [[(title, "bold") for title in titles]]
     rows += [[entry.workload, *(str(entry.replicas.get(zone, 0)) for zone in zones)] for entry in counts]
     page.gap()
     page.table(rows, indent=0)

@@ -3,13 +3,14 @@
 import time
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
 
-Json = dict[str, Any]
+from podplan._kube.apiserver.json_defaults import Json as Json
+from podplan._servers.fields import unless_empty
 
 
-def timestamp(seconds: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+def timestamp(seconds: float | None = None) -> str:
+    """The time as the API writes it; by default, the present."""
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() if seconds is None else seconds))
 
 
 def seconds_of(stamp: str) -> float:
@@ -21,8 +22,7 @@ def event(about: Json, type_: str, reason: str, message: str, component: str, no
     meta = about["metadata"]
     subject = {"apiVersion": about["apiVersion"], "kind": about["kind"]}
     subject |= {key: meta[key] for key in ("namespace", "name", "uid", "resourceVersion") if key in meta}
-    if field_path:
-        subject["fieldPath"] = field_path
+    subject |= unless_empty(fieldPath=field_path)
     stamp = timestamp(now)
     return {
         "apiVersion": "v1",
@@ -53,7 +53,7 @@ def condition_of(obj: Json, type_: str) -> Json | None:
     return next((each for each in (obj.get("status") or {}).get("conditions") or () if each.get("type") == type_), None)
 
 
-def with_condition(conditions: Sequence[Json] | None, condition: Json, now: float) -> list[Json]:
+def with_condition(conditions: Sequence[Json] | None, condition: Json, now: float | None = None) -> list[Json]:
     """The conditions, with this one added or replaced. `lastTransitionTime` changes only if its status does."""
     result = list(conditions or ())
     for index, old in enumerate(result):
@@ -65,8 +65,7 @@ def with_condition(conditions: Sequence[Json] | None, condition: Json, now: floa
 
 
 def pod_condition(type_: str, status: bool, reason: str = "", message: str = "") -> Json:
-    condition: Json = {"type": type_, "status": str(status), "lastProbeTime": None}
-    return condition | {key: text for key, text in (("reason", reason), ("message", message)) if text}
+    return {"type": type_, "status": str(status), "lastProbeTime": None} | unless_empty(reason=reason, message=message)
 
 
 def unschedulable(message: str) -> Json:

@@ -149,3 +149,17 @@ def test_a_snapshot_agrees_with_a_plain_count(tmp_path):
     assert named("current-skew") == skewed != set()
     assert named("one-zone") == lone != set()
     assert {result.rule for result in report.results} == {"current-skew", "one-zone", "no-spread"}
+
+
+def test_the_pods_that_a_node_owns_can_be_named_by_their_former_id(tmp_path):
+    (node,) = nodes(1)
+    name = node["metadata"]["name"]
+    spec = {"nodeName": name, "containers": [{"name": "app", "image": "app"}]}
+    pod = b.resource("v1", "Pod", "static", "default", spec=spec)
+    owner = {"apiVersion": "v1", "kind": "Node", "name": name, "uid": "1", "controller": True}
+    pod["metadata"]["ownerReferences"] = [owner]
+    cluster = write_yaml(tmp_path / "cluster.yaml", node, pod)
+
+    result = invoke("audit", "--cluster", cluster, "--workload", f"Node/default/{name}", "-o", "json")
+
+    assert [row["workload"] for row in json.loads(result.stdout)["zones"]] == ["Pod/default/static"]

@@ -1,26 +1,39 @@
 """Asks the audit's rules, and turns their hits into a report."""
 
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 
-from podplan._analyses.audit.fleet import Fleet
-from podplan._analyses.audit.hit import Hit
-from podplan._analyses.audit.picture import picture
-from podplan._analyses.audit.rules import (
-    FINDERS,
-)
+from podplan._analyses.audit.fleet import Fleet, Hit
+from podplan._analyses.audit.rules import FINDERS
 from podplan._analyses.names import full_id
 from podplan._analyses.rule import Rule
 from podplan._errors import InputError
-from podplan._kube.objects.meta import field_name
-from podplan._results import Evidence, Location, NotChecked, Report, Result, ZoneCounts
+from podplan._kube.controllers.node_lifecycle import node_status
+from podplan._kube.objects.meta import Object, field_name
+from podplan._kube.objects.pod import Pod
+from podplan._kube.ownership import parent_id
+from podplan._results import (
+    LARGEST_MAP,
+    Evidence,
+    Location,
+    NodeView,
+    NotChecked,
+    Picture,
+    PodGroup,
+    PodPhase,
+    Report,
+    Result,
+    ZoneCounts,
+)
 from podplan._sources.clusters.assumed import AssumedCluster
 from podplan._sources.loaded import Loaded
-from podplan._wording import counted
+from podplan._wording import counted, natural_order
 
 
 def run_audit(loaded: Loaded, *, only: Collection[str] = (), workloads: Collection[str] = ()) -> Report:
     """`only` names rules, and `workloads` ids; empty means all. Raises InputError for an id that is not there."""
-    workloads = [full_id(name, (*loaded.cluster.objects, *loaded.manifests.objects)) for name in workloads]
+    objects = (*loaded.cluster.objects, *loaded.manifests.objects)
+    workloads = [one for name in workloads for one in _static_pods(name, objects) or [full_id(name, objects)]]
     fleet = Fleet(loaded, workloads)
     missing = set(workloads) - {workload.id for workload in fleet.audited}
     if missing and (missing := missing - {obj.id for obj in fleet.objects}):
@@ -35,10 +48,15 @@ def run_audit(loaded: Loaded, *, only: Collection[str] = (), workloads: Collecti
     return Report(
         results=tuple(results),
         zones=tuple(_zone_counts(fleet)),
-        deployed=picture(fleet),
+        deployed=_picture(fleet),
         assumptions=tuple(_assumptions(fleet)),
         not_checked=tuple(_not_checked(fleet)),
     )
+
+
+def _static_pods(name: str, objects: Sequence[Object]) -> list[str]:
+    """The ids of the pods that a Node owns, which podplan 0.1 audited under the name `Node/namespace/name`."""
+    return [obj.id for obj in objects if parent_id(obj) == name] if name.startswith("Node/") else []
 
 
 def _result(fleet: Fleet, rule: Rule, hit: Hit) -> Result:
@@ -86,3 +104,29 @@ def _assumptions(fleet: Fleet) -> Iterator[str]:
     yield from loaded.assumptions
     if len(fleet.zones) < 2 and any(any(fleet.running(workload)) for workload in fleet.audited):
         yield f"The nodes are in {counted(len(fleet.zones), 'zone')}, so one-zone was not asked."
+
+
+def _picture(fleet: Fleet) -> Picture | None:
+    """Where the audited pods are, for the report's map. It is None if nothing runs, or the nodes are too many."""
+    if len(fleet.nodes) > LARGEST_MAP:
+        return None
+    counts = Counter(
+        (workload.id, pod.spec.node_name or None, _phase(pod))
+        for workload in fleet.audited
+        for pod in workload.pods
+        if pod.spec.node_name in fleet.nodes or not pod.spec.node_name
+    )
+    pods = tuple(
+        PodGroup(workload=workload, revision=0, node=node, phase=phase, count=count)
+        for (workload, node, phase), count in counts.items()
+    )
+    ordered = (fleet.nodes[name] for name in sorted(fleet.nodes, key=natural_order))
+    nodes = tuple(NodeView(name=node.name, zone=node.zone, status=node_status(node)) for node in ordered)
+    return Picture(nodes=nodes, pods=pods) if any(group.node for group in pods) else None
+
+
+def _phase(pod: Pod) -> PodPhase:
+    if not pod.spec.node_name:
+        return "pending"
+    # A pod that was written by hand has no conditions.
+    return "ready" if pod.is_ready or not pod.status.conditions else "bound"

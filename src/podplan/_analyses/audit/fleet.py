@@ -1,27 +1,124 @@
-"""All that the audit's rules look at, indexed once."""
+"""What the audit's rules read: the workloads, their placement rules and the nodes. A rule answers with hits."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal, NamedTuple
 
-from podplan._analyses.audit.placement_rule import PlacementRule, placement_rules
-from podplan._analyses.audit.workloads import AuditedWorkload, gather_workloads
 from podplan._kube.apiserver.admission.admit import Admission, Refused
 from podplan._kube.cluster.masks import Mask, union
 from podplan._kube.cluster.pod_class import PodClass, PodClasses
 from podplan._kube.cluster.queries import Label, PodQuery, namespace_label
 from podplan._kube.cluster.state import Cluster
 from podplan._kube.controllers.templates import pod_from, revision_hash
-from podplan._kube.objects.meta import Object
+from podplan._kube.objects.kinds import kind_of
+from podplan._kube.objects.labels import MIRROR_POD
+from podplan._kube.objects.meta import FieldPath, LabelSelector, Object
 from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.selectors import tolerates
+from podplan._kube.objects.workloads import Controller
+from podplan._kube.ownership import Ownership
 from podplan._kube.scheduling.scheduler import Scheduler
 from podplan._sources.loaded import Loaded
 from podplan._sources.manifests.source import Source
 
 NO_ZONE = ""
+
+
+@dataclass(eq=False)
+class AuditedWorkload:
+    """A controller; the pods of an owner that is not in the input; or bare pods that are replicas of each other."""
+
+    id: str
+    obj: Controller | Pod
+    """The controller's last version in the input, or one of the pods if there is no controller."""
+    earliest: Controller | Pod
+    """The first version in the input, which is the one that runs if `obj` is an update."""
+    pods: list[Pod] = field(default_factory=list)
+    """The pods that are neither finished nor terminating."""
+
+    @property
+    def is_replicated(self) -> bool:
+        """Whether its pods stand in for each other, so that it matters how they are spread."""
+        kind = kind_of(self.id)
+        return not (kind.per_node or kind.finishes)
+
+    @property
+    def replicas(self) -> int:
+        for obj in (self.obj, self.earliest):
+            if isinstance(obj, Controller) and obj.replicas is not None:
+                return obj.replicas
+        return len(self.pods) or 1
+
+    @property
+    def written_labels(self) -> dict[str, str]:
+        """Its pods' labels, less those that a controller adds."""
+        return (self.obj if isinstance(self.obj, Pod) else self.obj.template).metadata.labels
+
+    @property
+    def spec_path(self) -> tuple[str, ...]:
+        """Where the pod's spec is written."""
+        return ("spec",) if isinstance(self.obj, Pod) else (*self.obj.template_path, "spec")
+
+
+def gather_workloads(objects: Sequence[Object], ownership: Ownership) -> list[AuditedWorkload]:
+    workloads: dict[Hashable, AuditedWorkload] = {}
+    for obj in objects:
+        if isinstance(obj, Controller) and not ownership.owner_of(obj) and not obj.is_finished:
+            workloads.setdefault(obj.id, AuditedWorkload(obj.id, obj, obj)).obj = obj
+    for pod in {obj.id: obj for obj in objects if isinstance(obj, Pod)}.values():
+        if pod.is_finished or pod.is_terminating or MIRROR_POD in pod.metadata.annotations:
+            continue
+        owner = ownership.owner_of(pod)
+        key = owner or _likeness(pod)
+        if key not in workloads:
+            workloads[key] = AuditedWorkload(owner or pod.id, pod, pod)
+        workloads[key].pods.append(pod)
+    return list(workloads.values())
+
+
+def _likeness(pod: Pod) -> Hashable:
+    if not pod.metadata.labels:
+        return pod.id
+    images = tuple(container.image for container in pod.spec.containers)
+    return pod.namespace, frozenset(pod.metadata.labels.items()), images
+
+
+class PlacementRule(NamedTuple):
+    """A spread constraint or a pod affinity term, in one form."""
+
+    kind: Literal["spread constraint", "anti-affinity term", "affinity term"]
+    hard: bool
+    topology_key: str
+    selector: LabelSelector | None
+    """The selector as it is written."""
+    query: PodQuery
+    """The selector as the scheduler applies it, with `matchLabelKeys`."""
+    path: FieldPath
+    """The path from the pod's spec to the mapping that holds `topologyKey`."""
+
+
+def placement_rules(written: PodClass, admitted: PodClass) -> list[PlacementRule]:
+    rules = [
+        PlacementRule("spread constraint", own.hard, own.topology_key, own.source.label_selector, own.query, own.path)
+        for own in written.spread
+    ]
+    applied = {term.path: term.query for term in admitted.terms}
+    rules += (
+        PlacementRule(
+            "anti-affinity term" if term.anti else "affinity term",
+            term.hard,
+            term.topology_key,
+            term.query.selector,
+            applied[term.path],
+            term.path if term.hard else (*term.path, "podAffinityTerm"),
+        )
+        for term in written.terms
+    )
+    return rules
 
 
 class Fleet:
@@ -33,7 +130,7 @@ class Fleet:
         self._manifest_ids = {obj.id for obj in loaded.manifests.objects}
         self._from_manifests = set(map(id, loaded.manifests.objects))
         self._named = named
-        self._cluster_is_setting = any(workload.obj.id in self._manifest_ids for workload in self.workloads)
+        self._manifests_have_workloads = any(workload.obj.id in self._manifest_ids for workload in self.workloads)
         self.audited = [each for each in self.workloads if each.id in named or self.in_scope(each.obj)]
         settings = [obj for obj in self.objects if not isinstance(obj, Pod)]
         self.nodes: dict[str, Node] = {}
@@ -55,13 +152,13 @@ class Fleet:
             return obj.id in self._named
         if obj.id in self._manifest_ids:
             return True
-        return not self._cluster_is_setting and self.loaded.namespace in (None, obj.namespace)
+        return not self._manifests_have_workloads and self.loaded.namespace in (None, obj.namespace)
 
     def source(self, obj: Object) -> Source:
         return (self.loaded.manifests if id(obj) in self._from_manifests else self.loaded.cluster).source(obj)
 
     def pod_class(self, workload: AuditedWorkload) -> PodClass:
-        """What its next pod will be like."""
+        """The class of the workload's next pod, after admission."""
         return self._classes[workload]
 
     def rules(self, workload: AuditedWorkload) -> list[PlacementRule]:
@@ -72,13 +169,11 @@ class Fleet:
 
     def selected_by(self, query: PodQuery) -> Iterator[AuditedWorkload]:
         groups = ([self._by_label.get(label, []) for label in anchor] for anchor in query.anchors())
-        fewest: Sequence[list[AuditedWorkload]] = min(
-            groups, key=lambda lists: sum(map(len, lists)), default=[self.workloads]
-        )
+        fewest = min(groups, key=lambda lists: sum(map(len, lists)), default=[self.workloads])
         return (workload for listed in fewest for workload in listed if self.selects(query, workload))
 
     def running(self, workload: AuditedWorkload) -> Iterator[Pod]:
-        """Its pods that are on a known node."""
+        """The workload's pods that are on a known node."""
         return (pod for pod in workload.pods if pod.spec.node_name in self.nodes)
 
     def by_zone(self, workload: AuditedWorkload) -> Counter[str]:
@@ -88,16 +183,15 @@ class Fleet:
         return Counter(self._zone_of[pod.spec.node_name] for pod in running)
 
     def allowed_nodes(self, workload: AuditedWorkload) -> Mask:
-        """Those that its node selector, node affinity and tolerations allow."""
+        """The nodes that the workload's node selector, node affinity and tolerations allow."""
         index, spec = self.cluster.node_index, self._classes[workload].spec
         barred = union(
             nodes
             for taint, nodes in index.tainted.items()
             if taint.effect != "PreferNoSchedule" and not tolerates(spec.tolerations, taint)
         )
-        return (
-            index.labelled(spec.node_selector.items()) & index.matching(spec.affinity.node_affinity.required) & ~barred
-        )
+        selected = index.labelled(spec.node_selector.items()) & index.matching(spec.affinity.node_affinity.required)
+        return selected & ~barred
 
     @cached_property
     def nodes_by_zone(self) -> list[Mask]:
@@ -125,3 +219,19 @@ class Fleet:
         self._rules[workload] = placement_rules(classes.of(pod), cls)
         for label in (namespace_label(cls.namespace), *cls.labels.items()):
             self._by_label[label].append(workload)
+
+
+class Hit(NamedTuple):
+    """One thing that a rule has found."""
+
+    workload: str
+    message: str
+    obj: Object
+    """The object to point at."""
+    path: FieldPath = ()
+    note: str = ""
+    """The text shown beside the lines at `path`. Without it, the result has a location and no excerpt."""
+
+    @classmethod
+    def in_pod_spec(cls, workload: AuditedWorkload, message: str, path: FieldPath = (), note: str = "") -> "Hit":
+        return cls(workload.id, message, workload.obj, (*workload.spec_path, *path), note)

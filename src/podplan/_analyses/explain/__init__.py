@@ -1,1 +1,1 @@
-"""One scheduling decision, node by node, and the smallest change that would turn a refusal round."""
+"""`podplan explain`: one scheduling decision, node by node, and the smallest change that would let the pod fit."""

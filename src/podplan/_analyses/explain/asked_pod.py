@@ -1,24 +1,26 @@
-"""Finds the pod that `--pod` means."""
+"""Finds the pod that `--pod` means: one that is waiting, or the next that a workload would make."""
 
 import difflib
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from podplan._analyses.explain.changes import with_node_affinity
+from podplan._analyses.explain.current_cluster import CurrentCluster
 from podplan._analyses.names import full_id
 from podplan._engine.initial_state import new_workload
 from podplan._engine.workloads.registry import controller_of
 from podplan._errors import InputError
 from podplan._kube.apiserver.admission.admit import Admission
-from podplan._kube.controllers.templates import (
-    claims_from,
-    controller_selector,
-    ephemeral_claims,
-    pod_from,
-    revision_hash,
-)
-from podplan._kube.objects.meta import Object, ObjectMeta
+from podplan._kube.cluster.masks import mask_of, members
+from podplan._kube.controllers import templates
+from podplan._kube.controllers.daemon_set import should_run
+from podplan._kube.objects.meta import Object, ObjectMeta, Requirement
+from podplan._kube.objects.node import NodeSelector, NodeSelectorTerm
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.workloads import Controller, ReplicaSet, ReplicaSetSpec
+from podplan._kube.ownership import parent_id
 from podplan._sources.loaded import Loaded
 from podplan._wording import listed
 
@@ -27,10 +29,10 @@ _LONGEST_NAME = 400
 
 class AskedPod(NamedTuple):
     pod: Pod
-    """Not yet admitted."""
+    """The pod before admission."""
     written_in: Object
     made_with_it: tuple[Object, ...] = ()
-    """What its controller would create first."""
+    """The objects that the pod's controller would create before the pod."""
     note: str | None = None
 
 
@@ -69,16 +71,17 @@ def _of_workload(workload: Controller, objects: Mapping[str, Object], loaded: Lo
     waiting = next(filter(_is_waiting, pods), None)
     if waiting and workload.metadata.uid:
         return AskedPod(waiting, waiting)
-    revision = revision_hash((loaded.cluster + loaded.manifests).source(workload).template_digest)
+    revision = templates.revision_hash((loaded.cluster + loaded.manifests).source(workload).template_digest)
     if workload.metadata.uid:
         # With the hash that the cluster gave the template, `matchLabelKeys` counts the right pods.
         revision = controller_of(new_workload(workload)).adopt(pods, family, admission).revisions[-1].hash
     note = f"The pod is the next that {workload.id} would make. Unlike check, explain deploys no other pod first."
     placed = {pod.name for pod in pods if not _is_waiting(pod)}
     ordinal = next((n for n in workload.ordinals(len(pods) + 1) if f"{workload.name}-{n}" not in placed), 0)
-    claims = (claim for claim in claims_from(workload, ordinal) if claim.id not in objects)
-    pod = pod_from(workload, revision, ordinal)
-    return AskedPod(pod, workload, (*_replica_set(workload, revision), *claims, *ephemeral_claims(pod)), note)
+    claims = (claim for claim in templates.claims_from(workload, ordinal) if claim.id not in objects)
+    pod = templates.pod_from(workload, revision, ordinal)
+    made_with_it = (*_replica_set(workload, revision), *claims, *templates.ephemeral_claims(pod))
+    return AskedPod(pod, workload, made_with_it, note)
 
 
 def _replica_set(workload: Controller, revision: str) -> tuple[ReplicaSet, ...]:
@@ -86,4 +89,27 @@ def _replica_set(workload: Controller, revision: str) -> tuple[ReplicaSet, ...]:
     if not workload.has_replica_sets:
         return ()
     metadata = ObjectMeta(name=f"{workload.name}-{revision}", namespace=workload.namespace)
-    return (ReplicaSet(metadata=metadata, spec=ReplicaSetSpec(selector=controller_selector(workload, revision))),)
+    spec = ReplicaSetSpec(selector=templates.controller_selector(workload, revision))
+    return (ReplicaSet(metadata=metadata, spec=spec),)
+
+
+def next_daemon(current: CurrentCluster, owner: Controller, pod: Pod) -> tuple[Pod, str]:
+    """A DaemonSet's pod for a node that lacks one, preferably a node that it does not fit, and a note on the choice."""
+    present = current.named.cluster.node_index.present
+    wanted = [node for node in members(present) if should_run(pod.spec, current.node(node))]
+    if not wanted:
+        return pod, f"{owner.id} makes no pod at all, as its selectors and tolerations suit no node."
+    lacking = mask_of(node for node in wanted if owner.id not in map(parent_id, current.daemons(node)))
+    if not lacking:
+        raise InputError.of(f"{owner.id} already has a pod on every node that it is meant for", file="--pod")
+    unfit = current.names(lacking & ~current.feasible(pod))
+    name, *others = unfit or current.names(lacking)
+    note = f"{owner.id} makes a pod for each node. This is the one for {name}"
+    if others:
+        note += f"; those for {listed(others, 3)} {'do not fit either' if unfit else 'fit too'}"
+    return _pinned(pod, name), f"{note}."
+
+
+def _pinned(pod: Pod, node_name: str) -> Pod:
+    term = NodeSelectorTerm(match_fields=(Requirement(key="metadata.name", operator="In", values=(node_name,)),))
+    return replace(pod, spec=with_node_affinity(pod.spec, required=NodeSelector(node_selector_terms=(term,))))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from podplan._kube.cluster.pod_class import PodClass, Spread, Term
 from podplan._kube.objects.labels import POD_TEMPLATE_HASH, TAINT_UNSCHEDULABLE
 from podplan._kube.objects.meta import LabelSelector, Object, ObjectMeta
 from podplan._kube.objects.node import Node, NodeSelector, Taint
-from podplan._kube.objects.pod import PREFERRED, Container, Pod, PodSpec, Toleration, TopologySpreadConstraint
+from podplan._kube.objects.pod import PREFERRED, Container, Pod, PodSpec, Toleration
 from podplan._kube.objects.quantity import amount, format_quantity
 from podplan._kube.objects.selectors import format_requirement, format_selector
 from podplan._kube.objects.storage import ResourceRequirements
@@ -52,17 +53,15 @@ def changes_for(reason: Reason, pod: Pod, node: int, current: CurrentCluster) ->
     spec, here = pod.spec, current.node(node)
     match facts := reason.facts:
         case why.Gated():
-            yield TrialChange(
-                "gates", "remove the pod's schedulingGates", KEEPS_INTENT, replace(spec, scheduling_gates=())
-            )
+            text = "remove the pod's schedulingGates"
+            yield TrialChange("gates", text, KEEPS_INTENT, replace(spec, scheduling_gates=()))
         case why.Cordoned():
             yield _uncordon(here)
         case why.UntoleratedTaint():
             yield _past_taint(facts.taint, spec, here)
         case why.NotTried() if PREFERRED in reason.path:
-            affinity = replace(spec.affinity, node_affinity=replace(spec.affinity.node_affinity, preferred=()))
             text = "correct or remove the invalid value in the preferred node affinity"
-            yield TrialChange("preference", text, KEEPS_INTENT, replace(spec, affinity=affinity))
+            yield TrialChange("preference", text, KEEPS_INTENT, with_node_affinity(spec, preferred=()))
         case why.LabelMismatch() if reason.path:
             yield from _past_selector(facts, reason, spec, here)
         case why.PortTaken():
@@ -72,12 +71,8 @@ def changes_for(reason: Reason, pod: Pod, node: int, current: CurrentCluster) ->
             yield from _past_shortage(facts, spec, here)
         case why.MissingLabel():
             key = facts.rule.topology_key
-            yield TrialChange(
-                "label",
-                f"label {here.name} with a {key} of its own",
-                CHANGES_NODE,
-                node=_labelled(here, key, here.name),
-            )
+            text = f"label {here.name} with a {key} of its own"
+            yield TrialChange("label", text, CHANGES_NODE, node=_labelled(here, key, here.name))
             yield from _soften(facts.rule, spec)
         case why.Skew():
             yield from _past_skew(facts, pod)
@@ -102,8 +97,9 @@ def changes_for(reason: Reason, pod: Pod, node: int, current: CurrentCluster) ->
             yield TrialChange("new claim", text, LOSES_DATA, _without_claim(spec, reason))
 
 
-def new_node(node: Node, equipment: tuple[Object, ...], text: str, cost: float = CHANGES_NODE) -> TrialChange:
-    return TrialChange("new node", text, cost, node=node, added=equipment)
+def with_node_affinity(spec: PodSpec, **fields: object) -> PodSpec:
+    node_affinity = replace(spec.affinity.node_affinity, **fields)
+    return replace(spec, affinity=replace(spec.affinity, node_affinity=node_affinity))
 
 
 def _uncordon(node: Node) -> TrialChange:
@@ -121,9 +117,8 @@ def _past_taint(taint: Taint, spec: PodSpec, node: Node) -> TrialChange:
         text = f"repair {node.name}, so that it loses the taint {taint.key}"
         return TrialChange("repair", text, CHANGES_NODE, node=replace(node, spec=replace(node.spec, taints=taints)))
     tolerations = (*spec.tolerations, Toleration(key=taint.key, value=taint.value, effect=taint.effect))
-    return TrialChange(
-        "tolerate", f"tolerate the taint {format_taint(taint)}", CHANGES_NODE, replace(spec, tolerations=tolerations)
-    )
+    text = f"tolerate the taint {format_taint(taint)}"
+    return TrialChange("tolerate", text, CHANGES_NODE, replace(spec, tolerations=tolerations))
 
 
 def _labelled(node: Node, key: str, value: str) -> Node:
@@ -137,9 +132,8 @@ def _past_selector(facts: why.LabelMismatch, reason: Reason, spec: PodSpec, node
         yield TrialChange("label", text, CHANGES_NODE, node=_labelled(node, wanted.key, wanted.values[0]))
     if wanted and reason.path[0] == "nodeSelector":
         rest = {key: value for key, value in spec.node_selector.items() if key != wanted.key}
-        yield TrialChange(
-            "selector", f"remove {wanted.key} from nodeSelector", DROPS_RULE, replace(spec, node_selector=rest)
-        )
+        text = f"remove {wanted.key} from nodeSelector"
+        yield TrialChange("selector", text, DROPS_RULE, replace(spec, node_selector=rest))
     elif required := spec.affinity.node_affinity.required:
         terms = tuple(
             replace(
@@ -156,10 +150,8 @@ def _past_selector(facts: why.LabelMismatch, reason: Reason, spec: PodSpec, node
         )
         selector = None if emptied or wanted is None else NodeSelector(node_selector_terms=terms)
         what = f"{format_requirement(wanted)} from the" if selector and wanted else "the"
-        affinity = replace(spec.affinity, node_affinity=replace(spec.affinity.node_affinity, required=selector))
-        yield TrialChange(
-            "selector", f"remove {what} required node affinity", DROPS_RULE, replace(spec, affinity=affinity)
-        )
+        text = f"remove {what} required node affinity"
+        yield TrialChange("selector", text, DROPS_RULE, with_node_affinity(spec, required=selector))
 
 
 def _with_containers(spec: PodSpec, edit: Callable[[Container], Container]) -> PodSpec:
@@ -184,7 +176,7 @@ def _move(pods: list[Pod], verb: str = "move away") -> Iterator[TrialChange]:
 
 
 def _companion(cls: PodClass, node: Node) -> Iterator[TrialChange]:
-    """One pod must match all the required affinity terms."""
+    """Proposes one new pod on the node, since a single pod must match all the required affinity terms."""
     queries = [term.query for term in cls.terms if term.hard and not term.anti]
     selectors = [query.selector for query in queries if query.selector]
     equalities = [among(key, (value,)) for selector in selectors for key, value in selector.match_labels.items()]
@@ -192,9 +184,8 @@ def _companion(cls: PodClass, node: Node) -> Iterator[TrialChange]:
     labels = {key: values[0] for key, values in choices.items() if values and values[0] is not None}
     namespace = min(queries[0].namespaces, default=cls.namespace)
     # No real pod has a space in its name.
-    pod = Pod(
-        metadata=ObjectMeta(name="the companion", namespace=namespace, labels=labels), spec=PodSpec(node_name=node.name)
-    )
+    metadata = ObjectMeta(name="the companion", namespace=namespace, labels=labels)
+    pod = Pod(metadata=metadata, spec=PodSpec(node_name=node.name))
     which = f" with {format_selector(LabelSelector(match_labels=labels))}" if labels else ""
     where = f" in the namespace {namespace}" if namespace != cls.namespace else ""
     yield TrialChange("companion", f"first run a pod{which}{where} on {node.name}", CHANGES_NODE, added=(pod,))
@@ -223,14 +214,10 @@ def _past_shortage(facts: why.Shortage, spec: PodSpec, node: Node) -> Iterator[T
     allocatable = node.status.allocatable | {resource: format_quantity(resource, facts.allocatable + lacking)}
     larger = replace(node, status=replace(node.status, allocatable=allocatable))
     if facts.requested <= facts.allocatable:
-        room = (
-            f"room for {counted(lacking, 'pod')}"
-            if resource == "pods"
-            else f"{format_quantity(resource, lacking)} {resource}"
-        )
-        yield TrialChange(
-            "free", f"free {room} on {node.name}", DISTURBS_OTHERS + lacking / facts.requested / 2, node=larger
-        )
+        room = f"{format_quantity(resource, lacking)} {resource}"
+        text = f"free room for {counted(lacking, 'pod')}" if resource == "pods" else f"free {room}"
+        cost = DISTURBS_OTHERS + lacking / facts.requested / 2
+        yield TrialChange("free", f"{text} on {node.name}", cost, node=larger)
     else:
         text = f"give {node.name} {allocatable[resource]} {resource} to allocate"
         yield TrialChange("enlarge", text, DISTURBS_OTHERS + KEEPS_INTENT, node=larger)
@@ -240,10 +227,9 @@ def _replacing(items: tuple[T, ...], index: int, *new: T) -> tuple[T, ...]:
     return (*items[:index], *new, *items[index + 1 :])
 
 
-def _respread(
-    rule: Spread, spec: PodSpec, setting: str, cost: float, edited: TopologySpreadConstraint
-) -> Iterator[TrialChange]:
-    """Nothing for the scheduler's default constraints, which the pod does not hold."""
+def _respread(rule: Spread, spec: PodSpec, setting: str, cost: float, **fields: object) -> Iterator[TrialChange]:
+    """Sets fields of a spread constraint. It yields nothing for a default constraint, which is not in the pod."""
+    edited = replace(rule.source, **fields)
     if rule.path and edited != rule.source:
         constraints = _replacing(spec.topology_spread_constraints, int(rule.path[-1]), edited)
         text = f"set {setting} on the spread over {rule.topology_key}"
@@ -251,46 +237,31 @@ def _respread(
 
 
 def _past_skew(facts: why.Skew, pod: Pod) -> Iterator[TrialChange]:
-    rule, source, spec = facts.rule, facts.rule.source, pod.spec
-    yield from _respread(
-        rule, spec, "nodeTaintsPolicy: Honor", KEEPS_INTENT, replace(source, node_taints_policy="Honor")
-    )
+    source, respread = facts.rule.source, partial(_respread, facts.rule, pod.spec)
+    yield from respread("nodeTaintsPolicy: Honor", KEEPS_INTENT, node_taints_policy="Honor")
     if source.node_affinity_policy == "Ignore":
-        yield from _respread(
-            rule, spec, "nodeAffinityPolicy: Honor", KEEPS_INTENT, replace(source, node_affinity_policy="Honor")
-        )
+        yield from respread("nodeAffinityPolicy: Honor", KEEPS_INTENT, node_affinity_policy="Honor")
     if POD_TEMPLATE_HASH in pod.metadata.labels and POD_TEMPLATE_HASH not in source.match_label_keys:
         keys = (*source.match_label_keys, POD_TEMPLATE_HASH)
-        yield from _respread(
-            rule,
-            spec,
-            f"matchLabelKeys: [{', '.join(keys)}]",
-            KEEPS_INTENT * 1.5,
-            replace(source, match_label_keys=keys),
-        )
+        yield from respread(f"matchLabelKeys: [{', '.join(keys)}]", KEEPS_INTENT * 1.5, match_label_keys=keys)
     if not facts.emptiest:
-        yield from _respread(
-            rule, spec, f"minDomains: {facts.domains}", LOOSENS, replace(source, min_domains=facts.domains)
-        )
+        yield from respread(f"minDomains: {facts.domains}", LOOSENS, min_domains=facts.domains)
     skew = facts.count + facts.own - facts.minimum
-    yield from _respread(
-        rule, spec, f"maxSkew: {skew}", LOOSENS + 1 - rule.max_skew / skew, replace(source, max_skew=skew)
-    )
+    yield from respread(f"maxSkew: {skew}", LOOSENS + 1 - source.max_skew / skew, max_skew=skew)
 
 
 def _soften(rule: Spread | Term, spec: PodSpec) -> Iterator[TrialChange]:
     if isinstance(rule, Spread):
-        soft = replace(rule.source, when_unsatisfiable="ScheduleAnyway", min_domains=None)
-        yield from _respread(rule, spec, "whenUnsatisfiable: ScheduleAnyway", DROPS_RULE, soft)
+        setting = "whenUnsatisfiable: ScheduleAnyway"
+        yield from _respread(rule, spec, setting, DROPS_RULE, when_unsatisfiable="ScheduleAnyway", min_domains=None)
         return
     name = "pod_anti_affinity" if rule.anti else "pod_affinity"
     rules = getattr(spec.affinity, name)
     # A preferred term excludes no node, so for the filters it is as good as gone.
     affinity = replace(spec.affinity, **{name: replace(rules, required=_replacing(rules.required, int(rule.path[-1])))})
     what = f"{'anti-affinity' if rule.anti else 'affinity'} to {format_selector(rule.query.selector)}"
-    yield TrialChange(
-        name, f"make the pod's {what} preferred, not required", DROPS_RULE, replace(spec, affinity=affinity)
-    )
+    text = f"make the pod's {what} preferred, not required"
+    yield TrialChange(name, text, DROPS_RULE, replace(spec, affinity=affinity))
 
 
 def _without_claim(spec: PodSpec, reason: Reason) -> PodSpec:

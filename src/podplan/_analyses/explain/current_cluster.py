@@ -68,7 +68,7 @@ class CurrentCluster:
 
     @contextmanager
     def supposing(self, nodes: Iterable[Node], added: Sequence[Object], gone: Sequence[Pod]) -> Iterator[None]:
-        """The scene with these nodes changed or added, these objects added and these pods gone, for a while."""
+        """Within the block, these nodes are changed or added, these objects are added, and these pods are gone."""
         index = self.named.cluster.node_index
         changed = {node.name: node for node in nodes}
         originals = [node for name in changed if name in index.indices and (node := index.current[index.indices[name]])]

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from podplan._analyses.explain.asked_pod import find_pod
+from podplan._analyses.explain.asked_pod import find_pod, next_daemon
 from podplan._analyses.explain.current_cluster import CurrentCluster
-from podplan._analyses.explain.daemons import next_daemon
 from podplan._analyses.explain.objections import Objections
-from podplan._analyses.explain.remedies import find_remedies
+from podplan._analyses.explain.remedies import RemedySearch
 from podplan._analyses.explain.result import Explanation, NodeDecision
 from podplan._errors import InputError
 from podplan._kube.apiserver.admission.admit import Admission, Refused
@@ -99,5 +98,5 @@ def _decide(current: CurrentCluster, pod: Pod, loaded: Loaded) -> Explanation:
         nominated=name_of(preemption.node) if preemption else None,
         victims=tuple(sorted(f"{victim.namespace}/{victim.name}" for victim in victims)),
         nodes=nodes,
-        remedies=() if decision.feasible else tuple(find_remedies(current, pod, reasons, loaded.pools)),
+        remedies=() if decision.feasible else tuple(RemedySearch(current, pod).run(reasons, loaded.pools)),
     )

@@ -19,7 +19,7 @@ MEBIBYTE = 2**20
 
 
 class Objections:
-    """A node is never named in its own objections, so that alike nodes get the same words."""
+    """Words each node's objections. They never name the node, so that alike nodes get the same words."""
 
     def __init__(self, current: CurrentCluster, reasons: Mapping[int, Sequence[Reason]]) -> None:
         self._current = current
@@ -76,15 +76,13 @@ class Objections:
                 maker = f", and the class {facts.storage_class} cannot make one here" if facts.storage_class else ""
                 return f"no free volume within the node's reach suits the claim {facts.claim}{maker}"
             case why.VolumeInUse() if facts.claim:
-                return (
-                    f"the claim {facts.claim} is ReadWriteOncePod, and is in use{self._by(facts.holders, EVERY_NODE)}"
-                )
+                users = self._by(facts.holders, EVERY_NODE)
+                return f"the claim {facts.claim} is ReadWriteOncePod, and is in use{users}"
             case why.VolumeInUse():
                 return f"one of the pod's disks is already mounted here{self._by(facts.holders, 1 << node)}"
             case why.AttachLimit():
-                return (
-                    f"{facts.attached} attached + {facts.new} new > the limit of {facts.limit} {facts.driver} volumes"
-                )
+                limit = f"the limit of {facts.limit} {facts.driver} volumes"
+                return f"{facts.attached} attached + {facts.new} new > {limit}"
 
     def _claim_fault(self, key: str, message: str) -> str:
         storage = self._current.named.cluster.storage
@@ -130,11 +128,11 @@ class Objections:
         if not obstacles or not all(obstacles):
             return text
         if source.topology_key == HOSTNAME:
-            asked = "which is" if len(obstacles) == 1 else "which are"
+            lead_in = "which is" if len(obstacles) == 1 else "which are"
         else:
-            asked = "whose only node is" if len(obstacles) == 1 else "whose nodes are all"
+            lead_in = "whose only node is" if len(obstacles) == 1 else "whose nodes are all"
         kinds = list(dict.fromkeys(obstacles))
-        text += f", {asked} {listed(kinds, joiner='or')}"
+        text += f", {lead_in} {listed(kinds, joiner='or')}"
         if {"tainted", "cordoned"} & set(kinds) and source.node_taints_policy != "Honor":
             policy = source.node_taints_policy or "unset, which means Ignore"
             return f"{text} (nodeTaintsPolicy is {policy})"
@@ -169,7 +167,7 @@ def _is_cordons_taint(reason: Reason) -> bool:
 
 
 def format_taint(taint: Taint) -> str:
-    """As `kubectl taint` takes it."""
+    """The taint in the form that `kubectl taint` takes."""
     return f"{taint.key}{'=' if taint.value else ''}{taint.value}:{taint.effect}"
 
 
@@ -198,11 +196,8 @@ def _label_mismatch(facts: why.LabelMismatch, reason: Reason) -> str:
     if facts.requirement is None:
         return f"{rule} has an empty term, which matches no node"
     key, values = facts.requirement.key, facts.requirement.values
-    wanted = (
-        f"{key}={values[0]}"
-        if facts.requirement.operator == "In" and len(values) == 1
-        else format_requirement(facts.requirement)
-    )
+    is_equality = facts.requirement.operator == "In" and len(values) == 1
+    wanted = f"{key}={values[0]}" if is_equality else format_requirement(facts.requirement)
     if key != "metadata.name" and not is_readable(facts.requirement):
         return f"{rule} wants {wanted}, which has a value that the scheduler cannot parse, so it matches no node"
     if key in (HOSTNAME, "metadata.name"):

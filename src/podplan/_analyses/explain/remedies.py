@@ -7,14 +7,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from podplan._analyses.explain.changes import (
-    CHANGES_NODE,
-    CONDITION_TAINTS,
-    KEEPS_INTENT,
-    TrialChange,
-    changes_for,
-    new_node,
-)
+from podplan._analyses.explain.changes import CHANGES_NODE, CONDITION_TAINTS, KEEPS_INTENT, TrialChange, changes_for
 from podplan._analyses.explain.current_cluster import CurrentCluster
 from podplan._analyses.explain.result import Remedy
 from podplan._kube.cluster.masks import members
@@ -40,13 +33,7 @@ class _Attempt:
     changes: tuple[TrialChange, ...] = field(compare=False)
 
 
-def find_remedies(
-    current: CurrentCluster, pod: Pod, reasons: Mapping[int, Sequence[Reason]], pools: Iterable[NodePool]
-) -> list[Remedy]:
-    return _Search(current, pod).run(reasons, pools)
-
-
-class _Search:
+class RemedySearch:
     def __init__(self, current: CurrentCluster, pod: Pod) -> None:
         self._current = current
         self._pod = pod
@@ -73,7 +60,7 @@ class _Search:
         return list(found.values())
 
     def _most_promising(self, reasons: Mapping[int, Sequence[Reason]]) -> list[int]:
-        """Of the nodes that fail the same rules, the one that misses by least."""
+        """From each set of nodes that fail the same rules, the node that is closest to passing."""
         best: dict[tuple[object, ...], tuple[float, int]] = {}
         for node, objections in reasons.items():
             rules = tuple((reason.message, reason.path) for reason in objections)
@@ -82,7 +69,7 @@ class _Search:
 
     @contextmanager
     def _after(self, changes: Sequence[TrialChange]) -> Iterator[Pod]:
-        """Makes the changes for a while, and gives the pod. Each change's spec includes the edits before it."""
+        """Applies the changes within the block, and yields the pod. Each change's spec includes the edits before it."""
         specs = [change.spec for change in changes if change.spec]
         nodes = [change.node for change in changes if change.node]
         added = [obj for change in changes for obj in change.added]
@@ -90,7 +77,7 @@ class _Search:
             yield replace(self._pod, spec=specs[-1]) if specs else self._pod
 
     def _works(self, attempt: _Attempt) -> bool:
-        """If it doesn't, queues what else could be changed."""
+        """Whether the pod fits after the attempt's changes. If it does not, further changes are queued."""
         with self._after(attempt.changes) as pod:
             if self._current.feasible(pod):
                 return True
@@ -100,7 +87,7 @@ class _Search:
             return False
 
     def _pruned(self, changes: tuple[TrialChange, ...]) -> tuple[TrialChange, ...]:
-        """A later change may have made an earlier one needless."""
+        """The changes, without those that a later one has made needless."""
         for change in changes[:-1]:
             rest = tuple(other for other in changes if other is not change)
             # Edits of the spec, and of the node, each build on the one before, and cannot be taken apart.
@@ -130,7 +117,7 @@ def _kinds(changes: Iterable[TrialChange]) -> frozenset[str]:
 
 
 def _is_variant(changes: Sequence[TrialChange], found: Iterable[frozenset[str]]) -> bool:
-    """Whether it is a remedy already found, on another node or with something added."""
+    """Whether the changes repeat a remedy already found, on another node or with something added."""
     return any(known <= _kinds(changes) for known in found)
 
 
@@ -150,7 +137,8 @@ def _new_nodes(
         sibling = next(members(current.named.cluster.node_index.named([node.name for node in pool.nodes()])), None)
         for node in pool.spare_nodes()[: len(pool.zones)]:
             text = f"wait for the autoscaler to add a node to the pool {pool.name}, in {node.zone}"
-            yield new_node(node, () if sibling is None else _equipment(current, sibling, node), text, KEEPS_INTENT / 2)
+            added = () if sibling is None else _equipment(current, sibling, node)
+            yield TrialChange("new node", text, KEEPS_INTENT / 2, node=node, added=added)
     models: dict[tuple[object, ...], int] = {}
     for index in sorted(reasons, key=lambda index: len(reasons[index])):
         node = current.node(index)
@@ -158,7 +146,8 @@ def _new_nodes(
     for index in list(models.values())[:_MOST_NEW_NODES]:
         model = current.node(index)
         node, where = _fresh_copy(model), f", in {model.zone}" if model.zone else ""
-        yield new_node(node, _equipment(current, index, node), f"add a node like {model.name}{where}")
+        text = f"add a node like {model.name}{where}"
+        yield TrialChange("new node", text, CHANGES_NODE, node=node, added=_equipment(current, index, node))
 
 
 def _equipment(current: CurrentCluster, model: int, node: Node) -> tuple[Object, ...]:

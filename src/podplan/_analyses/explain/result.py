@@ -15,7 +15,7 @@ class NodeDecision(Record, frozen=True, kw_only=True):
     name: str
     zone: str | None
     objections: tuple[Objection, ...] = ()
-    """All of them, where kube-scheduler stops at the first. Empty for a feasible node."""
+    """Every objection, although kube-scheduler stops at the first. A feasible node has none."""
 
 
 class Remedy(Record, frozen=True, kw_only=True):
@@ -40,6 +40,6 @@ class Explanation(Record, frozen=True, kw_only=True):
     victims: tuple[str, ...]
     nodes: tuple[NodeDecision, ...]
     remedies: tuple[Remedy, ...] = ()
-    """For a pod that fits nowhere, the smallest first."""
+    """The remedies for a pod that fits nowhere, the smallest first."""
     assumptions: tuple[str, ...] = ()
     not_checked: tuple[NotChecked, ...] = ()

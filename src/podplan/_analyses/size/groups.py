@@ -24,13 +24,13 @@ _LARGEST_FACTOR = 32
 class Group:
     name: str
     make: Callable[[int], list[Node]]
-    """That many nodes, which take the zones in turn."""
+    """Makes that many nodes, and assigns them to the zones round-robin."""
     least: int
-    """One in each zone."""
+    """The fewest nodes that the group may have, which is one in each zone."""
 
 
 def groups_of(loaded: Loaded, objects: Sequence[Object]) -> tuple[list[Group], list[str]]:
-    """With what was assumed about them. `objects` are all but the nodes."""
+    """The node groups, and notes on what was assumed about them. `objects` holds everything but the nodes."""
     pooled = {node.name for pool in loaded.pools for node in pool.nodes()}
     nodes = [node for part in (loaded.cluster, loaded.manifests) for node in part.of(Node) if node.name not in pooled]
     notes = []
@@ -66,7 +66,7 @@ def _from_examples(zones: list[list[Node]], count: int) -> list[Node]:
 
 
 def _alike(nodes: list[Node], objects: Sequence[Object]) -> list[list[Node]]:
-    """Nodes differ by their size, their taints, and the labels that the manifests select by."""
+    """Groups the nodes by their size, their taints, and the labels that the manifests select by."""
     asked = {one.key for demand in demands(objects) for term in demand for one in term}
     keys = sorted(key for key in asked if key != HOSTNAME and not key.endswith("/zone"))
     found: dict[object, list[Node]] = {}
@@ -83,9 +83,8 @@ def _alike(nodes: list[Node], objects: Sequence[Object]) -> list[list[Node]]:
 
 
 def _usual_size(objects: Sequence[Object]) -> dict[str, str]:
-    """Doubled until the largest pod takes no more than half."""
-    specs = [spec for _, spec in pod_specs(objects)]
-    asked = [pod_limits(spec) | pod_requests(spec) for spec in specs]
+    """A typical node's size, doubled until the largest pod takes no more than half of it."""
+    asked = [pod_limits(spec) | pod_requests(spec) for _, spec in pod_specs(objects)]
     factor = 1
     while factor < _LARGEST_FACTOR and any(
         2 * one.get(name, 0) > room * factor for one in asked for name, room in _USUAL_SIZE.items()

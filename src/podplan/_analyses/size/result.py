@@ -14,15 +14,15 @@ class Limit(Record, frozen=True, kw_only=True):
 class Goal(Record, frozen=True, kw_only=True):
     goal: str
     nodes: int | None
-    """None if no size meets it."""
+    """The fewest nodes that meet the goal, or None if no size does."""
     nodes_for_the_rest: int
-    """What the workloads need that are not under `unmet`."""
+    """The fewest nodes that meet the goal for the workloads that are not in `unmet`."""
     set_by: tuple[Limit, ...] = ()
     """What fails with one node fewer. Empty where a node in each zone is enough."""
     unmet: tuple[Limit, ...] = ()
     """What fails on the largest cluster that could make a difference."""
     undecided: tuple[Limit, ...] = ()
-    """At this size no sampled run fails, but that is no proof."""
+    """The checks that no sampled run fails at this size, but that were not proved."""
 
 
 class NodeGroup(Record, frozen=True, kw_only=True):
@@ -35,7 +35,7 @@ class NodeGroup(Record, frozen=True, kw_only=True):
 class Sizing(Record, frozen=True, kw_only=True):
     schema_version: int = 1
     nodes: int
-    """The fewest on which all is met at once that any size meets."""
+    """The fewest nodes that meet all the goals at once, leaving out what no size meets."""
     groups: tuple[NodeGroup, ...]
     goals: tuple[Goal, ...]
     assumptions: tuple[str, ...] = ()

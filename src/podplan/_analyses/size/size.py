@@ -34,7 +34,7 @@ GOALS = {
 _TRIED_ONE_BY_ONE = 12
 """More nodes can make things worse, so the smallest sizes are not bisected."""
 _TRIED_AT_LEAST = 200
-"""From this many nodes on, what a doubling does not cure counts as incurable."""
+"""From this many nodes on, a check that still fails after a doubling is taken to fail at every size."""
 _MOST_EXPLAINED = 8
 _Counts = tuple[int, ...]
 """The nodes in each group."""
@@ -70,7 +70,7 @@ class _Sizer:
         goals, hopeless, start = [], set(), self._least
         for name, rule in GOALS.items():
             checks = self._checks(dict.fromkeys((GOALS["deploy"], rule)))
-            unmet = self._hopeless(checks)
+            unmet = self._failing_at_every_size(checks)
             checks = [check for check in checks if check not in unmet]
             counts = self._smallest(checks, self._least)
             goals.append(self._goal(name, counts, checks, unmet))
@@ -113,8 +113,8 @@ class _Sizer:
             counts = tuple(min(2 * count, most) for count, most in zip(counts, self._most, strict=True))
             yield counts
 
-    def _hopeless(self, checks: list[_Check]) -> list[_Check]:
-        """Those that fail on the largest cluster worth trying. A workload that never deploys counts by that alone."""
+    def _failing_at_every_size(self, checks: list[_Check]) -> list[_Check]:
+        """The checks that still fail on the largest cluster that is worth trying."""
         failing: list[_Check] = []
         for counts in self._doubling(self._least):
             verdicts, before = self._verdicts(counts), failing
@@ -129,18 +129,18 @@ class _Sizer:
         return failing
 
     def _room_for(self, pods: int) -> _Counts:
-        """A node for each pod and for its successor, even if only one zone will do."""
+        """Enough nodes for each pod and its replacement to have their own, even if all must be in one zone."""
         return tuple(max(least, min(least * (2 * pods + 1), MAX_NODES // len(self._least))) for least in self._least)
 
     def _smallest(self, checks: list[_Check], start: _Counts) -> _Counts:
-        """Finds a size that will do, then shrinks one group after another."""
+        """Finds a size that passes the checks, then shrinks one group after another."""
         counts = next((one for one in self._doubling(start) if self._holds(one, checks)), self._most)
         for index in range(len(counts)):
 
-            def will_do(count: int, index: int = index, counts: _Counts = counts) -> bool:
+            def is_enough(count: int, index: int = index, counts: _Counts = counts) -> bool:
                 return self._holds(_with(counts, index, count), checks)
 
-            counts = _with(counts, index, _first(range(start[index], counts[index] + 1), will_do))
+            counts = _with(counts, index, _first(range(start[index], counts[index] + 1), is_enough))
         return counts
 
     def _goal(self, name: str, counts: _Counts, checks: list[_Check], unmet: list[_Check]) -> Goal:
@@ -151,7 +151,7 @@ class _Sizer:
                 verdicts = self._verdicts(fewer)
                 seen = [check for check in checks if verdicts.is_seen_to_fail(*check)]
                 set_by += self._limits(fewer, seen or [check for check in checks if self._fails(fewer, check)])
-        undecided = [check for check in checks if self._verdicts(counts).verdict(*check) == "unknown"]
+        unknown = [check for check in checks if self._verdicts(counts).verdict(*check) == "unknown"]
         # What no size cures is told of the smallest cluster that shows it, as that is the easiest to follow.
         shown_on = counts if all(self._fails(counts, check) for check in unmet) else self._largest_tried
         return Goal(
@@ -160,9 +160,7 @@ class _Sizer:
             nodes_for_the_rest=sum(counts),
             set_by=tuple(set_by),
             unmet=tuple(self._limits(self._largest_tried if name == "deploy" else shown_on, unmet)),
-            undecided=tuple(
-                Limit(workload=workload, rule=rule, message="Not decided.") for workload, rule in undecided
-            ),
+            undecided=tuple(Limit(workload=workload, rule=rule, message="Not decided.") for workload, rule in unknown),
         )
 
     def _limits(self, counts: _Counts, checks: list[_Check]) -> Iterator[Limit]:
@@ -172,11 +170,11 @@ class _Sizer:
             yield Limit(workload=workload, rule=rule, message=" ".join(one.message for one in results))
 
 
-def _first(sizes: range, will_do: Callable[[int], bool]) -> int:
-    """The last size is known to do."""
+def _first(sizes: range, is_enough: Callable[[int], bool]) -> int:
+    """The smallest of the sizes that is enough. The caller knows that the last one is."""
     small, large = sizes[:-1][:_TRIED_ONE_BY_ONE], sizes[min(_TRIED_ONE_BY_ONE, len(sizes) - 1) :]
-    found = next(filter(will_do, small), None)
-    return large[bisect_left(large, True, hi=len(large) - 1, key=will_do)] if found is None else found
+    found = next(filter(is_enough, small), None)
+    return large[bisect_left(large, True, hi=len(large) - 1, key=is_enough)] if found is None else found
 
 
 def _with(counts: _Counts, index: int, count: int) -> _Counts:
@@ -184,13 +182,11 @@ def _with(counts: _Counts, index: int, count: int) -> _Counts:
 
 
 def _to_deploy(loaded: Loaded) -> Loaded:
-    """All that runs or is to run, as manifests for an empty cluster. Of an object's versions, the last."""
+    """Everything that runs or is to run, as manifests for an empty cluster. Each object has its last version."""
     everything = loaded.cluster + loaded.manifests
     latest = {obj.id: obj for obj in everything.objects if not isinstance(obj, Node | ControllerRevision)}
-    kept = []
-    for obj in latest.values():
-        if parent_id(obj) not in latest and not (isinstance(obj, Pod) and (obj.spec.node_name or obj.is_finished)):
-            kept.append(obj)
+    unowned = (obj for obj in latest.values() if parent_id(obj) not in latest)
+    kept = [obj for obj in unowned if not (isinstance(obj, Pod) and (obj.spec.node_name or obj.is_finished))]
     return replace(
         loaded,
         manifests=replace(everything, objects=tuple(kept)),

@@ -10,17 +10,19 @@ from msgspec import json
 from msgspec.structs import replace
 
 from podplan._kube.cluster.queries import PodQuery
-from podplan._kube.cluster.resizing import spec_as_held
 from podplan._kube.objects.meta import FieldPath, LabelSelector, Object, Requirement
 from podplan._kube.objects.pod import (
     PREFERRED,
     REQUIRED,
+    Container,
+    ContainerStatus,
     Pod,
     PodAffinityTerm,
     PodSpec,
     TopologySpreadConstraint,
     Volume,
 )
+from podplan._kube.objects.quantity import ResourceList, milli
 from podplan._kube.objects.requests import pod_requests
 from podplan._kube.objects.workloads import ReplicaSet, ReplicationController, StatefulSet
 from podplan._kube.versions import Behaviour, KubeVersion
@@ -90,24 +92,19 @@ class ClaimUse(NamedTuple):
     path: FieldPath
 
 
+@dataclass(eq=False, repr=False)
 class PodClass:
     """Compared and hashed by identity; get one from `PodClasses.of`."""
 
-    def __init__(
-        self,
-        namespace: str,
-        labels: dict[str, str],
-        spec: PodSpec,
-        controller_selector: LabelSelector | None,
-        pod_name: str | None,
-    ) -> None:
-        self.namespace = namespace
-        self.labels = labels
-        self.spec = spec
-        self.priority = spec.priority or 0
-        self.controller_selector = controller_selector
-        self.pod_name = pod_name
-        """Set only where the claims of ephemeral volumes are named after it."""
+    namespace: str
+    labels: dict[str, str]
+    spec: PodSpec
+    controller_selector: LabelSelector | None
+    pod_name: str | None
+    """Set only where the claims of ephemeral volumes are named after it."""
+
+    def __post_init__(self) -> None:
+        self.priority = self.spec.priority or 0
 
     def __repr__(self) -> str:
         return f"PodClass({self.namespace}, {self.labels})"
@@ -202,7 +199,7 @@ class PodClasses:
 
         With `own_claims`, its ephemeral volumes stand for the claims named after it, not for new ones.
         """
-        metadata, spec = pod.metadata, spec_as_held(pod) if self._resizes else pod.spec
+        metadata, spec = pod.metadata, _spec_as_held(pod) if self._resizes else pod.spec
         if controller_selector is None and (owner := metadata.controller):
             controller_selector = self._selectors.get(f"{owner.kind}/{metadata.namespace}/{owner.name}")
         affinity = spec.affinity
@@ -233,3 +230,32 @@ def pinned_node(pod: Pod) -> str | None:
         return None
     field = term.match_fields[0]
     return field.values[0] if field.operator == "In" and len(field.values) == 1 else None
+
+
+def _spec_as_held(pod: Pod) -> PodSpec:
+    """The pod's spec. During an in-place resize, the larger of the allocated and the desired requests counts."""
+    spec, status = pod.spec, pod.status
+    if not status.container_statuses and not status.init_container_statuses:
+        return spec
+    statuses = {entry.name: entry for entry in (*status.container_statuses, *status.init_container_statuses)}
+    refused = any((entry.type, entry.reason) == ("PodResizePending", "Infeasible") for entry in status.conditions)
+    return replace(
+        spec,
+        containers=tuple(_as_held(app, statuses.get(app.name), refused) for app in spec.containers),
+        init_containers=tuple(
+            _as_held(init, statuses.get(init.name), refused) if init.is_sidecar else init
+            for init in spec.init_containers
+        ),
+    )
+
+
+def _as_held(container: Container, status: ContainerStatus | None, resize_refused: bool) -> Container:
+    if status is None or status.resources is None:
+        return container
+    held: ResourceList = {} if resize_refused else dict(container.resources.requests)
+    for resource, quantity in (*status.resources.requests.items(), *status.allocated_resources.items()):
+        if resource not in held or milli(quantity) > milli(held[resource]):
+            held[resource] = quantity
+    if held == container.resources.requests:
+        return container
+    return replace(container, resources=replace(container.resources, requests=held))

@@ -1,4 +1,4 @@
-"""The pods that a topology spread constraint or a pod affinity term selects."""
+"""Label selectors over pods: those of spread constraints and affinity terms, and those of Services."""
 
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -45,3 +45,40 @@ class PodQuery:
 def namespace_label(namespace: str) -> Label:
     """A pod's namespace as a pseudo-label. Its key is empty, so it cannot clash with a real label."""
     return ("", namespace)
+
+
+class Services:
+    """The selectors of Services, which give pods without constraints their default spread."""
+
+    def __init__(self) -> None:
+        self._selectors: dict[tuple[str, str], Mapping[str, str]] = {}
+        self._by_keys: dict[str, dict[tuple[str, ...], dict[tuple[str, ...], int]]] = {}
+        """For each namespace and each set of label keys, how many selectors ask for each tuple of values."""
+
+    def set(self, namespace: str, name: str, selector: Mapping[str, str]) -> bool:
+        """Sets a Service's selector, and returns whether it changed. An empty selector removes the Service."""
+        before = self._selectors.pop((namespace, name), {})
+        if selector:
+            self._selectors[namespace, name] = selector
+        if selector == before:
+            return False
+        self._count(namespace, before, -1)
+        self._count(namespace, selector, 1)
+        return True
+
+    def _count(self, namespace: str, selector: Mapping[str, str], delta: int) -> None:
+        if selector:
+            keys, values = zip(*sorted(selector.items()), strict=True)
+            selectors = self._by_keys.setdefault(namespace, {}).setdefault(keys, {})
+            selectors[values] = selectors.get(values, 0) + delta
+            if not selectors[values]:
+                del selectors[values]
+
+    def selected_labels(self, namespace: str, labels: Mapping[str, str]) -> dict[str, str]:
+        """The merged selectors of all the Services that select a pod with these labels."""
+        return {
+            key: labels[key]
+            for keys, selectors in self._by_keys.get(namespace, {}).items()
+            if tuple(map(labels.get, keys)) in selectors
+            for key in keys
+        }

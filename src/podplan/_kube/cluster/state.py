@@ -10,8 +10,7 @@ from podplan._kube.cluster.masks import Mask, union
 from podplan._kube.cluster.nodes import NodeIndex
 from podplan._kube.cluster.pod_class import PodClass, Spread, Term
 from podplan._kube.cluster.pods import ClassRecord, PodIndex, Presence
-from podplan._kube.cluster.queries import PodQuery
-from podplan._kube.cluster.services import Services
+from podplan._kube.cluster.queries import PodQuery, Services
 from podplan._kube.cluster.storage import ClaimBinding, Storage
 from podplan._kube.objects.labels import NAMESPACE_NAME
 from podplan._kube.objects.meta import LabelSelector, Object
@@ -19,8 +18,6 @@ from podplan._kube.objects.node import Node
 from podplan._kube.objects.policy import Namespace, PodDisruptionBudget, Service
 from podplan._kube.objects.selectors import matches
 from podplan._kube.versions import Behaviour, KubeVersion
-
-__all__ = ["ClaimBinding", "Cluster"]
 
 _IDLE_CLASSES_KEPT = 2048
 

@@ -96,14 +96,12 @@ class _Reader:
         }
         for point, plugins in points.items():
             if point not in _POINTS.split():
-                self._refuse(
-                    (*path, "plugins", point), f"is no extension point; there are {_POINTS.replace(' ', ', ')}"
-                )
+                known = _POINTS.replace(" ", ", ")
+                self._refuse((*path, "plugins", point), f"is no extension point; there are {known}")
             for plugin in plugins.enabled:
                 if plugin.name not in (*_DEFAULTS, *_WITHOUT_EFFECT):
-                    self._not_modelled.append(
-                        f"the plugin {plugin.name} is not one of kube-scheduler's, and is left out"
-                    )
+                    gap = f"the plugin {plugin.name} is not one of kube-scheduler's, and is left out"
+                    self._not_modelled.append(gap)
 
         def at(point: str, able: Iterable[str]) -> dict[str, int]:
             return _enabled(points, point, tuple(able))
@@ -112,9 +110,8 @@ class _Reader:
         unprepared = [name for name in _NEED_PRE_FILTER if name in filters and name not in pre_filters]
         unprepared += [name for name in _NEED_PRE_SCORE if name in weights and name not in at("preScore", WEIGHTS)]
         for name in unprepared:
-            self._not_modelled.append(
-                f"{name} lacks its preFilter or preScore step, which fails real scheduling cycles"
-            )
+            gap = f"{name} lacks its preFilter or preScore step, which fails real scheduling cycles"
+            self._not_modelled.append(gap)
         percentage = written.percentage_of_nodes_to_score
         profile = Profile(
             filters=tuple(filters),

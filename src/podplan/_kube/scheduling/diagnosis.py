@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator
 from podplan._kube.cluster.masks import Mask, members
 from podplan._kube.cluster.pod_class import PodClass
 from podplan._kube.objects.pod import PREFERRED
-from podplan._kube.scheduling.cycle import Cycle, Failure, supposing
-from podplan._kube.scheduling.framework import Filter
+from podplan._kube.scheduling.framework import Cycle, Failure, Filter, supposing
 from podplan._kube.scheduling.preemption import Preemptor
 from podplan._kube.scheduling.reasons import NotTried, Reason
 from podplan._kube.versions import Behaviour

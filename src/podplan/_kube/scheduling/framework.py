@@ -1,10 +1,13 @@
-"""A profile's plugins, set up for one class of pods."""
+"""A profile's plugins, set up for one class of pods, and the filter phase of a scheduling cycle."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TypeVar, cast
 
-from podplan._kube.cluster.masks import Mask
+from podplan._kube.cluster.masks import Mask, mask_of, members
+from podplan._kube.cluster.pod_class import PodClass
+from podplan._kube.cluster.state import Cluster
 from podplan._kube.scheduling.plugin import Check, IncomingPod, Plugin, PreFilterRejection
 from podplan._kube.scheduling.plugins.image_locality import ImageLocality
 from podplan._kube.scheduling.plugins.inter_pod_affinity import InterPodAffinity
@@ -42,15 +45,15 @@ PLUGINS = (
 )
 Filter = tuple[Plugin, list[Check]]
 AnyPlugin = TypeVar("AnyPlugin", bound=Plugin)
+Failure = tuple[Check, Mask]
 
 
 class Framework:
     def __init__(self, incoming: IncomingPod) -> None:
         self.cluster, self.profile, self.cls = incoming.cluster, incoming.profile, incoming.cls
         self._plugins = {kind.__name__: kind(incoming) for kind in PLUGINS}
-        self.filters: list[Filter] = [
-            (plugin, checks) for plugin in self._named(self.profile.filters) if (checks := list(plugin.checks()))
-        ]
+        enabled = (self._plugins[name] for name in self.profile.filters)
+        self.filters: list[Filter] = [(plugin, checks) for plugin in enabled if (checks := list(plugin.checks()))]
         self.refusals: list[tuple[str, PreFilterRejection]] = [
             (name, refusal)
             for name in ("SchedulingGates", *self.profile.pre_filters)
@@ -77,18 +80,12 @@ class Framework:
         return self.score_error if self.score_error and self.passing().bit_count() > 1 else self._name_error
 
     def _unknown_name(self) -> str | None:
-        if (
-            self.refusals
-            or not self.shortlists
-            or not self.cluster.version.has(Behaviour.MISSING_NAMED_NODE_IS_AN_ERROR)
-        ):
+        is_an_error = self.cluster.version.has(Behaviour.MISSING_NAMED_NODE_IS_AN_ERROR)
+        if self.refusals or not self.shortlists or not is_an_error:
             return None
         index, names = self.cluster.node_index, sorted(set.intersection(*self.shortlists.values()))
         absent = [name for name in names if not index.named([name]) & index.present]
         return f'nodeinfo not found for node name "{absent[0]}"' if absent else None
-
-    def _named(self, names: Iterable[str]) -> list[Plugin]:
-        return [self._plugins[name] for name in names]
 
     def plugin(self, kind: type[AnyPlugin]) -> AnyPlugin:
         return cast(AnyPlugin, self._plugins[kind.__name__])
@@ -120,3 +117,76 @@ class Framework:
     @cached_property
     def ranking(self) -> Ranking:
         return Ranking(self.cluster, [(self._plugins[name], weight) for name, weight in self.profile.weights.items()])
+
+
+@contextmanager
+def supposing(cluster: Cluster, node: int, changes: Iterable[tuple[PodClass, int]]) -> Iterator[None]:
+    """A dry run: adds these numbers of pods to the node, or removes them if negative, and undoes it on exit."""
+    changes = list(changes)
+    for cls, count in changes:
+        cluster.suppose(cls, node, count)
+    try:
+        yield
+    finally:
+        for cls, count in changes:
+            cluster.suppose(cls, node, -count)
+
+
+class Cycle:
+    """The filter phase of one scheduling cycle, which also reserves room for nominated pods."""
+
+    def __init__(self, framework: Framework, nominated: int | None) -> None:
+        self.framework = framework
+        self.cluster = framework.cluster
+        self.nominated = nominated
+
+    def without_reserved(self, nodes: Mask, filters: list[Filter] | None = None) -> Mask:
+        """Drops the nodes that the pod no longer fits once the pods nominated to them are counted in."""
+        for node in self.cluster.nominated:
+            if nodes >> node & 1 and self._failures_with_nominees(node, filters):
+                nodes ^= 1 << node
+        return nodes
+
+    def nominees(self, node: int) -> list[tuple[PodClass, int]]:
+        """The other pods that are nominated to the node and have at least this pod's priority."""
+        own = self.framework.cls
+        return [
+            (cls, others)
+            for cls, count in self.cluster.nominated.get(node, {}).items()
+            if cls.priority >= own.priority and (others := count - (cls is own and node == self.nominated))
+        ]
+
+    @cached_property
+    def active_filters(self) -> list[Filter]:
+        """The filters that PreFilter does not skip. This must be read before any dry run changes the cluster."""
+        return [(plugin, checks) for plugin, checks in self.framework.filters if not plugin.skips_filter()]
+
+    def failures(self, nodes: Mask) -> list[Failure]:
+        """The checks that the nodes fail. As in kube-scheduler, only the first failing plugin counts for a node."""
+        found = []
+        for node in members(nodes & mask_of(self.cluster.nominated)):
+            if failures := self._failures_with_nominees(node):
+                found += failures
+                nodes ^= 1 << node
+        return found + _first_failures(self.active_filters, nodes)
+
+    def _failures_with_nominees(self, node: int, among: list[Filter] | None = None) -> list[Failure]:
+        nominees = self.nominees(node)
+        if not nominees:
+            return []
+        filters = [entry for entry in self.active_filters if among is None or entry in among]
+        with supposing(self.cluster, node, nominees):
+            return _first_failures(filters, 1 << node)
+
+
+def _first_failures(filters: list[Filter], nodes: Mask) -> list[Failure]:
+    found = []
+    for plugin, checks in filters:
+        reached = nodes
+        if not reached:
+            break
+        for check in checks:
+            if failed := (reached if plugin.reports_every_failure else nodes) & check.rejected():
+                found.append((check, failed))
+                nodes &= ~failed
+    return found

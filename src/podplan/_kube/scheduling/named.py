@@ -49,9 +49,8 @@ class NamedCluster:
         config: SchedulerConfig | None = None,
         *,
         assume_missing: bool = False,
-        provisioning: bool = False,
     ) -> None:
-        self.cluster = Cluster((), version, assume_missing=assume_missing, provisioning=provisioning)
+        self.cluster = Cluster((), version, assume_missing=assume_missing)
         self.classes = PodClasses(version=version)
         self.scheduler = Scheduler(self.cluster, config, lambda node: self._bound[node].values())
         self._bound: defaultdict[int, dict[str, Resident]] = defaultdict(dict)
@@ -128,9 +127,8 @@ class NamedCluster:
             if choice := scheduler.preempt(cls, rng, pinned, nominated):
                 waiting = self._nominees[choice.node].values()
                 displaced = tuple(other.pod for other in waiting if other.pod and other.cls.priority < cls.priority)
-                return Attempt(
-                    message=message, nominated=name_of(choice.node), victims=choice.pods, displaced=displaced
-                )
+                chosen = name_of(choice.node)
+                return Attempt(message=message, nominated=chosen, victims=choice.pods, displaced=displaced)
             keeps = nominated is not None and scheduler.keeps_nomination(cls, pinned, nominated)
             return Attempt(message=message, nominated=pod.status.nominated_node_name if keeps else None)
 
@@ -145,11 +143,8 @@ class NamedCluster:
         pin, nomination = pinned_node(pod), pod.status.nominated_node_name
         self.put(replace(pod, spec=replace(pod.spec, node_name="")))
         try:
-            yield (
-                self.class_of(pod),
-                self._index_of(pin) if pin else None,
-                self._index_of(nomination) if nomination else None,
-            )
+            pinned, nominated = (self._index_of(name) if name else None for name in (pin, nomination))
+            yield self.class_of(pod), pinned, nominated
         finally:
             self.drop(pod)
             if stored and stored.pod:

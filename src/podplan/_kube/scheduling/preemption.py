@@ -10,12 +10,10 @@ from typing import NamedTuple
 from podplan._kube.cluster.masks import Mask, members, union
 from podplan._kube.cluster.pod_class import PodClass
 from podplan._kube.objects.pod import Pod
-from podplan._kube.scheduling.cycle import Cycle, Failure, supposing
+from podplan._kube.scheduling.framework import Cycle, Failure, supposing
 from podplan._kube.scheduling.plugins.node_ports import ports_freed_by
-from podplan._kube.scheduling.victims import Eviction, Resident, TooManyChoices, VictimSearch
+from podplan._kube.scheduling.victims import Eviction, Resident, VictimSearch
 from podplan._kube.versions import Behaviour
-
-__all__ = ["Preemption", "Preemptor", "Residents", "TooManyChoices"]
 
 Residents = Callable[[int], Iterable[Resident]]
 _Cost = tuple[int, int, int, int, float]
@@ -162,11 +160,7 @@ def _preemption(eviction: Eviction) -> Preemption:
 
 def _is_being_preempted(resident: Resident) -> bool:
     """Whether the scheduler is preempting the pod. Without a Pod object, any terminating pod counts."""
-    return resident.terminating and (
-        resident.pod is None
-        or any(
-            (condition.type, condition.status, condition.reason)
-            == ("DisruptionTarget", "True", "PreemptionByScheduler")
-            for condition in resident.pod.status.conditions
-        )
-    )
+    if not resident.terminating or resident.pod is None:
+        return resident.terminating
+    conditions = ((one.type, one.status, one.reason) for one in resident.pod.status.conditions)
+    return ("DisruptionTarget", "True", "PreemptionByScheduler") in conditions

@@ -1,6 +1,6 @@
 """Why a node does not take a pod: the rule, and the numbers behind it."""
 
-from dataclasses import dataclass
+import msgspec
 
 from podplan._kube.cluster.masks import Mask
 from podplan._kube.cluster.pod_class import HostPort, PodClass, Spread, Term
@@ -8,35 +8,29 @@ from podplan._kube.objects.meta import FieldPath, Requirement
 from podplan._kube.objects.node import Taint
 
 
-@dataclass(frozen=True)
-class Gated:
+class Gated(msgspec.Struct, frozen=True):
     gates: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Cordoned:
+class Cordoned(msgspec.Struct, frozen=True):
     pass
 
 
-@dataclass(frozen=True)
-class UntoleratedTaint:
+class UntoleratedTaint(msgspec.Struct, frozen=True):
     taint: Taint
 
 
-@dataclass(frozen=True)
-class PinnedElsewhere:
+class PinnedElsewhere(msgspec.Struct, frozen=True):
     """A DaemonSet made the pod for another node."""
 
     node: str
 
 
-@dataclass(frozen=True)
-class NotTried:
+class NotTried(msgspec.Struct, frozen=True):
     """The scheduler never evaluates this node. The reason's message says why."""
 
 
-@dataclass(frozen=True)
-class LabelMismatch:
+class LabelMismatch(msgspec.Struct, frozen=True):
     """The node fails a `nodeSelector` entry (given here as `In`), or an expression of a node affinity term."""
 
     requirement: Requirement | None
@@ -44,14 +38,12 @@ class LabelMismatch:
     actual: str | None
 
 
-@dataclass(frozen=True)
-class PortTaken:
+class PortTaken(msgspec.Struct, frozen=True):
     port: HostPort
     holders: tuple[PodClass, ...]
 
 
-@dataclass(frozen=True)
-class Shortage:
+class Shortage(msgspec.Struct, frozen=True):
     """The node lacks room. Amounts are in the units of `format_quantity`, and `pods` is the node's pod limit."""
 
     resource: str
@@ -60,15 +52,13 @@ class Shortage:
     allocatable: int
 
 
-@dataclass(frozen=True)
-class MissingLabel:
+class MissingLabel(msgspec.Struct, frozen=True):
     """The node lacks the rule's topology key."""
 
     rule: Spread | Term
 
 
-@dataclass(frozen=True)
-class Skew:
+class Skew(msgspec.Struct, frozen=True):
     """`count + own - minimum` is above the constraint's `maxSkew`."""
 
     rule: Spread
@@ -84,8 +74,7 @@ class Skew:
     domains: int
 
 
-@dataclass(frozen=True)
-class NoCompanion:
+class NoCompanion(msgspec.Struct, frozen=True):
     """The node's domain has no pod that matches all of the pod's required affinity terms."""
 
     rule: Term
@@ -94,8 +83,7 @@ class NoCompanion:
     """How many such pods the other domains have."""
 
 
-@dataclass(frozen=True)
-class Repelled:
+class Repelled(msgspec.Struct, frozen=True):
     """Required anti-affinity fails. The term is the incoming pod's, or with `theirs` it belongs to `pods`."""
 
     rule: Term
@@ -106,15 +94,13 @@ class Repelled:
     """When this is true, the rule's path is within the spec of `pods[0]`."""
 
 
-@dataclass(frozen=True)
-class UnusableClaim:
+class UnusableClaim(msgspec.Struct, frozen=True):
     """The claim is missing, being deleted or not yet bound, as the message says. No node can help."""
 
     claim: str
 
 
-@dataclass(frozen=True)
-class VolumeOutOfReach:
+class VolumeOutOfReach(msgspec.Struct, frozen=True):
     claim: str
     volume: str | None
     """The volume's name, or None for one that was provisioned for the claim's first pod."""
@@ -122,24 +108,21 @@ class VolumeOutOfReach:
     """The nodes that can use it."""
 
 
-@dataclass(frozen=True)
-class NoVolume:
+class NoVolume(msgspec.Struct, frozen=True):
     """No free volume within the node's reach suits the claim, and its class cannot make one there."""
 
     claim: str
     storage_class: str
 
 
-@dataclass(frozen=True)
-class VolumeInUse:
+class VolumeInUse(msgspec.Struct, frozen=True):
     """An inline disk that a pod on the node has mounted, or a ReadWriteOncePod claim that any pod has."""
 
     claim: str | None
     holders: tuple[PodClass, ...]
 
 
-@dataclass(frozen=True)
-class AttachLimit:
+class AttachLimit(msgspec.Struct, frozen=True):
     driver: str
     attached: int
     new: int
@@ -169,8 +152,7 @@ Facts = (
 )
 
 
-@dataclass(frozen=True)
-class Reason:
+class Reason(msgspec.Struct, frozen=True):
     plugin: str
     message: str
     """kube-scheduler's message for this failure."""

@@ -9,9 +9,8 @@ from podplan._kube.cluster.masks import EVERY_NODE, Mask, members, random_member
 from podplan._kube.cluster.pod_class import PodClass, Spread
 from podplan._kube.cluster.state import Cluster
 from podplan._kube.scheduling.config import Profile, SchedulerConfig
-from podplan._kube.scheduling.cycle import Cycle
 from podplan._kube.scheduling.diagnosis import every_reason, failure_message
-from podplan._kube.scheduling.framework import Framework
+from podplan._kube.scheduling.framework import Cycle, Framework
 from podplan._kube.scheduling.kubelet import kubelet_refusal
 from podplan._kube.scheduling.plugin import IncomingPod
 from podplan._kube.scheduling.plugins.pod_topology_spread import PodTopologySpread, SpreadCounts
@@ -122,7 +121,7 @@ class Scheduler:
         self, cls: PodClass, pinned: int | None = None, nominated: int | None = None, nodes: Mask = EVERY_NODE
     ) -> dict[int, list[Reason]]:
         """For each of the nodes that is not feasible, every rule that it fails."""
-        return every_reason(self._cycle(cls, pinned, nominated), nodes)
+        return every_reason(Cycle(self._framework(cls, pinned), nominated), nodes)
 
     def preemptions(self, cls: PodClass, pinned: int | None = None, nominated: int | None = None) -> list[Preemption]:
         """Every choice that the scheduler may make for a pod that no node takes. Raises TooManyChoices."""
@@ -187,9 +186,6 @@ class Scheduler:
             return self._framework(cls, pinned), EVERY_NODE
         return self._framework(cls, None), 1 << pinned
 
-    def _cycle(self, cls: PodClass, pinned: int | None, nominated: int | None) -> Cycle:
-        return Cycle(self._framework(cls, pinned), nominated)
-
     def _feasible(self, cls: PodClass, pinned: int | None, nominated: int | None) -> tuple[Framework, Mask]:
         framework, allowed = self._framework_and_mask(cls, pinned)
         nodes = framework.passing() if pinned is None else framework.passing() & allowed
@@ -202,7 +198,7 @@ class Scheduler:
         return framework, 1 << nominated if nominated is not None and nodes >> nominated & 1 else nodes
 
     def _preemptor(self, cls: PodClass, pinned: int | None, nominated: int | None) -> Preemptor:
-        return Preemptor(self._cycle(cls, pinned, nominated), self._residents)
+        return Preemptor(Cycle(self._framework(cls, pinned), nominated), self._residents)
 
     def _nameless_residents(self, node: int) -> Iterator[Resident]:
         for (cls, terminating), count in self.cluster.pods_on[node].items():

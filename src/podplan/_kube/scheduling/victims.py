@@ -164,9 +164,8 @@ class VictimSearch:
         return victims
 
     def _eviction(self, victims: list[int], protected: frozenset[int]) -> Eviction:
-        return Eviction(
-            self._node, tuple(self._residents[pod] for pod in victims), len(protected.intersection(victims))
-        )
+        violations = len(protected.intersection(victims))
+        return Eviction(self._node, tuple(self._residents[pod] for pod in victims), violations)
 
     def _signature(self, pods: Iterable[int]) -> frozenset[object]:
         return frozenset(Counter(self._kinds[pod] for pod in pods).items())

@@ -12,7 +12,7 @@ from podplan._analyses.catalogue import AUDIT_RULES, CHECK_RULES
 from podplan._atomic import write_atomically
 from podplan._kube.ownership import Ownership
 from podplan._reports.gate.stored import Stored, read_stored
-from podplan._reports.gate.suppress import NOT_CHECKED, known_as, suppress
+from podplan._reports.gate.waivers import NOT_CHECKED, known_as, suppress
 from podplan._results import Level, NotChecked, Report, Result
 
 _FORMAT_VERSION = 1
@@ -83,9 +83,7 @@ def updated(
     `rules` and `workloads` are what was asked; no `workloads` means all.
     """
     undecided = {(result.workload, result.rule) for result in report.results if result.verdict == "unknown"}
-    found = [
-        _of_result(result) for result in report.results if result.verdict in _MILDEST_FIRST and not result.suppressed
-    ]
+    found = [_of_result(one) for one in report.results if one.verdict in _MILDEST_FIRST and not one.suppressed]
     found += map(_of_gap, report.not_checked)
     renewed = {entry.key for entry in found}
     # Only `check` knows all that is not checked: `audit` sees what the reader lists, and no more.

@@ -26,9 +26,8 @@ class Stored(msgspec.Struct, frozen=True, kw_only=True, rename="camel", forbid_u
 def read_stored(path: Path, shape: type[T], *, what: str, version_key: str, newest: int) -> tuple[T, Source]:
     documents = read_documents(str(path))
     if len(documents) != 1 or not isinstance(documents[0].raw, dict) or version_key not in documents[0].raw:
-        raise InputError.of(
-            f"not a podplan {what}, which is one document with `{version_key}: {newest}`", file=str(path)
-        )
+        cause = f"not a podplan {what}, which is one document with `{version_key}: {newest}`"
+        raise InputError.of(cause, file=str(path))
     (source,) = documents
     fields = {key: value for key, value in source.raw.items() if value is not None}
     version = fields.get(version_key)

@@ -1,19 +1,23 @@
-"""Waivers: a rule set aside for a workload, with the reason, by an annotation or in the config file."""
+"""Marks what a project has accepted, and reads waivers: rules set aside by an annotation or in the config file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
-from podplan._analyses.catalogue import RULES
+from msgspec.structs import replace
+
+from podplan._analyses.catalogue import AUDIT_RULES, RULES
 from podplan._errors import InputError
 from podplan._kube.objects.labels import WAIVER_PREFIX
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.workloads import Controller
+from podplan._kube.ownership import Ownership
 from podplan._reports.gate.stored import Stored
-from podplan._reports.gate.suppress import NOT_CHECKED, known_as, suppress
-from podplan._results import Report
+from podplan._results import NotChecked, Report, Result
 from podplan._sources.loaded import Loaded
 
+NOT_CHECKED = "not-checked"
+"""Stands in for a rule's name where an entry of `notChecked` is accepted."""
 _WAIVABLE = (*RULES, NOT_CHECKED)
 
 
@@ -68,3 +72,28 @@ def _annotated(obj: Object) -> Iterator[tuple[tuple[str, ...], Waiver]]:
             if key.startswith(WAIVER_PREFIX):
                 waiver = Waiver(workload="*", rule=key.removeprefix(WAIVER_PREFIX), reason=reason)
                 yield (*path, "metadata", "annotations", key), waiver
+
+
+def suppress(
+    report: Report, excuse_result: Callable[[Result], str | None], excuse_gap: Callable[[NotChecked], str | None]
+) -> Report:
+    """Each callable gives the reason for accepting something, or None. An accepted gap becomes an assumption."""
+
+    def judged(result: Result) -> Result:
+        reason = excuse_result(result) if result.verdict != "never" and result.suppressed is None else None
+        return replace(result, suppressed=reason) if reason else result
+
+    gaps = [(gap, excuse_gap(gap)) for gap in report.not_checked]
+    accepted = (f"{gap.object} was not checked ({reason}): {gap.why}" for gap, reason in gaps if reason)
+    return replace(
+        report,
+        results=tuple(map(judged, report.results)),
+        not_checked=tuple(gap for gap, reason in gaps if not reason),
+        assumptions=(*report.assumptions, *accepted),
+    )
+
+
+def known_as(ownership: Ownership, workload: str, rule: str) -> list[str]:
+    """The ids by which a waiver or the baseline may name the workload."""
+    former = ownership.former_audit_ids if rule in AUDIT_RULES else ownership.former_ids
+    return [workload, *former(workload)]

@@ -6,6 +6,7 @@ from podplan._errors import InputError, Problem
 from podplan._kube.apiserver.admission.admit import SYSTEM_NAMESPACES
 from podplan._kube.objects import labels
 from podplan._kube.objects.policy import SYSTEM_PRIORITIES
+from podplan._servers.fields import annotations_of, dig, without
 from podplan._servers.sandbox.api import resources
 from podplan._servers.sandbox.api.conform import conform
 from podplan._servers.sandbox.api.errors import ApiError
@@ -13,7 +14,6 @@ from podplan._servers.sandbox.api.managers import LAST_APPLIED, Manager, last_ap
 from podplan._servers.sandbox.api.registry import Registry
 from podplan._servers.sandbox.api.resources import Json, Resource
 from podplan._servers.sandbox.api.schema import shape_of, struct
-from podplan._servers.sandbox.api.selection import dig
 from podplan._servers.sandbox.api.store import key_of, with_metadata
 from podplan._servers.sandbox.api.validation import MAX_ANNOTATION_BYTES
 from podplan._servers.sandbox.api.views import view_of
@@ -108,21 +108,13 @@ def _apply(api: Registry, resource: Resource, obj: Json, written: Json) -> Json:
     """Leaves the marks that `kubectl apply` would, so that applying the same file later changes only what differs."""
     metadata, record = obj["metadata"], last_applied(written)
     live = api.get(resource, metadata.get("namespace", ""), metadata.get("name", ""))
-    if (
-        live
-        and "spec" in live
-        and not resource.definition
-        and LAST_APPLIED not in dig(live, "metadata.annotations", {})
-    ):
+    was_applied = LAST_APPLIED in dig(live, "metadata.annotations", {})
+    if live and "spec" in live and not resource.definition and not was_applied:
         # What runs already keeps what the manifest leaves open, such as its replicas or its volume.
-        obj = obj | {
-            "spec": obj["spec"]
-            | {key: value for key, value in live["spec"].items() if key not in dig(written, "spec", {})}
-        }
+        obj = obj | {"spec": obj["spec"] | without(live["spec"], *dig(written, "spec", {}))}
     # A large definition does not fit in the annotation.
     marks = {LAST_APPLIED: record} if len(record) < MAX_ANNOTATION_BYTES // 2 else {}
-    obj = with_metadata(
-        obj, annotations=metadata.get("annotations", {}) | marks or None, uid=None, resourceVersion=None
-    )
+    annotations = annotations_of(obj) | marks
+    obj = with_metadata(obj, annotations=annotations or None, uid=None, resourceVersion=None)
     obj = Manager("kubectl-client-side-apply", resource).record_update(live, obj)
     return (api.update if live else api.create)(resource, obj)

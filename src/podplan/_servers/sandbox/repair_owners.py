@@ -8,6 +8,7 @@ import msgspec
 from podplan._kube.objects.labels import DEPLOYMENT_REVISION, POD_TEMPLATE_HASH
 from podplan._kube.objects.meta import ObjectMeta
 from podplan._kube.ownership import deployment_behind
+from podplan._servers.fields import labels_of, name_of, namespace_of, owners_of, uid_of
 from podplan._servers.notices import condition_of
 from podplan._servers.sandbox.api.conform import conform
 from podplan._servers.sandbox.api.registry import Registry
@@ -15,7 +16,6 @@ from podplan._servers.sandbox.api.resources import CONTROLLER_REVISIONS, PODS, R
 from podplan._servers.sandbox.api.schema import shape_of
 from podplan._servers.sandbox.api.store import with_metadata
 from podplan._servers.sandbox.control.deployment import replica_set_for, revision_of
-from podplan._servers.sandbox.control.index import labels_of, name_of, namespace_of, owners_of, uid_of
 from podplan._servers.sandbox.control.pod_status import is_active
 
 _OF_ONE_POD = ("nodeName", "ephemeralContainers")
@@ -45,10 +45,8 @@ def _pods_without_replica_set(api: Registry) -> dict[tuple[str, str], dict[str, 
     """By the namespace and name of the Deployment that their names point to, then by revision hash."""
     found: defaultdict[tuple[str, str], dict[str, list[Json]]] = defaultdict(dict)
     for pod in api.list(PODS):
-        name, digest = (
-            deployment_behind(msgspec.convert(pod["metadata"], ObjectMeta)),
-            labels_of(pod).get(POD_TEMPLATE_HASH, ""),
-        )
+        name = deployment_behind(msgspec.convert(pod["metadata"], ObjectMeta))
+        digest = labels_of(pod).get(POD_TEMPLATE_HASH, "")
         if name and not api.get(REPLICA_SETS, namespace_of(pod), f"{name}-{digest}"):
             found[namespace_of(pod), name].setdefault(digest, []).append(pod)
     return found

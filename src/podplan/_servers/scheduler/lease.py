@@ -1,15 +1,26 @@
-"""Leader election, so that only one copy of a scheduler decides at a time."""
+"""Leader election, so that only one copy of a scheduler decides at a time.
+
+Each copy also locks a file named after its identity, and the system drops the lock when the process ends. So a
+successor on the same machine can tell that the holder has died, and need not wait for the lease to expire.
+"""
 
 import logging
+import re
+import secrets
+import socket
+import sys
+import tempfile
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from http import HTTPStatus
+from pathlib import Path
+from typing import IO
 
 from podplan._servers.notices import Json
-from podplan._servers.scheduler.liveness import has_died
-from podplan._servers.scheduler.writes import ApiWriter
+from podplan._servers.scheduler.writes import ApiWriter, ignoring
 from podplan._sources.live.server import ServerError
 
 _log = logging.getLogger(__name__)
@@ -19,6 +30,7 @@ _DURATION_SECONDS = 15
 # A leader stops this long after its last renewal, well before another copy may take over.
 _SAFE_SECONDS = 10
 _RETRY_SECONDS = 2
+_TOKEN = re.compile(r"_([0-9a-f]{16})\Z")
 
 
 class Lease:
@@ -40,16 +52,13 @@ class Lease:
         """Whether this copy is the leader. Once false, it stays false until the next `acquire`."""
         return time.monotonic() < self._safe_until
 
-    def check_access(self) -> None:
-        self._read()
-
     def acquire(self) -> bool:
         """Waits for the lease, and returns whether the last holder left without releasing it."""
         self._stop_renewing()
         announced = None
         while True:
             asked = time.monotonic()
-            record = self._read()
+            record = self.read()
             holder = record["spec"].get("holderIdentity")
             if holder not in self._gone and has_died(holder):
                 self._gone.add(holder)
@@ -68,7 +77,7 @@ class Lease:
         """Lets another copy start at once. Only call it when no binding can be under way."""
         self._stop_renewing()
         with suppress(ServerError):
-            record = self._read()
+            record = self.read()
             if record["spec"].get("holderIdentity") == self._identity:
                 self._server.write("PUT", f"{_LEASES}/{self._name}", record | {"spec": {}}, Json)
 
@@ -83,18 +92,15 @@ class Lease:
         while not self._renewal_ends.wait(_RETRY_SECONDS) and self.held:
             asked = time.monotonic()
             with suppress(ServerError):
-                record = self._read()
+                record = self.read()
                 if record["spec"].get("holderIdentity") != self._identity:
                     self._safe_until = 0.0
                 elif self._claim(record) and self.held:
                     self._safe_until = asked + _SAFE_SECONDS
 
-    def _read(self) -> Json:
-        try:
+    def read(self) -> Json:
+        with ignoring(HTTPStatus.NOT_FOUND):
             return {"spec": {}} | self._server.get(f"{_LEASES}/{self._name}", Json)
-        except ServerError as error:
-            if error.code != HTTPStatus.NOT_FOUND:
-                raise
         return {"metadata": {"name": self._name}, "spec": {}}
 
     def _has_expired(self, record: Json) -> bool:
@@ -109,10 +115,50 @@ class Lease:
         spec = {"holderIdentity": self._identity, "leaseDurationSeconds": _DURATION_SECONDS, "renewTime": now}
         exists = "resourceVersion" in record["metadata"]
         method, path = ("PUT", f"{_LEASES}/{self._name}") if exists else ("POST", _LEASES)
-        try:
+        with ignoring(HTTPStatus.CONFLICT):
             self._server.write(method, path, record | {"spec": spec}, Json)
-        except ServerError as error:
-            if error.code != HTTPStatus.CONFLICT:
-                raise
-            return False
-        return True
+            return True
+        return False
+
+
+@contextmanager
+def living_identity() -> Iterator[str]:
+    """Yields a new identity and holds its lock file. If locking fails, a successor waits for the lease to expire."""
+    identity = f"{socket.gethostname()}_{secrets.token_hex(8)}"
+    with ExitStack() as stack:
+        with suppress(OSError):
+            path = _path(identity)
+            file = stack.enter_context(path.open("xb"))
+            try:
+                _lock(file)
+            except OSError:
+                path.unlink()
+            stack.callback(path.unlink, missing_ok=True)
+        yield identity
+
+
+def has_died(identity: str) -> bool:
+    """Whether the holder is known to have died. This is False if it is alive, or if that cannot be told."""
+    try:
+        path = _path(identity)
+        with path.open("r+b") as file:
+            _lock(file)
+        path.unlink()
+    except OSError:
+        return False
+    return True
+
+
+def _path(identity: str) -> Path:
+    token = _TOKEN.search(identity)
+    if not token:
+        raise FileNotFoundError(identity)
+    return Path(tempfile.gettempdir(), f"podplan-scheduler-{token[1]}.lock")
+
+
+def _lock(file: IO[bytes]) -> None:
+    if sys.platform == "win32":
+        raise OSError("no flock")
+    import fcntl
+
+    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

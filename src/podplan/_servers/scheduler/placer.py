@@ -14,9 +14,8 @@ from podplan._servers import notices
 from podplan._servers.notices import Json
 from podplan._servers.scheduler import writes
 from podplan._servers.scheduler.cache import ClusterCache
-from podplan._servers.scheduler.events import EventRecorder
 from podplan._servers.scheduler.pod_queue import Waiting
-from podplan._servers.scheduler.writes import ApiWriter
+from podplan._servers.scheduler.writes import ApiWriter, EventRecorder
 from podplan._sources.live.server import ServerError
 
 _log = logging.getLogger(__name__)
@@ -46,7 +45,7 @@ class Placer:
         except ServerError as error:
             if self.binding_in_doubt:
                 raise
-            if not writes.was_overtaken(error):
+            if error.code not in writes.OVERTAKEN:
                 self._announce_failure(pod, waiting, str(error))
             queue.retry(waiting)
         else:

@@ -15,12 +15,10 @@ from podplan._kube.scheduling.config import SchedulerConfig
 from podplan._kube.versions import KubeVersion
 from podplan._servers.scheduler import writes
 from podplan._servers.scheduler.cache import WATCHED_KINDS, ClusterCache, waits_for
-from podplan._servers.scheduler.events import EventRecorder
-from podplan._servers.scheduler.lease import Lease
-from podplan._servers.scheduler.liveness import living_identity
+from podplan._servers.scheduler.lease import Lease, living_identity
 from podplan._servers.scheduler.placer import Placer
 from podplan._servers.scheduler.watch import Broken, Changed, Listed, WatchEvent, decode_stored, follow
-from podplan._servers.scheduler.writes import ApiWriter
+from podplan._servers.scheduler.writes import ApiWriter, EventRecorder
 from podplan._sources.live.kubeconfig import Access
 from podplan._sources.live.server import ApiReader, ServerError, collection_path, list_all
 
@@ -75,7 +73,7 @@ def _check_access(server: ApiWriter, lease: Lease) -> None:
     try:
         for kind in WATCHED_KINDS:
             server.get(collection_path(kind), msgspec.Raw, {"limit": 1})
-        lease.check_access()
+        lease.read()
     except ServerError as error:
         if error.code != HTTPStatus.FORBIDDEN:
             raise

@@ -2,7 +2,6 @@
 
 import random
 import threading
-from dataclasses import dataclass
 from functools import partial
 from queue import SimpleQueue
 
@@ -19,8 +18,7 @@ _WATCH_SECONDS = (40, 60)
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
 
 
-@dataclass(frozen=True, slots=True)
-class Versioned:
+class Versioned(msgspec.Struct, frozen=True):
     """An object at one resource version."""
 
     obj: Object
@@ -31,20 +29,17 @@ class Versioned:
         return (len(self.version), self.version) > (len(other.version), other.version)
 
 
-@dataclass(frozen=True)
-class Listed:
+class Listed(msgspec.Struct, frozen=True):
     kind: type[Object]
     objects: list[Versioned]
 
 
-@dataclass(frozen=True)
-class Changed:
+class Changed(msgspec.Struct, frozen=True):
     stored: Versioned
     deleted: bool
 
 
-@dataclass(frozen=True)
-class Broken:
+class Broken(msgspec.Struct, frozen=True):
     """The watch has broken, so changes to this kind are missed until the next `Listed`."""
 
     kind: type[Object]

@@ -1,9 +1,15 @@
-"""What the scheduler writes to pods and volumes.
+"""What the scheduler writes: bindings, changes to pods and volumes, and Events.
 
-Each write names the resource version that the decision was made on, so it fails if the object has changed since.
+Each change names the resource version that the decision was made on, so it fails if the object has changed since.
 """
 
+import logging
+import queue
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from http import HTTPStatus
 from typing import TypeVar
 
@@ -18,8 +24,12 @@ from podplan._servers.notices import Json
 from podplan._servers.scheduler.watch import Versioned, decode_stored
 from podplan._sources.live.server import ApiReader, ServerError, collection_path
 
-_OVERTAKEN = (HTTPStatus.CONFLICT, HTTPStatus.NOT_FOUND)
+OVERTAKEN = (HTTPStatus.CONFLICT, HTTPStatus.NOT_FOUND)
+"""A write fails with one of these if its object has changed or gone."""
 T = TypeVar("T")
+_log = logging.getLogger(__name__)
+
+_MOST_UNSENT = 10_000
 
 
 class ApiWriter(ApiReader):
@@ -32,9 +42,14 @@ class ApiWriter(ApiReader):
         return self._send(method, path, shape, content=content, headers={"Content-Type": content_type})
 
 
-def was_overtaken(error: ServerError) -> bool:
-    """Whether the write failed because the object has changed or gone."""
-    return error.code in _OVERTAKEN
+@contextmanager
+def ignoring(*codes: int) -> Iterator[None]:
+    """Like `contextlib.suppress`, for a ServerError with one of these HTTP statuses."""
+    try:
+        yield
+    except ServerError as error:
+        if error.code not in codes:
+            raise
 
 
 def bind(server: ApiWriter, stored: Versioned, node: str) -> None:
@@ -53,19 +68,13 @@ def void_binding(server: ApiWriter, pod: Versioned) -> None:
     # The message includes the version so that the write is never a no-op, and so bumps the resource version.
     message = f"scheduling was interrupted at resource version {pod.version}, and will be retried"
     condition = notices.pod_condition("PodScheduled", False, "SchedulerError", message)
-    try:
+    with ignoring(*OVERTAKEN):
         set_condition(server, pod, condition)
-    except ServerError as error:
-        if not was_overtaken(error):
-            raise
 
 
 def reread(server: ApiWriter, pod: Pod) -> Versioned | None:
-    try:
+    with ignoring(HTTPStatus.NOT_FOUND):
         return decode_stored(Pod, server.get(_path(pod), msgspec.Raw))
-    except ServerError as error:
-        if error.code != HTTPStatus.NOT_FOUND:
-            raise
     return None
 
 
@@ -73,7 +82,7 @@ def set_condition(server: ApiWriter, pod: Versioned, condition: Json, nominated:
     """Sets a pod condition and `nominatedNodeName`. None leaves the nomination alone, and "" clears it."""
     assert isinstance(pod.obj, Pod)
     before = [msgspec.to_builtins(old) for old in pod.obj.status.conditions if old.type == condition["type"]]
-    status: Json = {"conditions": notices.with_condition(before, condition, time.time())}
+    status: Json = {"conditions": notices.with_condition(before, condition)}
     if nominated is not None:
         status["nominatedNodeName"] = nominated or None
     return _patch(server, pod, {"status": status}, "/status")
@@ -112,3 +121,42 @@ def _patch(server: ApiWriter, stored: Versioned, changes: Json, subresource: str
 
 def _path(obj: Object) -> str:
     return f"{collection_path(type(obj), obj.namespace)}/{obj.name}"
+
+
+class EventRecorder:
+    """Writes Events in the background. They only inform, so a slow or failed write never blocks scheduling."""
+
+    def __init__(self, server: ApiWriter, component: str) -> None:
+        self._server = server
+        self._component = component
+        self._unsent: queue.Queue[Json | None] = queue.Queue(_MOST_UNSENT)
+        self._sender = threading.Thread(target=self._send_all, daemon=True)
+        self._sender.start()
+
+    def record(self, pod: Pod, type_: str, reason: str, message: str) -> Json:
+        metadata = {"namespace": pod.namespace, "name": pod.name, "uid": pod.metadata.uid}
+        about = {"apiVersion": pod.api_version, "kind": pod.kind, "metadata": metadata}
+        return self._queue(notices.event(about, type_, reason, message, self._component, time.time()))
+
+    def repeat(self, event: Json) -> Json:
+        return self._queue(notices.repeated(event, time.time()))
+
+    def close(self, seconds: float) -> None:
+        """Waits up to `seconds` for the queued events to be sent."""
+        with suppress(queue.Full):
+            self._unsent.put_nowait(None)
+        self._sender.join(seconds)
+
+    def _queue(self, event: Json) -> Json:
+        with suppress(queue.Full):
+            self._unsent.put_nowait(event)
+        return event
+
+    def _send_all(self) -> None:
+        while event := self._unsent.get():
+            path = "/api/v1/namespaces/{namespace}/events/{name}".format_map(event["metadata"])
+            try:
+                # A PUT also creates a missing Event, which covers a repeat of one that has expired.
+                self._server.retrying(partial(self._server.write, "PUT", path, event, Json))
+            except ServerError as error:
+                _log.warning("an event was lost: %s", error)

@@ -1,5 +1,6 @@
 """The cluster that is assumed when none is given: roomy nodes in three zones, labelled to suit the manifests."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import count, product
@@ -7,14 +8,22 @@ from itertools import count, product
 from podplan._kube.objects.labels import HOSTNAME, LEGACY_REGION, REGION, ZONE
 from podplan._kube.objects.meta import Object, Requirement
 from podplan._kube.objects.node import Node
+from podplan._kube.objects.policy import HorizontalPodAutoscaler
+from podplan._kube.objects.quantity import ResourceList, amounts, format_quantity
+from podplan._kube.objects.requests import NON_ZERO_DEFAULTS, pod_limits, pod_requests
 from podplan._kube.objects.selectors import satisfies
-from podplan._sources.clusters.demands import Demand, Term, demands, label_choices, topology_keys
+from podplan._sources.clusters.demands import Demand, Term, demands, label_choices, pod_specs, topology_keys
 from podplan._sources.clusters.nodes import ROOMY, USUAL_LABELS, make_node, zone_names
-from podplan._sources.clusters.room import roomy_size
 from podplan._sources.loaded import Loaded
 from podplan._wording import counted, listed
 
 _ZONES = 3
+# Twice the pods during a rollout, and twenty times that so that load barely moves the scores.
+_HEADROOM = 40
+# The scheduler's sums are exact below this.
+_LARGEST_AMOUNT = 2**51
+# No machine is larger, so a request past these is a slip, such as `cpu: 1000` for `1000m`, and should not fit.
+_LARGEST_MACHINE = amounts({"cpu": 900, "memory": "32Ti"})
 
 
 def assumed_nodes(loaded: Loaded, count: int) -> list[Node]:
@@ -51,14 +60,12 @@ class AssumedCluster:
         for demand, essential in sorted(demands(objects).items(), key=lambda item: not item[1]):
             self._meet(demand, essential)
         self._zones = _zones_for(self._zone_terms)
-        self._zone_keys = {one.key for term in self._zone_terms for one in term} | {
-            key for key in self._topology_keys if _is_zone(key)
-        }
+        selected = {one.key for term in self._zone_terms for one in term}
+        self._zone_keys = selected | set(filter(_is_zone, self._topology_keys))
 
     def first_nodes(self) -> list[Node]:
-        rounds = max(
-            [len(self._zones), *(turn + 1 for group in self._groups for turn in group.named_turns(self._zones))]
-        )
+        named = (turn + 1 for group in self._groups for turn in group.named_turns(self._zones))
+        rounds = max([len(self._zones), *named])
         return self.nodes(rounds * len(self._groups))
 
     def nodes(self, total: int) -> list[Node]:
@@ -156,3 +163,22 @@ def _zones_for(terms: Iterable[Term]) -> list[str]:
             zones += names[:1]
     spare = dict.fromkeys([*zones, *(zone for names in allowed for zone in names), *zone_names(_ZONES)])
     return sorted(list(spare)[: max(_ZONES, len(zones))])
+
+
+def roomy_size(objects: Sequence[Object]) -> ResourceList:
+    """The size of an assumed node, which is so large that capacity never decides anything."""
+    autoscaled = {obj.target_id: obj.spec.max_replicas for obj in objects if isinstance(obj, HorizontalPodAutoscaler)}
+    needed: Counter[str] = Counter()
+    for obj, spec in pod_specs(objects):
+        replicas = max(obj.replicas or 1, autoscaled.get(obj.id, 0), 1)
+        requests, limits = pod_requests(spec, missing=NON_ZERO_DEFAULTS), pod_limits(spec)
+        # Admission has yet to copy limits to the requests that are unset.
+        for resource, asked in (Counter(requests) | Counter(limits) | Counter(pods=1)).items():
+            if asked <= _LARGEST_MACHINE.get(resource, asked):
+                needed[resource] += asked * replicas
+    size = amounts(ROOMY)
+    for resource, total in needed.items():
+        size.setdefault(resource, 8)
+        while size[resource] < min(total * _HEADROOM, _LARGEST_AMOUNT):
+            size[resource] *= 2
+    return {resource: format_quantity(resource, room) for resource, room in size.items()}

@@ -2,18 +2,11 @@
 
 from collections.abc import Iterator
 
+from podplan._kube.objects import policy
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod
-from podplan._kube.objects.policy import (
-    HorizontalPodAutoscaler,
-    LimitRange,
-    Namespace,
-    PodDisruptionBudget,
-    PriorityClass,
-    ResourceQuota,
-    RuntimeClass,
-)
+from podplan._kube.objects.policy import HorizontalPodAutoscaler, LimitRange, PodDisruptionBudget, ResourceQuota
 from podplan._kube.objects.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
 from podplan._sources.manifests.inventory import Inventory
 from podplan._wording import listed
@@ -22,7 +15,7 @@ _Kinds = tuple[type[Object], ...]
 
 _RESTRICTING: _Kinds = (Pod, PodDisruptionBudget, ResourceQuota, LimitRange, HorizontalPodAutoscaler)
 """If a dump omits these kinds, the cluster looks safer than it is."""
-_REQUIRED_BY_NAME: _Kinds = (RuntimeClass, StorageClass)
+_REQUIRED_BY_NAME: _Kinds = (policy.RuntimeClass, StorageClass)
 """If a dump that counts as a whole cluster omits these kinds, podplan refuses pods that would run."""
 
 
@@ -31,7 +24,7 @@ class Dump:
         self._stored = [obj for obj in inventory.objects if obj.metadata.uid]
         self._kinds = set(map(type, inventory.objects))
         # Every cluster has both kinds, so a dump that lacks one left kinds out, and what it lacks may well exist.
-        has_basics = {Namespace, PriorityClass} <= set(map(type, self._stored))
+        has_basics = {policy.Namespace, policy.PriorityClass} <= set(map(type, self._stored))
         self.is_whole = has_basics and self._kinds.issuperset(self._kinds_in_use())
 
     @property
@@ -48,7 +41,7 @@ class Dump:
         for obj in self._stored:
             if isinstance(obj, Pod) and obj.spec.node_name and not obj.is_finished:
                 if obj.spec.runtime_class_name:
-                    yield RuntimeClass
+                    yield policy.RuntimeClass
                 if any(volume.persistent_volume_claim or volume.ephemeral for volume in obj.spec.volumes):
                     yield PersistentVolumeClaim
             elif isinstance(obj, PersistentVolumeClaim) and obj.status.phase == "Bound":

@@ -155,9 +155,8 @@ class _PoolReader:
     def _labels(self, value: Any) -> Iterator[tuple[str, str]]:
         for key, text in self._mapping(("spec", "labels"), value).items():
             path = ("spec", "labels", key)
-            self.refuse(
-                path, "comes from the pool's name and zones" if key in (HOSTNAME, ZONE) else label_key_fault(key)
-            )
+            fault = "comes from the pool's name and zones" if key in (HOSTNAME, ZONE) else label_key_fault(key)
+            self.refuse(path, fault)
             yield key, self._label_value(path, text, required=False)
 
     def _taints(self, value: Any) -> Iterator[Taint]:
@@ -167,9 +166,8 @@ class _PoolReader:
             key, effect = str(taint.get("key", "")), str(taint.get("effect", ""))
             self.refuse((*path, "key"), label_key_fault(key) if key else "is required")
             self.refuse((*path, "effect"), None if effect in _EFFECTS else f"must be one of {', '.join(_EFFECTS)}")
-            yield Taint(
-                key=key, value=self._label_value((*path, "value"), taint.get("value"), required=False), effect=effect
-            )
+            text = self._label_value((*path, "value"), taint.get("value"), required=False)
+            yield Taint(key=key, value=text, effect=effect)
 
 
 def is_resource(name: str) -> bool:

@@ -64,9 +64,8 @@ def _pod_account() -> Access:
     try:
         config = KubeConfig.from_service_account(folder).get()
     except (ConfigError, OSError) as error:
-        raise InputError.of(
-            f"there is no kubeconfig, and this pod's account cannot be read: {error}", file=folder
-        ) from None
+        cause = f"there is no kubeconfig, and this pod's account cannot be read: {error}"
+        raise InputError.of(cause, file=folder) from None
     assert config is not None
     return Access(folder, config)
 

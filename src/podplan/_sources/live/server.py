@@ -175,12 +175,8 @@ def _refusal(response: httpx.Response, request: str) -> ServerError:
     else:
         message = f"{request} failed with status {response.status_code}: {status.message or response.reason_phrase}"
     wait = response.headers.get("Retry-After", "")
-    return ServerError(
-        response.status_code,
-        message,
-        retry_after=int(wait) if wait.isdecimal() else 0,
-        continue_token=status.metadata.token,
-    )
+    seconds = int(wait) if wait.isdecimal() else 0
+    return ServerError(response.status_code, message, retry_after=seconds, continue_token=status.metadata.token)
 
 
 class _Page(msgspec.Struct):

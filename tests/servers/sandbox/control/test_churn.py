@@ -16,7 +16,7 @@ SMALLER_LIMITS = {
     "api.admission._PODS_PER_ADMISSION": 10,
     "api.registry._MAX_EVENTS": 500,
     "control.events._REMEMBERED_SERIES": 200,
-    "control.scheduler_cache._DROPS_BEFORE_REBUILD": 200,
+    "control.index._DROPS_BEFORE_REBUILD": 200,
 }
 """Reached with less work than the real ones."""
 

@@ -5,9 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from podplan._analyses.audit.fleet import Fleet
-from podplan._analyses.audit.hit import Hit
-from podplan._analyses.audit.workloads import AuditedWorkload
+from podplan._analyses.audit.fleet import AuditedWorkload, Fleet, Hit
 from podplan._analyses.rule import Rule
 from podplan._kube.cluster.pod_class import PodClass, Spread
 from podplan._kube.controllers.templates import pod_from

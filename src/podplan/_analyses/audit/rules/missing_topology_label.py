@@ -4,9 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from difflib import get_close_matches
 
-from podplan._analyses.audit.fleet import Fleet
-from podplan._analyses.audit.hit import Hit
-from podplan._analyses.audit.placement_rule import PlacementRule
+from podplan._analyses.audit.fleet import Fleet, Hit, PlacementRule
 from podplan._analyses.rule import Rule
 from podplan._kube.cluster.masks import members
 from podplan._kube.objects.labels import HOSTNAME, LEGACY_REGION, LEGACY_ZONE, REGION, ZONE

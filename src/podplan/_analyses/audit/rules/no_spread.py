@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator
 
-from podplan._analyses.audit.fleet import Fleet
-from podplan._analyses.audit.hit import Hit
-from podplan._analyses.audit.workloads import AuditedWorkload
+from podplan._analyses.audit.fleet import AuditedWorkload, Fleet, Hit
 from podplan._analyses.rule import Rule
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.policy import HorizontalPodAutoscaler

@@ -3,9 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from podplan._analyses.audit.fleet import NO_ZONE, Fleet
-from podplan._analyses.audit.hit import Hit
-from podplan._analyses.audit.workloads import AuditedWorkload
+from podplan._analyses.audit.fleet import NO_ZONE, AuditedWorkload, Fleet, Hit
 from podplan._analyses.rule import Rule
 from podplan._kube.cluster.queries import PodQuery
 from podplan._kube.objects.meta import LabelSelector

@@ -3,10 +3,7 @@
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 
-from podplan._analyses.audit.fleet import Fleet
-from podplan._analyses.audit.hit import Hit
-from podplan._analyses.audit.placement_rule import PlacementRule
-from podplan._analyses.audit.workloads import AuditedWorkload
+from podplan._analyses.audit.fleet import AuditedWorkload, Fleet, Hit, PlacementRule
 from podplan._analyses.rule import Rule
 from podplan._kube.objects.meta import LabelSelector, Requirement
 from podplan._kube.objects.selectors import format_selector, matches, satisfies
@@ -47,9 +44,8 @@ def _fault(fleet: Fleet, workload: AuditedWorkload, rule: PlacementRule) -> str 
             return None
         if not unmet:
             elsewhere = matches(rule.query.selector, cls.labels) and rule.query.namespace_selector is None
-            return (
-                f"it looks in {listed(sorted(rule.query.namespaces))}, not in {cls.namespace}." if elsewhere else None
-            )
+            namespaces = listed(sorted(rule.query.namespaces))
+            return f"it looks in {namespaces}, not in {cls.namespace}." if elsewhere else None
         if not all(near):
             return None
     keys = dict.fromkeys(requirement.key for requirement in unmet)

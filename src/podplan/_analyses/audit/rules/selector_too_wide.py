@@ -2,10 +2,7 @@
 
 from collections.abc import Iterator
 
-from podplan._analyses.audit.fleet import Fleet
-from podplan._analyses.audit.hit import Hit
-from podplan._analyses.audit.placement_rule import PlacementRule
-from podplan._analyses.audit.workloads import AuditedWorkload
+from podplan._analyses.audit.fleet import AuditedWorkload, Fleet, Hit, PlacementRule
 from podplan._analyses.rule import Rule
 from podplan._kube.objects.selectors import format_selector
 from podplan._wording import listed
@@ -29,7 +26,7 @@ def find(fleet: Fleet) -> Iterator[Hit]:
         for rule in fleet.rules(workload):
             if not _is_about_own_pods(fleet, workload, rule):
                 continue
-            others = [other for other in fleet.selected_by(rule.query) if _is_bycatch(fleet, workload, rule, other)]
+            others = [other for other in fleet.selected_by(rule.query) if _is_unintended(fleet, workload, rule, other)]
             if others:
                 names = [other.id for other in others]
                 selector = "every pod" if rule.selector and rule.selector.is_empty else format_selector(rule.selector)
@@ -50,7 +47,7 @@ def _is_about_own_pods(fleet: Fleet, workload: AuditedWorkload, rule: PlacementR
     return counts and fleet.selects(rule.query, workload)
 
 
-def _is_bycatch(fleet: Fleet, workload: AuditedWorkload, rule: PlacementRule, other: AuditedWorkload) -> bool:
+def _is_unintended(fleet: Fleet, workload: AuditedWorkload, rule: PlacementRule, other: AuditedWorkload) -> bool:
     if other is workload:
         return False
     own, theirs = fleet.pod_class(workload).labels, fleet.pod_class(other).labels

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from podplan._analyses.audit.fleet import Fleet
-from podplan._analyses.audit.hit import Hit
+from podplan._analyses.audit.fleet import Fleet, Hit
 from podplan._analyses.rule import Rule
 from podplan._kube.objects.meta import Object
 from podplan._sources.manifests.source import Source

@@ -1,1 +1,1 @@
-"""From edited objects back to the text of their files."""
+"""Writes edited objects back into the text of their files."""

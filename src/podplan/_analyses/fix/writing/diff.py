@@ -54,7 +54,7 @@ def _common(old: list[str], new: list[str]) -> int:
 
 
 def _header(side: str, file: str) -> str:
-    """As git writes it. A file outside the working directory is named from the root."""
+    """The file's name as git writes it in a diff. A file outside the working directory is named from the root."""
     path = Path(os.path.realpath(file)) if os.path.lexists(file) else Path(file)
     within = Path.cwd() if path.is_relative_to(Path.cwd()) else path.anchor
     name = f"{side}/{path.relative_to(within).as_posix()}"

@@ -1,4 +1,4 @@
-"""What a draft means for the files, and for manifests that are not files."""
+"""Turns edited objects into changes to files, or into patches where a manifest is not in an editable file."""
 
 import codecs
 import json
@@ -57,7 +57,7 @@ class FileChange:
 
 @dataclass(frozen=True)
 class Patch:
-    """For an object that podplan cannot edit where it is written."""
+    """A `kubectl patch` for an object that podplan cannot edit where it is written."""
 
     target: str
     edit_in: str
@@ -83,13 +83,13 @@ class Changes:
         self.files = [FileChange(edits, spliced(edits)) for edits in by_file.values()]
 
     def other_places(self) -> list[str]:
-        """Where the user must make an edit. In a file that Helm wrote, one lasts until the next rendering."""
+        """Where the user must edit by hand. That includes Helm templates, as rendering overwrites podplan's edit."""
         templates = (source.template for change in self.files for source, _ in change.edits)
         also = (f"{template} too, from which the file was rendered" for template in templates if template)
         return list(dict.fromkeys([*(patch.edit_in for patch in self.patches), *also]))
 
     def write(self) -> None:
-        """No file is touched unless all can be confirmed."""
+        """Writes the files. None is touched unless all of them pass `confirm`."""
         for change in self.files:
             change.confirm()
         for change in self.files:
@@ -119,7 +119,7 @@ def _patch(draft: Draft, target: str, edit_in: str) -> Patch:
 
 
 def _merge_patch(old: Any, new: Any) -> Any:
-    """As RFC 7386 has it: null removes a key, and a list is replaced whole."""
+    """The JSON merge patch (RFC 7386) from `old` to `new`: null removes a key, and a list is replaced whole."""
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return new
     removed = {key: None for key in old if key not in new}

@@ -35,7 +35,7 @@ class _Renamed(NamedTuple):
 
 
 def spliced(edits: Sequence[tuple[Source, Raw]]) -> str:
-    """The file of the sources, in which each has become its new object. Raises CannotSplice."""
+    """The text of the sources' file, with each source changed to its new object. Raises CannotSplice."""
     text = edits[0][0].text
     for start, end in sorted({source.span for source, _ in edits}, reverse=True):
         # A List's item starts in mid-line, and must keep its column.
@@ -74,7 +74,7 @@ class _Passage:
         return next(ValueBuilder().documents(self.text)).value
 
     def _set(self, path: FieldPath, meant: Any, *, removes: bool) -> None:
-        """Where the path leaves what is written, as at an alias, all from there on is written out."""
+        """Writes the value at `path`. If the text ends earlier, as at an alias, the rest is written out in full."""
         parent = parse(self.text)
         for depth, step in enumerate(path, 1):
             index, value, is_last = parent.index_of(step), value_at(meant, path[:depth]), depth == len(path)
@@ -91,7 +91,7 @@ class _Passage:
             parent = parent.values[index]
 
     def _rename(self, path: FieldPath, name: str) -> None:
-        """Where the key is not written out, the edits that follow write the new one."""
+        """Renames the key at `path`. If the text does not have that key, the edits that follow write the new one."""
         parent = parse(self.text)
         for depth, step in enumerate(path, 1):
             if (index := parent.index_of(step)) is None:
@@ -135,7 +135,7 @@ class _Passage:
             self._put(last.end, last.end, f", {entry}")
 
     def _remove(self, parent: Written, index: int) -> None:
-        """There is always another entry."""
+        """Removes an entry of a map or a list. It is never the only entry."""
         text, value = self.text, parent.values[index]
         start = parent.entry_start(index) if parent.keys or parent.is_flow else dash_before(text, value)
         rest = self._alone_on_its_lines(start, value.end)
@@ -178,7 +178,7 @@ class _Passage:
 
 
 def _differences(old: Any, new: Any, path: FieldPath) -> Iterator[tuple[FieldPath, Any]]:
-    """To be made in turn. Additions come before removals, so that nothing is ever empty."""
+    """The edits from `old` to `new`, in order. Additions come before removals, so no map is ever empty."""
     if old == new:
         return
     if isinstance(old, dict) and isinstance(new, dict) and new:

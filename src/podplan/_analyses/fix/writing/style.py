@@ -75,7 +75,7 @@ class Style:
 
 
 def is_nested(value: Any) -> bool:
-    """Whether it takes lines of its own. A list of words does not."""
+    """Whether the value is written on lines of its own. A list of scalars is not."""
     if isinstance(value, list):
         return any(isinstance(item, dict | list) for item in value)
     return isinstance(value, dict) and bool(value)

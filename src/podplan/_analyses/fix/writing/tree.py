@@ -24,7 +24,7 @@ class Written:
     values: list["Written"] = field(default_factory=list)
 
     def index_of(self, step: str | int) -> int | None:
-        """Of a key that is written twice, the last counts."""
+        """The position of a key or an item, or None. If a key is written twice, the last one counts."""
         if isinstance(step, int):
             return step if step < len(self.values) else None
         return max((index for index, key in enumerate(self.keys) if key.text == step), default=None)

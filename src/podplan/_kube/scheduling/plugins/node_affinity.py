@@ -51,9 +51,8 @@ class NodeAffinity(Plugin):
                 lambda node: [((), facts) for _, facts in self._unmet_terms(enforced, node)],
             )
         if self.incoming.selected_nodes != self.index.present:
-            yield Check(
-                "node(s) didn't match Pod's node affinity/selector", ~self.incoming.selected_nodes, self._mismatches
-            )
+            unselected = ~self.incoming.selected_nodes
+            yield Check("node(s) didn't match Pod's node affinity/selector", unselected, self._mismatches)
 
     def _mismatches(self, node: int) -> Iterator[Evidence]:
         if self.incoming.pinned is not None and node != self.incoming.pinned:
@@ -80,9 +79,8 @@ class NodeAffinity(Plugin):
                 ("matchFields", term.match_fields, {"metadata.name": node.name}),
             ):
                 for j, requirement in enumerate(requirements):
-                    if not satisfies(requirement, values) or (
-                        field == "matchExpressions" and not is_readable(requirement)
-                    ):
+                    unreadable = field == "matchExpressions" and not is_readable(requirement)
+                    if unreadable or not satisfies(requirement, values):
                         yield (*_TERMS, i, field, j), LabelMismatch(requirement, values.get(requirement.key))
 
     def score_error(self) -> str | None:

@@ -9,6 +9,5 @@ class SchedulingGates(Plugin):
         gates = tuple(gate.name for gate in self.cls.spec.scheduling_gates)
         if not gates or not self.profile.honours_gates:
             return None
-        return PreFilterRejection(
-            "Scheduling is blocked due to non-empty scheduling gates", ("schedulingGates",), Gated(gates)
-        )
+        message = "Scheduling is blocked due to non-empty scheduling gates"
+        return PreFilterRejection(message, ("schedulingGates",), Gated(gates))

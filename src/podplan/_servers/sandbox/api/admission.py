@@ -11,9 +11,9 @@ from podplan._kube.cluster.storage import Storage
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.storage import PersistentVolumeClaim
 from podplan._kube.versions import KubeVersion
+from podplan._servers.fields import dig
 from podplan._servers.sandbox.api import errors, resources
 from podplan._servers.sandbox.api.resources import Json, Resource
-from podplan._servers.sandbox.api.selection import dig
 from podplan._servers.sandbox.api.store import Store, WatchEvent, with_metadata
 from podplan._sources.manifests.decoding import decode
 from podplan._sources.manifests.encoding import plain

@@ -4,9 +4,9 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
+from podplan._servers.fields import dig
 from podplan._servers.notices import condition_of, seconds_of
 from podplan._servers.sandbox.api.resources import Json
-from podplan._servers.sandbox.api.selection import dig
 
 NONE = "<none>"
 _MINUTE, _HOUR, _DAY, _YEAR = 60, 3600, 86400, 365 * 86400

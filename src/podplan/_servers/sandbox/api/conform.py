@@ -1,6 +1,7 @@
 """Gives a submitted object the form that the server stores: typed, without unknown or empty fields, with defaults."""
 
 import base64
+import re
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
@@ -111,13 +112,8 @@ class _Reader:
                     wrong.holder = wrong.holder or shape.name.rpartition(".")[2]
                     wrong.path.append(name)
                     raise
-                if (
-                    read
-                    or field.pointer
-                    or field.always
-                    or not self.defaults
-                    or field.shape.kind not in _OMITTED_WHEN_EMPTY
-                ):
+                kept_empty = field.pointer or field.always or field.shape.kind not in _OMITTED_WHEN_EMPTY
+                if read or kept_empty or not self.defaults:
                     result[name] = read
         if self.defaults:
             for name, child in _never_omitted(shape):
@@ -147,12 +143,9 @@ def _scalar(value: Any, shape: Shape) -> Any:
         try:
             return base64.b64encode(base64.b64decode(value.replace("\n", "").replace("\r", ""), validate=True)).decode()
         except ValueError:
-            stray = (
-                at
-                for at, letter in enumerate(value)
-                if not (letter.isascii() and letter.isalnum()) and letter not in "+/"
-            )
-            raise Unreadable(f"illegal base64 data at input byte {next(stray, len(value) // 4 * 4)}") from None
+            stray = re.search(r"[^A-Za-z0-9+/]", value)
+            at = stray.start() if stray else len(value) // 4 * 4
+            raise Unreadable(f"illegal base64 data at input byte {at}") from None
     if kind in ("time", "microtime") and isinstance(value, str):
         return _time(value, "seconds" if kind == "time" else "microseconds")
     raise _Mismatch(value, shape)

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from podplan._kube.apiserver.validation.faults import Fault
+from podplan._servers.fields import dig, unless_empty
 from podplan._servers.sandbox.api.resources import BUILT_IN, Json, Resource
-from podplan._servers.sandbox.api.selection import dig
 
 _Label = Annotated[str, msgspec.Meta(pattern=r"^[a-z]([-a-z0-9]*[a-z0-9])?\Z")]
 _Kind = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z][-A-Za-z0-9]*\Z")]
@@ -89,9 +89,7 @@ def established(definition: Json) -> Json:
     """A valid definition with its defaults, and the status that says its resources are served."""
     spec, since = definition["spec"], definition["metadata"]["creationTimestamp"]
     kind = spec["names"]["kind"]
-    names = {"singular": kind.lower(), "listKind": f"{kind}List"} | {
-        key: value for key, value in spec["names"].items() if value
-    }
+    names = {"singular": kind.lower(), "listKind": f"{kind}List"} | unless_empty(**spec["names"])
     status = {
         "acceptedNames": names,
         "conditions": [

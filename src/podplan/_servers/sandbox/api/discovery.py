@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from podplan._kube.versions import KubeVersion
+from podplan._servers.fields import unless_empty
 from podplan._servers.sandbox.api.resources import REVIEWS, Json, Resource
 
 _VERBS = ["create", "delete", "deletecollection", "get", "list", "patch", "update", "watch"]
@@ -28,13 +29,8 @@ Groups = dict[str, dict[str, list[Resource]]]
 
 def version_info(version: KubeVersion) -> Json:
     blank = dict.fromkeys(("gitCommit", "gitTreeState", "buildDate", "goVersion", "compiler"), "")
-    return {
-        "major": "1",
-        "minor": str(version.minor),
-        "gitVersion": f"v{version}",
-        **blank,
-        "platform": "podplan/sandbox",
-    }
+    numbers = {"major": "1", "minor": str(version.minor), "gitVersion": f"v{version}"}
+    return numbers | blank | {"platform": "podplan/sandbox"}
 
 
 def _maturity(resource: Resource) -> tuple[int, ...]:
@@ -57,11 +53,7 @@ def group(name: str, versions: Iterable[str]) -> Json:
 
 
 def _aliases(resource: Resource) -> Json:
-    return {
-        key: names
-        for key, names in (("shortNames", resource.short_names), ("categories", resource.categories))
-        if names
-    }
+    return unless_empty(shortNames=resource.short_names, categories=resource.categories)
 
 
 def verbs_of(resource: Resource, subresource: str = "") -> list[str]:
@@ -83,12 +75,8 @@ def resource_list(resources: list[Resource]) -> Json:
         for name in resource.subresources:
             kind, verbs = _SUBRESOURCES[name]
             listed.append({**entry, "name": f"{resource.plural}/{name}", "singularName": "", **kind, "verbs": verbs})
-    return {
-        "kind": "APIResourceList",
-        "apiVersion": "v1",
-        "groupVersion": resources[0].api_version,
-        "resources": listed,
-    }
+    group_version = resources[0].api_version
+    return {"kind": "APIResourceList", "apiVersion": "v1", "groupVersion": group_version, "resources": listed}
 
 
 def aggregated(groups: Groups) -> Json:

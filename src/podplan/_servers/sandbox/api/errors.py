@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from podplan._kube.apiserver.validation.faults import Fault, joined
+from podplan._servers.fields import unless_empty
 from podplan._servers.sandbox.api.resources import Json, Resource
 
 SUCCESS: Json = {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success"}
@@ -31,7 +32,7 @@ _CAUSE_REASONS = {
 
 
 def details_of(resource: Resource, name: str) -> Json:
-    return {key: text for key, text in (("name", name), ("group", resource.group), ("kind", resource.plural)) if text}
+    return unless_empty(name=name, group=resource.group, kind=resource.plural)
 
 
 def bad_request(message: str) -> ApiError:

@@ -106,16 +106,14 @@ def _is_ours(content: bytes) -> bool:
 def published(path: Path, url: str, credentials: Credentials, namespace: str | None) -> Iterator[None]:
     """Keep a kubeconfig at `path` for as long as the sandbox serves."""
     authority = base64.b64encode(credentials.authority_pem).decode()
+    cluster = {"server": url, "certificate-authority-data": authority, "extensions": _MARK}
+    context = {"cluster": _NAME, "user": _NAME, "namespace": namespace or "default"}
     config = {
         "apiVersion": "v1",
         "kind": "Config",
-        "clusters": [
-            {"name": _NAME, "cluster": {"server": url, "certificate-authority-data": authority, "extensions": _MARK}}
-        ],
+        "clusters": [{"name": _NAME, "cluster": cluster}],
         "users": [{"name": _NAME, "user": {"token": credentials.token}}],
-        "contexts": [
-            {"name": _NAME, "context": {"cluster": _NAME, "user": _NAME, "namespace": namespace or "default"}}
-        ],
+        "contexts": [{"name": _NAME, "context": context}],
         "current-context": _NAME,
     }
     target = Path(os.path.realpath(path))

@@ -8,12 +8,12 @@ from collections.abc import Callable
 from podplan._kube.apiserver.json_defaults import TEMPLATE_GENERATION
 from podplan._kube.objects import labels
 from podplan._kube.objects.selectors import parse_int64
-from podplan._servers.notices import pod_condition
+from podplan._servers.notices import pod_condition, timestamp
 from podplan._servers.sandbox.api import definitions, resources, services
 from podplan._servers.sandbox.api.conform import conform
 from podplan._servers.sandbox.api.resources import Json, Resource
 from podplan._servers.sandbox.api.schema import shape_of
-from podplan._servers.sandbox.api.store import Store, timestamp
+from podplan._servers.sandbox.api.store import Store
 
 PROTECTIONS = {resources.CLAIMS: "kubernetes.io/pvc-protection", resources.VOLUMES: "kubernetes.io/pv-protection"}
 _WITHOUT_GENERATION = (
@@ -99,22 +99,10 @@ def _start_daemon_set(daemon_set: Json) -> None:
     daemon_set["metadata"]["annotations"][TEMPLATE_GENERATION] = "1"
 
 
-def _start_autoscaler(autoscaler: Json) -> None:
-    autoscaler["status"]["currentMetrics"] = None
-
-
-def _start_volume(volume: Json) -> None:
-    volume["status"]["lastPhaseTransitionTime"] = timestamp()
-
-
 def _update_daemon_set(old: Json, obj: Json) -> None:
     text = old["metadata"].get("annotations", {}).get(TEMPLATE_GENERATION, "")
     generation = (parse_int64(text) or 1) + (obj["spec"]["template"] != old["spec"]["template"])
     obj["metadata"]["annotations"][TEMPLATE_GENERATION] = str(generation)
-
-
-def _update_namespace(old: Json, obj: Json) -> None:
-    obj["spec"] = old["spec"]
 
 
 def _update_pod(old: Json, obj: Json) -> None:
@@ -131,12 +119,12 @@ _STARTS: dict[Resource, Callable[[Json], None]] = {
     resources.PODS: _start_pod,
     resources.JOBS: _start_job,
     resources.DAEMON_SETS: _start_daemon_set,
-    resources.AUTOSCALERS: _start_autoscaler,
-    resources.VOLUMES: _start_volume,
+    resources.AUTOSCALERS: lambda autoscaler: autoscaler["status"].update(currentMetrics=None),
+    resources.VOLUMES: lambda volume: volume["status"].update(lastPhaseTransitionTime=timestamp()),
 }
 _CARRY_OVERS: dict[Resource, Callable[[Json, Json], None]] = {
     resources.PODS: _update_pod,
     resources.JOBS: lambda _, job: _label_like_its_pods(job),
     resources.DAEMON_SETS: _update_daemon_set,
-    resources.NAMESPACES: _update_namespace,
+    resources.NAMESPACES: lambda old, namespace: namespace.update(spec=old["spec"]),
 }

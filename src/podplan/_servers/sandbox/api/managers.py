@@ -5,13 +5,15 @@ from typing import Any
 
 import msgspec
 
+from podplan._servers.fields import annotations_of, unless_empty, without
+from podplan._servers.notices import timestamp
 from podplan._servers.sandbox.api import field_sets
 from podplan._servers.sandbox.api.conform import blank, conform
 from podplan._servers.sandbox.api.errors import ApiError, bad_request
 from podplan._servers.sandbox.api.field_sets import Path
 from podplan._servers.sandbox.api.resources import Json, Resource
 from podplan._servers.sandbox.api.schema import shape_of
-from podplan._servers.sandbox.api.store import key_of, timestamp, with_metadata
+from podplan._servers.sandbox.api.store import key_of, with_metadata
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _MAX_UPDATERS = 10
@@ -20,9 +22,7 @@ _UNOWNED_METADATA = ("name", "namespace", "uid", "resourceVersion", "generation"
 
 def last_applied(obj: Json) -> str:
     """The annotation by which `kubectl apply` remembers `obj`."""
-    annotations = {
-        key: value for key, value in (obj["metadata"].get("annotations") or {}).items() if key != LAST_APPLIED
-    }
+    annotations = without(annotations_of(obj), LAST_APPLIED)
     return msgspec.json.encode(with_metadata(obj, annotations=annotations), order="sorted").decode() + "\n"
 
 
@@ -36,16 +36,15 @@ class _Entry:
     paths: set[Path]
 
     def to_json(self) -> Json:
-        entry = {
-            "manager": self.manager,
-            "operation": self.operation,
-            "apiVersion": self.api_version,
-            "time": self.time,
-            "fieldsType": "FieldsV1",
-            "fieldsV1": field_sets.to_fields_v1(self.paths),
-            "subresource": self.subresource,
-        }
-        return {key: value for key, value in entry.items() if value}
+        return unless_empty(
+            manager=self.manager,
+            operation=self.operation,
+            apiVersion=self.api_version,
+            time=self.time,
+            fieldsType="FieldsV1",
+            fieldsV1=field_sets.to_fields_v1(self.paths),
+            subresource=self.subresource,
+        )
 
     def describe(self) -> str:
         through = f' with subresource "{self.subresource}"' if self.subresource else ""
@@ -143,10 +142,7 @@ class Manager:
         if self.subresource == "status":
             return {"status": obj["status"]} if "status" in obj else {}
         hidden = ("apiVersion", "kind", "metadata", *(["status"] if "status" in self.resource.subresources else []))
-        metadata = {key: value for key, value in obj["metadata"].items() if key not in _UNOWNED_METADATA}
-        return {key: value for key, value in obj.items() if key not in hidden} | (
-            {"metadata": metadata} if metadata else {}
-        )
+        return without(obj, *hidden) | unless_empty(metadata=without(obj["metadata"], *_UNOWNED_METADATA))
 
     def _flat(self, obj: Json) -> dict[Path, Any]:
         flat = field_sets.flatten(self._ownable(obj), shape_of(self.resource))
@@ -163,9 +159,8 @@ class Manager:
         if self.name != "kubectl" or not annotation:
             return set()
         try:
-            earlier = conform(
-                {"metadata": {}} | msgspec.json.decode(annotation), shape_of(self.resource), defaults=False
-            )
+            written = {"metadata": {}} | msgspec.json.decode(annotation)
+            earlier = conform(written, shape_of(self.resource), defaults=False)
         except (ValueError, TypeError, ApiError):
             return set()
         return self._flat(earlier).keys() - self._difference(live, earlier)[0]

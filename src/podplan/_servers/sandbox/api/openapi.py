@@ -1,9 +1,9 @@
 """OpenAPI documents: enough for kubectl and Helm to leave validation to the server, compute patches, and `explain`."""
 
+from podplan._servers.fields import dig
 from podplan._servers.sandbox.api.descriptions import DESCRIPTIONS
 from podplan._servers.sandbox.api.resources import Json, Resource
 from podplan._servers.sandbox.api.schema import Shape, shape_of
-from podplan._servers.sandbox.api.selection import dig
 
 V2: Json = {"swagger": "2.0", "info": {"title": "Kubernetes"}, "paths": {}, "definitions": {}}
 V2_PROTOBUF = b"\x0a\x032.0\x12\x0c\x0a\x0aKubernetes\x42\x00\x4a\x00"
@@ -16,6 +16,7 @@ _PATCH_TYPES = (
     "application/strategic-merge-patch+json",
     "application/apply-patch+yaml",
 )
+_PARAMETERS = [{"name": name, "in": "query", "schema": {"type": "string"}} for name in ("dryRun", "fieldValidation")]
 _GVK = "x-kubernetes-group-version-kind"
 _SCALARS: dict[str, Json] = {
     "string": {"type": "string"},
@@ -36,11 +37,7 @@ def patch_types(*, strategic: bool) -> list[str]:
 
 
 def index(resources: list[Resource]) -> Json:
-    return {
-        "paths": {
-            path: {"serverRelativeURL": f"/openapi/v3/{path}"} for path in (resource.path for resource in resources)
-        }
-    }
+    return {"paths": {one.path: {"serverRelativeURL": f"/openapi/v3/{one.path}"} for one in resources}}
 
 
 def document(resources: list[Resource]) -> Json:
@@ -54,10 +51,7 @@ def document(resources: list[Resource]) -> Json:
         paths[f"/{resource.path}{scope}/{resource.plural}/{{name}}"] = {
             "patch": {
                 _GVK: kind,
-                "parameters": [
-                    {"name": name, "in": "query", "schema": {"type": "string"}}
-                    for name in ("dryRun", "fieldValidation")
-                ],
+                "parameters": _PARAMETERS,
                 "requestBody": {"content": {media_type: {} for media_type in patch_types(strategic=not shape.open)}},
                 "responses": {"200": {"description": "OK"}},
             }
@@ -68,18 +62,13 @@ def document(resources: list[Resource]) -> Json:
             own = _struct(shape, schemas) | {"description": _REFERENCE}
         name = _name(shape) if shape.name else f"{resource.group}.{resource.version}.{resource.kind}"
         schemas[name] = {**own, _GVK: [kind]}
-    return {
-        "openapi": "3.0.0",
-        "info": {"title": "Kubernetes", "version": "unversioned"},
-        "paths": paths,
-        "components": {"schemas": schemas},
-    }
+    info = {"title": "Kubernetes", "version": "unversioned"}
+    return {"openapi": "3.0.0", "info": info, "paths": paths, "components": {"schemas": schemas}}
 
 
 def _name(shape: Shape) -> str:
-    return (
-        f"io.k8s.{'apimachinery.pkg.apis' if shape.name.startswith('meta/') else 'api'}.{shape.name.replace('/', '.')}"
-    )
+    module = "apimachinery.pkg.apis" if shape.name.startswith("meta/") else "api"
+    return f"io.k8s.{module}.{shape.name.replace('/', '.')}"
 
 
 def _struct(shape: Shape, schemas: Json) -> Json:

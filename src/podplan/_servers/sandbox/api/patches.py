@@ -12,6 +12,8 @@ from podplan._servers.sandbox.api.schema import Shape
 
 _MAX_OPERATIONS = 10_000
 _MAX_COPIED_BYTES = 3 * 2**20
+_MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
+"""What jsonpatch raises for an operation that lacks a field, or has one of the wrong type."""
 _ORDER = "$setElementOrder/"
 _REMOVE_VALUES = "$deleteFromPrimitiveList/"
 
@@ -33,14 +35,7 @@ def json_patch(original: Json, operations: Any) -> Any:
                 if copied > _MAX_COPIED_BYTES:
                     raise rejected
             document = _apply_operation(document, operation)
-    except (
-        jsonpatch.JsonPatchException,
-        jsonpointer.JsonPointerException,
-        LookupError,
-        TypeError,
-        ValueError,
-        AttributeError,
-    ):
+    except (jsonpatch.JsonPatchException, jsonpointer.JsonPointerException, *_MALFORMED):
         raise rejected from None
     return document
 
@@ -73,7 +68,7 @@ def strategic_patch(original: Any, patch: Json, shape: Shape) -> Json:
     if directive == "delete":
         return {}
     if directive not in (None, "replace"):
-        raise _unusable(f"unknown patch type: {directive}")
+        raise ApiError(500, "", f"unknown patch type: {directive}")
     merged = dict(original) if isinstance(original, dict) and not directive else {}
     if "$retainKeys" in patch:
         merged = {key: value for key, value in merged.items() if key in _listed(patch, "$retainKeys")}
@@ -100,10 +95,6 @@ def strategic_patch(original: Any, patch: Json, shape: Shape) -> Json:
     return merged
 
 
-def _unusable(why: str) -> ApiError:
-    return ApiError(500, "", why)
-
-
 def _listed(patch: Json, directive: str) -> list[Any]:
     value = patch[directive]
     if not isinstance(value, list):
@@ -116,7 +107,7 @@ def _identity(item: Any, shape: Shape) -> bytes:
         return msgspec.json.encode(item)
     if not isinstance(item, dict) or shape.merge_key not in item:
         written = " ".join(f"{key}:{value}" for key, value in sorted(item.items())) if isinstance(item, dict) else item
-        raise _unusable(f"map: map[{written}] does not contain declared merge key: {shape.merge_key}")
+        raise ApiError(500, "", f"map: map[{written}] does not contain declared merge key: {shape.merge_key}")
     return msgspec.json.encode(item[shape.merge_key])
 
 
@@ -151,9 +142,8 @@ def _in_order(merged: list[Any], wanted: list[Any], original: list[Any], shape: 
     others = [item for item in reversed(merged) if _identity(item, shape) not in rank]
     result = []
     for item in named:
-        while others and was_at.get(_identity(others[-1], shape), len(original)) < was_at.get(
-            _identity(item, shape), -1
-        ):
+        position = was_at.get(_identity(item, shape), -1)
+        while others and was_at.get(_identity(others[-1], shape), len(original)) < position:
             result.append(others.pop())
         result.append(item)
     return [*result, *reversed(others)]

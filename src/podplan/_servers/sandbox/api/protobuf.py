@@ -22,8 +22,8 @@ def decode(body: bytes) -> Json:
     """The object as it would have come in JSON."""
     if not body.startswith(_MAGIC):
         raise _malformed("the k8s prefix is missing")
-    envelope = _last_values(body[len(_MAGIC) :])
-    type_meta = _last_values(envelope.get(1, b""))
+    envelope = dict(_records(body[len(_MAGIC) :]))
+    type_meta = dict(_records(envelope.get(1, b"")))
     api_version, kind = _text(type_meta.get(1, b"")), _text(type_meta.get(2, b""))
     shape = shape_of_kind(api_version, kind)
     if shape.open:
@@ -65,10 +65,6 @@ def _records(message: _Wire) -> Iterator[tuple[int, _Wire]]:
         at += length
 
 
-def _last_values(message: _Wire) -> dict[int, _Wire]:
-    return dict(_records(message))
-
-
 def _bytes(wire: _Wire) -> bytes:
     if isinstance(wire, int):
         raise _malformed("a number stands where a string or a message belongs")
@@ -97,7 +93,7 @@ def _struct(message: _Wire, shape: Shape) -> Json:
         elif field.shape.kind == "list":
             result.setdefault(field.name, []).extend(_repeated(wire, field.shape.child()))
         elif field.shape.kind == "map":
-            entry = _last_values(wire)
+            entry = dict(_records(wire))
             result.setdefault(field.name, {})[_text(entry.get(1, b""))] = _value(entry.get(2, b""), field.shape.child())
         else:
             result[field.name] = _value(wire, field.shape)
@@ -128,7 +124,7 @@ def _value(wire: _Wire, shape: Shape) -> Any:
             return _struct(wire, shape)
         case "list":
             return [_value(item, shape.child()) for _, item in _records(wire)]
-    parts = _last_values(wire)
+    parts = dict(_records(wire))
     match shape.kind:
         case "quantity":
             return _text(parts.get(1, b"0"))

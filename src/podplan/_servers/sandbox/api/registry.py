@@ -4,25 +4,18 @@ import random
 import time
 import uuid
 from collections.abc import Callable, Sequence
+from itertools import chain
 
 from podplan._kube.objects.policy import SYSTEM_PRIORITIES
 from podplan._kube.versions import KubeVersion
-from podplan._servers.notices import pod_condition, with_condition
-from podplan._servers.sandbox.api import definitions, errors, lifecycle, validation
+from podplan._servers.fields import without
+from podplan._servers.notices import pod_condition, timestamp, with_condition
+from podplan._servers.sandbox.api import definitions, errors, lifecycle, resources, validation
 from podplan._servers.sandbox.api.admission import Admitter, require_namespace
 from podplan._servers.sandbox.api.conform import conform
-from podplan._servers.sandbox.api.resources import (
-    BUILT_IN,
-    DEFINITIONS,
-    EVENTS,
-    NAMESPACES,
-    PODS,
-    PRIORITY_CLASSES,
-    Json,
-    Resource,
-)
+from podplan._servers.sandbox.api.resources import DEFINITIONS, EVENTS, NAMESPACES, PODS, Json, Resource
 from podplan._servers.sandbox.api.schema import shape_of
-from podplan._servers.sandbox.api.store import Store, WatchEvent, key_of, timestamp, with_metadata
+from podplan._servers.sandbox.api.store import Store, WatchEvent, key_of, with_metadata
 
 _NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 _PROPAGATION_FINALIZERS = {"Orphan": "orphan", "Foreground": "foregroundDeletion"}
@@ -43,7 +36,7 @@ class Registry(Store):
         self.admit_eviction: Callable[[Json, bool], None] = lambda pod, dry_run: None
         """Called with a pod about to be evicted; raises ApiError to refuse."""
         self._random = random.Random(seed)
-        self._by_kind = {(resource.api_version, resource.kind): resource for resource in BUILT_IN}
+        self._by_kind = {(resource.api_version, resource.kind): resource for resource in resources.BUILT_IN}
         self._pruned: set[str] = set()
         self._admitter = Admitter(self, version)
         self.listen(self._follow_definitions)
@@ -128,7 +121,7 @@ class Registry(Store):
         old = self.require(resource, namespace, name)
         if resource is NAMESPACES and name in _IMMORTAL_NAMESPACES:
             raise errors.forbidden(resource, name, "this namespace may not be deleted")
-        if resource is PRIORITY_CLASSES and name in SYSTEM_PRIORITIES:
+        if resource is resources.PRIORITY_CLASSES and name in SYSTEM_PRIORITIES:
             raise errors.forbidden(resource, name, "this is a system priority class and cannot be deleted")
         metadata = old["metadata"]
         finalizers = metadata.get("finalizers", [])
@@ -140,7 +133,10 @@ class Registry(Store):
             return obj if dry_run else self._discard(resource, obj)
         grace = _grace_period(old, grace_seconds) if resource is PODS else 0
         if "deletionTimestamp" not in metadata or grace < metadata.get("deletionGracePeriodSeconds", 0):
-            obj["metadata"] |= {"deletionTimestamp": timestamp(grace), "deletionGracePeriodSeconds": grace}
+            obj["metadata"] |= {
+                "deletionTimestamp": timestamp(time.time() + grace),
+                "deletionGracePeriodSeconds": grace,
+            }
         if "generation" in metadata and "deletionTimestamp" not in metadata:
             obj["metadata"]["generation"] += 1
         if resource is NAMESPACES:
@@ -156,10 +152,8 @@ class Registry(Store):
             raise errors.conflict(PODS, name, f'pod {name} is already assigned to node "{bound}"')
         if old["spec"].get("schedulingGates"):
             raise errors.conflict(PODS, name, f"pod {name} has non-empty .spec.schedulingGates")
-        status = {key: value for key, value in old["status"].items() if key != "nominatedNodeName"}
-        status["conditions"] = with_condition(
-            status.get("conditions"), pod_condition("PodScheduled", True), time.time()
-        )
+        status = without(old["status"], "nominatedNodeName")
+        status["conditions"] = with_condition(status.get("conditions"), pod_condition("PodScheduled", True))
         return self._replace(PODS, old, {**old, "spec": {**old["spec"], "nodeName": node}, "status": status}, dry_run)
 
     def evict(self, namespace: str, name: str, *, grace_seconds: int | None = None, dry_run: bool = False) -> Json:
@@ -208,10 +202,10 @@ class Registry(Store):
 
     def _follow_definitions(self, change: WatchEvent) -> None:
         if change.resource is DEFINITIONS:
-            custom = (
-                resource for definition in self.list(DEFINITIONS) for resource in definitions.defined_by(definition)
-            )
-            self._by_kind = {(resource.api_version, resource.kind): resource for resource in (*BUILT_IN, *custom)}
+            custom = chain.from_iterable(map(definitions.defined_by, self.list(DEFINITIONS)))
+            self._by_kind = {
+                (resource.api_version, resource.kind): resource for resource in (*resources.BUILT_IN, *custom)
+            }
 
 
 def _defaulted(resource: Resource, obj: Json) -> Json:

@@ -66,9 +66,8 @@ class Routes:
         core = {"": groups.pop("")}
         match steps:
             case []:
-                return wire.answer(
-                    {"paths": [f"/{path}" for path in ("api", "apis", *_HEALTH, "openapi/v3", "version")]}
-                )
+                paths = ("api", "apis", *_HEALTH, "openapi/v3", "version")
+                return wire.answer({"paths": [f"/{path}" for path in paths]})
             case [check] if check in _HEALTH:
                 return web.Response(text="ok")
             case ["version"]:

@@ -88,9 +88,8 @@ def struct(name: str) -> Shape:
 def _field(package: str, text: str) -> SchemaField:
     number, name, type_text, *flag_texts = text.split()
     flags = {flag: value for flag, _, value in (flag.partition("=") for flag in flag_texts)}
-    return SchemaField(
-        int(number), name.strip("."), _shape(package, type_text, flags), "pointer" in flags, "always" in flags
-    )
+    shape = _shape(package, type_text, flags)
+    return SchemaField(int(number), name.strip("."), shape, "pointer" in flags, "always" in flags)
 
 
 def _shape(package: str, text: str, flags: dict[str, str]) -> Shape:

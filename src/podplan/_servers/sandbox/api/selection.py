@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
 
 from podplan._kube.objects.meta import Requirement
-from podplan._kube.objects.raw import value_at
 from podplan._kube.objects.selectors import satisfies
+from podplan._servers.fields import dig
 from podplan._servers.sandbox.api.errors import bad_request
 from podplan._servers.sandbox.api.resources import Json, Resource
 
@@ -34,11 +33,6 @@ _SELECTABLE = {
 }
 _STORED_AS = {"source": "source.component", "status.successful": "status.succeeded"}
 _WHEN_UNSET = {"spec.unschedulable": False, "spec.hostNetwork": False, "status.replicas": 0, "status.successful": 0}
-
-
-def dig(obj: Any, path: str, default: Any = None) -> Any:
-    """The value at a dotted path."""
-    return default if (value := value_at(obj, tuple(path.split(".")))) is None else value
 
 
 class ListFilter:

@@ -21,10 +21,6 @@ _SHUTDOWN_SECONDS = 0.05
 _log = logging.getLogger(__name__)
 
 
-def _refusal(error: ApiError) -> web.Response:
-    return wire.answer(error.status(), error.code)
-
-
 class _Connection(web.RequestHandler):
     def handle_error(
         self, request: web.BaseRequest, status: int = 500, exc: BaseException | None = None, message: str | None = None
@@ -37,7 +33,7 @@ class _Connection(web.RequestHandler):
             error = ApiError(status, "InternalError", f"Internal error occurred: {exc!r}")
         if request.writer.output_size:
             raise ConnectionError("the answer has begun")
-        response = _refusal(error)
+        response = wire.answer(error.status(), error.code)
         response.force_close()
         return response
 
@@ -60,7 +56,7 @@ class _Server(web.Server):
                 raise ApiError(403, "Forbidden", "the sandbox evaluates no RBAC, so it cannot act as another user")
             return await self._routes.respond(request, await _body(request))
         except ApiError as error:
-            return _refusal(error)
+            return wire.answer(error.status(), error.code)
 
 
 async def _body(request: web.BaseRequest) -> bytes:

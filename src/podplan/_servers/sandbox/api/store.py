@@ -5,7 +5,6 @@ without copying, and a writer copies only the dicts on the way to what it change
 """
 
 import asyncio
-import time
 from collections import defaultdict, deque
 from collections.abc import Callable
 from itertools import takewhile
@@ -13,7 +12,6 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from podplan._servers import notices
 from podplan._servers.sandbox.api.errors import ApiError
 from podplan._servers.sandbox.api.resources import Json, Resource
 
@@ -28,10 +26,6 @@ class WatchEvent(NamedTuple):
 
 Listener = Callable[[WatchEvent], None]
 _MAX_HISTORY_BYTES = 32 * 2**20
-
-
-def timestamp(seconds_from_now: float = 0) -> str:
-    return notices.timestamp(time.time() + seconds_from_now)
 
 
 def with_metadata(obj: Json, **fields: object) -> Json:

@@ -6,10 +6,10 @@ from typing import Any
 
 import msgspec
 
+from podplan._servers.fields import dig, without
 from podplan._servers.sandbox.api import cells
 from podplan._servers.sandbox.api.cells import NONE, joined, since
 from podplan._servers.sandbox.api.resources import Json
-from podplan._servers.sandbox.api.selection import dig
 from podplan._servers.sandbox.api.views import ObjectView, selector_text
 
 Cell = Callable[[Json], Any]
@@ -61,7 +61,6 @@ _CLASSES = {
 }
 _BINDING: Columns = {
     "Role": lambda obj: f"{obj['roleRef']['kind']}/{obj['roleRef']['name']}",
-    **_AGE,
     "+Users": lambda obj: cells.subjects(obj, "User"),
     "+Groups": lambda obj: cells.subjects(obj, "Group"),
     "+ServiceAccounts": lambda obj: cells.subjects(obj, "ServiceAccount"),
@@ -83,7 +82,6 @@ _AFTER_NAME: dict[str, Columns] = {
         "Ready": cells.pod_ready,
         "Status": cells.pod_status,
         "Restarts": cells.pod_restarts,
-        **_AGE,
         "+IP": _at("status.podIP", NONE),
         "+Node": _at("spec.nodeName", NONE),
         "+Nominated Node": _at("status.nominatedNodeName", NONE),
@@ -104,16 +102,11 @@ _AFTER_NAME: dict[str, Columns] = {
         "Ready": _ready,
         "Up-to-date": _status("updatedReplicas"),
         "Available": _status("availableReplicas"),
-        **_AGE,
         **_template(),
     },
-    "ReplicaSet": _REPLICAS | _AGE | _template(),
-    "ReplicationController": _REPLICAS | _AGE | _template(),
-    "StatefulSet": {
-        "Ready": _ready,
-        **_AGE,
-        **{name: cell for name, cell in _template().items() if name != "+Selector"},
-    },
+    "ReplicaSet": _REPLICAS | _template(),
+    "ReplicationController": _REPLICAS | _template(),
+    "StatefulSet": {"Ready": _ready, **without(_template(), "+Selector")},
     "DaemonSet": {
         "Desired": _status("desiredNumberScheduled"),
         "Current": _status("currentNumberScheduled"),
@@ -121,14 +114,12 @@ _AFTER_NAME: dict[str, Columns] = {
         "Up-to-date": _status("updatedNumberScheduled"),
         "Available": _status("numberAvailable"),
         "Node Selector": lambda obj: selector_text(obj, "spec.template.spec.nodeSelector"),
-        **_AGE,
         **_template(),
     },
     "Job": {
         "Status": cells.job_status,
         "Completions": cells.job_completions,
         "Duration": cells.job_duration,
-        **_AGE,
         **_template(),
     },
     "CronJob": {
@@ -137,16 +128,14 @@ _AFTER_NAME: dict[str, Columns] = {
         "Suspend": lambda obj: str(obj["spec"]["suspend"]),
         "Active": _count("status.active"),
         "Last Schedule": lambda obj: since(dig(obj, "status.lastScheduleTime"), NONE),
-        **_AGE,
         **_template("spec.jobTemplate.spec"),
     },
-    "ControllerRevision": {"Controller": cells.revision_controller, "Revision": _at("revision"), **_AGE},
-    "Scale": {"Desired": _at("spec.replicas", 0), "Available": _status("replicas"), **_AGE},
+    "ControllerRevision": {"Controller": cells.revision_controller, "Revision": _at("revision")},
+    "Scale": {"Desired": _at("spec.replicas", 0), "Available": _status("replicas")},
     "PodDisruptionBudget": {
         "Min Available": _text("spec.minAvailable", "N/A"),
         "Max Unavailable": _text("spec.maxUnavailable", "N/A"),
         "Allowed Disruptions": _status("disruptionsAllowed"),
-        **_AGE,
     },
     "HorizontalPodAutoscaler": {
         "Reference": lambda obj: "{kind}/{name}".format_map(obj["spec"]["scaleTargetRef"]),
@@ -154,40 +143,34 @@ _AFTER_NAME: dict[str, Columns] = {
         "MinPods": _text("spec.minReplicas", _UNSET),
         "MaxPods": _at("spec.maxReplicas"),
         "Replicas": _status("currentReplicas"),
-        **_AGE,
     },
-    "Namespace": {"Status": _at("status.phase"), **_AGE},
+    "Namespace": {"Status": _at("status.phase")},
     "Service": {
         "Type": _at("spec.type"),
         "Cluster-IP": _at("spec.clusterIP", NONE),
         "External-IP": cells.external_ip,
         "Port(s)": cells.service_ports,
-        **_AGE,
         "+Selector": selector_text,
     },
-    "Endpoints": {"Endpoints": cells.endpoints, **_AGE},
+    "Endpoints": {"Endpoints": cells.endpoints},
     "EndpointSlice": {
         "AddressType": _at("addressType"),
         "Ports": lambda obj: cells.first_few([str(port.get("port", "*")) for port in obj.get("ports", ())], _UNSET),
         "Endpoints": lambda obj: cells.first_few(
             [ip for one in obj.get("endpoints", ()) for ip in one.get("addresses", ())], _UNSET
         ),
-        **_AGE,
     },
     "Ingress": {
         "Class": _at("spec.ingressClassName", NONE),
-        "Hosts": lambda obj: cells.first_few(
-            [rule["host"] for rule in dig(obj, "spec.rules", ()) if "host" in rule], "*"
-        ),
+        "Hosts": lambda obj: cells.first_few([one["host"] for one in dig(obj, "spec.rules", ()) if "host" in one], "*"),
         "Address": lambda obj: joined(cells.balancer_addresses(obj), ""),
         "Ports": lambda obj: "80, 443" if dig(obj, "spec.tls") else "80",
-        **_AGE,
     },
-    "IngressClass": {"Controller": _at("spec.controller"), "Parameters": _at("spec.parameters.name", NONE), **_AGE},
-    "NetworkPolicy": {"Pod-Selector": lambda obj: selector_text(obj, "spec.podSelector"), **_AGE},
-    "ConfigMap": {"Data": _count("data", "binaryData"), **_AGE},
-    "Secret": {"Type": _at("type"), "Data": _count("data"), **_AGE},
-    "ServiceAccount": {"Secrets": _count("secrets"), **_AGE},
+    "IngressClass": {"Controller": _at("spec.controller"), "Parameters": _at("spec.parameters.name", NONE)},
+    "NetworkPolicy": {"Pod-Selector": lambda obj: selector_text(obj, "spec.podSelector")},
+    "ConfigMap": {"Data": _count("data", "binaryData")},
+    "Secret": {"Type": _at("type"), "Data": _count("data")},
+    "ServiceAccount": {"Secrets": _count("secrets")},
     "PersistentVolume": {
         "Capacity": _at("spec.capacity.storage"),
         "Access Modes": lambda obj: cells.access_modes(dig(obj, "spec.accessModes", [])),
@@ -198,7 +181,6 @@ _AFTER_NAME: dict[str, Columns] = {
         ),
         **_CLASSES,
         "Reason": _at("status.reason"),
-        **_AGE,
         "+VolumeMode": _at("spec.volumeMode"),
     },
     "PersistentVolumeClaim": {
@@ -207,7 +189,6 @@ _AFTER_NAME: dict[str, Columns] = {
         "Capacity": lambda obj: dig(obj, "status.capacity.storage", "0") if dig(obj, "spec.volumeName") else "",
         "Access Modes": lambda obj: cells.access_modes(dig(obj, "status.accessModes", [])),
         **_CLASSES,
-        **_AGE,
         "+VolumeMode": _at("spec.volumeMode"),
     },
     "StorageClass": {
@@ -216,9 +197,8 @@ _AFTER_NAME: dict[str, Columns] = {
         "ReclaimPolicy": _at("reclaimPolicy"),
         "VolumeBindingMode": _at("volumeBindingMode"),
         "AllowVolumeExpansion": _at("allowVolumeExpansion", False),
-        **_AGE,
     },
-    "CSINode": {"Drivers": _count("spec.drivers"), **_AGE},
+    "CSINode": {"Drivers": _count("spec.drivers")},
     "CSIDriver": {
         "AttachRequired": _at("spec.attachRequired"),
         "PodInfoOnMount": _at("spec.podInfoOnMount"),
@@ -226,12 +206,10 @@ _AFTER_NAME: dict[str, Columns] = {
         "TokenRequests": lambda obj: joined((one["audience"] for one in dig(obj, "spec.tokenRequests", ())), _UNSET),
         "RequiresRepublish": _at("spec.requiresRepublish"),
         "Modes": lambda obj: joined(obj["spec"]["volumeLifecycleModes"]),
-        **_AGE,
     },
     "ResourceQuota": {
         "Request": lambda obj: cells.quota_usage(obj, limits=False),
         "Limit": lambda obj: cells.quota_usage(obj, limits=True),
-        **_AGE,
     },
     "PriorityClass": {
         "Value": _at("value"),
@@ -239,13 +217,14 @@ _AFTER_NAME: dict[str, Columns] = {
         **_AGE,
         "PreemptionPolicy": _at("preemptionPolicy"),
     },
-    "RuntimeClass": {"Handler": _at("handler"), **_AGE},
-    "Lease": {"Holder": _at("spec.holderIdentity"), **_AGE},
+    "RuntimeClass": {"Handler": _at("handler")},
+    "Lease": {"Holder": _at("spec.holderIdentity")},
     "RoleBinding": _BINDING,
     "ClusterRoleBinding": _BINDING,
-    "MutatingWebhookConfiguration": {"Webhooks": _count("webhooks"), **_AGE},
-    "ValidatingWebhookConfiguration": {"Webhooks": _count("webhooks"), **_AGE},
+    "MutatingWebhookConfiguration": {"Webhooks": _count("webhooks")},
+    "ValidatingWebhookConfiguration": {"Webhooks": _count("webhooks")},
 }
+"""By kind. Age comes after these columns and before the wide ones, unless it is placed here."""
 
 
 def _json_path(obj: Json, path: str) -> Any:
@@ -276,10 +255,12 @@ def _printer_column(column: Json) -> Cell:
 def _columns(view: ObjectView) -> Columns:
     if (definition := view.stored.definition) and view.kind == view.stored.kind:
         declared = definition.get("additionalPrinterColumns") or ()
-        return _NAME | (
-            {"+" * bool(one.get("priority")) + one["name"]: _printer_column(one) for one in declared} or _AGE
-        )
-    return _EVENT if view.kind == "Event" else _NAME | _AFTER_NAME.get(view.kind, _CREATED)
+        own = {"+" * bool(one.get("priority")) + one["name"]: _printer_column(one) for one in declared}
+        return _NAME | (own or _AGE)
+    if view.kind not in _AFTER_NAME:
+        return _EVENT if view.kind == "Event" else _NAME | _CREATED
+    columns = _AFTER_NAME[view.kind]
+    return _NAME | {heading: cell for heading, cell in columns.items() if heading[0] != "+"} | _AGE | columns
 
 
 def metadata_only(obj: Json) -> Json:
@@ -305,10 +286,5 @@ def table(view: ObjectView, stored: Sequence[Json], list_metadata: Json, include
         }
         for index, heading in enumerate(columns)
     ]
-    return {
-        "kind": "Table",
-        "apiVersion": "meta.k8s.io/v1",
-        "metadata": list_metadata,
-        "columnDefinitions": definitions,
-        "rows": rows,
-    }
+    kind = {"kind": "Table", "apiVersion": "meta.k8s.io/v1"}
+    return {**kind, "metadata": list_metadata, "columnDefinitions": definitions, "rows": rows}

@@ -9,9 +9,9 @@ from podplan._kube.apiserver.validation.faults import Fault, Field, Review
 from podplan._kube.apiserver.validation.names import check_label_key, check_labels, check_subdomain
 from podplan._kube.objects.kinds import KINDS
 from podplan._kube.versions import KubeVersion
+from podplan._servers.fields import dig
 from podplan._servers.sandbox.api import definitions, errors, services
 from podplan._servers.sandbox.api.resources import CONFIG_MAPS, DEFINITIONS, EVENTS, SECRETS, SERVICES, Json, Resource
-from podplan._servers.sandbox.api.selection import dig
 from podplan._servers.sandbox.api.store import Store, with_metadata
 from podplan._sources.manifests.decoding import decode, validate
 from podplan._sources.manifests.limits import MAX_REPLICAS

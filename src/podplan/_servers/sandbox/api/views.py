@@ -9,13 +9,14 @@ import msgspec
 from podplan._kube.apiserver.validation.faults import Fault
 from podplan._kube.objects.meta import LabelSelector
 from podplan._kube.objects.selectors import format_selector
+from podplan._servers.fields import dig, unless_empty, without
 from podplan._servers.sandbox.api import errors, resources
 from podplan._servers.sandbox.api.patches import merge_patch
 from podplan._servers.sandbox.api.resources import NAMESPACES, Json, Resource
 from podplan._servers.sandbox.api.schema import shape_of
-from podplan._servers.sandbox.api.selection import dig
 
 _SCALE = Resource("autoscaling", "v1", "Scale", "scales", "scale", namespaced=True)
+_SCALE_PATHS = {"specReplicas": "spec.replicas", "statusReplicas": "status.replicas", "labelSelector": ""}
 _IDENTITY = ("name", "namespace", "uid", "resourceVersion")
 _EVENT_RENAMES = {
     "involvedObject": "regarding",
@@ -59,12 +60,11 @@ def _cpu_utilization(metric: Json, side: str) -> int | None:
 
 class _OldAutoscaler(ObjectView):
     def show(self, obj: Json) -> Json:
-        spec = {key: value for key, value in obj["spec"].items() if key not in ("metrics", "behavior")}
+        spec = without(obj["spec"], "metrics", "behavior")
         for metric in obj["spec"].get("metrics", ()):
             if percent := _cpu_utilization(metric, "target"):
                 spec["targetCPUUtilizationPercentage"] = percent
-        status = {"currentReplicas": 0} | obj["status"]
-        status = {key: value for key, value in status.items() if key not in ("currentMetrics", "conditions")}
+        status = without({"currentReplicas": 0} | obj["status"], "currentMetrics", "conditions")
         return {**super().show(obj), "spec": spec, "status": status}
 
     def store(self, shown: Json, live: Json | None) -> Json:
@@ -73,22 +73,16 @@ class _OldAutoscaler(ObjectView):
         if percent := spec.pop("targetCPUUtilizationPercentage", None):
             target = {"type": "Utilization", "averageUtilization": percent}
             metrics.append({"type": "Resource", "resource": {"name": "cpu", "target": target}})
-        spec |= {key: value for key, value in (("metrics", metrics), ("behavior", dig(live, "spec.behavior"))) if value}
+        spec |= unless_empty(metrics=metrics, behavior=dig(live, "spec.behavior"))
         return {**shown, "apiVersion": self.stored.api_version, "spec": spec}
 
 
 class _Scale(ObjectView):
     def __init__(self, resource: Resource) -> None:
-        super().__init__(resource)
-        self.api_version, self.kind = _SCALE.api_version, _SCALE.kind
-        self.shape = shape_of(_SCALE)
+        super().__init__(_SCALE, resource)
         self._paths = {
             name: dig(resource.definition, f"subresources.scale.{name}Path", default).lstrip(".")
-            for name, default in (
-                ("specReplicas", "spec.replicas"),
-                ("statusReplicas", "status.replicas"),
-                ("labelSelector", ""),
-            )
+            for name, default in _SCALE_PATHS.items()
         }
 
     def show(self, obj: Json) -> Json:
@@ -99,9 +93,8 @@ class _Scale(ObjectView):
             "kind": self.kind,
             "apiVersion": self.api_version,
             "metadata": {key: value for key, value in obj["metadata"].items() if key in shared},
-            "spec": {"replicas": replicas} if replicas else {},
-            "status": {"replicas": dig(obj, self._paths["statusReplicas"], 0)}
-            | ({"selector": selector} if selector else {}),
+            "spec": unless_empty(replicas=replicas),
+            "status": {"replicas": dig(obj, self._paths["statusReplicas"], 0)} | unless_empty(selector=selector),
         }
 
     def store(self, shown: Json, live: Json | None) -> Json:

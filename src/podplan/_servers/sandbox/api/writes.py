@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
+from podplan._servers.fields import dig
 from podplan._servers.sandbox.api import errors, patches, wire
 from podplan._servers.sandbox.api.conform import Unreadable, conform
 from podplan._servers.sandbox.api.managers import Manager
@@ -12,7 +13,7 @@ from podplan._servers.sandbox.api.openapi import patch_types
 from podplan._servers.sandbox.api.registry import Registry
 from podplan._servers.sandbox.api.resources import CLAIMS, JOBS, PODS, REPLICATION_CONTROLLERS, SERVICES, VOLUMES, Json
 from podplan._servers.sandbox.api.schema import shape_of_kind
-from podplan._servers.sandbox.api.selection import ListFilter, dig
+from podplan._servers.sandbox.api.selection import ListFilter
 from podplan._servers.sandbox.api.store import key_of, with_metadata
 from podplan._servers.sandbox.api.views import Target
 
@@ -118,27 +119,22 @@ class Writing:
         return self._addressed(obj | {"apiVersion": self._view.api_version, "kind": self._view.kind})
 
     def _check_kind(self, given: Json) -> None:
-        for field, what, expected in (
-            ("apiVersion", "API version", self._view.api_version),
-            ("kind", "kind", self._view.kind),
-        ):
+        view = self._view
+        for field, what, expected in (("apiVersion", "API version", view.api_version), ("kind", "kind", view.kind)):
             found: Any = given.get(field) or expected
             if found != expected:
-                raise errors.bad_request(
-                    f"the {what} in the data ({found}) does not match the expected {what} ({expected})"
-                )
+                why = f"the {what} in the data ({found}) does not match the expected {what} ({expected})"
+                raise errors.bad_request(why)
 
     def _addressed(self, obj: Json) -> Json:
         """`obj` in the namespace of the request's path, which must name this object."""
         target, metadata = self._target, obj["metadata"]
         if target.namespace and (metadata.get("namespace") or target.namespace) != target.namespace:
-            raise errors.bad_request(
-                "the namespace of the provided object does not match the namespace sent on the request"
-            )
+            why = "the namespace of the provided object does not match the namespace sent on the request"
+            raise errors.bad_request(why)
         if target.name and (name := metadata.get("name", "")) != target.name:
-            raise errors.bad_request(
-                f"the name of the object ({name}) does not match the name on the URL ({target.name})"
-            )
+            why = f"the name of the object ({name}) does not match the name on the URL ({target.name})"
+            raise errors.bad_request(why)
         return with_metadata(obj, namespace=target.namespace or None)
 
     def _create(self, obj: Json) -> web.Response:

@@ -1,27 +1,20 @@
-"""Binds claims to volumes, has disks made for them, and makes the claims of ephemeral volumes."""
+"""Binds claims to volumes, and stands in for every storage driver: it makes disks, and reclaims them."""
 
 from podplan._kube.cluster.masks import members
 from podplan._kube.cluster.storage import ClaimBinding, Storage
 from podplan._kube.objects.labels import BIND_COMPLETED, SELECTED_NODE
 from podplan._kube.objects.storage import PersistentVolumeClaim, StorageClass
 from podplan._kube.scheduling.volumes import Topology, new_disk_topology, provisioning_nodes, suitable_volumes
+from podplan._servers.fields import annotations_of, is_deleted, name_of, namespace_of, status_of, uid_of
+from podplan._servers.notices import timestamp
 from podplan._servers.sandbox.api.errors import ApiError
 from podplan._servers.sandbox.api.lifecycle import PROTECTIONS
 from podplan._servers.sandbox.api.resources import CLAIMS, NODES, PODS, STORAGE_CLASSES, VOLUMES, Json
 from podplan._servers.sandbox.api.store import WatchEvent, key_of, with_metadata
-from podplan._servers.sandbox.control.index import (
-    annotations_of,
-    claim_names,
-    is_deleted,
-    name_of,
-    namespace_of,
-    status_of,
-    uid_of,
-)
+from podplan._servers.sandbox.control.index import claim_names
 from podplan._servers.sandbox.control.owner import reference_to
 from podplan._servers.sandbox.control.pod_status import is_finished
-from podplan._servers.sandbox.control.reconciler import Context, Reconciler
-from podplan._servers.sandbox.control.volumes import claim_reference, disk_for
+from podplan._servers.sandbox.control.reconciler import Reconciler, per_object
 
 _BOUND_BY_CONTROLLER = {"pv.kubernetes.io/bound-by-controller": "yes"}
 
@@ -40,10 +33,7 @@ def _is_free_for(volume: Json, claim: Json) -> bool:
 class ClaimBinder(Reconciler):
     resource = CLAIMS
     component = "persistentvolume-controller"
-
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self._unbound: dict[str, None] = self.per_object()
+    _unbound: dict[str, None] = per_object()
 
     def notice(self, change: WatchEvent) -> None:
         super().notice(change)
@@ -110,9 +100,8 @@ class ClaimBinder(Reconciler):
         elif waits:
             self.tell(claim, "WaitForFirstConsumer", "waiting for first consumer to be created before binding")
         elif not name:
-            self.tell(
-                claim, "FailedBinding", "no persistent volumes available for this claim and no storage class is set"
-            )
+            why = "no persistent volumes available for this claim and no storage class is set"
+            self.tell(claim, "FailedBinding", why)
         elif declared is None:
             self.warn(claim, "ProvisioningFailed", f'storageclass.storage.k8s.io "{name}" not found')
         else:
@@ -164,3 +153,54 @@ class EphemeralClaims(Reconciler):
                     self.api.create(CLAIMS, template | {"metadata": (template.get("metadata") or {}) | own})
                 except ApiError as error:
                     self.warn_and_retry(obj, "FailedBinding", f"ephemeral volume {volume['name']}: {error.message}")
+
+
+class VolumeReclaimer(Reconciler):
+    resource = VOLUMES
+    component = "persistentvolume-controller"
+
+    def notice(self, change: WatchEvent) -> None:
+        super().notice(change)
+        if change.resource is CLAIMS:
+            self.soon(self.api.get(VOLUMES, "", change.object["spec"].get("volumeName", "")))
+
+    def reconcile(self, obj: Json) -> None:
+        phase = self._phase(obj)
+        if phase != status_of(obj).get("phase"):
+            self.set_status(obj, {"phase": phase, "lastPhaseTransitionTime": timestamp()})
+        if is_deleted(obj):
+            if phase != "Bound":
+                self.drop_finalizer(obj, PROTECTIONS[VOLUMES])
+        elif phase == "Released" and obj["spec"].get("persistentVolumeReclaimPolicy") == "Delete":
+            self.delete(obj)
+
+    def _phase(self, volume: Json) -> str:
+        holder = volume["spec"].get("claimRef") or {}
+        if not holder.get("uid"):
+            return "Available"
+        claim = self.api.get(CLAIMS, holder.get("namespace", ""), holder.get("name", ""))
+        return "Bound" if claim and uid_of(claim) == holder["uid"] else "Released"
+
+
+def claim_reference(claim: Json) -> Json:
+    names = {"namespace": namespace_of(claim), "name": name_of(claim), "uid": uid_of(claim)}
+    return {"apiVersion": "v1", "kind": "PersistentVolumeClaim"} | names
+
+
+def disk_for(claim: Json, declared: Json, topology: Topology) -> Json:
+    name, asked = f"pvc-{uid_of(claim)}", claim["spec"]
+    spec = {
+        "accessModes": asked["accessModes"],
+        "capacity": {"storage": asked["resources"]["requests"]["storage"]},
+        "claimRef": claim_reference(claim),
+        # The name of a driver has no slash, though that of a provisioner may.
+        "csi": {"driver": declared["provisioner"].replace("/", "."), "volumeHandle": name},
+        "persistentVolumeReclaimPolicy": declared["reclaimPolicy"],
+        "storageClassName": name_of(declared),
+        "volumeMode": asked["volumeMode"],
+    }
+    if topology:
+        expressions = [{"key": key, "operator": "In", "values": [value]} for key, value in topology]
+        spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": [{"matchExpressions": expressions}]}}
+    annotations = {"pv.kubernetes.io/provisioned-by": declared["provisioner"]}
+    return {"metadata": {"name": name, "annotations": annotations}, "spec": spec}

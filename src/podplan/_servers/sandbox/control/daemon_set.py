@@ -10,10 +10,10 @@ from podplan._kube.objects.labels import CONTROLLER_REVISION_HASH
 from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import REQUIRED, Pod, PodSpec
 from podplan._kube.objects.workloads import DaemonSet
+from podplan._servers.fields import annotations_of, is_deleted, name_of, unless_empty
 from podplan._servers.sandbox.api.resources import DAEMON_SETS, NODES, PODS, Json
 from podplan._servers.sandbox.api.store import WatchEvent
-from podplan._servers.sandbox.control.index import annotations_of, is_deleted, name_of
-from podplan._servers.sandbox.control.owner import pod_from, unless_zero
+from podplan._servers.sandbox.control.owner import pod_from
 from podplan._servers.sandbox.control.pod_status import is_finished, is_ready
 from podplan._servers.sandbox.control.revisions import RevisionOwner, hash_of
 from podplan._sources.manifests.encoding import plain
@@ -85,7 +85,7 @@ def _status(owner: Json, wanted: list[str], daemons: dict[str, list[Daemon[Json]
         "numberMisscheduled": len(daemons) - len(oldest),
         "desiredNumberScheduled": len(wanted),
         "numberReady": sum(is_ready(daemon.pod) for daemon in oldest),
-    } | unless_zero(
+    } | unless_empty(
         observedGeneration=owner["metadata"].get("generation", 0),
         updatedNumberScheduled=sum(daemon.updated for daemon in oldest),
         numberAvailable=available,

@@ -1,23 +1,14 @@
 """Keeps the status of PodDisruptionBudgets, and lets them judge evictions."""
 
-import time
-
 from podplan._kube.controllers.disruption import budget_status, counts_by_scale, eviction_refusal
 from podplan._kube.objects.policy import PodDisruptionBudget, PodDisruptionBudgetStatus
 from podplan._kube.objects.selectors import matches
+from podplan._servers.fields import controller_of, is_deleted, labels_of, namespace_of, status_of, uid_of
 from podplan._servers.notices import pod_condition, with_condition
 from podplan._servers.sandbox.api.errors import ApiError
 from podplan._servers.sandbox.api.resources import BUDGETS, BUILT_IN, PODS, Json
 from podplan._servers.sandbox.api.store import WatchEvent
-from podplan._servers.sandbox.control.index import (
-    changes_spec,
-    controller_of,
-    is_deleted,
-    labels_of,
-    namespace_of,
-    status_of,
-    uid_of,
-)
+from podplan._servers.sandbox.control.index import changes_spec
 from podplan._servers.sandbox.control.pod_status import is_active, is_ready
 from podplan._servers.sandbox.control.reconciler import Reconciler
 
@@ -55,7 +46,7 @@ class DisruptionController(Reconciler):
             "currentHealthy": counted.current_healthy,
             "desiredHealthy": counted.desired_healthy,
             "expectedPods": counted.expected_pods,
-            "conditions": with_condition(status_of(obj).get("conditions"), condition, time.time()),
+            "conditions": with_condition(status_of(obj).get("conditions"), condition),
         }
         self.set_status(obj, status)
 

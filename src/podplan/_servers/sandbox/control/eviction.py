@@ -6,13 +6,13 @@ from podplan._kube.controllers.node_lifecycle import seconds_until_eviction
 from podplan._kube.objects.labels import TAINT_UNREACHABLE
 from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod
+from podplan._servers.fields import is_deleted, name_of, namespace_of, uid_of
 from podplan._servers.notices import pod_condition
 from podplan._servers.sandbox.api.resources import NODES, PODS, Json
 from podplan._servers.sandbox.api.store import WatchEvent
-from podplan._servers.sandbox.control.index import is_deleted, name_of, namespace_of, uid_of
 from podplan._servers.sandbox.control.nodes import is_down
 from podplan._servers.sandbox.control.pod_status import is_ready
-from podplan._servers.sandbox.control.reconciler import Context, Reconciler
+from podplan._servers.sandbox.control.reconciler import Reconciler, per_object
 
 OPERATOR_SECONDS = 1.5
 """The pods of a lost node are force-deleted after this long, as an operator would do."""
@@ -28,10 +28,7 @@ def _taint_keys(node: Json) -> list[str]:
 class TaintEviction(Reconciler):
     resource = PODS
     component = "taint-eviction-controller"
-
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self._threatened_since: dict[str, float] = self.per_object()
+    _threatened_since: dict[str, float] = per_object()
 
     def notice(self, change: WatchEvent) -> None:
         obj = change.object
@@ -60,10 +57,7 @@ class PodCollector(Reconciler):
 
     resource = PODS
     component = "pod-garbage-collector"
-
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self._due: dict[str, float] = self.per_object()
+    _due: dict[str, float] = per_object()
 
     def notice(self, change: WatchEvent) -> None:
         obj = change.object

@@ -1,9 +1,9 @@
 """Deletes what has lost its owners."""
 
+from podplan._servers.fields import is_deleted, owners_of, uid_of
 from podplan._servers.sandbox.api.resources import Json
 from podplan._servers.sandbox.api.store import WatchEvent
-from podplan._servers.sandbox.control.index import is_deleted, owners_of, uid_of
-from podplan._servers.sandbox.control.reconciler import Context, Reconciler
+from podplan._servers.sandbox.control.reconciler import Reconciler, per_object
 
 _ORPHAN = "orphan"
 _FOREGROUND = "foregroundDeletion"
@@ -21,10 +21,7 @@ class GarbageCollector(Reconciler):
     """
 
     component = "garbage-collector-controller"
-
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self._lost_owners: dict[str, set[str]] = self.per_object()
+    _lost_owners: dict[str, set[str]] = per_object()
 
     def notice(self, change: WatchEvent) -> None:
         obj = change.object

@@ -1,53 +1,25 @@
-"""Look-ups that the store does not have: dependents by owner, pods by node, and typed views of objects."""
+"""Views of the store that it does not keep itself: dependents by owner, pods by node, and the scheduler's cache."""
 
+import logging
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Generic, TypeVar
 
+from podplan._kube.objects.kinds import KINDS
+from podplan._kube.objects.meta import Object
+from podplan._kube.scheduling.config import SchedulerConfig
+from podplan._kube.scheduling.named import NamedCluster
+from podplan._kube.versions import KubeVersion
+from podplan._servers.fields import controller_of, name_of, namespace_of, owners_of, uid_of
 from podplan._servers.sandbox.api.resources import PODS, Json, Resource
 from podplan._servers.sandbox.api.store import WatchEvent
 from podplan._sources.manifests.decoding import decode
 
 K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
-
-
-def uid_of(obj: Json) -> str:
-    uid: str = obj["metadata"]["uid"]
-    return uid
-
-
-def namespace_of(obj: Json) -> str:
-    namespace: str = obj["metadata"].get("namespace", "")
-    return namespace
-
-
-def name_of(obj: Json) -> str:
-    name: str = obj["metadata"]["name"]
-    return name
-
-
-def owners_of(obj: Json) -> list[Json]:
-    return obj["metadata"].get("ownerReferences") or []
-
-
-def controller_of(obj: Json) -> Json | None:
-    return next((owner for owner in owners_of(obj) if owner.get("controller")), None)
-
-
-def labels_of(obj: Json) -> dict[str, str]:
-    return obj["metadata"].get("labels") or {}
-
-
-def annotations_of(obj: Json) -> dict[str, str]:
-    return obj["metadata"].get("annotations") or {}
-
-
-def status_of(obj: Json) -> Json:
-    return obj.get("status") or {}
-
-
-def is_deleted(obj: Json) -> bool:
-    return "deletionTimestamp" in obj["metadata"]
+_DROPS_BEFORE_REBUILD = 1000
+"""A cluster keeps a place for each node and kind of pod that it has known, so under churn it is built afresh."""
+_log = logging.getLogger(__name__)
 
 
 def changes_spec(change: WatchEvent) -> bool:
@@ -140,3 +112,41 @@ class Index:
             view = self._typed[uid] = decode(obj)
         assert isinstance(view, type_)
         return view
+
+
+class SchedulerCache:
+    """The store as the shared scheduler sees it. It catches up only when someone asks."""
+
+    def __init__(self, index: Index, version: KubeVersion, config: SchedulerConfig | None) -> None:
+        self._index = index
+        self._empty = partial(NamedCluster, (), version, config)
+        self._cluster = self._empty()
+        self._known: dict[str, Object] = {}
+        self._stale: dict[str, None] = {}
+        """The uids of the objects that have changed since the cluster last heard of them."""
+        self._dropped = 0
+
+    def notice(self, change: WatchEvent) -> None:
+        uid = uid_of(change.object)
+        if change.type == "DELETED" and uid not in self._known:
+            self._stale.pop(uid, None)
+        elif change.resource.kind in KINDS and change.resource.definition is None:
+            self._stale[uid] = None
+
+    def current(self) -> NamedCluster:
+        present = [obj for uid in self._stale if (obj := self._index.by_uid(uid))]
+        for uid in self._stale.keys() - set(map(uid_of, present)):
+            self._cluster.drop(self._known.pop(uid))
+            self._dropped += 1
+        self._stale = {}
+        if self._dropped > len(self._known) + _DROPS_BEFORE_REBUILD:
+            present += filter(None, map(self._index.by_uid, self._known))
+            self._cluster, self._dropped = self._empty(), 0
+        # A pod's class depends on its controller's selector.
+        for obj in sorted(present, key=lambda obj: obj["kind"] == "Pod"):
+            try:
+                typed = self._known[uid_of(obj)] = self._index.typed(obj, Object)
+                self._cluster.put(typed)
+            except Exception as error:
+                _log.warning("warning: the scheduler passed over %s %r: %r", obj["kind"], name_of(obj), error)
+        return self._cluster

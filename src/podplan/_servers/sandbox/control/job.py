@@ -1,18 +1,17 @@
 """Runs a Job's pods until enough have succeeded."""
 
 import itertools
-import time
 from collections.abc import Iterator
 
 from podplan._kube.objects.selectors import parse_int64
 from podplan._kube.objects.workloads import Job
+from podplan._servers.fields import annotations_of, is_deleted, name_of, status_of, uid_of
 from podplan._servers.notices import condition_of, seconds_of, timestamp
 from podplan._servers.sandbox.api.resources import JOBS, PODS, Json
 from podplan._servers.sandbox.api.store import with_metadata
-from podplan._servers.sandbox.control.index import annotations_of, is_deleted, name_of, status_of, uid_of
 from podplan._servers.sandbox.control.owner import Owner, pod_from
 from podplan._servers.sandbox.control.pod_status import is_active, is_finished, is_ready
-from podplan._servers.sandbox.control.reconciler import Context
+from podplan._servers.sandbox.control.reconciler import per_object
 
 _INDEX = "batch.kubernetes.io/job-completion-index"
 
@@ -28,10 +27,8 @@ def _parse_ranges(text: str) -> set[int]:
 
 def _format_ranges(indexes: set[int]) -> str:
     """Spells indexes as `completedIndexes` does: `0-2,5,6`."""
-    runs = (
-        [index for _, index in run]
-        for _, run in itertools.groupby(enumerate(sorted(indexes)), key=lambda pair: pair[1] - pair[0])
-    )
+    groups = itertools.groupby(enumerate(sorted(indexes)), key=lambda pair: pair[1] - pair[0])
+    runs = ([index for _, index in run] for _, run in groups)
     return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 2 else ",".join(map(str, run)) for run in runs)
 
 
@@ -43,11 +40,8 @@ def _ending(job: Json) -> Json | None:
 class JobController(Owner):
     resource = JOBS
     component = "job-controller"
-
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self._uncounted: dict[str, set[str]] = self.per_object()
-        """For each Job, the pods whose end its status has yet to count."""
+    _uncounted: dict[str, set[str]] = per_object()
+    """For each Job, the pods whose end its status has yet to count."""
 
     def reconcile(self, obj: Json) -> None:
         if is_deleted(obj):
@@ -80,7 +74,7 @@ class JobController(Owner):
             word = "Suspended" if suspend else "Resumed"
             job = self._declare(job, "Suspended", f"Job{word}", f"Job {word.lower()}", holds=suspend)
             self.tell(job, word, f"Job {word.lower()}")
-        started = None if suspend else status_of(job).get("startTime") or timestamp(time.time())
+        started = None if suspend else status_of(job).get("startTime") or timestamp()
         return self.set_status(job, status_of(job) | {"startTime": started})
 
     def _count(self, job: Json, pods: list[Json]) -> Json:
@@ -98,13 +92,13 @@ class JobController(Owner):
         return self.set_status(job, status | counts)
 
     def _conclude(self, job: Json) -> Json:
-        spec, status, now = job["spec"], status_of(job), time.time()
+        spec, status = job["spec"], status_of(job)
         succeeded, needed = status.get("succeeded", 0), spec.get("completions")
         if not status.get("active") and succeeded >= (1 if needed is None else needed):
             for type_ in ("SuccessCriteriaMet", "Complete"):
                 job = self._declare(job, type_, "CompletionsReached", "Reached expected number of succeeded pods")
             self.tell(job, "Completed", "Job completed")
-            return self.set_status(job, status_of(job) | {"completionTime": timestamp(now)})
+            return self.set_status(job, status_of(job) | {"completionTime": timestamp()})
         if status.get("failed", 0) > spec["backoffLimit"]:
             return self._fail(job, "BackoffLimitExceeded", "Job has reached the specified backoff limit")
         limit, started = spec.get("activeDeadlineSeconds"), status.get("startTime")
@@ -118,7 +112,7 @@ class JobController(Owner):
 
     def _declare(self, job: Json, type_: str, reason: str, message: str, *, holds: bool = True) -> Json:
         condition = {"type": type_, "status": str(holds), "reason": reason, "message": message}
-        return self.set_condition(job, condition | {"lastProbeTime": timestamp(time.time())})
+        return self.set_condition(job, condition | {"lastProbeTime": timestamp()})
 
     def _expire(self, job: Json, ending: Json) -> None:
         seconds, ended = job["spec"].get("ttlSecondsAfterFinished"), ending.get("lastTransitionTime")

@@ -6,29 +6,14 @@ import time
 from podplan._kube.controllers.attachment import attaches_to_one_node, multi_attach_message
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.storage import CSIDriver, PersistentVolume, PersistentVolumeClaim
-from podplan._servers.notices import condition_of
+from podplan._servers.fields import annotations_of, controller_of, is_deleted, name_of, namespace_of, status_of, uid_of
+from podplan._servers.notices import condition_of, timestamp
 from podplan._servers.sandbox.api.resources import CLAIMS, CSI_DRIVERS, NODES, PODS, VOLUMES, Json
-from podplan._servers.sandbox.api.store import WatchEvent, timestamp
-from podplan._servers.sandbox.control.index import (
-    annotations_of,
-    claim_names,
-    controller_of,
-    is_deleted,
-    name_of,
-    namespace_of,
-    status_of,
-    uid_of,
-)
-from podplan._servers.sandbox.control.pod_status import (
-    NODE_NOT_READY,
-    Stage,
-    is_active,
-    is_finished,
-    is_ready,
-    is_refused,
-    status_at,
-)
-from podplan._servers.sandbox.control.reconciler import Context, Reconciler
+from podplan._servers.sandbox.api.store import WatchEvent
+from podplan._servers.sandbox.control.index import claim_names
+from podplan._servers.sandbox.control.nodes import NODE_NOT_READY
+from podplan._servers.sandbox.control.pod_status import Stage, is_active, is_finished, is_ready, is_refused, status_at
+from podplan._servers.sandbox.control.reconciler import AddressPool, Context, Reconciler, address_pool, per_object
 
 START_SECONDS = 0.3
 STOP_SECONDS = 0.2
@@ -62,9 +47,8 @@ def _volume_obstacle(context: Context, pod: Json) -> tuple[str, str] | None:
         if claim is None or not claim["spec"].get("volumeName"):
             why = "PVC is not bound" if claim else "PVC does not exist"
             return "FailedMount", f"Unable to attach or mount volumes: error processing PVC {namespace}/{name}: {why}"
-        elsewhere = (
-            each for each in index.users_of[namespace, name] if each["spec"].get("nodeName") != pod["spec"]["nodeName"]
-        )
+        users = index.users_of[namespace, name]
+        elsewhere = (each for each in users if each["spec"].get("nodeName") != pod["spec"]["nodeName"])
         if any(status_of(each).get("phase") == "Running" for each in elsewhere):
             volume = api.get(VOLUMES, "", claim["spec"]["volumeName"])
             drivers = {name_of(driver): index.typed(driver, CSIDriver) for driver in api.list(CSI_DRIVERS)}
@@ -77,12 +61,9 @@ def _volume_obstacle(context: Context, pod: Json) -> tuple[str, str] | None:
 class Kubelet(Reconciler):
     resource = PODS
     component = "kubelet"
-
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self._addresses = self.address_pool("10.244.0.0")
-        self._waits: dict[str, tuple[str, float]] = self.per_object()
-        """For each pod, the step that it is in and when that ends."""
+    _addresses: AddressPool = address_pool("10.244.0.0")
+    _waits: dict[str, tuple[str, float]] = per_object()
+    """For each pod, the step that it is in and when that ends."""
 
     def notice(self, change: WatchEvent) -> None:
         obj = change.object
@@ -166,11 +147,8 @@ class KubeletAdmission(Reconciler):
 
     resource = NODES
     component = "kubelet"
-
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self._arrivals: dict[str, None] = self.per_object()
-        """The pods that were created with a node and that its kubelet has yet to check."""
+    _arrivals: dict[str, None] = per_object()
+    """The pods that were created with a node and that its kubelet has yet to check."""
 
     def accept_existing(self) -> None:
         """Spares the check to the pods that the input already has on nodes."""

@@ -10,11 +10,11 @@ from podplan._kube.controllers.node_autoscaler import first_on, may_bring_node, 
 from podplan._kube.controllers.templates import with_daemon_tolerations
 from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod
+from podplan._servers.fields import controller_of
 from podplan._servers.notices import condition_of
 from podplan._servers.sandbox.api.errors import ApiError
 from podplan._servers.sandbox.api.resources import DAEMON_SETS, NODES, PODS, Json
 from podplan._servers.sandbox.api.store import WatchEvent
-from podplan._servers.sandbox.control.index import controller_of
 from podplan._servers.sandbox.control.owner import pod_from
 from podplan._servers.sandbox.control.pod_status import is_waiting
 from podplan._servers.sandbox.control.reconciler import Context, Reconciler

@@ -6,14 +6,15 @@ from contextlib import suppress
 
 from podplan._kube.objects import labels
 from podplan._kube.objects.node import Node
+from podplan._servers.fields import annotations_of, labels_of, name_of, status_of, uid_of, unless_empty, without
 from podplan._servers.notices import condition_of, pod_condition, timestamp, with_condition
 from podplan._servers.sandbox.api.errors import ApiError
 from podplan._servers.sandbox.api.resources import LEASES, NODES, Json
 from podplan._servers.sandbox.api.store import WatchEvent, with_metadata
-from podplan._servers.sandbox.control.index import annotations_of, labels_of, name_of, status_of, uid_of
-from podplan._servers.sandbox.control.pod_status import NODE_NOT_READY, is_ready
-from podplan._servers.sandbox.control.reconciler import Context, Reconciler
+from podplan._servers.sandbox.control.pod_status import is_ready
+from podplan._servers.sandbox.control.reconciler import AddressPool, Reconciler, address_pool, per_object
 
+NODE_NOT_READY = "NodeNotReady"
 DOWN = "podplan.io/down"
 """The annotation that, set to `true`, silences a node's kubelet."""
 
@@ -63,12 +64,9 @@ def _mirroring_taints(node: Json) -> list[tuple[str, str]]:
 class NodeLifecycle(Reconciler):
     resource = NODES
     component = "node-controller"
-
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self._addresses = self.address_pool("10.0.0.0")
-        self._returning: dict[str, None] = self.per_object()
-        """The nodes that were down or not ready, and whose kubelet is about to report again."""
+    _addresses: AddressPool = address_pool("10.0.0.0")
+    _returning: dict[str, None] = per_object()
+    """The nodes that were down or not ready, and whose kubelet is about to report again."""
 
     def notice(self, change: WatchEvent) -> None:
         super().notice(change)
@@ -78,8 +76,7 @@ class NodeLifecycle(Reconciler):
     def set_down(self, name: str, down: bool) -> None:
         """What the annotation does; it also brings back a node that was not ready for another reason."""
         node = self.api.require(NODES, "", name)
-        annotations = {key: value for key, value in annotations_of(node).items() if key != DOWN}
-        annotations |= {DOWN: "true"} if down else {}
+        annotations = without(annotations_of(node), DOWN) | ({DOWN: "true"} if down else {})
         self._returning[uid_of(node)] = None
         self.soon(self.api.update(NODES, with_metadata(node, annotations=annotations or None)))
 
@@ -142,7 +139,7 @@ class NodeLifecycle(Reconciler):
         name = name_of(node)
         if not self.api.get(LEASES, _LEASE_NAMESPACE, name):
             owner = {"apiVersion": "v1", "kind": "Node", "name": name, "uid": uid_of(node)}
-            now = timestamp(time.time()).replace("Z", ".000000Z")
+            now = timestamp().replace("Z", ".000000Z")
             metadata = {"name": name, "namespace": _LEASE_NAMESPACE, "ownerReferences": [owner]}
             spec = {"holderIdentity": name, "leaseDurationSeconds": 40, "renewTime": now}
             with suppress(ApiError):  # The namespace has gone.
@@ -153,10 +150,9 @@ class NodeLifecycle(Reconciler):
         present, wanted = spec.get("taints") or [], _mirroring_taints(node)
         taints = [taint for taint in present if not is_managed(taint) or (taint["key"], taint["effect"]) in wanted]
         taints += [
-            {"key": key, "effect": effect, "timeAdded": timestamp(time.time())}
+            {"key": key, "effect": effect, "timeAdded": timestamp()}
             for key, effect in wanted
             if not any((taint["key"], taint["effect"]) == (key, effect) for taint in taints)
         ]
         if taints != present:
-            spec = {key: value for key, value in spec.items() if key != "taints"}
-            self.api.update(NODES, node | {"spec": spec | ({"taints": taints} if taints else {})})
+            self.api.update(NODES, node | {"spec": without(spec, "taints") | unless_empty(taints=taints)})

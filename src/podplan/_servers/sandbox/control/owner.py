@@ -5,21 +5,13 @@ from typing import ClassVar
 
 from podplan._kube.objects.selectors import matches
 from podplan._kube.objects.workloads import Controller
+from podplan._servers.fields import controller_of, is_deleted, labels_of, name_of, namespace_of, owners_of, uid_of
 from podplan._servers.notices import condition_of, seconds_of
 from podplan._servers.sandbox.api.errors import ApiError
 from podplan._servers.sandbox.api.resources import PODS, Json, Resource
 from podplan._servers.sandbox.api.store import WatchEvent, with_metadata
-from podplan._servers.sandbox.control.index import (
-    controller_of,
-    is_deleted,
-    labels_of,
-    name_of,
-    namespace_of,
-    owners_of,
-    uid_of,
-)
 from podplan._servers.sandbox.control.pod_status import is_ready, is_refused
-from podplan._servers.sandbox.control.reconciler import Context, Reconciler
+from podplan._servers.sandbox.control.reconciler import Reconciler, per_object
 
 _CREATION_BURST = 100
 """A controller makes at most this many pods in one go, so that the API keeps answering meanwhile."""
@@ -46,17 +38,9 @@ def pod_from(owner: Json, template: Json, labels: dict[str, str] | None = None) 
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]}
 
 
-def unless_zero(**counts: int) -> Json:
-    """The API leaves most counts out of a status when they are zero."""
-    return {name: count for name, count in counts.items() if count}
-
-
 class Owner(Reconciler):
     dependent_resources: ClassVar[tuple[Resource, ...]] = (PODS,)
-
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self._backoff_until: dict[str, float] = self.per_object()
+    _backoff_until: dict[str, float] = per_object()
 
     def notice(self, change: WatchEvent) -> None:
         super().notice(change)

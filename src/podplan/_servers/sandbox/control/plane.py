@@ -9,18 +9,19 @@ from random import Random
 
 from podplan._kube.scheduling.config import SchedulerConfig
 from podplan._kube.versions import KubeVersion
+from podplan._servers.fields import name_of, uid_of
 from podplan._servers.sandbox.api.errors import ApiError
 from podplan._servers.sandbox.api.registry import Registry
 from podplan._servers.sandbox.api.resources import EVENTS, Json
 from podplan._servers.sandbox.api.store import WatchEvent
-from podplan._servers.sandbox.control.claims import ClaimBinder, EphemeralClaims
+from podplan._servers.sandbox.control.claims import ClaimBinder, EphemeralClaims, VolumeReclaimer
 from podplan._servers.sandbox.control.daemon_set import DaemonSetController
 from podplan._servers.sandbox.control.deployment import DeploymentController
 from podplan._servers.sandbox.control.disruption import DisruptionController
 from podplan._servers.sandbox.control.events import Recorder
 from podplan._servers.sandbox.control.eviction import PodCollector, TaintEviction
 from podplan._servers.sandbox.control.garbage import GarbageCollector
-from podplan._servers.sandbox.control.index import Index, name_of, uid_of
+from podplan._servers.sandbox.control.index import Index, SchedulerCache
 from podplan._servers.sandbox.control.job import JobController
 from podplan._servers.sandbox.control.kubelet import Kubelet, KubeletAdmission
 from podplan._servers.sandbox.control.namespaces import NamespaceController
@@ -30,11 +31,9 @@ from podplan._servers.sandbox.control.pod_autoscaler import PodAutoscaler
 from podplan._servers.sandbox.control.quota import QuotaController
 from podplan._servers.sandbox.control.reconciler import Context, Reconciler
 from podplan._servers.sandbox.control.replica_set import ReplicaSetController, ReplicationManager
-from podplan._servers.sandbox.control.scheduler_cache import SchedulerCache
 from podplan._servers.sandbox.control.scheduling import SchedulingLoop
 from podplan._servers.sandbox.control.services import ServiceController
 from podplan._servers.sandbox.control.stateful_set import StatefulSetController
-from podplan._servers.sandbox.control.volumes import VolumeReclaimer
 from podplan._sources.clusters.pools import NodePool
 
 _SLICE_SECONDS = 0.02

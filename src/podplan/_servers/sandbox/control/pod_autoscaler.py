@@ -2,9 +2,10 @@
 
 from podplan._kube.controllers.pod_autoscaler import within_bounds
 from podplan._kube.objects.policy import HorizontalPodAutoscaler
+from podplan._servers.fields import namespace_of, status_of
 from podplan._servers.sandbox.api.resources import AUTOSCALERS, Json
 from podplan._servers.sandbox.api.store import WatchEvent
-from podplan._servers.sandbox.control.index import changes_spec, namespace_of, status_of
+from podplan._servers.sandbox.control.index import changes_spec
 from podplan._servers.sandbox.control.reconciler import Reconciler
 
 

@@ -4,11 +4,9 @@ from enum import Enum
 from hashlib import sha256
 
 from podplan._kube.scheduling.kubelet import REJECTED
+from podplan._servers.fields import is_deleted, status_of, uid_of
 from podplan._servers.notices import condition_of, pod_condition, timestamp, with_condition
 from podplan._servers.sandbox.api.resources import Json
-from podplan._servers.sandbox.control.index import is_deleted, status_of, uid_of
-
-NODE_NOT_READY = "NodeNotReady"
 
 
 class Stage(Enum):

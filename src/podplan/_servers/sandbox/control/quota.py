@@ -7,12 +7,12 @@ from podplan._kube.controllers.quota import claim_usage, excess, object_usage, s
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.policy import ResourceQuota
 from podplan._kube.objects.storage import PersistentVolumeClaim
+from podplan._servers.fields import name_of, namespace_of, uid_of
 from podplan._servers.sandbox.api import errors
 from podplan._servers.sandbox.api.resources import CLAIMS, EVENTS, NEW_EVENTS, PODS, QUOTAS, Json, Resource
 from podplan._servers.sandbox.api.store import WatchEvent
-from podplan._servers.sandbox.control.index import name_of, namespace_of, uid_of
 from podplan._servers.sandbox.control.pod_status import is_finished
-from podplan._servers.sandbox.control.reconciler import Context, Reconciler
+from podplan._servers.sandbox.control.reconciler import Reconciler, per_object
 
 MAX_PODS = 50_000
 """The sandbox refuses more pods, so that a slip such as `--replicas=1000000` cannot use up memory."""
@@ -35,11 +35,8 @@ class _Ledger:
 class QuotaController(Reconciler):
     resource = QUOTAS
     component = "resourcequota-controller"
-
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self._ledgers: dict[str, _Ledger] = self.per_object()
-        self._pods = self._most_pods = 0
+    _ledgers: dict[str, _Ledger] = per_object()
+    _pods = _most_pods = 0
 
     def notice(self, change: WatchEvent) -> None:
         super().notice(change)

@@ -3,21 +3,21 @@
 import time
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from ipaddress import IPv4Address
 from random import Random
 from typing import Any, ClassVar
 
+from podplan._servers.fields import owners_of, status_of, uid_of
 from podplan._servers.notices import with_condition
 from podplan._servers.sandbox.api.errors import ApiError
 from podplan._servers.sandbox.api.registry import Registry
 from podplan._servers.sandbox.api.resources import Json, Resource
 from podplan._servers.sandbox.api.store import WatchEvent, key_of, with_metadata
 from podplan._servers.sandbox.control.events import Recorder
-from podplan._servers.sandbox.control.index import Index, owners_of, status_of, uid_of
-from podplan._servers.sandbox.control.scheduler_cache import SchedulerCache
+from podplan._servers.sandbox.control.index import Index, SchedulerCache
 
 _RETRY_SECONDS = 1.0
 
@@ -35,8 +35,9 @@ class AddressPool:
             self._held[uid] = self._returned.popleft() if self._returned else self._fresh()
         return self._held[uid]
 
-    def release(self, uid: str) -> None:
-        if address := self._held.pop(uid, None):
+    def pop(self, uid: str, default: None) -> None:
+        """Takes back the holder's address. It has the form of `dict.pop`, so that `forget` treats both alike."""
+        if address := self._held.pop(uid, default):
             self._returned.append(address)
 
     def _fresh(self) -> str:
@@ -44,6 +45,16 @@ class AddressPool:
             self._next += 1
         self._next += 1
         return str(self._next - 1)
+
+
+def per_object() -> Any:
+    """Declares a reconciler's dict, keyed by uid. An object's entry is dropped when the object is deleted."""
+    return cached_property(lambda reconciler: reconciler.tracked({}))
+
+
+def address_pool(first: str) -> Any:
+    """Declares a reconciler's `AddressPool`. An object's address returns to it when the object is deleted."""
+    return cached_property(lambda reconciler: reconciler.tracked(AddressPool(first)))
 
 
 @dataclass(frozen=True)
@@ -61,12 +72,12 @@ class Reconciler(ABC):
     resource: ClassVar[Resource]
     component: ClassVar[str]
     """The name that its Events give as their source."""
+    _timers: dict[str, float] = per_object()
 
     def __init__(self, context: Context) -> None:
         self.context, self.api, self.index = context, context.api, context.index
         self._marked: dict[str, None] = {}
-        self._on_deletion: list[Callable[[str], object]] = []
-        self._timers: dict[str, float] = self.per_object()
+        self._memories: list[dict[str, Any] | AddressPool] = []
 
     @abstractmethod
     def reconcile(self, obj: Json) -> None: ...
@@ -91,21 +102,13 @@ class Reconciler(ABC):
             self.after(remaining, obj)
         return remaining <= 0
 
-    def per_object(self) -> dict[str, Any]:
-        """A new dict, keyed by uid, from which an object's entry is dropped when the object is deleted."""
-        memory: dict[str, Any] = {}
-        self._on_deletion.append(lambda uid: memory.pop(uid, None))
+    def tracked(self, memory: dict[str, Any] | AddressPool) -> object:
+        self._memories.append(memory)
         return memory
 
-    def address_pool(self, first: str) -> AddressPool:
-        """A new pool, to which an object's address returns when the object is deleted."""
-        pool = AddressPool(first)
-        self._on_deletion.append(pool.release)
-        return pool
-
     def forget(self, uid: str) -> None:
-        for drop in self._on_deletion:
-            drop(uid)
+        for memory in self._memories:
+            memory.pop(uid, None)
 
     def next_due(self) -> float | None:
         return 0.0 if self._marked else min(self._timers.values(), default=None)
@@ -143,9 +146,7 @@ class Reconciler(ABC):
 
     def set_condition(self, obj: Json, condition: Json) -> Json:
         status = status_of(self.latest(obj))
-        return self.set_status(
-            obj, status | {"conditions": with_condition(status.get("conditions"), condition, time.time())}
-        )
+        return self.set_status(obj, status | {"conditions": with_condition(status.get("conditions"), condition)})
 
     def drop_finalizer(self, obj: Json, finalizer: str) -> None:
         obj = self.latest(obj)

@@ -1,14 +1,13 @@
 """Keeps ReplicaSets and ReplicationControllers at their size."""
 
-import time
 from collections import Counter
 
 from podplan._kube.controllers.replica_set import DeletionRank, deletion_cost, deletion_rank
 from podplan._kube.objects.pod import Pod
+from podplan._servers.fields import controller_of, is_deleted, labels_of, name_of, status_of, unless_empty
 from podplan._servers.notices import condition_of, with_condition
 from podplan._servers.sandbox.api.resources import PODS, REPLICA_SETS, REPLICATION_CONTROLLERS, Json
-from podplan._servers.sandbox.control.index import controller_of, is_deleted, labels_of, name_of, status_of
-from podplan._servers.sandbox.control.owner import Owner, pod_from, unless_zero
+from podplan._servers.sandbox.control.owner import Owner, pod_from
 from podplan._servers.sandbox.control.pod_status import is_active, is_ready
 
 _DELETION_BURST = 500
@@ -34,9 +33,8 @@ class ReplicaSetController(Owner):
     def _first_to_go(self, owner: Json, pods: list[Json]) -> list[Json]:
         controller = controller_of(owner)
         siblings = self.index.dependents[controller["uid"]] if controller else []
-        family = (
-            pod for each in siblings if each["kind"] == owner["kind"] for pod in self.index.controlled(each, PODS)
-        )
+        same_kind = (each for each in siblings if each["kind"] == owner["kind"])
+        family = (pod for each in same_kind for pod in self.index.controlled(each, PODS))
         relatives = Counter(pod["spec"].get("nodeName") for pod in family if is_active(pod))
 
         def rank(pod: Json) -> DeletionRank:
@@ -55,8 +53,8 @@ class ReplicaSetController(Owner):
             conditions.append(earlier)
         elif refusal:
             failure = {"type": REPLICA_FAILURE, "status": "True", "reason": "FailedCreate", "message": refusal}
-            conditions = with_condition(conditions, failure, time.time())
-        counts = unless_zero(
+            conditions = with_condition(conditions, failure)
+        counts = unless_empty(
             fullyLabeledReplicas=sum(wanted <= labels_of(pod).items() for pod in pods),
             readyReplicas=sum(map(is_ready, pods)),
             availableReplicas=sum(self.is_available(owner, pod) for pod in pods),

@@ -4,21 +4,18 @@ import msgspec
 
 from podplan._kube.controllers.templates import revision_hash
 from podplan._kube.objects.labels import CONTROLLER_REVISION_HASH, POD_TEMPLATE_HASH
+from podplan._servers.fields import annotations_of, dig, labels_of, name_of, namespace_of, status_of, uid_of, without
 from podplan._servers.sandbox.api.resources import CONTROLLER_REVISIONS, PODS, Json, Resource
-from podplan._servers.sandbox.api.selection import dig
 from podplan._servers.sandbox.api.store import WatchEvent
-from podplan._servers.sandbox.control.index import annotations_of, labels_of, name_of, namespace_of, status_of, uid_of
 from podplan._servers.sandbox.control.owner import Owner, reference_to
-from podplan._servers.sandbox.control.reconciler import Context, Reconciler
+from podplan._servers.sandbox.control.reconciler import Reconciler, per_object
 
 
 def template_text(template: Json) -> str:
     """A text that is equal for two templates if they make the same revision."""
-    metadata = dict(template.get("metadata") or {})
-    metadata["labels"] = {
-        key: value for key, value in (metadata.get("labels") or {}).items() if key != POD_TEMPLATE_HASH
-    }
-    essence = {key: value for key, value in metadata.items() if value}, template.get("spec")
+    metadata = template.get("metadata") or {}
+    labels = without(metadata.get("labels") or {}, POD_TEMPLATE_HASH)
+    essence = {key: value for key, value in (metadata | {"labels": labels}).items() if value}, template.get("spec")
     return msgspec.json.encode(essence, order="sorted").decode()
 
 
@@ -52,10 +49,7 @@ def revision_data(template: Json) -> Json:
 class RevisionOwner(Owner):
     dependent_resources = (PODS, CONTROLLER_REVISIONS)
     hash_label: str
-
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self._as_first_stored: dict[str, Json] = self.per_object()
+    _as_first_stored: dict[str, Json] = per_object()
 
     def notice(self, change: WatchEvent) -> None:
         super().notice(change)
@@ -75,9 +69,8 @@ class RevisionOwner(Owner):
         if same:
             newest = self.api.update(CONTROLLER_REVISIONS, same | {"revision": number})
         else:
-            newest = self.api.create(
-                CONTROLLER_REVISIONS, self._revision(owner, number, free_hash(self, owner, CONTROLLER_REVISIONS))
-            )
+            digest = free_hash(self, owner, CONTROLLER_REVISIONS)
+            newest = self.api.create(CONTROLLER_REVISIONS, self._revision(owner, number, digest))
         return [*(each for each in revisions if each is not same), newest]
 
     def trim(self, owner: Json, unused: list[Json]) -> None:

@@ -5,12 +5,12 @@ import time
 from podplan._kube.objects.pod import DEFAULT_SCHEDULER, Pod
 from podplan._kube.scheduling.named import Attempt
 from podplan._servers import notices
+from podplan._servers.fields import is_deleted, labels_of, status_of, uid_of
 from podplan._servers.sandbox.api.resources import PODS, Json
 from podplan._servers.sandbox.api.store import WatchEvent, key_of
 from podplan._servers.sandbox.control.claims import ClaimBinder
-from podplan._servers.sandbox.control.index import is_deleted, labels_of, status_of, uid_of
 from podplan._servers.sandbox.control.pod_status import is_finished, is_waiting
-from podplan._servers.sandbox.control.reconciler import Context, Reconciler
+from podplan._servers.sandbox.control.reconciler import Context, Reconciler, per_object
 
 _BACKOFF_SECONDS_PER_POD = 0.002
 """Retries wait this long for each unschedulable pod, so that thousands of them take only a share of the time."""
@@ -24,6 +24,10 @@ def _scheduling_inputs(pod: Json) -> tuple[object, ...]:
     return pod["spec"], labels_of(pod), is_deleted(pod), is_finished(pod)
 
 
+def _changes_inputs(change: WatchEvent) -> bool:
+    return not change.previous or _scheduling_inputs(change.previous) != _scheduling_inputs(change.object)
+
+
 def _may_make_room(change: WatchEvent) -> bool:
     if change.resource is not PODS:
         return change.resource.kind in _MAY_MAKE_ROOM
@@ -33,26 +37,22 @@ def _may_make_room(change: WatchEvent) -> bool:
         return True
     if not pod["spec"].get("nodeName"):
         return False
-    return change.type != "MODIFIED" or not old or _scheduling_inputs(old) != _scheduling_inputs(pod)
+    return change.type != "MODIFIED" or _changes_inputs(change)
 
 
 class SchedulingLoop(Reconciler):
     resource = PODS
     component = DEFAULT_SCHEDULER
+    _unschedulable: dict[str, None] = per_object()
 
     def __init__(self, context: Context, binder: ClaimBinder) -> None:
         super().__init__(context)
         self._binder = binder
-        self._unschedulable: dict[str, None] = self.per_object()
         self._retry_at: float | None = None
 
     def notice(self, change: WatchEvent) -> None:
-        obj, old = change.object, change.previous
-        if (
-            change.resource is PODS
-            and is_waiting(obj)
-            and (not old or _scheduling_inputs(old) != _scheduling_inputs(obj))
-        ):
+        obj = change.object
+        if change.resource is PODS and is_waiting(obj) and _changes_inputs(change):
             self.soon(obj)
         if self._unschedulable and self._retry_at is None and _may_make_room(change):
             self._retry_at = time.time() + _BACKOFF_SECONDS_PER_POD * len(self._unschedulable)
@@ -92,7 +92,7 @@ class SchedulingLoop(Reconciler):
         message, status = outcome.message or "", status_of(pod)
         if (notices.condition_of(pod, "PodScheduled") or {}).get("message") != message:
             self._record(pod, pod, "Warning", "FailedScheduling", message)
-        conditions = notices.with_condition(status.get("conditions"), notices.unschedulable(message), time.time())
+        conditions = notices.with_condition(status.get("conditions"), notices.unschedulable(message))
         self.set_status(pod, status | {"conditions": conditions, "nominatedNodeName": outcome.nominated or None})
 
     def _preempt(self, pod: Json, outcome: Attempt) -> None:

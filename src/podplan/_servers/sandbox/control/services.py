@@ -3,12 +3,12 @@
 from podplan._kube.controllers.templates import revision_hash
 from podplan._kube.objects.labels import ZONE
 from podplan._kube.objects.selectors import has_labels
+from podplan._servers.fields import is_deleted, labels_of, name_of, namespace_of, status_of, uid_of
 from podplan._servers.sandbox.api.resources import ENDPOINTS, NODES, PODS, SERVICES, Json, Resource
 from podplan._servers.sandbox.api.store import WatchEvent, key_of, with_metadata
-from podplan._servers.sandbox.control.index import is_deleted, labels_of, name_of, namespace_of, status_of, uid_of
 from podplan._servers.sandbox.control.owner import reference_to
 from podplan._servers.sandbox.control.pod_status import is_active, is_ready
-from podplan._servers.sandbox.control.reconciler import Context, Reconciler
+from podplan._servers.sandbox.control.reconciler import AddressPool, Reconciler, address_pool
 
 _SETTLE_SECONDS = 0.2
 """Changes to pods are gathered for this long, since each new version of a list has all of its addresses."""
@@ -49,10 +49,7 @@ def _subsets(ports: list[Json], pods: list[Json]) -> list[Json]:
 class ServiceController(Reconciler):
     resource = SERVICES
     component = "endpoint-controller"
-
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self._addresses = self.address_pool("192.0.2.0")
+    _addresses: AddressPool = address_pool("192.0.2.0")
 
     def notice(self, change: WatchEvent) -> None:
         super().notice(change)

@@ -6,18 +6,11 @@ from podplan._kube.controllers.stateful_set import Member, gets_new_template, pl
 from podplan._kube.controllers.templates import claims_from, controller_labels
 from podplan._kube.objects.labels import CONTROLLER_REVISION_HASH
 from podplan._kube.objects.workloads import StatefulSet
+from podplan._servers.fields import is_deleted, name_of, namespace_of, owners_of, status_of, uid_of, unless_empty
 from podplan._servers.sandbox.api.errors import ApiError
 from podplan._servers.sandbox.api.resources import CLAIMS, PODS, STATEFUL_SETS, Json
 from podplan._servers.sandbox.api.store import with_metadata
-from podplan._servers.sandbox.control.index import (
-    is_deleted,
-    name_of,
-    namespace_of,
-    owners_of,
-    status_of,
-    uid_of,
-)
-from podplan._servers.sandbox.control.owner import pod_from, reference_to, unless_zero
+from podplan._servers.sandbox.control.owner import pod_from, reference_to
 from podplan._servers.sandbox.control.pod_status import is_finished, is_ready
 from podplan._servers.sandbox.control.quota import MAX_PODS
 from podplan._servers.sandbox.control.revisions import RevisionOwner, hash_of, template_in
@@ -67,17 +60,15 @@ class StatefulSetController(RevisionOwner):
             try:
                 self._create(owner, ordinal, update if gets_new_template(spec, ordinal) else current)
             except ApiError as error:
-                self.warn_and_retry(
-                    owner, "FailedCreate", f"create {_member(owner, ordinal)} failed error: {error.message}"
-                )
+                why = f"create {_member(owner, ordinal)} failed error: {error.message}"
+                self.warn_and_retry(owner, "FailedCreate", why)
                 break
 
     def _create(self, owner: Json, ordinal: int, revision: Json) -> None:
         typed, name = self.index.typed(owner, StatefulSet), f"{name_of(owner)}-{ordinal}"
         volumes = {}
-        for written, claim in zip(
-            owner["spec"].get("volumeClaimTemplates") or (), claims_from(typed, ordinal), strict=True
-        ):
+        templates = owner["spec"].get("volumeClaimTemplates") or ()
+        for written, claim in zip(templates, claims_from(typed, ordinal), strict=True):
             volumes[name_of(written)] = {"name": name_of(written), "persistentVolumeClaim": {"claimName": claim.name}}
             existing = self.api.get(CLAIMS, claim.namespace, claim.name)
             if existing is None:
@@ -90,12 +81,9 @@ class StatefulSetController(RevisionOwner):
         labels = controller_labels(typed, "", ordinal) | {CONTROLLER_REVISION_HASH: name_of(revision)}
         pod = with_metadata(pod_from(owner, template_in(revision) or owner["spec"]["template"], labels), name=name)
         own = [each for each in pod["spec"].get("volumes") or () if each["name"] not in volumes]
-        identity = {
-            "hostname": name,
-            "subdomain": owner["spec"].get("serviceName"),
-            "volumes": [*volumes.values(), *own],
-        }
-        self.api.create(PODS, pod | {"spec": pod["spec"] | {key: value for key, value in identity.items() if value}})
+        identity = {"hostname": name, "subdomain": owner["spec"].get("serviceName")}
+        spec = pod["spec"] | unless_empty(**identity, volumes=[*volumes.values(), *own])
+        self.api.create(PODS, pod | {"spec": spec})
         self.tell(owner, "SuccessfulCreate", f"create {_member(owner, ordinal)} successful")
 
     def _settle_claim_owners(self, owner: Json, ordinal: int, surplus_pod: Json | None) -> None:
@@ -125,7 +113,7 @@ class StatefulSetController(RevisionOwner):
             "currentRevision": current,
             "updateRevision": update,
             "collisionCount": 0,
-        } | unless_zero(
+        } | unless_empty(
             observedGeneration=owner["metadata"].get("generation", 0),
             readyReplicas=ready,
             currentReplicas=revisions.count(current),
