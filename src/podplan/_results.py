@@ -114,6 +114,12 @@ class Result(Record, frozen=True, kw_only=True):
     scheduler_message: str | None = None
     location: Location | None = None
     likelihood: float | None = None
+    premises: tuple[str, ...] = ()
+    """For `unguarded`, what has to hold for the rule not to fail, and is not proved."""
+    exhaustive: bool = False
+    """For `unguarded`, whether every run was tried."""
+    runs: int | None = None
+    """For `unguarded` that is not `exhaustive`, how many runs were tried."""
     evidence: tuple[Evidence, ...] = ()
     start: Picture | None = None
     """Where the pods are before the first step of `trace`."""
