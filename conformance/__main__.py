@@ -6,12 +6,13 @@ import sys
 import click
 
 from conformance.decisions.command import decisions
+from conformance.histories.command import histories
 from conformance.plane.programs import MissingProgram
 from conformance.scenarios.command import scenarios
 from conformance.scenarios.rehearse import rehearse
 
 commands = click.Group(
-    commands=[decisions, scenarios, rehearse], help="Compare podplan with the real Kubernetes control plane."
+    commands=[decisions, scenarios, histories, rehearse], help="Compare podplan with the real Kubernetes control plane."
 )
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Stands in for the kubelets: bound pods become ready and deleted pods go away, each after a delay."""
+"""Stands in for the kubelets: bound pods become ready, Jobs' pods finish and deleted pods go away, after delays."""
 
 import heapq
 import itertools
@@ -40,6 +40,8 @@ class Kubelets:
         self.start_delay = start_delay
         self.stop_delay = stop_delay
         self.can_start = can_start
+        self.run_time: Callable[[Json], float | None] = lambda _: None
+        """Seconds after which a pod finishes by itself, if it does."""
         self.dead_nodes: set[str] = set()
         """No pod starts or stops there."""
         self._api = api
@@ -49,6 +51,16 @@ class Kubelets:
         self._terminating: dict[str, bool] = {}
         api.follow("/api/v1/pods", self._notice)
         threading.Thread(target=self._run_due_actions, daemon=True).start()
+
+    def finish(self, pod: Json) -> None:
+        if pod["spec"]["nodeName"] not in self.dead_nodes:
+            self._report(pod, ready=False, phase="Succeeded")
+
+    def crash(self, pod: Json) -> None:
+        """The pod stays unready until it is deleted."""
+        waiting = {"ready": False, "restartCount": 9, "state": {"waiting": {"reason": "CrashLoopBackOff"}}}
+        containers = [{"name": each["name"], "image": each["image"]} | waiting for each in pod["spec"]["containers"]]
+        self._report(pod, ready=False, containerStatuses=containers)
 
     def _notice(self, event: str, pod: Json) -> None:
         uid, terminating = pod["metadata"]["uid"], "deletionTimestamp" in pod["metadata"]
@@ -70,12 +82,14 @@ class Kubelets:
         if not self.can_start(pod):
             self._later(RETRY_SECONDS, partial(self._start, pod))
             return
-        now = timestamp()
-        conditions = [
-            {"type": condition, "status": "True", "lastTransitionTime": now}
-            for condition in ("PodScheduled", "Initialized", "ContainersReady", "Ready")
-        ]
-        status = {"phase": "Running", "startTime": now, "conditions": conditions}
+        self._report(pod, ready=True, phase="Running", startTime=timestamp())
+        if (seconds := self.run_time(pod)) is not None:
+            self._later(seconds, partial(self.finish, pod))
+
+    def _report(self, pod: Json, ready: bool, **fields: object) -> None:
+        holds = {"PodScheduled": True, "Initialized": True, "ContainersReady": ready, "Ready": ready}
+        conditions = [{"type": name, "status": str(holds[name]), "lastTransitionTime": timestamp()} for name in holds]
+        uid, status = pod["metadata"]["uid"], {"conditions": conditions, **fields}
         with suppress(ApiError):  # The pod has gone, or another has taken its name.
             self._api.patch(f"{object_path(pod)}/status", {"metadata": {"uid": uid}, "status": status})
 

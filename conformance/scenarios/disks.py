@@ -1,9 +1,11 @@
 """Stands in for a CSI driver of zonal disks. The real controllers bind them, and decide what to attach."""
 
+import random
 from contextlib import suppress
 
 from conformance.builders import HOSTNAME, ZONE, claims_of, node_terms, resource
 from conformance.plane.client import ApiError, Client, Json, object_path
+from conformance.scenarios.progress import NODES
 
 DRIVER = "disk.example.com"
 STORAGE_CLASS = resource(
@@ -13,6 +15,10 @@ ATTACHED_BY_CONTROLLER = {"volumes.kubernetes.io/controller-managed-attach-detac
 CLAIMS = "/api/v1/persistentvolumeclaims"
 VOLUMES = "/api/v1/persistentvolumes"
 ATTACHMENTS = "/apis/storage.k8s.io/v1/volumeattachments"
+
+
+def _is_released(volume: Json) -> bool:
+    return bool(volume["status"]["phase"] == "Released")
 
 
 class DiskDriver:
@@ -34,7 +40,7 @@ class DiskDriver:
         )
 
     def _remember(self, event: str, volume: Json) -> None:
-        if claim := volume["spec"].get("claimRef"):
+        if (claim := volume["spec"].get("claimRef")) and (event == "DELETED" or not _is_released(volume)):
             key = claim["namespace"], claim["name"]
             if event == "DELETED":
                 self._volume_of.pop(key, None)
@@ -42,14 +48,17 @@ class DiskDriver:
                 self._volume_of[key] = volume
 
     def _provision(self, event: str, claim: Json) -> None:
-        """Makes a disk in the zone of the node that the scheduler chose for the claim, or a share for all nodes."""
+        """Makes a share for all nodes, or a disk in the zone of the scheduler's node, or in any if it chose none."""
         meta, spec = claim["metadata"], claim["spec"]
-        node = meta.get("annotations", {}).get("volume.kubernetes.io/selected-node")
-        if event == "DELETED" or not node or spec.get("volumeName"):
+        notes = meta.get("annotations", {})
+        node = notes.get("volume.kubernetes.io/selected-node")
+        is_wanted = node or notes.get("volume.kubernetes.io/storage-provisioner") == DRIVER
+        if event == "DELETED" or not is_wanted or spec.get("volumeName"):
             return
-        name = f"disk-of-{meta['name']}.{meta['namespace']}"
-        with suppress(ApiError):  # It exists already.
-            labels = self._api.get(f"/api/v1/nodes/{node}")["metadata"]["labels"]
+        name = f"disk-{meta['uid'][:8]}-of-{meta['name']}"
+        with suppress(ApiError, IndexError):  # It exists already, or the nodes have gone.
+            chosen = self._api.get(f"{NODES}/{node}") if node else random.choice(self._api.items(NODES))
+            labels = chosen["metadata"]["labels"]
             key = ZONE if ZONE in labels else HOSTNAME
             volume = {
                 "accessModes": spec["accessModes"],

@@ -10,7 +10,8 @@ DEFAULT_CLASS = {"storageclass.kubernetes.io/is-default-class": "true"}
 
 def namespaces(scenario: Scenario) -> list[str]:
     objects = scenario.cluster + scenario.workloads
-    return sorted({namespace_of(obj) for obj in objects if obj["kind"] not in CLUSTER_SCOPED})
+    declared = {obj["metadata"]["name"] for obj in objects if obj["kind"] == "Namespace"}
+    return sorted(declared | {namespace_of(obj) for obj in objects if obj["kind"] not in CLUSTER_SCOPED})
 
 
 def claims(scenario: Scenario) -> list[Json]:

@@ -5,13 +5,15 @@ from collections import Counter, defaultdict
 from conformance.plane.client import Client, Json, namespace_of, object_path
 from conformance.scenarios.scenario import Outcome, workload_id
 
+NODES = "/api/v1/nodes"
+JOBS = "/apis/batch/v1/jobs"
 PODS = "/api/v1/pods"
 REPLICA_SETS = "/apis/apps/v1/replicasets"
 
 
 def outcome(api: Client, steps_taken: int, stuck: bool) -> Outcome:
     pods = api.items(PODS)
-    bound = _by_workload(api, [pod for pod in pods if pod["spec"].get("nodeName")])
+    bound = by_workload(api, [pod for pod in pods if pod["spec"].get("nodeName")])
     placement = {workload: dict(Counter(pod["spec"]["nodeName"] for pod in own)) for workload, own in bound.items()}
     messages = {
         condition["message"]
@@ -27,9 +29,9 @@ def all_finished(api: Client, workloads: list[Json]) -> bool:
     pods = api.items(PODS)
     if any(pod["status"]["phase"] != "Running" or "deletionTimestamp" in pod["metadata"] for pod in pods):
         return False
-    running = _by_workload(api, pods)
+    running = by_workload(api, pods)
     return all(
-        each["kind"] == "Pod" or _is_finished(api.get(object_path(each)), len(running[workload_id(each)]))
+        each["kind"] == "Pod" or is_finished(api.get(object_path(each)), len(running[workload_id(each)]))
         for each in workloads
     )
 
@@ -50,15 +52,16 @@ def owner_id(obj: Json) -> str:
     return workload_id(obj)
 
 
-def _by_workload(api: Client, pods: list[Json]) -> defaultdict[str, list[Json]]:
-    owners = {workload_id(each): owner_id(each) for each in api.items(REPLICA_SETS)}
+def by_workload(api: Client, pods: list[Json]) -> defaultdict[str, list[Json]]:
+    owners = {workload_id(each): owner_id(each) for each in api.items(REPLICA_SETS) + api.items(JOBS)}
     grouped = defaultdict(list)
     for pod in pods:
         grouped[owners.get(owner_id(pod), owner_id(pod))].append(pod)
     return grouped
 
 
-def _is_finished(workload: Json, running: int) -> bool:
+def is_finished(workload: Json, running: int, crashing: int = 0) -> bool:
+    """The crashing pods are among the running ones."""
     kind, spec, status = workload["kind"], workload["spec"], defaultdict(int, workload["status"])
     if kind == "Job":
         wanted = min(spec["parallelism"], spec.get("completions", spec["parallelism"]))
@@ -71,4 +74,4 @@ def _is_finished(workload: Json, running: int) -> bool:
         return bool(done and running == wanted + status["numberMisscheduled"])
     held_back = spec.get("updateStrategy", {}).get("rollingUpdate", {}).get("partition", 0)
     updated = kind == "ReplicaSet" or status["updatedReplicas"] >= running - held_back
-    return bool(updated and running == spec["replicas"] == status["availableReplicas"])
+    return bool(updated and running == spec["replicas"] == status["availableReplicas"] + crashing)

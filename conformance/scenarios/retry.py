@@ -4,7 +4,7 @@ import re
 
 from conformance.plane.client import Client, Json, namespace_of
 from conformance.plane.control_plane import ControlPlane
-from conformance.scenarios.progress import PODS, REPLICA_SETS
+from conformance.scenarios.progress import JOBS, PODS, REPLICA_SETS
 
 CONTROLLERS = {
     "Deployment": ("deployment", "replicaset"),
@@ -12,6 +12,7 @@ CONTROLLERS = {
     "StatefulSet": ("statefulset",),
     "DaemonSet": ("daemonset",),
     "Job": ("job",),
+    "CronJob": ("job",),
     "PodDisruptionBudget": ("disruption",),
     "ResourceQuota": ("resourcequota",),
     "StorageClass": ("persistentvolume-binder", "attachdetach", "ephemeral-volume"),
@@ -31,18 +32,30 @@ FINISHED_SYNC = {
     "ResourceQuota": "resource_quota_controller",
 }
 """The source file that logs the end of a sync, by kind."""
+SYNCED = (
+    "/apis/apps/v1/deployments",
+    REPLICA_SETS,
+    "/apis/apps/v1/statefulsets",
+    "/apis/apps/v1/daemonsets",
+    JOBS,
+    "/apis/policy/v1/poddisruptionbudgets",
+    "/api/v1/resourcequotas",
+)
 
 
-def start_afresh(plane: ControlPlane, objects: list[Json]) -> None:
+def controllers_for(objects: list[Json]) -> set[str]:
+    return {name for obj in objects for name in CONTROLLERS.get(obj["kind"], ())} or {"replicaset"}
+
+
+def start_afresh(plane: ControlPlane, controllers: set[str]) -> None:
     """A new process has no back-off to wait out, and goes through every object once."""
-    names = sorted({name for obj in objects for name in CONTROLLERS.get(obj["kind"], ())})
     plane.start_scheduler("--vmodule=schedule_one=2")
-    plane.start_controllers(f"--controllers={','.join(names) or 'replicaset'}", SYNC_LOGGING)
+    plane.start_controllers(f"--controllers={','.join(sorted(controllers))}", SYNC_LOGGING)
 
 
-def to_be_retried(api: Client, objects: list[Json]) -> list[Json]:
+def to_be_retried(api: Client) -> list[Json]:
     waiting = [pod for pod in api.items(PODS) if _is_in_the_queue(pod["spec"])]
-    return [*waiting, *api.items(REPLICA_SETS), *(obj for obj in objects if obj["kind"] in FINISHED_SYNC)]
+    return waiting + [obj for path in SYNCED for obj in api.items(path) if "completionTime" not in obj["status"]]
 
 
 def _is_in_the_queue(spec: Json) -> bool:

@@ -1,23 +1,32 @@
 """Does to the real cluster what each of `podplan simulate`'s steps stands for."""
 
 import time
+from collections.abc import Callable
 
 from conformance.builders import ZONE, resource, taint
 from conformance.dice import Dice
 from conformance.plane.client import ApiError, Client, Json, object_path
 from conformance.plane.kubelets import Kubelets
 from conformance.scenarios.journal import Journal
-from conformance.scenarios.progress import PODS, owner_id
+from conformance.scenarios.progress import NODES, PODS, owner_id
 from conformance.scenarios.scenario import Scenario, workload_id
 
-NODES = "/api/v1/nodes"
 UNREACHABLE = "node.kubernetes.io/unreachable"
 NEWS_TRAVEL_SECONDS = 0.5
 """For the scheduler to see a changed node before the pods that the change displaces."""
 
 
 class Steps:
-    def __init__(self, api: Client, kubelets: Kubelets, scenario: Scenario, journal: Journal, dice: Dice) -> None:
+    def __init__(
+        self,
+        api: Client,
+        kubelets: Kubelets,
+        scenario: Scenario,
+        journal: Journal,
+        dice: Dice,
+        stays_on_a_lost_node: Callable[[Json], bool] = lambda _: False,
+    ) -> None:
+        self._stays_on_a_lost_node = stays_on_a_lost_node
         self._api = api
         self._kubelets = kubelets
         self._scenario = scenario
@@ -52,7 +61,7 @@ class Steps:
             try:
                 self._api.request("POST", f"{object_path(pod)}/eviction", eviction)
             except ApiError as error:
-                if error.code == 429:
+                if error.code == 429 or "more than one PodDisruptionBudget" in str(error):
                     continue
                 if error.code not in (404, 409):
                     raise
@@ -80,7 +89,8 @@ class Steps:
             self._taint(node, [taint(UNREACHABLE), taint(UNREACHABLE, effect="NoExecute")])
         time.sleep(NEWS_TRAVEL_SECONDS)
         for pod in [pod for node in nodes for pod in self._pods_on(node["metadata"]["name"])]:
-            self._api.delete(object_path(pod), uid=pod["metadata"]["uid"])
+            if not self._stays_on_a_lost_node(pod):
+                self._api.delete(object_path(pod), uid=pod["metadata"]["uid"])
 
     def _taint(self, node: Json, taints: list[Json], **spec: bool) -> None:
         keys = {each["key"] for each in taints}
