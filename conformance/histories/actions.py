@@ -1,7 +1,7 @@
 """The steps of a history. Each is taken on the real cluster, which comes to rest and is shown to the witness."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from conformance.builders import resource
 from conformance.dice import Dice
@@ -55,8 +55,8 @@ class Actions:
         if daemon_sets:
             self._settle(lambda: progress.all_finished(self._bed.api, daemon_sets))
 
-    def apply(self, release: list[Json], rolling: str | None = None) -> None:
-        """`rolling` is the workload whose rollout is frozen. An empty release lets the cluster go on as it is."""
+    def apply(self, release: list[Json], rolling: Collection[str] = ()) -> None:
+        """`rolling` has the workloads that are in mid-rollout. An empty release lets the cluster go on as it is."""
         tool = "helm upgrade --install" if installer.uses_helm(release) else "kubectl apply"
         is_first = not self.witness.steps
         self._begin(tool if release else "wait")
@@ -70,7 +70,7 @@ class Actions:
         for name in self.going("Deployment", "StatefulSet", "DaemonSet", "Job"):
             if name not in after.workloads:
                 raise CutShort(f"the API server refused {name}")
-            change = Change(deployed=is_first, rolled=name == rolling)
+            change = Change(deployed=is_first, rolled=name in rolling)
             if old := before.workloads.get(name):
                 change.rolled |= old["spec"]["template"] != after.workloads[name]["spec"]["template"]
                 change.grew, change.shrank = after.size(name) > before.size(name), after.size(name) < before.size(name)

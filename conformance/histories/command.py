@@ -21,8 +21,11 @@ DEFAULT_SEEDS = range(300)
 @click.command()
 @common_options
 @click.option("--record-only", is_flag=True, help="Only save the histories, and do not ask podplan.")
+@click.option(
+    "--failed-only", is_flag=True, help="Faster: ask only about workloads that failed, and count only theirs."
+)
 @click.option("--budget", type=click.FloatRange(min=0, min_open=True), help="Seconds for each `check`.")
-def histories(record_only: bool, budget: float | None, **given: Any) -> None:
+def histories(record_only: bool, failed_only: bool, budget: float | None, **given: Any) -> None:
     """Try to break each `never` of `check` with a random history on the real control plane."""
     options, tally = Options(**given), Tally()
     if options.shrink:
@@ -34,7 +37,7 @@ def histories(record_only: bool, budget: float | None, **given: Any) -> None:
             click.echo(f"{history.case.name}: {len(history.steps)} steps in {history.seconds} s")
         return
     for history in counted(_histories(options)):
-        verdicts = ask_podplan(history, budget)
+        verdicts = ask_podplan(history, budget, failed_only)
         if isinstance(verdicts, str):
             tally.cases["error"].append(history.case.name)
             click.echo(f"{history.case.name}: podplan fails\n{verdicts}{_reproduction(history, options)}")

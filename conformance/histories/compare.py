@@ -24,14 +24,17 @@ def write_input(history: History, folder: Path) -> tuple[list[Path], Path]:
     return paths, write_objects(folder / "cluster.json", history.dump or case.cluster)
 
 
-def ask_podplan(history: History, budget: float | None) -> Verdicts | str:
+def ask_podplan(history: History, budget: float | None, failed_only: bool) -> Verdicts | str:
     """Gives the traceback if podplan fails, since one crash must not end a run of hundreds."""
-    if not history.trials:
+    workloads = sorted({each.workload for each in history.failures}) if failed_only else []
+    if not (workloads if failed_only else history.trials):
         return {}
     with tempfile.TemporaryDirectory() as folder:
         paths, cluster = write_input(history, Path(folder))
         try:
-            report = podplan.check(*paths, cluster=cluster, kube_version=history.kube_version, budget=budget)
+            report = podplan.check(
+                *paths, workloads=workloads, cluster=cluster, kube_version=history.kube_version, budget=budget
+            )
         except Exception:
             return traceback.format_exc(limit=-2)
     return {(result.workload, result.rule): result.verdict for result in report.results}

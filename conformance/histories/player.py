@@ -42,7 +42,7 @@ class Player:
             actions = Actions(bed, case, Witness(nodes, self._preemptions), dice)
             try:
                 actions.start_daemons(daemons)
-                rolling = _run_earlier_release(actions, case, dice) if case.earlier else None
+                rolling = _run_earlier_release(actions, case, dice) if case.earlier else []
                 dump = view.dump(bed.api) if case.earlier else []
                 actions.witness = witness
                 actions.apply(case.manifests, rolling)
@@ -53,6 +53,9 @@ class Player:
                 _take_one(_last_moves(actions, nodes, dice), dice)
             except (CutShort, TimeoutError) as reason:
                 cut_short = str(reason).splitlines()[0]
+                if isinstance(reason, CutShort) and case.earlier and not dump:
+                    # The earlier release could not be installed, which is a history of that release.
+                    case, witness = Case(name=case.name, cluster=case.cluster, manifests=case.earlier), actions.witness
             return History(
                 kube_version=bed.version,
                 case=case,
@@ -72,21 +75,20 @@ def _controllers(case: Case) -> set[str]:
     return retry.controllers_for(case.cluster + case.release) | ({"garbagecollector"} if leaves_garbage else set())
 
 
-def _run_earlier_release(actions: Actions, case: Case, dice: Dice) -> str | None:
-    """Gives the workload that it leaves in mid-rollout, if any."""
+def _run_earlier_release(actions: Actions, case: Case, dice: Dice) -> list[str]:
+    """Gives the workloads that it leaves in mid-rollout."""
     actions.apply(case.earlier)
     _autoscale(actions)
     if dice.chance(0.5):
         _take_one(_ordinary_moves(actions, case, dice, may_apply=False), dice)
     if (scalable := actions.going(*SCALABLE)) and dice.chance(0.2):
         actions.crash(dice.choice(scalable))
-    if (rollable := actions.going(*LONG_RUNNING)) and dice.chance(0.4):
-        actions.freeze_in_rollout(workload := dice.choice(rollable))
-        return workload
+    frozen = dice.choice(rollable) if (rollable := actions.going(*LONG_RUNNING)) and dice.chance(0.4) else None
+    if frozen:
+        actions.freeze_in_rollout(frozen)
     now = actions.view()
-    return next(
-        (name for name in actions.witness.stuck if name.startswith(LONG_RUNNING) and now.has_old_pods(name)), None
-    )
+    unfinished = (name for name in actions.workloads if name.startswith(LONG_RUNNING) and not now.is_up(name))
+    return [name for name in unfinished if name == frozen or now.has_old_pods(name)]
 
 
 def _autoscale(actions: Actions) -> None:
@@ -120,7 +122,9 @@ def _ordinary_moves(actions: Actions, case: Case, dice: Dice, may_apply: bool = 
             moves[actions.finish_jobs] = 0.7
         elif workload.startswith("CronJob") and not now.open_jobs(workload):
             moves[partial(actions.run_cron_job, workload)] = 4
-    if may_apply and case.manifests and moves:
+    sizes = {name: obj["spec"].get("replicas") for name, obj in actions.workloads.items()}
+    reset = [name for name, size in sizes.items() if size and size != now.size(name)]
+    if may_apply and case.manifests and moves and len(reset) <= 1:
         moves[partial(actions.apply, case.manifests)] = 2 if installer.uses_helm(case.manifests) else 0.3
     return moves
 

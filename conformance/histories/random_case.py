@@ -228,14 +228,14 @@ class _Generator:
         affinity: Json = {}
         if dice.chance(0.06):
             affinity |= builders.on_nodes(ZONE, "zone-a", operator=dice.one("In", "NotIn", "NotIn"))
-        if dice.chance(0.15 if kind in LONG_RUNNING else 0.3):
+        if dice.chance(0.15):
             other = dice.one(app, app, dice.choice(self.apps)) if kind in LONG_RUNNING else dice.choice(self.apps)
             affinity |= builders.apart_from(other, dice.one(HOSTNAME, HOSTNAME, HOSTNAME, ZONE))
             term = affinity["podAntiAffinity"][REQUIRED][0]
             term |= dice.sometimes(0.3, namespaceSelector={})
             if kind == "Deployment" and other == app:
                 term |= dice.sometimes(0.4, matchLabelKeys=["pod-template-hash"])
-        elif dice.chance(0.07):
+        elif kind in LONG_RUNNING and dice.chance(0.07):
             affinity |= builders.beside(dice.choice(self.apps), dice.one(HOSTNAME, ZONE))
             affinity["podAffinity"][REQUIRED][0]["namespaces"] = self.namespaces
         return affinity
