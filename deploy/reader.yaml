@@ -7,6 +7,7 @@ metadata:
 rules:
   - apiGroups: [""]
     resources:
+      - events
       - limitranges
       - namespaces
       - nodes
@@ -15,13 +16,26 @@ rules:
       - pods
       - replicationcontrollers
       - resourcequotas
+      - serviceaccounts
       - services
+    verbs: [list]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources:
+      - mutatingadmissionpolicies
+      - mutatingadmissionpolicybindings
+      - mutatingwebhookconfigurations
+      - validatingadmissionpolicies
+      - validatingadmissionpolicybindings
+      - validatingwebhookconfigurations
     verbs: [list]
   - apiGroups: [apps]
     resources: [controllerrevisions, daemonsets, deployments, replicasets, statefulsets]
     verbs: [list]
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
+    verbs: [list]
+  - apiGroups: [autoscaling.k8s.io]
+    resources: [verticalpodautoscalers]
     verbs: [list]
   - apiGroups: [batch]
     resources: [cronjobs, jobs]

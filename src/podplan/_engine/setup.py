@@ -7,6 +7,7 @@ from msgspec import json
 from podplan._engine.actors.registry import steps_of
 from podplan._engine.actors.user import DEPLOY, Action, Apply, Spec
 from podplan._engine.initial_state import InitialState, new_workload
+from podplan._engine.reconciling import reconcile
 from podplan._engine.state.policies import Policies
 from podplan._engine.state.state import State
 from podplan._engine.state.variants import IDENTITY_LABELS, Variants
@@ -54,6 +55,7 @@ class Setup:
         self.for_check = for_check
         self._discover()
         self.first_policies = Policies(self.objects, self.world.cluster.storage)
+        reconcile(self.world, loaded)
 
     def start(self) -> State:
         """Ask only once every workload and node has been added."""
@@ -189,6 +191,7 @@ def _empty_world(loaded: Loaded, inventory: Inventory, settings: list[Object], l
     variants = Variants(
         cluster,
         PodClasses(version=loaded.version),
+        inventory,
         identity_matters=any(key.encode() in selectors for key in IDENTITY_LABELS),
     )
     world = World(inventory, cluster, Scheduler(cluster, loaded.scheduler_config), variants)

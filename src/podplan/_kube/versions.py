@@ -22,6 +22,8 @@ class Behaviour(Enum):
     NODE_AFFINITY_VALUES_VALIDATED = auto()
     CLAIM_TEMPLATES_VALIDATED = auto()
     CONTAINER_RESTART_POLICIES = auto()
+    REPLICA_SET_NAME_SHORTENED = auto()
+    APP_ARMOR_FIELDS = auto()
     # Filters
     SIDECAR_HOST_PORTS = auto()
     IN_PLACE_RESIZE = auto()
@@ -59,6 +61,8 @@ _SWITCHES: dict[Behaviour, tuple[_Release, ...]] = {
     Behaviour.NODE_AFFINITY_VALUES_VALIDATED: ((33, 0),),
     Behaviour.CLAIM_TEMPLATES_VALIDATED: ((34, 0),),
     Behaviour.CONTAINER_RESTART_POLICIES: ((35, 0),),
+    Behaviour.REPLICA_SET_NAME_SHORTENED: ((34, 0),),
+    Behaviour.APP_ARMOR_FIELDS: ((30, 0),),
     Behaviour.SIDECAR_HOST_PORTS: ((34, 0),),
     Behaviour.IN_PLACE_RESIZE: ((33, 0),),
     Behaviour.OVERSIZED_REQUEST_UNRESOLVABLE: ((34, 0),),

@@ -30,6 +30,8 @@ def draw_finding(page: Page, result: Result, same_cause: Sequence[Result], *, br
     page.line((f"{result.level}[{result.rule}]", result.level), " ", (result.workload, "bold"), verdict)
     for sentence in _SENTENCE_END.split(result.message):
         page.paragraph("  ", sentence)
+    for premise in result.premises:
+        page.paragraph(("  Premise: ", "bold"), premise)
     if same_cause:
         page.paragraph("  ", (same_cause_note(same_cause), "dim"))
     if not brief:

@@ -58,7 +58,7 @@ def _add_case(suite: Element, result: Result, same_cause: list[Result] | None, p
     elif result.same_cause_as:
         _add(case, "skipped", message=f"same cause as {result.same_cause_as}")
     elif result.verdict != "never":
-        _add(case, "system-out").text = printable(f"{result.verdict}: {result.message}")
+        _add(case, "system-out").text = printable(" ".join((f"{result.verdict}: {result.message}", *result.premises)))
 
 
 def _add_command_cases(root: Element, report: Report, policy: Policy) -> None:

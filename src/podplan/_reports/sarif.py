@@ -119,6 +119,7 @@ def _replacement(replacement: Replacement) -> Json:
 def _prose(result: Result, same_cause: list[Result]) -> str:
     """A finding as plain text, because SARIF viewers show one message for each result."""
     lines = [f"{result.workload} ({how_often(result)}): {result.message}"]
+    lines += (f"Premise: {premise}" for premise in result.premises)
     if same_cause:
         lines.append(same_cause_note(same_cause))
     if result.scheduler_message:

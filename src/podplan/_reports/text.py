@@ -61,13 +61,20 @@ def draw_left_out(page: Page, count: int, noun: str) -> None:
 
 def _draw_unguarded(page: Page, results: list[Result]) -> None:
     workloads: dict[str, list[str]] = defaultdict(list)
+    resting: dict[str, dict[str, None]] = defaultdict(dict)
     for result in results:
-        if result.same_cause_as is None:
+        for premise in result.premises:
+            resting[premise][result.rule] = None
+        if result.same_cause_as is None and not result.premises:
             workloads[result.rule].append(result.workload)
     if workloads:
         parts = "; ".join(f"{rule} for {listed(names, 2)}" for rule, names in workloads.items())
         page.gap()
         page.paragraph(("unguarded: ", "bold"), f"only scores prevent {parts}. Other load on the nodes can undo that.")
+    page.bullets(
+        ("unguarded: these premises are not checked:", "bold"),
+        (f"{premise} ({', '.join(rules)})" for premise, rules in resting.items()),
+    )
 
 
 def _draw_zones(page: Page, counts: Sequence[ZoneCounts]) -> None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from podplan._kube.objects.meta import Object
 from podplan._kube.ownership import Ownership
 from podplan._kube.versions import KubeVersion
 from podplan._results import NotChecked
@@ -33,6 +34,8 @@ class Loaded:
     whole_cluster: bool = False
     """True if `cluster` is a complete real cluster, so that an object which it lacks does not exist."""
     unreadable_kinds: frozenset[str] = frozenset()
+    remade: tuple[Object, ...] = ()
+    """The cluster's Jobs and pods that the manifests replace, and that `cluster` therefore lacks."""
     namespace: str | None = None
     """The namespace that `-n` gave, if any."""
     default_namespace: str | None = None

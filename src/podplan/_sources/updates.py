@@ -39,7 +39,8 @@ def without_remade(loaded: Loaded) -> Loaded:
 
     note = f"A Job or Pod cannot be updated, so the cluster's own is deleted first: {listed(remade.values())}."
     cluster = replace(loaded.cluster, objects=tuple(filter(stays, loaded.cluster.objects)))
-    return replace(loaded, cluster=cluster, assumptions=(*loaded.assumptions, note))
+    gone = tuple(obj for obj in loaded.cluster.objects if not stays(obj))
+    return replace(loaded, cluster=cluster, remade=gone, assumptions=(*loaded.assumptions, note))
 
 
 def refuse_immutable_changes(manifests: Inventory, cluster: Inventory) -> None:

@@ -10,7 +10,9 @@ from podplan._analyses.check.check_context import CheckContext
 from podplan._analyses.check.decide import Answer
 from podplan._analyses.check.findings import result_of
 from podplan._analyses.check.larger_clusters import LargerClusters
+from podplan._analyses.check.premises import with_premises
 from podplan._analyses.check.proofs.bounds import ProofContext
+from podplan._analyses.check.rules import QUESTIONS
 from podplan._analyses.check.workers import each_result
 from podplan._analyses.check.workload import questions_for, results_for
 from podplan._analyses.growth import grown
@@ -122,6 +124,7 @@ class _Check:
         results = results_for(self._proofs, workload, self._options.only, work)
         if self._larger:
             results = [self._larger.weighed(one) for one in results]
+        results = [with_premises(one, QUESTIONS[one.rule](self._proofs, workload)) for one in results]
         variants = self._context.world.variants.of(workload)
         return [without_blind_spots(result, variants, loaded.unreadable_kinds) for result in results]
 

@@ -90,9 +90,15 @@ def _explain(state: State, obstacle: Obstacle, pod: str) -> Cause:
             return Cause(
                 f"The {pod} is never created: the ResourceQuota {denial.quota.name} {problem}.", blame=(blame,)
             )
+        case Uncreated(denial=Denial(claim=name)) if name:
+            claim = state.policies.claims.get(f"{variant.cls.namespace}/{name}")
+            blamed = (Blame(claim, ("spec", "resources"), "is refused"),) if claim else ()
+            return Cause(f"The {pod} never runs: a LimitRange refuses its claim {name}.", blame=blamed)
         case Uncreated():
             assert variant.refusal
-            blame = blame_spec(variant, variant.refusal.path, "is refused")
+            owner = variant.revision.owner
+            within = () if variant.refusal.in_owner else spec_path(owner)[:-1]
+            blame = Blame(owner, (*within, *variant.refusal.path), "is refused")
             return Cause(
                 f"The {pod} is never created, as admission refuses it: {variant.refusal.message}.", blame=(blame,)
             )

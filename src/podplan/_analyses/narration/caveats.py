@@ -20,7 +20,7 @@ _PAIRS_TRIED = 20_000
 
 def assumptions(setup: Setup) -> tuple[str, ...]:
     found = (*setup.loaded.assumptions, *_about_workloads(setup), *_about_storage(setup), *_about_order(setup))
-    return tuple(dict.fromkeys((*found, *setup.admission.assumptions)))
+    return tuple(dict.fromkeys((*found, *setup.admission.assumptions, *setup.world.reported.assumptions)))
 
 
 def not_checked(setup: Setup) -> tuple[NotChecked, ...]:
@@ -116,8 +116,3 @@ def _left_out(setup: Setup) -> Iterator[NotChecked]:
                 yield NotChecked(object=workload.id, why=why)
     for pod in setup.initial.misplaced:
         yield NotChecked(object=pod.id, why=f"its node, {pod.spec.node_name}, is not in the input")
-    for namespace in dict.fromkeys(workload.namespace for workload in setup.named):
-        for quota in setup.first_policies.quotas(namespace):
-            if names := [name for name in quota.spec.hard if name.startswith(("count/replicasets", "count/jobs"))]:
-                why = f"only limits on pods and claims are modelled, and not {listed(names)}"
-                yield NotChecked(object=quota.id, why=why)

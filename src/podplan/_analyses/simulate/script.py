@@ -102,7 +102,7 @@ class Script:
 
     def _apply(self, stage: str, inventory: Inventory) -> None:
         setup = self._setup
-        self._world.inventory += inventory
+        self._world.inventory = self._world.variants.inventory = self._world.inventory + inventory
         current = {obj.id: obj for obj in setup.objects}
         changes: list[tuple[Object | None, Object]] = [
             (current.get(obj.id), obj)

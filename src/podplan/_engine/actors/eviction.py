@@ -30,4 +30,5 @@ def status_of(state: State, budget: PodDisruptionBudget) -> PodDisruptionBudgetS
     # A finished pod still counts as selected, and its Job has no scale to measure the budget against.
     finished = state.world.finished_jobs[budget.namespace]
     unscaled = [None for pod in finished if matches(budget.spec.selector, pod.metadata.labels)]
-    return budget_status(budget, pods=total + len(unscaled), healthy=healthy, scales=[*scales.values(), *unscaled])
+    status = budget_status(budget, pods=total + len(unscaled), healthy=healthy, scales=[*scales.values(), *unscaled])
+    return state.world.reported.budget_status(budget, status)

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from podplan._engine.state.workload import PodVariant
+from podplan._kube.apiserver.admission.limit_range import claim_refusal
 from podplan._kube.cluster.storage import Storage, claim_key
 from podplan._kube.controllers import quota
 from podplan._kube.controllers.templates import claims_from, ephemeral_claims
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.pod import Pod
-from podplan._kube.objects.policy import PodDisruptionBudget, ResourceQuota
+from podplan._kube.objects.policy import LimitRange, PodDisruptionBudget, ResourceQuota
 from podplan._kube.objects.selectors import matches
 from podplan._kube.objects.storage import PersistentVolumeClaim
 from podplan._kube.objects.workloads import Controller
@@ -37,9 +38,12 @@ class Policies:
         self._quotas: defaultdict[str, dict[str, ResourceQuota]] = defaultdict(dict)
         self._budgets_of: dict[PodVariant, list[PodDisruptionBudget]] = {}
         self._usage: dict[tuple[PodVariant, str], dict[str, int]] = {}
+        self._ranges: defaultdict[str, dict[str, LimitRange]] = defaultdict(dict)
         for obj in objects:
             if isinstance(obj, PodDisruptionBudget):
                 self._budgets[obj.namespace][obj.name] = obj
+            elif isinstance(obj, LimitRange):
+                self._ranges[obj.namespace][obj.name] = obj
             elif isinstance(obj, ResourceQuota):
                 self._quotas[obj.namespace][obj.name] = obj
             elif isinstance(obj, PersistentVolumeClaim) and not (parent_id(obj) or "").startswith("Pod/"):
@@ -80,6 +84,8 @@ class Policies:
     def claim_denial(
         self, claim: PersistentVolumeClaim, used: Callable[[ResourceQuota], Mapping[str, int]]
     ) -> Denial | None:
+        if message := claim_refusal(claim, self._ranges[claim.namespace].values()):
+            return Denial(message, None, claim.name)
         for limit in self.quotas(claim.namespace):
             if cause := quota.excess(limit, used(limit), self.claim_usage(limit, claim)):
                 return Denial(f'persistentvolumeclaims "{claim.name}" is forbidden: {cause}', limit, claim.name)

@@ -4,19 +4,24 @@ from collections import Counter, defaultdict
 
 from msgspec.structs import replace
 
+from podplan._engine.state.failed_creations import FailedCreations
+from podplan._engine.state.reported import Reported
 from podplan._engine.state.workload import PodVariant, Revision, Workload
 from podplan._kube.apiserver.admission.admit import Refused
+from podplan._kube.apiserver.validation.generated import validate_generated
 from podplan._kube.cluster.pod_class import PodClass, PodClasses
 from podplan._kube.cluster.state import Cluster
 from podplan._kube.cluster.storage import claim_key
 from podplan._kube.controllers.attachment import attaches_to_one_node
 from podplan._kube.controllers.replica_set import deletion_cost
-from podplan._kube.controllers.templates import claims_from, controller_selector, pod_from
+from podplan._kube.controllers.templates import claims_from, controller_selector, ephemeral_claims, pod_from
 from podplan._kube.objects.labels import POD_INDEX, STATEFULSET_POD_NAME
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.requests import NON_ZERO_DEFAULTS, pod_requests
 from podplan._kube.objects.storage import PersistentVolume, PersistentVolumeClaim
+from podplan._kube.objects.workloads import Controller, ReplicaSet
 from podplan._kube.scheduling.volumes import suitable_volumes
+from podplan._sources.manifests.inventory import Inventory
 
 IDENTITY_LABELS = (STATEFULSET_POD_NAME, POD_INDEX)
 
@@ -24,7 +29,10 @@ IDENTITY_LABELS = (STATEFULSET_POD_NAME, POD_INDEX)
 class Variants:
     """Without `identity_matters`, the labels that name a StatefulSet's pod are left out, so its pods share a class."""
 
-    def __init__(self, cluster: Cluster, classes: PodClasses, *, identity_matters: bool) -> None:
+    def __init__(self, cluster: Cluster, classes: PodClasses, inventory: Inventory, *, identity_matters: bool) -> None:
+        self.inventory = inventory
+        self.reported = Reported()
+        self.failures = FailedCreations(inventory)
         self.identity_matters = identity_matters
         self.disk_users: defaultdict[str, dict[Workload, None]] = defaultdict(dict)
         self.declares_claims = bool(cluster.storage.claims)
@@ -33,6 +41,9 @@ class Variants:
         """Those that a step applies."""
         self._cluster = cluster
         self._classes = classes
+        self._declared_claims = set(cluster.storage.claims)
+        self._first_current: dict[Workload, int] = {}
+        """The number of the revision that each workload's object first stood for. Earlier ones had other templates."""
         self._of_workloads: dict[tuple[Workload, int, int], list[PodVariant]] = {}
         self._largest: dict[tuple[Workload, int, bool], Counter[str]] = {}
         self._running: dict[tuple[Revision, int, PodClass, int], PodVariant] = {}
@@ -58,6 +69,15 @@ class Variants:
         """Enough of what the revision creates to learn which selectors match any of it."""
         count = max(1, revision.workload.replicas) if self.identity_matters else 1
         return [self.new(revision, ordinal) for ordinal in revision.owner.ordinals(count)]
+
+    def refuses_new_claims(self, revision: Revision) -> bool:
+        """Whether a pod is refused once its claims have to be made, though those that have theirs are not."""
+        try:
+            for claim in claims_from(revision.owner, 0):
+                revision.admission.admit_claim(claim, ())
+        except Refused:
+            return True
+        return False
 
     def of(self, workload: Workload) -> list[PodVariant]:
         """A kind for each class of pod that the workload has or may create, as far as selectors can tell."""
@@ -92,11 +112,37 @@ class Variants:
         refusal = None
         try:
             pod = revision.admission.admit(pod)
+            self._admit_the_rest(revision, ordinal, pod)
         except Refused as refused:
             refusal = refused
         # A running pod stands in for a missing owner's template, but its node does not.
         node_name = "" if isinstance(owner, Pod) or revision.workload.kind.per_node else pod.spec.node_name
         return self._variant(revision, ordinal, pod, self._class_of(revision, pod), refusal, node_name)
+
+    def _admit_the_rest(self, revision: Revision, ordinal: int, pod: Pod) -> None:
+        """Raises Refused for what the pod's spec does not show: its claims, its names and its security fields."""
+        owner, admission, workload = revision.owner, revision.admission, revision.workload
+        template_path = owner.template_path if isinstance(owner, Controller) else ()
+        if isinstance(owner, Pod) and workload.latest and not (revision.written or workload.kind.replaces_pods):
+            return
+        for index, claim in enumerate(claims_from(owner, ordinal)):
+            if claim_key(claim) not in self._declared_claims:
+                admission.admit_claim(claim, ("spec", "volumeClaimTemplates", index))
+        if isinstance(owner, Controller):
+            validate_generated(owner, pod, self._cluster.version)
+        is_current = revision.number >= self._first_current.setdefault(workload, (workload.latest or revision).number)
+        if is_current and admission.standard(pod.namespace) and (details := self.inventory.details_of(owner)):
+            admission.admit_details(pod, details)
+        for claim in ephemeral_claims(pod):
+            admission.admit_claim(claim, (*template_path, "spec", "volumes"))
+        if isinstance(owner, Controller) and owner.metadata.uid:
+            own_set = self.failures.stored.get(f"{ReplicaSet.kind}/{owner.namespace}/{owner.name}-{revision.hash}")
+            maker = own_set if owner.has_replica_sets and own_set else owner if is_current else None
+            message = maker and self.failures.message(maker)
+            if message and not self.failures.may_be_cured(owner.namespace, message):
+                said = f"The cluster reports that {workload.id} cannot create pods, for a cause that is not modelled."
+                self.reported.assumptions[f"{said} podplan goes by the cluster."] = None
+                raise Refused(message, template_path, in_owner=True)
 
     def _class_of(self, revision: Revision, pod: Pod) -> PodClass:
         owner = revision.owner

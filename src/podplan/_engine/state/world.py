@@ -31,6 +31,7 @@ class World:
         self.cluster = cluster
         self.scheduler = scheduler
         self.variants = variants
+        self.reported = variants.reported
         self.workloads: dict[str, Workload] = {}
         self.in_namespace: defaultdict[str, list[Workload]] = defaultdict(list)
         self.base: dict[Workload, Pods] = {}

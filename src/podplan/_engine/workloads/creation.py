@@ -12,6 +12,7 @@ from podplan._engine.state.step import Option, Step
 from podplan._engine.state.workload import PodVariant, Workload
 from podplan._kube.cluster.storage import claim_key
 from podplan._kube.controllers import quota
+from podplan._kube.controllers.templates import ephemeral_claims
 from podplan._kube.objects.policy import ResourceQuota
 from podplan._kube.objects.storage import PersistentVolumeClaim
 
@@ -33,21 +34,25 @@ class Create(Step):
         """Why the API server would refuse one more such pod."""
         variant, policies = self.variant, state.policies
         if variant.refusal:
-            verb = "is invalid" if variant.refusal.invalid else "is forbidden"
-            return Denial(f'pods "{variant.pod.name}" {verb}: {variant.refusal.message}', None)
+            return Denial(variant.refusal.message, None)
         for limit in policies.quotas(variant.cls.namespace):
-            asked = policies.usage(limit, variant)
-            if why := quota.unspecified(limit, variant.cls.spec) or quota.excess(
-                limit, quota_used(state, limit), asked
-            ):
+            used = quota_used(state, limit)
+            if why := quota.refusal(limit, used, variant.cls.spec):
                 return Denial(f'pods "{variant.pod.name}" is forbidden: {why}', limit)
+            # The pod's own usage fits, so only the claims of its ephemeral volumes can be too much.
+            for claim in ephemeral_claims(variant.pod):
+                asked = policies.claim_usage(limit, claim)
+                if why := quota.excess(limit, used, asked):
+                    return Denial(f'persistentvolumeclaims "{claim.name}" is forbidden: {why}', limit, claim.name)
+                used.update(asked)
         return refused_claim(state, variant)
 
     def take(self, state: State, option: Option) -> None:
         self._create(state, {option[0]: 1})
 
     def take_all(self, state: State) -> bool:
-        if self.by_chance or self.variant.refusal or is_rationed(state, self.variant):
+        is_refused = self.variant.refusal or refused_claim(state, self.variant)
+        if self.by_chance or is_refused or is_rationed(state, self.variant):
             return super().take_all(state)
         self._create(state, self.wanted)
         return True
@@ -100,6 +105,7 @@ def is_rationed(state: State, variant: PodVariant) -> bool:
 
 def quota_used(state: State, limit: ResourceQuota) -> Counter[str]:
     used = state.policies.fixed_usage[limit.id].copy()
+    used.update(state.world.reported.quota_usage[limit.id])
     for workload in state.world.in_namespace[limit.namespace]:
         for claim in state.pods(workload).claims.values():
             used.update(state.policies.claim_usage(limit, claim))

@@ -17,6 +17,16 @@ from podplan._kube.objects.requests import is_extended, pod_limits, pod_requests
 from podplan._kube.objects.selectors import satisfies
 from podplan._kube.objects.storage import PersistentVolumeClaim
 
+_SCOPES = (
+    "BestEffort",
+    "CrossNamespacePodAffinity",
+    "NotBestEffort",
+    "NotTerminating",
+    "PriorityClass",
+    "Terminating",
+    "VolumeAttributesClass",
+)
+
 
 def usage(quota: ResourceQuota, spec: PodSpec, *, finished: bool = False) -> dict[str, int]:
     """What an admitted pod uses. A terminating pod counts in full, and a finished one only under `count/pods`."""
@@ -93,6 +103,20 @@ def unspecified(quota: ResourceQuota, spec: PodSpec) -> str | None:
             if silent:
                 gaps.append(f"{name} for: {','.join(silent)}")
     return f"failed quota: {quota.name}: must specify {'; '.join(gaps)}" if gaps else None
+
+
+def is_modelled(key: str) -> bool:
+    """Whether it is pods or claims that use up this key, if anything does."""
+    counts_objects = key.startswith(("count/", "services.")) or key in COUNTED_RESOURCES
+    return not counts_objects or key.removeprefix("count/") in ("pods", "persistentvolumeclaims")
+
+
+def has_scopes(quota: ResourceQuota) -> bool:
+    return bool(_scopes(quota))
+
+
+def unknown_scopes(quota: ResourceQuota) -> list[str]:
+    return [scope.scope_name for scope in _scopes(quota) if scope.scope_name not in _SCOPES]
 
 
 def _limited(quota: ResourceQuota, used: Mapping[str, int]) -> dict[str, int]:

@@ -12,6 +12,7 @@ from podplan._kube.objects.storage import PersistentVolumeClaim
 from podplan._kube.objects.workloads import Controller, CronJob, DaemonSet, Deployment, Job, StatefulSet
 
 _NAME_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
+_LONGEST_NAME_PREFIX = 58
 _DAEMON_TOLERATIONS = tuple(
     Toleration(key=key, operator="Exists", effect=effect)
     for key, effect in (
@@ -68,7 +69,7 @@ def pod_from(owner: Controller, revision: str, ordinal: int = 0, template: PodTe
     parent = OwnerReference(api_version=owner.api_version, kind=owner.kind, name=owner.name, controller=True)
     if isinstance(owner, Deployment):
         parent = replace(parent, kind="ReplicaSet", name=f"{owner.name}-{revision}")
-    name = f"{parent.name}-{revision_hash(f'{revision}/{ordinal}')[:5]}"
+    name = f"{parent.name}-"[:_LONGEST_NAME_PREFIX] + revision_hash(f"{revision}/{ordinal}")[:5]
     if isinstance(owner, StatefulSet):
         name = f"{owner.name}-{ordinal}"
         claimed = claim_volumes(owner, ordinal)

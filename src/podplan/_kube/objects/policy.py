@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from msgspec import field
 
-from podplan._kube.objects.meta import LabelSelector, Object, Part, Time
+from podplan._kube.objects.meta import Condition, LabelSelector, Object, Part, Time
 from podplan._kube.objects.pod import Toleration
 from podplan._kube.objects.quantity import IntOrPercent, ResourceList
 
@@ -36,6 +36,12 @@ class PodDisruptionBudgetStatus(Part, frozen=True, kw_only=True):
     expected_pods: int = 0
     observed_generation: int = 0
     disrupted_pods: dict[str, Time] = field(default_factory=dict)
+    conditions: tuple[Condition, ...] = ()
+
+    @property
+    def sync_failed(self) -> bool:
+        """Whether the disruption controller could not work the budget out."""
+        return any(condition.reason == "SyncFailed" for condition in self.conditions)
 
 
 class PodDisruptionBudget(Object, frozen=True, kw_only=True):
@@ -61,8 +67,14 @@ class ResourceQuotaSpec(Part, frozen=True, kw_only=True):
     scope_selector: ScopeSelector = ScopeSelector()
 
 
+class ResourceQuotaStatus(Part, frozen=True, kw_only=True):
+    hard: ResourceList = field(default_factory=dict)
+    used: ResourceList = field(default_factory=dict)
+
+
 class ResourceQuota(Object, frozen=True, kw_only=True):
     spec: ResourceQuotaSpec = ResourceQuotaSpec()
+    status: ResourceQuotaStatus = ResourceQuotaStatus()
 
 
 class LimitRangeItem(Part, frozen=True, kw_only=True):

@@ -30,6 +30,11 @@ class Controller(WorkloadObject, frozen=True, kw_only=True):
     def replicas(self) -> int | None:
         return getattr(self.spec, "replicas", 1)  # type: ignore[attr-defined]
 
+    @property
+    def job_spec(self) -> "JobSpec | None":
+        """That of the Job that runs the pods, if one does."""
+        return None
+
 
 class ReplicaSetSpec(Part, frozen=True, kw_only=True):
     replicas: int | None = None
@@ -39,8 +44,31 @@ class ReplicaSetSpec(Part, frozen=True, kw_only=True):
     min_ready_seconds: int = 0
 
 
+class ReplicaCondition(Part, frozen=True, kw_only=True):
+    status: str = ""
+    type: str = ""
+    reason: str = ""
+    message: str = ""
+
+    @property
+    def is_failure(self) -> bool:
+        """Whether it says that a pod, or the ReplicaSet for it, could not be created."""
+        cannot_create = (self.type, self.status, self.reason) == ("ReplicaFailure", "True", "FailedCreate")
+        return cannot_create or self.reason == "ReplicaSetCreateError"
+
+
+class ReplicaStatus(Part, frozen=True, kw_only=True):
+    observed_generation: int = 0
+    conditions: tuple[ReplicaCondition, ...] = ()
+
+    @property
+    def failure(self) -> str | None:
+        return next((one.message or one.reason for one in self.conditions if one.is_failure), None)
+
+
 class ReplicaSet(Controller, frozen=True, kw_only=True):
     spec: ReplicaSetSpec = ReplicaSetSpec()
+    status: ReplicaStatus = ReplicaStatus()
 
 
 class ReplicationControllerSpec(Part, frozen=True, kw_only=True):
@@ -54,6 +82,7 @@ class ReplicationController(Controller, frozen=True, kw_only=True):
     api_version: ClassVar[str] = "v1"
 
     spec: ReplicationControllerSpec = ReplicationControllerSpec()
+    status: ReplicaStatus = ReplicaStatus()
 
     @property
     def selector(self) -> LabelSelector:
@@ -82,6 +111,7 @@ class Deployment(Controller, frozen=True, kw_only=True):
     has_replica_sets: ClassVar[bool] = True
 
     spec: DeploymentSpec = DeploymentSpec()
+    status: ReplicaStatus = ReplicaStatus()
 
 
 class RollingUpdateStatefulSet(Part, frozen=True, kw_only=True):
@@ -186,6 +216,10 @@ class Job(Controller, frozen=True, kw_only=True):
     status: JobStatus = JobStatus()
 
     @property
+    def job_spec(self) -> JobSpec:
+        return self.spec
+
+    @property
     def is_finished(self) -> bool:
         return holds(self.status.conditions, "Complete") or holds(self.status.conditions, "Failed")
 
@@ -219,6 +253,10 @@ class CronJob(Controller, frozen=True, kw_only=True):
     recurs: ClassVar[bool] = True
 
     spec: CronJobSpec = CronJobSpec()
+
+    @property
+    def job_spec(self) -> JobSpec:
+        return self.spec.job_template.spec
 
     @property
     def template(self) -> PodTemplateSpec:

@@ -3,9 +3,10 @@
 from http import HTTPStatus
 
 import msgspec
+from msgspec.structs import replace
 
 from podplan._kube.objects.meta import Object, field_name
-from podplan._kube.objects.workloads import ControllerRevision
+from podplan._kube.objects.workloads import ControllerRevision, ReplicaStatus
 from podplan._sources.live.annotations import prune_annotations
 from podplan._sources.live.server import ServerError
 from podplan._sources.manifests.conversion import convert
@@ -17,6 +18,9 @@ def decode_object(kind: type[Object], raw: msgspec.Raw) -> Object:
     except msgspec.ValidationError:
         obj = _decode_slowly(kind, raw)
     prune_annotations(obj)
+    if isinstance(status := getattr(obj, "status", None), ReplicaStatus):
+        failures = tuple(one for one in status.conditions if one.is_failure)
+        return replace(obj, status=replace(status, conditions=failures))
     return obj
 
 

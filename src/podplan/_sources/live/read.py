@@ -1,18 +1,28 @@
 """Reads everything that bears on placement from a live cluster."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from http import HTTPStatus
 from pathlib import Path
+from typing import Any
+
+import msgspec
 
 from podplan._errors import InputError
-from podplan._kube.objects.kinds import KINDS
+from podplan._kube.objects.kinds import KINDS, kind_of
 from podplan._kube.objects.meta import Object
+from podplan._kube.objects.pod_details import PodDetails, read_details
+from podplan._kube.objects.raw import value_at
+from podplan._kube.objects.workloads import Controller
+from podplan._kube.ownership import parent_id
 from podplan._sources.live.decoding import decode_object
+from podplan._sources.live.extras import EXTRAS, Extra
 from podplan._sources.live.kubeconfig import find_access
 from podplan._sources.live.reading import ClusterReading, Coverage
 from podplan._sources.live.server import ApiReader, ServerError, collection_path, list_all
 from podplan._sources.manifests.inventory import Inventory
+from podplan._sources.manifests.source import Source
 
 Progress = Callable[[int, int, str], None]
 
@@ -28,17 +38,19 @@ def read_live(
     access = find_access(kubeconfig, context)
     fallback = namespace or access.config.namespace
     found: dict[str, list[Object]] = {}
+    details: dict[str, PodDetails] = {}
     confined = []
     with ApiReader(access) as server:
         version = server.version()
         for name in _READING_ORDER:
             kind = KINDS[name]
-            read = partial(_read_kind, server, kind, progress)
+            read = partial(_read_kind, server, kind, details, progress)
             objects = read("")
             if objects is None and kind.namespaced and (objects := read(fallback)) is not None:
                 confined.append(name)
             if objects is not None:
                 found[name] = objects
+        extras = {name: _read_extra(server, extra) for name, extra in EXTRAS.items()}
     if not found:
         cause = "RBAC lets this user list nothing; grant the ClusterRole podplan-reader, or name a namespace with -n"
         raise InputError.of(cause, file=server.url)
@@ -46,22 +58,44 @@ def read_live(
         forbidden=tuple(sorted(KINDS.keys() - found.keys())),
         confined=tuple(sorted(confined)),
         confined_to=fallback if confined else "",
+        forbidden_extras=tuple(sorted(name for name, items in extras.items() if items is None)),
     )
     inventory = Inventory.from_objects([obj for name in KINDS for obj in found.get(name, ())], "the live cluster")
+    others = tuple(Source("the live cluster", raw) for items in extras.values() for raw in items or ())
+    inventory = replace(inventory, skipped=others, details=details)
     return ClusterReading(
         inventory=inventory, version=version, namespace=access.config.context.namespace, coverage=coverage
     )
 
 
-def _read_kind(server: ApiReader, kind: type[Object], progress: Progress | None, namespace: str) -> list[Object] | None:
-    """The objects of one kind, or None if RBAC forbids listing them."""
+def _read_extra(server: ApiReader, extra: Extra) -> list[dict[str, Any]] | None:
+    try:
+        return list_all(server, extra.path, extra.decode, field_selector=extra.field_selector)[0]
+    except ServerError as error:
+        if error.code not in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+            raise
+        return [] if error.code == HTTPStatus.NOT_FOUND else None
+
+
+def _read_kind(
+    server: ApiReader, kind: type[Object], details: dict[str, PodDetails], progress: Progress | None, namespace: str
+) -> list[Object] | None:
+    """The objects of one kind, or None if RBAC forbids listing them. It adds their templates to `details`."""
+
+    def decode(raw: msgspec.Raw) -> Object:
+        obj = decode_object(kind, raw)
+        if not isinstance(obj, Controller) or issubclass(kind_of(parent_id(obj) or ""), Controller):
+            return obj
+        if read := read_details(value_at(msgspec.json.decode(raw), obj.template_path)):
+            details[obj.id] = read
+        return obj
 
     def report(done: int, total: int) -> None:
         if progress:
             progress(done, total, f"reading {kind.kind} objects")
 
     try:
-        return list_all(server, collection_path(kind, namespace), partial(decode_object, kind), progress=report)[0]
+        return list_all(server, collection_path(kind, namespace), decode, progress=report)[0]
     except ServerError as error:
         if error.code == HTTPStatus.FORBIDDEN:
             return None

@@ -16,6 +16,8 @@ class Coverage(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     confined: tuple[str, ...] = ()
     """Kinds that could be listed only in the namespace `confined_to`."""
     confined_to: str = ""
+    forbidden_extras: tuple[str, ...] = ()
+    """Kinds that podplan does not model, and reads only to learn what else could stop a pod."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +36,8 @@ class ClusterReading:
     @property
     def assumptions(self) -> tuple[str, ...]:
         coverage = self.coverage
-        gaps = ((coverage.forbidden, ""), (coverage.confined, f" outside the namespace {coverage.confined_to}"))
+        forbidden = coverage.forbidden + coverage.forbidden_extras
+        gaps = ((forbidden, ""), (coverage.confined, f" outside the namespace {coverage.confined_to}"))
         found = [
             f"RBAC forbids listing {listed(kinds, limit=len(kinds))}{where}, so podplan did not see those objects."
             for kinds, where in gaps

@@ -3,6 +3,7 @@
 Replicas repeat one spec, so a line of Pods lists its distinct specs, and each pod names one by its position.
 """
 
+import dataclasses
 import gzip
 import itertools
 import zlib
@@ -19,10 +20,13 @@ from podplan._errors import InputError
 from podplan._kube.objects.kinds import KINDS
 from podplan._kube.objects.meta import Object, ObjectMeta
 from podplan._kube.objects.pod import Pod, PodSpec, PodStatus, Volume
+from podplan._kube.objects.pod_details import PodDetails
 from podplan._kube.objects.quantity import ResourceList, milli
+from podplan._sources.live.extras import EXTRAS
 from podplan._sources.live.reading import ClusterReading, Coverage
 from podplan._sources.live.visiting import Visitor, visitor_of
 from podplan._sources.manifests.inventory import Inventory
+from podplan._sources.manifests.source import Source
 from podplan._sources.manifests.text import GZIP_MAGIC
 
 _FORMAT_VERSION = 1
@@ -47,6 +51,7 @@ class _Batch(msgspec.Struct):
     kind: str
     items: msgspec.Raw
     specs: tuple[PodSpec, ...] = ()
+    details: dict[str, PodDetails] = {}
 
 
 class _SavedPod(msgspec.Struct, rename="camel", gc=False):
@@ -97,10 +102,15 @@ def encode_snapshot(reading: ClusterReading) -> bytes:
 
 
 def _batches(reading: ClusterReading) -> Iterator[dict[str, object]]:
+    known = reading.inventory.details
     for kind, objects in itertools.groupby(reading.inventory.objects, lambda obj: obj.kind):
         while items := list(itertools.islice(objects, _OBJECTS_PER_LINE)):
             pods = [obj for obj in items if isinstance(obj, Pod)]
-            yield {"kind": kind} | (_sharing_specs(pods) if pods else {"items": items})
+            details = {obj.id: known[obj.id] for obj in items if not pods and obj.id in known}
+            batch = {"kind": kind} | (_sharing_specs(pods) if pods else {"items": items})
+            yield batch | ({"details": details} if details else {})
+    for kind, sources in itertools.groupby(reading.inventory.parsed_others, lambda source: source.raw["kind"]):
+        yield {"kind": kind, "items": [source.raw for source in sources]}
 
 
 def _sharing_specs(pods: list[Pod]) -> dict[str, object]:
@@ -125,13 +135,22 @@ def read_snapshot(path: Path) -> ClusterReading:
     lines = _lines(path)
     header = _header(next(lines, b""), str(path))
     objects: list[Object] = []
+    others: list[Source] = []
+    details: dict[str, PodDetails] = {}
     for number, line in enumerate(lines, start=2):
         try:
-            objects += _objects(msgspec.json.decode(line, type=_Batch))
+            batch = msgspec.json.decode(line, type=_Batch)
+            objects += _objects(batch)
+            details |= batch.details
+            if extra := EXTRAS.get(batch.kind):
+                items = msgspec.json.decode(batch.items, type=list[msgspec.Raw])
+                others += (Source(str(path), extra.decode(item)) for item in items)
         except (ValueError, IndexError, RecursionError) as error:
             raise InputError.of(f"the snapshot is damaged: {error}", file=str(path), line=number) from None
     return ClusterReading(
-        inventory=Inventory.from_objects(objects, str(path)),
+        inventory=dataclasses.replace(
+            Inventory.from_objects(objects, str(path)), skipped=tuple(others), details=details
+        ),
         version=header.server_version,
         namespace=header.namespace,
         coverage=header.coverage,

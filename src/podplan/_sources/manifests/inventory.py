@@ -6,6 +6,8 @@ from functools import cached_property
 from typing import TypeVar
 
 from podplan._kube.objects.meta import Object
+from podplan._kube.objects.pod_details import PodDetails, read_details
+from podplan._kube.objects.raw import value_at
 from podplan._results import NotChecked
 from podplan._sources.manifests.encoding import encode
 from podplan._sources.manifests.source import Source
@@ -25,6 +27,8 @@ class Inventory:
     not_checked: tuple[NotChecked, ...] = ()
     warnings: tuple[str, ...] = ()
     skipped: tuple[Source | Callable[[], Source], ...] = field(default=(), repr=False)
+    details: Mapping[str, PodDetails] = field(default_factory=dict, repr=False)
+    """By id, what was kept of the pod templates that came from no text."""
 
     @classmethod
     def from_objects(cls, objects: Iterable[Object], origin: str) -> "Inventory":
@@ -39,6 +43,7 @@ class Inventory:
             tuple(dict.fromkeys(self.not_checked + other.not_checked)),
             tuple(dict.fromkeys(self.warnings + other.warnings)),
             self.skipped + other.skipped,
+            {**self.details, **other.details},
         )
 
     @property
@@ -65,6 +70,12 @@ class Inventory:
         if isinstance(origin, str):
             return Source(origin, encode(obj))
         return origin if isinstance(origin, Source) else origin()
+
+    def details_of(self, obj: Object) -> PodDetails | None:
+        """Those of a pod, or of a workload's template. None if they are not known, as in an old snapshot."""
+        if isinstance(self.origins.get(id(obj)) or self._origins_by_name.get(obj.id, ""), str):
+            return self.details.get(obj.id)
+        return read_details(value_at(self.source(obj).raw, getattr(obj, "template_path", ())))
 
     @cached_property
     def _origins_by_name(self) -> dict[str, Origin]:

@@ -178,6 +178,8 @@ def _is_admitted(bounds: Bounds, variant: PodVariant, siblings: int) -> bool:
     state = bounds.state
     if variant.refusal or variant.node_name or refused_claim(state, variant):
         return False
+    if state.world.variants.refuses_new_claims(variant.revision):
+        return False
     for limit in state.policies.quotas(variant.cls.namespace):
         used, claimed = quota_used(state, limit), Counter[str]()
         for workload, pods in {**bounds.floating, variant.workload: siblings}.items():

@@ -14,18 +14,39 @@ from podplan._kube.apiserver.admission.classes import (
     with_runtime_class,
 )
 from podplan._kube.apiserver.admission.label_keys import label_keys_of, with_label_keys_folded
-from podplan._kube.apiserver.admission.limit_range import enforce_bounds, with_default_resources
+from podplan._kube.apiserver.admission.limit_range import claim_refusal, enforce_bounds, with_default_resources
+from podplan._kube.apiserver.admission.pod_security import (
+    Standard,
+    enforce_standard,
+    enforced_standard,
+    with_annotated_profiles,
+)
 from podplan._kube.apiserver.defaults import with_default_tolerations, with_pod_defaults
 from podplan._kube.apiserver.validation.faults import Forbidden, Refused, joined
+from podplan._kube.apiserver.validation.generated import validate_claim
 from podplan._kube.apiserver.validation.objects import faults_from_admission
-from podplan._kube.objects.meta import Object
+from podplan._kube.objects.meta import FieldPath, Object, ObjectMeta
 from podplan._kube.objects.pod import Pod, PodSpec
+from podplan._kube.objects.pod_details import PodDetails
 from podplan._kube.objects.policy import LimitRange, Namespace, Overhead, PriorityClass, RuntimeClass
-from podplan._kube.versions import KubeVersion
+from podplan._kube.objects.storage import PersistentVolumeClaim
+from podplan._kube.versions import Behaviour, KubeVersion
 
-__all__ = ["SYSTEM_NAMESPACES", "Admission", "Refused"]
+__all__ = ["SYSTEM_NAMESPACES", "Admission", "Refused", "namespaces_of"]
 
 SYSTEM_NAMESPACES = ("default", "kube-node-lease", "kube-public", "kube-system")
+
+
+def namespaces_of(objects: Iterable[Object]) -> dict[str, ObjectMeta]:
+    """The metadata of each namespace. A manifest leaves alone what it does not name of a stored one."""
+    found: dict[str, ObjectMeta] = {}
+    for obj in objects:
+        if isinstance(obj, Namespace):
+            new, old = obj.metadata, found.get(obj.name)
+            if old and old.uid:
+                new = replace(old, labels=old.labels | new.labels, annotations=old.annotations | new.annotations)
+            found[obj.name] = new
+    return found
 
 
 class Admission:
@@ -36,16 +57,15 @@ class Admission:
 
     def __init__(self, objects: Iterable[Object], version: KubeVersion, assume_missing: bool) -> None:
         self._version, self._assume_missing = version, assume_missing
-        self._namespaces: set[str] = set()
+        objects = list(objects)
+        self._namespaces = namespaces_of(objects)
         self._priorities = dict(SYSTEM_CLASSES)
         self._runtimes: dict[str, RuntimeClass] = {}
         self._ranges: dict[str, dict[str, LimitRange]] = defaultdict(dict)
         self._assumptions: dict[str, None] = {}
         self._admitted: dict[bytes, PodSpec] = {}
         for obj in objects:
-            if isinstance(obj, Namespace):
-                self._namespaces.add(obj.name)
-            elif isinstance(obj, PriorityClass):
+            if isinstance(obj, PriorityClass):
                 self._priorities[obj.name] = obj
             elif isinstance(obj, RuntimeClass):
                 self._runtimes[obj.name] = obj
@@ -68,8 +88,27 @@ class Admission:
             try:
                 self._admitted[key] = self._admit(pod)
             except Forbidden as objection:
-                raise Refused(f'pods "{pod.name}" is forbidden: {objection.cause}', objection.path) from None
+                raise _refusal(pod, objection) from None
         return replace(pod, spec=replace(self._admitted[key], node_name=spec.node_name, volumes=spec.volumes))
+
+    def standard(self, namespace: str) -> Standard | None:
+        """The Pod Security standard that the namespace enforces."""
+        return enforced_standard(self._namespaces.get(namespace, ObjectMeta()).labels, self._version)
+
+    def admit_details(self, pod: Pod, details: PodDetails) -> None:
+        """Raises Refused if the pod, which has these details, violates its namespace's Pod Security standard."""
+        try:
+            if standard := self.standard(pod.namespace):
+                has_field = self._version.has(Behaviour.APP_ARMOR_FIELDS)
+                enforce_standard(standard, with_annotated_profiles(details) if has_field else details)
+        except Forbidden as objection:
+            raise _refusal(pod, objection) from None
+
+    def admit_claim(self, claim: PersistentVolumeClaim, written_at: FieldPath) -> None:
+        """Raises Refused if the server would not create the claim, whose template the workload has at that path."""
+        validate_claim(claim, self._version, written_at)
+        if message := claim_refusal(claim, self._ranges[claim.namespace].values()):
+            raise Refused(message, written_at, in_owner=True)
 
     def _admit(self, pod: Pod) -> PodSpec:
         self._require_namespace(pod.namespace)
@@ -112,3 +151,7 @@ class Admission:
             raise Forbidden(f'pod rejected: RuntimeClass "{name}" not found', "spec", "runtimeClassName")
         self._assumptions[f"RuntimeClass {name} is not in the input, and is assumed to add no overhead or rule."] = None
         return RuntimeClass(overhead=Overhead(pod_fixed=spec.overhead))
+
+
+def _refusal(pod: Pod, objection: Forbidden) -> Refused:
+    return Refused(f'pods "{pod.name}" is forbidden: {objection.cause}', objection.path)

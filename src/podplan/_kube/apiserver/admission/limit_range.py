@@ -1,6 +1,6 @@
 """A namespace's LimitRanges: the requests and limits that they fill in, and the bounds that they set."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import attrgetter
 
 from msgspec.structs import replace
@@ -11,7 +11,7 @@ from podplan._kube.objects.pod import Container, PodSpec
 from podplan._kube.objects.policy import LimitRange, LimitRangeItem
 from podplan._kube.objects.quantity import ResourceList, canonical, milli
 from podplan._kube.objects.requests import summed_quantities
-from podplan._kube.objects.storage import ResourceRequirements
+from podplan._kube.objects.storage import PersistentVolumeClaim, ResourceRequirements
 
 
 def with_default_resources(spec: PodSpec, ranges: Sequence[LimitRange]) -> PodSpec:
@@ -38,6 +38,24 @@ def enforce_bounds(spec: PodSpec, ranges: Sequence[LimitRange]) -> None:
         ]
         if breaches:
             raise Forbidden(joined(breaches), "spec", "containers", 0, "resources")
+
+
+def claim_refusal(claim: PersistentVolumeClaim, ranges: Iterable[LimitRange]) -> str | None:
+    """The server's message, if the claim asks for more or less than a range allows."""
+    requests = claim.spec.resources.requests
+    for limit_range in ranges:
+        breaches = []
+        for item in (item for item in limit_range.spec.limits if item.type == claim.kind):
+            for word, bounds, sign in (("minimum", item.min, -1), ("maximum", item.max, 1)):
+                for name, bound in bounds.items():
+                    rule = f"{word} {name} usage per {item.type} is {canonical(bound)}"
+                    if name not in requests:
+                        breaches.append(f"{rule}.  No request is specified")
+                    elif sign * (milli(requests[name]) - milli(bound)) > 0:
+                        breaches.append(f"{rule}, but request is {canonical(requests[name])}")
+        if breaches:
+            return f'persistentvolumeclaims "{claim.name}" is forbidden: {joined(breaches)}'
+    return None
 
 
 def _bounded_by(item: LimitRangeItem, spec: PodSpec) -> list[ResourceRequirements]:

@@ -30,11 +30,13 @@ class Fault:
 class Refused(Exception):
     """The server will not create the pod. `message` is the server's, and `path` leads to the field at fault."""
 
-    def __init__(self, message: str, path: FieldPath = (), *, invalid: bool = False) -> None:
+    def __init__(self, message: str, path: FieldPath = (), *, invalid: bool = False, in_owner: bool = False) -> None:
         super().__init__(message)
         self.message, self.path = message, path
         self.invalid = invalid
         """Whether the server answers 422 Invalid, and not 403 Forbidden."""
+        self.in_owner = in_owner
+        """Whether `path` starts at the workload, and not at its pod."""
 
 
 class Forbidden(Exception):

@@ -33,6 +33,10 @@ def is_subdomain(name: str) -> bool:
     return _objection(name, _SUBDOMAIN, 253, _SUBDOMAIN_RULE) is None
 
 
+def is_dns_label(name: str) -> bool:
+    return _objection(name, _DNS_LABEL, 63, _DNS_LABEL_RULE) is None
+
+
 def check_subdomain(field: Field, name: str) -> None:
     _check(field, name, _objection(name, _SUBDOMAIN, 253, _SUBDOMAIN_RULE))
 

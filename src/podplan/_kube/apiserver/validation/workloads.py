@@ -1,12 +1,13 @@
 """Validates the kinds that make pods."""
 
 from podplan._kube.apiserver.validation.faults import Field
-from podplan._kube.apiserver.validation.names import check_selector
+from podplan._kube.apiserver.validation.names import check_dns_label, check_selector, is_dns_label
 from podplan._kube.apiserver.validation.pods import check_template
 from podplan._kube.apiserver.validation.resources import check_count
 from podplan._kube.apiserver.validation.storage import check_claim_spec
 from podplan._kube.objects.meta import LabelSelector
 from podplan._kube.objects.pod import PodTemplateSpec
+from podplan._kube.objects.raw import value_at
 from podplan._kube.objects.selectors import format_selector, matches
 from podplan._kube.objects.workloads import (
     CronJob,
@@ -91,6 +92,9 @@ def check_stateful_set(root: Field, stateful_set: StatefulSet) -> None:
         place.invalid(strategy.type, "must be 'RollingUpdate' or 'OnDelete'")
     elif rolling.is_written:
         rolling.forbidden("only allowed for updateStrategy 'RollingUpdate'")
+    # The name of the Service becomes each pod's subdomain.
+    if (service := value_at(root.review.raw, ("spec", "serviceName"))) and isinstance(service, str):
+        check_dns_label(field / "serviceName", service)
     (field / "ordinals" / "start").not_negative(spec.ordinals.start)
     retention, kept = field / "persistentVolumeClaimRetentionPolicy", spec.persistent_volume_claim_retention_policy
     (retention / "whenDeleted").one_of(kept.when_deleted, ("Retain", "Delete"))
@@ -122,6 +126,7 @@ def check_daemon_set(root: Field, daemon_set: DaemonSet) -> None:
 def check_job(root: Field, job: Job) -> None:
     field, selector = root / "spec", job.spec.selector
     _check_job_spec(field, job.spec)
+    check_indexed_hostnames(root, job.name, job.spec)
     check_selector(field / "selector", selector)
     if job.spec.manual_selector:
         if selector is None:
@@ -131,6 +136,14 @@ def check_job(root: Field, job: Job) -> None:
         generated = dict.fromkeys(("job-name", "batch.kubernetes.io/job-name"), job.name)
         if not matches(selector, generated):
             (field / "selector").invalid(format_selector(selector), "`selector` not auto-generated")
+
+
+def check_indexed_hostnames(root: Field, name: str, spec: JobSpec) -> None:
+    """Each pod of an Indexed Job has the Job's name and its own index as its hostname."""
+    completions = 1 if spec.completions is None else spec.completions
+    last = f"{name}-{completions - 1}"
+    if root.is_new and name and spec.completion_mode == "Indexed" and completions > 0 and not is_dns_label(last):
+        (root / "metadata" / "name").invalid(name, f"will not able to create pod with invalid DNS label: {last}")
 
 
 def check_cron_job(root: Field, cron_job: CronJob) -> None:

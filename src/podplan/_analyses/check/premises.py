@@ -1,0 +1,108 @@
+"""Withdraws `never` where something that podplan does not model could stop the pods that a rule needs."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from msgspec.structs import replace
+
+from podplan._analyses.check.question import Question
+from podplan._analyses.check.unchecked import Premise, Stage, Unchecked
+from podplan._analyses.narration.trace import picture
+from podplan._engine.state.workload import Workload
+from podplan._engine.workloads.registry import shortfall
+from podplan._results import LARGEST_MAP, Picture, PodGroup, Result
+from podplan._wording import counted
+
+_unchecked = lru_cache(maxsize=1)(Unchecked)
+_NEW_POD = frozenset((Stage.POD, Stage.PLACE))
+
+
+def with_premises(result: Result, question: Question) -> Result:
+    """A safe verdict that rests on premises becomes `unguarded`, and lists them."""
+    if result.verdict not in ("never", "unguarded"):
+        return result
+    premises = list(_premises(question))
+    if not premises:
+        return result
+    sentences = tuple(dict.fromkeys((*result.premises, *(one.sentence for one in premises))))
+    rests = f"rests on {counted(len(sentences), 'premise')} that podplan cannot check"
+    was_proved = result.verdict == "never"
+    claim, _, remark = result.message.removesuffix(".").partition(". ")
+    message = f"{claim}, but that {rests}." if was_proved else f"{claim}. It also {rests}."
+    return replace(
+        result,
+        verdict="unguarded",
+        message=f"{message} {remark}." if remark else message,
+        premises=sentences,
+        exhaustive=was_proved or result.exhaustive,
+        end=result.end or _bad_state(question, premises),
+    )
+
+
+def _premises(question: Question) -> Iterator[Premise]:
+    unchecked, stages = _unchecked(question.context.setup), _stages(question)
+    if not stages:
+        return
+    yield from (one for one in unchecked.premises(question.workload) if one.stage in stages)
+    if Stage.POD in stages:
+        for other in _companions(question):
+            if other is not question.workload and _is_deployed_now(question, other):
+                yield from (one for one in unchecked.premises(other) if one.stage in _NEW_POD | {Stage.APPLY})
+    if Stage.EVICTION in stages:
+        # A drain waits for a replacement only where a budget does.
+        for other in _under_the_same_budget(question):
+            yield from (one for one in unchecked.premises(other) if one.stage in _NEW_POD)
+
+
+def _stages(question: Question) -> frozenset[Stage]:
+    """The premises that bear on the rule."""
+    workload = question.workload
+    if not question.hangs:
+        return frozenset((Stage.PLACE,) if question.about_crowding else ())
+    if "PodDisruptionBudget" in question.reads:
+        return frozenset((Stage.EVICTION,))
+    if question.disturbs:
+        return _NEW_POD
+    if question.rule.name.startswith("rollout-"):
+        return _NEW_POD | {Stage.APPLY, Stage.REVISION}
+    if _is_deployed_now(question, workload):
+        return _NEW_POD | {Stage.APPLY} if workload.latest and workload.latest.written else _NEW_POD
+    return _NEW_POD if question.needs_a_deploy() else frozenset()
+
+
+def _is_deployed_now(question: Question, workload: Workload) -> bool:
+    """Whether the deploy has to create a pod of the workload."""
+    is_written = workload.latest is not None and workload.latest.written
+    return is_written or workload.kind.recurs or shortfall(question.context.start, workload) > 0
+
+
+def _budgets_of(question: Question, workload: Workload) -> set[str]:
+    budgets = question.context.start.policies.budgets
+    return {one.name for variant in question.world.variants.of(workload) for one in budgets(variant)}
+
+
+def _companions(question: Question) -> Iterator[Workload]:
+    """The workloads that the pods must be placed beside."""
+    world = question.world
+    terms = [term for term in question.variant.cls.terms if term.hard and not term.anti]
+    for other in world.workloads.values() if terms else ():
+        if any(world.cluster.selects(term, one.cls) for term in terms for one in world.variants.of(other)):
+            yield other
+
+
+def _under_the_same_budget(question: Question) -> list[Workload]:
+    own = _budgets_of(question, question.workload)
+    neighbours = question.world.in_namespace[question.workload.namespace] if own else ()
+    return [one for one in neighbours if own & _budgets_of(question, one)]
+
+
+def _bad_state(question: Question, premises: list[Premise]) -> Picture:
+    """The pods that run at the start stay where they are, and those that are still needed are Pending."""
+    workload, start = question.workload, question.context.start
+    nodes = None if len(question.world.nodes) <= LARGEST_MAP else ()
+    now = picture(start, [workload], nodes)
+    if now.pods and all(one.stage == Stage.EVICTION for one in premises):
+        return now
+    missing = max(1, workload.replicas - sum(group.count for group in now.pods))
+    waiting = PodGroup(workload=workload.id, revision=question.latest.number, node=None, phase="pending", count=missing)
+    return replace(now, pods=(*now.pods, waiting))

@@ -1,0 +1,209 @@
+"""What could stop a workload's pods, and is not modelled. Each such thing is a premise."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from podplan._analyses.check.object_counts import ObjectCounts
+from podplan._engine.reconciling import custom_owner
+from podplan._engine.setup import Setup
+from podplan._engine.state.workload import Workload
+from podplan._kube.apiserver.admission.admit import namespaces_of
+from podplan._kube.apiserver.admission.pod_security import unsafe_sysctls
+from podplan._kube.controllers.disruption import counts_by_scale
+from podplan._kube.controllers.quota import unknown_scopes
+from podplan._kube.controllers.templates import claims_from, ephemeral_claims
+from podplan._kube.objects.labels import OS, POD_SECURITY_LEVEL, POD_SECURITY_VERSION
+from podplan._kube.objects.meta import Object, ObjectMeta
+from podplan._kube.objects.pod import Pod
+from podplan._kube.objects.raw import value_at
+from podplan._kube.objects.workloads import Controller, Job, ReplicaSet
+from podplan._sources.manifests.kinds import group_of
+from podplan._sources.webhooks import Request, interceptors
+from podplan._wording import listed
+
+_CONFINING = re.compile(r"node-?selector", re.IGNORECASE)
+_ENFORCING = re.compile(rf"{_CONFINING.pattern}|toleration|inject|enforce|^istio\.io/rev$", re.IGNORECASE)
+_OPTING_IN = re.compile(r"[/-]inject$|^kueue\.x-k8s\.io/queue-name$")
+_SWITCHED_OFF = ("", "false", "disabled", "off", "no", "ignore")
+
+
+class Stage(Enum):
+    """What may go wrong if a premise does not hold."""
+
+    APPLY = auto()
+    """The workload's own object, or one that each of its revisions needs, is refused."""
+    REVISION = auto()
+    """The same, but only on some later rollout."""
+    POD = auto()
+    """A pod is refused, or cannot be placed."""
+    PLACE = auto()
+    """A pod is confined to some nodes, if any."""
+    EVICTION = auto()
+
+
+class Premise(NamedTuple):
+    sentence: str
+    stage: Stage = Stage.POD
+
+
+class Unchecked:
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self._world, self._inventory = setup, setup.world, setup.world.inventory
+        self._interceptors = interceptors(self._inventory)
+        self._namespaces = namespaces_of(setup.objects)
+        self._failures = setup.world.variants.failures
+        self._found: dict[Workload, list[Premise]] = {}
+        self._counts: dict[str, ObjectCounts] = {}
+
+    def premises(self, workload: Workload) -> list[Premise]:
+        if workload not in self._found:
+            assert workload.latest
+            pod = self._world.variants.examples(workload.latest)[0].pod
+            self._found[workload] = [
+                *self._of_interceptors(workload, pod),
+                *self._of_namespace(workload, pod),
+                *self._of_fields(workload, pod),
+                *self._of_quotas(workload),
+                *self._of_other_controllers(workload),
+            ]
+        return self._found[workload]
+
+    def _of_interceptors(self, workload: Workload, pod: Pod) -> Iterator[Premise]:
+        for request, what, stage in self._requests(workload, pod) if self._interceptors else ():
+            for one in self._interceptors:
+                if one.intercepts(request):
+                    unchanged = ", with no change that bears on placement" * (one.mutates and stage != Stage.EVICTION)
+                    yield Premise(f"The {one.title} admits {what}{unchanged}.", stage)
+
+    def _requests(self, workload: Workload, pod: Pod) -> Iterator[tuple[Request, str, Stage]]:
+        owner, labels = workload.owner, pod.metadata.labels
+        around = self._namespaces.get(workload.namespace, ObjectMeta()).labels
+
+        def writing(kind: type[Object], labels: dict[str, str]) -> Request:
+            return Request(group_of(kind.api_version), kind.kind, labels, workload.namespace, around)
+
+        its_pods = f"the pods of {workload.name}"
+        yield writing(Pod, labels), its_pods, Stage.POD
+        yield writing(Pod, {})._replace(kind="Pod/binding"), its_pods, Stage.POD
+        yield writing(Pod, {})._replace(kind="Pod/eviction"), f"the eviction of {its_pods}", Stage.EVICTION
+        for claim in (*claims_from(owner, 0), *ephemeral_claims(pod)):
+            yield writing(type(claim), claim.metadata.labels), f"the claims of {workload.name}", Stage.POD
+        if isinstance(owner, Controller):
+            own, is_new = writing(type(owner), owner.metadata.labels), owner.id not in self._failures.stored
+            if is_new:
+                yield own, f"the {owner.kind} {owner.name}", Stage.APPLY
+            stage = Stage.REVISION if is_new else Stage.APPLY
+            yield own._replace(operation="UPDATE"), f"the {owner.kind} {owner.name}", stage
+            if owner.has_replica_sets:
+                yield writing(ReplicaSet, labels), f"the ReplicaSets of {owner.name}", Stage.APPLY
+            if owner.recurs:
+                yield writing(Job, labels), f"the Jobs of {owner.name}", Stage.POD
+
+    def _of_namespace(self, workload: Workload, pod: Pod) -> Iterator[Premise]:
+        name, metadata = workload.namespace, self._namespaces.get(workload.namespace, ObjectMeta())
+        if metadata.deletion_timestamp:
+            yield Premise(f"The namespace {name}, which is being deleted, is made again.")
+        own = pod.metadata.labels | pod.metadata.annotations
+        asked = {key: value.lower() not in _SWITCHED_OFF for key, value in own.items() if _OPTING_IN.search(key)}
+        # Running pods show what is injected, and a pod may opt out of what its namespace asks for.
+        is_settled = workload.injected is not None or False in asked.values()
+        for key, value in (metadata.labels | metadata.annotations).items():
+            is_modelled = key in (POD_SECURITY_LEVEL, POD_SECURITY_VERSION) or (is_settled and "inject" in key)
+            if _ENFORCING.search(key) and not is_modelled and value.lower() not in _SWITCHED_OFF:
+                sentence = f"What acts on {key} in the namespace {name} neither stops nor moves its pods."
+                yield Premise(sentence, Stage.PLACE if _CONFINING.search(key) else Stage.POD)
+        for key, is_on in asked.items():
+            if is_on and workload.injected is None and not pod.metadata.uid:
+                yield Premise(f"What acts on {key} neither stops nor moves the pods of {workload.name}.")
+
+    def _of_fields(self, workload: Workload, pod: Pod) -> Iterator[Premise]:
+        owner, name = workload.owner, workload.name
+        spec_path = (*(owner.template_path if isinstance(owner, Controller) else ()), "spec")
+        for unknown in self._inventory.source(owner).unknown_fields:
+            if unknown.path[: len(spec_path)] == spec_path:
+                yield Premise(f"The field {unknown.field} of {name}, which podplan does not know, has no effect.")
+        details = self._inventory.details_of(owner)
+        if details is None:
+            if standard := self._setup.admission.standard(workload.namespace):
+                yield Premise(f'The pods of {name} meet PodSecurity "{standard}"; their security fields are not known.')
+            return
+        account = details.service_account_name or details.service_account or "default"
+        if account != "default" and self._lacks_account(workload.namespace, account):
+            yield Premise(f"The ServiceAccount {account}, which the namespace {workload.namespace} lacks, is created.")
+        if gates := [gate.condition_type for gate in details.readiness_gates]:
+            yield Premise(f"Some controller opens the readiness gate {listed(gates)} of {name}.")
+        if sysctls := unsafe_sysctls(details, self._world.cluster.version.minor):
+            yield Premise(f"The kubelets allow the unsafe sysctl {listed(sysctls)} of {name}.")
+        if (system := details.os.name) and pod.spec.node_selector.get(OS) != system and self._systems - {system}:
+            yield Premise(f"The pods of {name} go to {system} nodes; the scheduler does not read spec.os.")
+
+    def _of_quotas(self, workload: Workload) -> Iterator[Premise]:
+        namespace = workload.namespace
+        for limit in self._setup.first_policies.quotas(namespace):
+            if scopes := unknown_scopes(limit):
+                yield Premise(f"The ResourceQuota {limit.name}, with the unknown scope {listed(scopes)}, has room.")
+            if namespace not in self._counts:
+                self._counts[namespace] = ObjectCounts(self._world, namespace, self._stored[namespace])
+            for key, at_once in self._counts[namespace].shortages(limit, workload):
+                stage = Stage.REVISION if not at_once else Stage.APPLY if workload.kind.rolls else Stage.POD
+                sentence = f"The ResourceQuota {limit.name} has room under {key} for what {workload.name} creates."
+                yield Premise(sentence, Stage.POD if key == "count/pods" else stage)
+
+    def _of_other_controllers(self, workload: Workload) -> Iterator[Premise]:
+        for raw in self._others["VerticalPodAutoscaler"]:
+            kind, name = (value_at(raw, ("spec", "targetRef", key)) for key in ("kind", "name"))
+            # YAML reads an unquoted Off as false.
+            updates = value_at(raw, ("spec", "updatePolicy", "updateMode")) not in ("Off", False)
+            if updates and f"{kind}/{self._namespace_of(raw)}/{name}" == workload.id:
+                resizer = value_at(raw, ("metadata", "name"))
+                yield Premise(f"The pods of {name} still fit with the requests of the VerticalPodAutoscaler {resizer}.")
+        stored = self._failures.stored.get(workload.id)
+        if stored and (message := self._failures.message(stored)):
+            yield Premise(f"The change cures what the cluster now reports of {workload.name}: {message.rstrip('.')}.")
+        if (owner := custom_owner(workload)) and workload.id not in self._world.reported.has_scale:
+            budgets = self._setup.first_policies.budgets
+            for budget in (one for variant in self._world.variants.of(workload) for one in budgets(variant)):
+                if counts_by_scale(budget):
+                    needed = f"which the PodDisruptionBudget {budget.name} needs"
+                    yield Premise(f"The {owner.kind} {owner.name} has a scale subresource, {needed}.", Stage.EVICTION)
+
+    def _lacks_account(self, namespace: str, name: str) -> bool:
+        """Every namespace has the account `default`, so a stored one shows that the accounts were listed."""
+        accounts = self._accounts
+        is_listed = any(accounts.get((one, "default")) for one in (namespace, "kube-system"))
+        return is_listed and (namespace, name) not in accounts
+
+    def _namespace_of(self, raw: Any) -> str:
+        return str(value_at(raw, ("metadata", "namespace")) or self._setup.loaded.default_namespace or "default")
+
+    @cached_property
+    def _accounts(self) -> dict[tuple[str, str], bool]:
+        """Whether each account of the input comes from a server."""
+        accounts: dict[tuple[str, str], bool] = {}
+        for raw in self._others["ServiceAccount"]:
+            key = self._namespace_of(raw), str(value_at(raw, ("metadata", "name")))
+            accounts[key] = accounts.get(key) or bool(value_at(raw, ("metadata", "uid")))
+        return accounts
+
+    @cached_property
+    def _others(self) -> defaultdict[str, list[Any]]:
+        others: defaultdict[str, list[Any]] = defaultdict(list)
+        for source in self._inventory.parsed_others:
+            others[source.raw["kind"]].append(source.raw)
+        return others
+
+    @cached_property
+    def _stored(self) -> defaultdict[str, list[Object]]:
+        stored: defaultdict[str, list[Object]] = defaultdict(list)
+        for obj in self._inventory.objects:
+            if obj.metadata.uid:
+                stored[obj.namespace].append(obj)
+        return stored
+
+    @cached_property
+    def _systems(self) -> set[str]:
+        return {node.metadata.labels.get(OS, "linux") for node in self._world.nodes}
