@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 from podplan._engine.state.workload import PodVariant
@@ -58,11 +59,21 @@ class Policies:
     def budgets(self, variant: PodVariant) -> list[PodDisruptionBudget]:
         """Those that select the pods."""
         if variant not in self._budgets_of:
-            nearby = self._budgets[variant.cls.namespace].values()
-            self._budgets_of[variant] = [
-                one for one in nearby if matches(one.spec.selector, variant.pod.metadata.labels)
-            ]
+            labels, index = variant.pod.metadata.labels, self._budgets_by_label
+            found = (
+                entry for label in (None, *labels.items()) for entry in index.get((variant.cls.namespace, label), ())
+            )
+            self._budgets_of[variant] = [one for _, one in sorted(found) if matches(one.spec.selector, labels)]
         return self._budgets_of[variant]
+
+    @cached_property
+    def _budgets_by_label(self) -> Mapping[tuple[str, tuple[str, str] | None], list[tuple[int, PodDisruptionBudget]]]:
+        """Each budget with its position, under its namespace and one of the labels that it requires."""
+        index = defaultdict(list)
+        for position, budget in enumerate(self.all_budgets()):
+            required = budget.spec.selector.match_labels if budget.spec.selector else {}
+            index[budget.namespace, max(required.items(), default=None)].append((position, budget))
+        return index
 
     def all_budgets(self) -> list[PodDisruptionBudget]:
         return [budget for nearby in self._budgets.values() for budget in nearby.values()]
