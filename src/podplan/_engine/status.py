@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from podplan._engine.actors.actor import Actor
-from podplan._engine.actors.kubelet import disk_held_elsewhere
+from podplan._engine.actors.kubelet import disk_held_elsewhere, unmountable_claim
 from podplan._engine.actors.registry import steps_of, victims
 from podplan._engine.search.exhaustive import End
 from podplan._engine.state.pods import NOMINATED, STARTING, TERMINATING, UNBOUND, Phase
@@ -14,6 +14,7 @@ from podplan._engine.workloads.creation import Create, CreateClaim
 from podplan._engine.workloads.registry import shortfall
 from podplan._kube.controllers.attachment import multi_attach_message
 from podplan._kube.scheduling.plugins.pod_topology_spread import SpreadCounts
+from podplan._kube.scheduling.volumes import Claim
 
 
 class Unplaced(NamedTuple):
@@ -35,6 +36,14 @@ class Unattached(NamedTuple):
     holder: int
 
 
+class Unmounted(NamedTuple):
+    """It bypassed the scheduler, and its node cannot mount the claim."""
+
+    variant: PodVariant
+    node: int
+    claim: Claim
+
+
 class Stranded(NamedTuple):
     """On a node that is down."""
 
@@ -51,7 +60,7 @@ class Churning(NamedTuple):
     actor: Actor
 
 
-Obstacle = Unplaced | Uncreated | Unattached | Stranded | Churning
+Obstacle = Unplaced | Uncreated | Unattached | Unmounted | Stranded | Churning
 
 
 def is_stuck(end: End[State], workload: Workload) -> bool:
@@ -80,6 +89,8 @@ def obstacles(state: State, workload: Workload) -> list[Obstacle]:
     for variant, phase, node, _ in state.pods(workload).each((STARTING, TERMINATING)):
         if state.is_down(node):
             found.append(Stranded(variant, node, phase))
+        elif phase == STARTING and (claim := unmountable_claim(state, variant, node)):
+            found.append(Unmounted(variant, node, claim))
         elif phase == STARTING and (held := disk_held_elsewhere(state, variant, node)):
             found.append(Unattached(variant, node, *held))
     found += (Churning(variant, node, actor) for actor, (variant, _, node, _) in victims(state, workload))

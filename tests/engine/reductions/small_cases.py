@@ -76,6 +76,43 @@ def spread_case(seed):
     return [*nodes, web, *others, *(_running(web, nodes, dice) if dice.random() < 0.25 else ())]
 
 
+def storage_case(seed):
+    """Claims of every origin that bind at once or late, to new disks or to a few static volumes."""
+    dice = Random(f"storage {seed}")
+    nodes = b.nodes(dice.choice((2, 3, 3)), dice.choice((2, 2, 3)), cpu="64")
+    if dice.random() < 0.2:
+        _make_odd(dice.choice(nodes), dice)
+    is_static, mode = dice.random() < 0.5, dice.choice(("Immediate", "Immediate", "WaitForFirstConsumer"))
+    fields = {"provisioner": "kubernetes.io/no-provisioner" if is_static and dice.random() < 0.7 else "example.com/csi"}
+    objects = [*nodes, b.resource("storage.k8s.io/v1", "StorageClass", "disk", volumeBindingMode=mode, **fields)]
+    for volume in _volumes("pv", nodes, dice) if is_static else ():
+        if dice.random() < 0.5:
+            del volume["spec"]["local"]
+            volume["spec"] |= {"hostPath": {"path": "/data"}, "persistentVolumeReclaimPolicy": "Recycle"}
+        volume["spec"]["capacity"] = {"storage": dice.choice(("1Gi", "1Gi", "2Gi"))}
+        objects.append(volume)
+    claim = {"spec": b.claim_spec("disk")}
+    objects += [b.resource("v1", "PersistentVolumeClaim", "data", **claim)] * (dice.random() < 0.4)
+    choices = [{"name": "scratch", "ephemeral": {"volumeClaimTemplate": claim}}, b.claim_volume("data")]
+    for name in ("web", "db")[: dice.choice((1, 1, 2))]:
+        spec = dice.choice(({}, {}, {"nodeName": "node-1"}, {"affinity": b.apart_from(name)}, None, None))
+        spec = _pod_rules(name, [name], dice) | {"priorityClassName": None} if spec is None else spec
+        if dice.random() < 0.5:
+            own = {
+                "volumeClaimTemplates": [{"metadata": {"name": "own"}} | claim],
+                "podManagementPolicy": dice.choice(("OrderedReady", "Parallel")),
+                "persistentVolumeClaimRetentionPolicy": {"whenScaled": dice.choice(("Retain", "Delete"))},
+            }
+            volumes = dice.sample(choices, dice.random() < 0.25)
+            objects.append(b.stateful_set(name, dice.randint(1, 2), fields=own, volumes=volumes, **spec))
+        else:
+            strategy = dice.choice((None, b.rolling(0, 1), {"type": "Recreate"}))
+            volumes = dice.sample(choices, dice.choice((1, 1, 1, 2)))
+            objects.append(b.deployment(name, dice.randint(1, 2), strategy=strategy, volumes=volumes, **spec))
+        objects += [_autoscaler(objects[-1], dice)] if dice.random() < 0.15 else []
+    return objects
+
+
 def steps_for(objects, seed):
     dice = Random(f"steps {seed}")
     nodes = [obj["metadata"] for obj in objects if obj["kind"] == "Node"] or [

@@ -13,7 +13,7 @@ import pytest
 import podplan
 from tests.engine.reductions import reference
 from tests.engine.reductions.case import Case
-from tests.engine.reductions.small_cases import small_case, spread_case, steps_for, uneven_case
+from tests.engine.reductions.small_cases import small_case, spread_case, steps_for, storage_case, uneven_case
 
 OTHER_SEEDS = os.environ.get("PODPLAN_SEEDS")
 FIRST, LAST = map(int, (OTHER_SEEDS or "0-59").split("-"))
@@ -28,6 +28,11 @@ SMALL = [
 LARGER = [Case(f"larger-{seed}", *small_case(seed, size=2)) for seed in SEEDS]
 SPREAD = [Case(f"spread-{seed}", spread_case(seed)) for seed in SEEDS if seed % 2 == 0]
 UNEVEN = [Case(f"uneven-{seed}", uneven_case(seed)) for seed in SEEDS]
+STORAGE = [
+    Case(f"storage-{seed}", objects, together=seed % 7 == 0, steps=steps_for(objects, seed))
+    for seed in SEEDS
+    for objects in [storage_case(seed)]
+]
 REGRESSIONS = sorted((Path(__file__).parent / "regressions").glob("*.y*ml"))
 
 SCARCE_RULES = ("rollout-skew", "scale-down-skew", "scale-up-blocked", "zone-outage", "node-outage")
@@ -59,6 +64,7 @@ LEAST_PROOFS = {
 LEAST_PROOFS_FROM_SCORES = {"zone-outage": {"prevented": 12}, "node-outage": {"prevented": 42}}
 LEAST_OUTCOMES = {"cases": 43, "outcomes": 90}
 LEAST_TRACES = {"traces": 61, "steps": 580}
+LEAST_WITH_STORAGE = {}
 
 UNJUDGED = "unjudged"
 
@@ -83,6 +89,16 @@ def test_what_the_scores_are_proved_to_prevent_happens_in_no_run(rule):
 
 def test_outcomes_are_those_of_the_unreduced_search():
     assert_at_least(LEAST_OUTCOMES, tally(SMALL, judge_outcomes, 2 * WORK))
+
+
+def test_no_shortcut_goes_wrong_with_storage():
+    def judge(case):
+        yield from judge_verdicts(case, reference.RULES, WORK // 4)
+        yield from judge_proofs(case, reference.RULES, WORK // 4)
+        yield from judge_outcomes(case, WORK // 2)
+        yield from judge_traces(case)
+
+    assert_at_least(LEAST_WITH_STORAGE, tally(STORAGE, judge))
 
 
 def test_every_trace_replays_to_the_state_that_it_claims():

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from podplan._analyses.narration.exclusions import Exclusion, exclusions
+from podplan._analyses.narration.volumes import bound_at_once, used_up, why_unmounted
 from podplan._engine.actors.drain import still_listed
 from podplan._engine.actors.eviction import refusal, status_of
 from podplan._engine.state.pods import READY, RUNNING
@@ -16,6 +17,7 @@ from podplan._engine.status import (
     Stranded,
     Unattached,
     Uncreated,
+    Unmounted,
     Unplaced,
     kubernetes_says,
     obstacles,
@@ -116,6 +118,13 @@ def _explain(state: State, obstacle: Obstacle, pod: str) -> Cause:
                 blame=blames,
                 bystanders=users,
             )
+        case Unmounted():
+            blames = (
+                blame_spec(variant, ("nodeName",), "bypasses the scheduler"),
+                blame_spec(variant, obstacle.claim.use.path, "cannot be mounted"),
+            )
+            where = nodes[obstacle.node].name
+            return Cause(f"The {pod} on {where} never starts: {why_unmounted(state, obstacle)}", blame=blames)
         case Stranded(phase="terminating"):
             return Cause(f"A pod on {nodes[obstacle.node].name} never finishes terminating, as the node is down.")
         case Stranded():
@@ -139,9 +148,12 @@ def _no_node(state: State, waiting: Unplaced, pod: str) -> Cause:
         opening += (
             ", and the node pools are at their maximum" if at_most else ", nor would one that the autoscaler can add"
         )
+    claims = {one.claim for one in found if one.claim}
+    at_once, classes = bound_at_once(state, waiting.variant, claims)
+    modes = (Blame(one, ("volumeBindingMode",), "binds claims at once") for one in classes)
     return Cause(
-        f"{opening}: {'; '.join(clauses)}.",
-        blame=tuple(_blames(found)),
+        " ".join(filter(None, (f"{opening}: {'; '.join(clauses)}.", at_once, used_up(state, waiting.variant, claims)))),
+        blame=(*_blames(found), *modes),
         bystanders=tuple(dict.fromkeys(workload for one in found for workload in one.involved)),
     )
 

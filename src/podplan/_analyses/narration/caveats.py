@@ -57,13 +57,15 @@ def _about_workloads(setup: Setup) -> Iterator[str]:
 def _about_storage(setup: Setup) -> Iterator[str]:
     storage, variants = setup.world.cluster.storage, setup.world.variants
     unbound: dict[str, None] = {}
+    at_once: dict[str, None] = {}
     shares: dict[str, None] = {}
     classes: dict[str, None] = {}
     for workload in setup.named:
         for variant in variants.examples(workload.latest) if workload.latest else ():
             for claim in (storage.claims[use.claim] for use in variant.cls.claims if use.claim in storage.claims):
                 if not claim.spec.volume_name and not storage.unclaimed(name := storage.class_name(claim)):
-                    (unbound if attaches_to_one_node(claim, None, {}) else shares)[workload.id] = None
+                    disks = at_once if name in storage.classes and not storage.classes[name].binds_late else unbound
+                    (disks if attaches_to_one_node(claim, None, {}) else shares)[workload.id] = None
                     if name and name not in storage.classes:
                         classes[name] = None
     if setup.loaded.whole_cluster:
@@ -71,6 +73,8 @@ def _about_storage(setup: Setup) -> Iterator[str]:
     yield from (f"The StorageClass {name} is not in the input, and is assumed to exist." for name in classes)
     if unbound:
         yield f"Each claim of {listed(unbound)} that has no volume gets a disk in the zone of its first pod."
+    if at_once:
+        yield f"Each claim of {listed(at_once)} that binds at once gets a disk in any zone that its class allows."
     if shares:
         yield f"Each many-node claim of {listed(shares)} that has no volume gets a share that every node can use."
 

@@ -27,6 +27,8 @@ class Exclusion(NamedTuple):
     path: FieldPath
     note: str
     involved: tuple[Workload, ...] = ()
+    claim: str | None = None
+    """The claim whose volume is out of reach, or that can get none."""
 
 
 def exclusions(state: State, pod: Unplaced) -> list[Exclusion]:
@@ -117,8 +119,11 @@ class _Wording:
                     f"{names} {verb_has} no label {facts.rule.topology_key}", variant, path, f"rules out {names}"
                 )
             case why.VolumeOutOfReach():
-                clause = f"its disk ({facts.claim.partition('/')[2]}) cannot be reached from {names}"
-                return Exclusion(clause, variant, path, "the disk stays where it was made")
+                name = facts.claim.partition("/")[2]
+                if facts.claim.startswith("/"):
+                    name = variant.cls.spec.volumes[int(path[1])].name
+                clause = f"its disk ({name}) cannot be reached from {names}"
+                return Exclusion(clause, variant, path, "the disk stays where it was made", claim=facts.claim)
             case why.VolumeInUse():
                 others = self._variants_where(lambda other: other.cls in facts.holders)
                 clause = f"its volume is in use by {self._pods(others)}, which rules out {names}"
@@ -130,9 +135,10 @@ class _Wording:
             case why.Cordoned() | why.UntoleratedTaint():
                 return Exclusion(f"{names} {verb_is} {self._closed(nodes[0])}", variant, (), "")
             case why.NoVolume():
-                return Exclusion(
-                    f"no volume for the claim {facts.claim} can be had on {names}", variant, path, "has no volume"
-                )
+                clause = f"no volume for the claim {facts.claim} can be had on {names}"
+                return Exclusion(clause, variant, path, "has no volume", claim=facts.claim)
+            case why.UnusableClaim():
+                return Exclusion(reason.message, variant, path, reason.message, claim=facts.claim)
             case why.AttachLimit():
                 return Exclusion(f"{names} can attach no more volumes", variant, path, "needs one more attachment")
         return Exclusion(reason.message, variant, path, reason.message)

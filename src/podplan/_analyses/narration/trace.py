@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 
+from podplan._engine.state.claims import REGROUP
 from podplan._engine.state.events import Event, Move, NodeChange
 from podplan._engine.state.pods import BOUND, DOOMED, LOST, NOMINATED, PENDING, READY, STARTING, TERMINATING, Phase
 from podplan._engine.state.state import State
@@ -71,7 +72,7 @@ def replay(start: State, end: State, workloads: Collection[Workload]) -> tuple[P
 def _steps(start: State, events: list[Event], workloads: Collection[Workload], shown: set[int]) -> Iterator[TraceStep]:
     world = start.world
     revisions = {one: {variant.revision.number for variant, _ in start.pods(one).groups} for one in workloads}
-    for event in events:
+    for event in (event for event in events if event.action != REGROUP):
         moves = [move for move in event.moves if move[0].workload in workloads]
         nodes = [change for change in event.changes if isinstance(change, NodeChange) and change.node in shown]
         if not (moves or nodes or (event.text and event.workload in (None, *workloads))):

@@ -11,6 +11,7 @@ from podplan._engine.actors.provisioner import Provisioner
 from podplan._engine.actors.scheduler import Bind, Preempt, Slack, may_preempt
 from podplan._engine.actors.taint_eviction import TaintEvictor
 from podplan._engine.actors.user import Action
+from podplan._engine.actors.volume_binder import VolumeBinder
 from podplan._engine.state.pods import DOOMED, LOST, READY, STARTING, TERMINATING, UNBOUND
 from podplan._engine.state.state import Startable, State
 from podplan._engine.state.step import Option, Step
@@ -18,7 +19,7 @@ from podplan._engine.state.workload import Workload
 from podplan._engine.state.world import World
 from podplan._engine.workloads.registry import controller_of
 
-ACTORS: list[Actor] = [Provisioner(), Drainer(), NodeAutoscaler(), NodeUpgrader(), TaintEvictor()]
+ACTORS: list[Actor] = [VolumeBinder(), Provisioner(), Drainer(), NodeAutoscaler(), NodeUpgrader(), TaintEvictor()]
 """At rest, the first that has a step takes it."""
 _KUBELET_STEPS = {STARTING: Ready, DOOMED: Terminate, LOST: ForceDelete, TERMINATING: Gone}
 

@@ -1,6 +1,6 @@
 """The scheduler's steps: binding a pod, and preempting others for it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum
 from itertools import combinations, product
 from random import Random
@@ -8,13 +8,15 @@ from random import Random
 from msgspec.structs import replace
 
 from podplan._engine.actors.eviction import status_of
-from podplan._engine.actors.provisioner import claim_volume
+from podplan._engine.actors.provisioner import claim_volumes
+from podplan._engine.actors.volume_binder import claims_to_bind
 from podplan._engine.budget import OutOfBudget
 from podplan._engine.state.pods import LOST, NOMINATED, NOWHERE, PENDING, STARTING, TERMINATING, Phase
 from podplan._engine.state.state import State
 from podplan._engine.state.step import Option, Step
 from podplan._engine.state.workload import PodVariant, Workload
 from podplan._kube.cluster.masks import Mask, members, random_member
+from podplan._kube.scheduling.plugins.volume_binding import Bindings
 from podplan._kube.scheduling.preemption import Preemption
 from podplan._kube.scheduling.scheduler import Scheduler
 from podplan._kube.scheduling.victims import TooManyChoices
@@ -40,7 +42,13 @@ class _Waiting(Step):
         self.symmetric = phase == PENDING
 
     def places(self, state: State) -> list[int]:
-        return list(state.pods(self.workload).groups.get((self.variant, self.phase), ()))
+        return list(self.waiting(state))
+
+    def waiting(self, state: State) -> Mapping[int, int]:
+        """The pods by place. The scheduler does nothing for a pod until its claims that bind at once are bound."""
+        if claims_to_bind(state, self.variant):
+            return {}
+        return state.pods(self.workload).groups.get((self.variant, self.phase), {})
 
     def asked(self, place: int) -> tuple[int | None, int | None]:
         """The pod's pinned and nominated nodes."""
@@ -55,37 +63,41 @@ class Bind(_Waiting):
         self.slack = slack
 
     def options(self, state: State) -> Sequence[Option]:
-        cls, scheduler = self.variant.cls, state.scheduler()
         return [
             (node, (None if place == node else place, volumes))
             for place in self.places(state)
             for node in members(self._nodes(state, place))
-            for volumes in (scheduler.volume_bindings(cls, node) if cls.claims else [()])
+            for volumes in self._volumes(state, node)
         ]
 
     def take(self, state: State, option: Option) -> None:
         node, (place, volumes) = option
         state.begin(self.action, self.workload)
         state.move(self.variant, self.phase, STARTING, node if place is None else place, to=node)
-        for binding in volumes:
-            claim_volume(state, self.variant, binding, node)
+        if self.variant.cls.claims:
+            claim_volumes(state, self.variant, volumes, node)
 
     def take_all(self, state: State) -> bool:
         return self.take_some(state, Random(0), len(state.world.nodes))
 
     def take_some(self, state: State, rng: Random, limit: int) -> bool:
         cls, bound = self.variant.cls, 0
-        waiting = list(state.pods(self.workload).groups.get((self.variant, self.phase), {}).items())
+        waiting = list(self.waiting(state).items())
         rng.shuffle(waiting)
         for place, count in waiting:
             for _ in range(min(count, limit - bound)):
                 node = self._draw(state, place, rng)
                 if node is None:
                     break
-                volumes = rng.choice(state.scheduler().volume_bindings(cls, node)) if cls.claims else ()
+                volumes = rng.choice(self._volumes(state, node)) if cls.claims else ()
                 self.take(state, (node, (place, volumes)))
                 bound += 1
         return bound > 0
+
+    def _volumes(self, state: State, node: int) -> list[Bindings]:
+        """Only the scheduler triggers late binding."""
+        cls = self.variant.cls
+        return state.scheduler().volume_bindings(cls, node) if cls.claims and not self.variant.node_name else [()]
 
     def _nodes(self, state: State, place: int) -> Mask:
         cls, scheduler = self.variant.cls, state.scheduler()

@@ -12,6 +12,7 @@ from podplan._engine.actors.kubelet import ForceDelete, Gone, Ready, Terminate
 from podplan._engine.actors.provisioner import Provision
 from podplan._engine.actors.registry import steps_of
 from podplan._engine.actors.scheduler import Bind, may_preempt
+from podplan._engine.actors.volume_binder import BindClaim
 from podplan._engine.reductions import relations as ways
 from podplan._engine.reductions.relations import Relations
 from podplan._engine.reductions.rolling import RollOn, only_the_number_ready_matters, readiness_moves_it_on
@@ -135,6 +136,8 @@ class PartialOrder:
         ):
             return False
         new = self.state.world.variants.new(desired.newest)
+        if new.node_name and new.cls.claims:
+            return False  # Its pods may never start.
         if new.shared_disks or any(self.state.is_down(node) for _, _, node, _ in pods.each((STARTING,))):
             return False
         if not self.to_place:
@@ -225,7 +228,10 @@ class Reductions:
         return False
 
     def thinned(self, state: State, steps: Iterator[Step]) -> Iterator[Step]:
-        for step in steps:
+        offered = list(steps)
+        # Nothing changes what such a claim may get, and its pod is free to wait, so it need only be bound first.
+        first = next((step for step in offered if isinstance(step, BindClaim) and step.has_no_rival(state)), None)
+        for step in [first] if first else offered:
             if isinstance(step, Ready) and self.counts_readiness(state.pods(step.workload), step.variant):
                 yield RollOn(step)
             else:

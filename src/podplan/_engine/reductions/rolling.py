@@ -21,6 +21,7 @@ def only_the_number_ready_matters(pods: Pods, variant: PodVariant) -> bool:
         and variant.revision is desired.newest
         and not (variant.shared_disks or pods.listed)
         and any(desired.sizes[:-1])
+        and not any(one.ephemeral for one, phase in pods.groups if phase == STARTING)
         and pods.count(ACTIVE, variant.revision) <= desired.sizes[-1]
     )
 

@@ -44,6 +44,9 @@ class StateMarker:
                     rest += tokens[slot] * sum(nodes.values())
                     slot = (slot[0], READY)
                 token = tokens[slot]
+                for _, binding in slot[0].ephemeral:
+                    for node in self._nodes_reaching(world, binding):
+                        marks[node] += tokens[binding]
                 for node, count in nodes.items():
                     marks[node] += token * count
             for variant, count in pods.listed.items():

@@ -54,7 +54,7 @@ class Pods:
         self.groups: dict[tuple[PodVariant, Phase], dict[int, int]] = {}
         """Pods by node. Nothing empty is kept."""
         self.volumes: dict[str, ClaimBinding] = {}
-        """The claims that placing these pods has bound."""
+        """The claims that have been bound for these pods, and the volumes that their deleted claims left Released."""
         self.claims: Mapping[str, PersistentVolumeClaim] = {}
         """The claims that the controller has made, where a quota counts them. A change replaces the mapping."""
         self.provisioning: tuple[ClaimBinding, ...] = ()

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from podplan._engine.state.injection import with_injected
 from podplan._kube.apiserver.admission.admit import Admission, Refused
 from podplan._kube.cluster.pod_class import PodClass
+from podplan._kube.cluster.storage import ClaimBinding
 from podplan._kube.controllers.templates import revision_hash
 from podplan._kube.objects.pod import Pod, PodSpec, PodTemplateSpec, WorkloadObject
 from podplan._kube.objects.workloads import Controller
@@ -96,6 +97,10 @@ class PodVariant:
     refusal: Refused | None = None
     node_name: str = ""
     """Set where the template bypasses the scheduler."""
+    ephemeral: tuple[tuple[str, ClaimBinding], ...] = field(default=(), kw_only=True)
+    """By the volume's name, what its ephemeral claims have got, where that tells it from its siblings."""
+    plain: "PodVariant | None" = field(default=None, kw_only=True)
+    """With `ephemeral`, the variant that it was created as."""
 
     def __repr__(self) -> str:
         return f"{self.workload.name}@{self.revision.number}#{self.ordinal}"

@@ -42,6 +42,8 @@ class World:
         self.absent: set[int] = set()
         self.spares: list[list[int]] = []
         """The nodes that an autoscaler may add, for each pool and zone."""
+        self.volume_holders: dict[Hashable, PodVariant] = {}
+        """The variants that differ from a plain one by their ephemeral volumes."""
         self.root = Event(None, "start", None, "")
         dice = Random(0)
         self.tokens: defaultdict[Hashable, int] = defaultdict(lambda: dice.getrandbits(128))

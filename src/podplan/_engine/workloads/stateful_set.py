@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from podplan._engine.state.pods import NOWHERE, READY, TERMINATING, Desired, Pods
+from podplan._engine.state.claims import delete_claim
+from podplan._engine.state.pods import NOWHERE, READY, TERMINATING, UNBOUND, Desired, Pods
 from podplan._engine.state.state import State
-from podplan._engine.state.step import Step
+from podplan._engine.state.step import Option, Step
 from podplan._engine.state.workload import PodVariant
 from podplan._engine.workloads.controller import Adopted
 from podplan._engine.workloads.creation import Create, CreateClaim
@@ -17,6 +18,14 @@ from podplan._kube.objects.meta import Object
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.workloads import StatefulSet
 from podplan._kube.versions import KubeVersion
+
+
+class _DeleteMember(Delete):
+    def take(self, state: State, option: Option) -> None:
+        super().take(state, option)
+        variant, phase = option[1]
+        if phase in UNBOUND:  # It is gone at once, and may have claims that are bound already.
+            StatefulSetController(self.workload).pod_is_gone(state, variant)
 
 
 class StatefulSetController(MemberController[StatefulSet]):
@@ -49,7 +58,7 @@ class StatefulSetController(MemberController[StatefulSet]):
             yield from missing or [Create(variant, {NOWHERE: 1})]
         if planned.delete:
             places = {one.ordinal: (one, phase, next(iter(nodes))) for (one, phase), nodes in pods.groups.items()}
-            yield from (Delete([places[ordinal]]) for ordinal in planned.delete)
+            yield from (_DeleteMember([places[ordinal]]) for ordinal in planned.delete)
 
     def pod_is_gone(self, state: State, variant: PodVariant) -> None:
         if desired := state.pods(self.workload).desired:
@@ -57,7 +66,7 @@ class StatefulSetController(MemberController[StatefulSet]):
             scaled_away = variant.ordinal not in owner.ordinals(desired.replicas)
             if scaled_away and owner.spec.persistent_volume_claim_retention_policy.when_scaled == "Delete":
                 for claim in claims_from(owner, variant.ordinal):
-                    state.release_volume(self.workload, claim_key(claim))
+                    delete_claim(state, self.workload, claim_key(claim))
                     pods = state.edit(self.workload)
                     pods.claims = {key: one for key, one in pods.claims.items() if key != claim_key(claim)}
 

@@ -139,6 +139,12 @@ class PodClass:
                 uses.append(ClaimUse(own_name, volume, ("volumes", index)))
         return tuple(uses)
 
+    def with_claims(self, claims: dict[str, str]) -> "PodClass":
+        """A new class, in which the volumes of these names use these claims."""
+        cls = PodClass(self.namespace, self.labels, self.spec, self.controller_selector, self.pod_name)
+        cls.claims = tuple(use._replace(claim=claims.get(use.volume.name, use.claim)) for use in self.claims)
+        return cls
+
     @cached_property
     def spread(self) -> tuple[Spread, ...]:
         return tuple(

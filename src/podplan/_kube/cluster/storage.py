@@ -13,7 +13,7 @@ _KINDS = (PersistentVolumeClaim, PersistentVolume, StorageClass, CSIDriver, CSIN
 
 
 class ClaimBinding(NamedTuple):
-    """The volume that an unbound claim gets when its first pod is placed."""
+    """The volume that an unbound claim gets, at once or when its first pod is placed."""
 
     claim: str
     """The claim, as `namespace/name`."""
@@ -21,6 +21,14 @@ class ClaimBinding(NamedTuple):
     """The existing PersistentVolume that the claim binds to, or None when a new one is provisioned."""
     topology: tuple[tuple[str, str], ...] = ()
     """The labels that a node must have to use the newly provisioned volume."""
+
+    def unnamed(self) -> "ClaimBinding":
+        """The same for a claim with no lasting name. It is in no namespace, and is called after what it has got."""
+        return self._replace(claim=f"/{self.volume or ','.join(map('='.join, self.topology))}")
+
+    @property
+    def is_unnamed(self) -> bool:
+        return self.claim.startswith("/")
 
 
 def claim_key(claim: PersistentVolumeClaim) -> str:
@@ -106,6 +114,12 @@ class Storage:
         """The volumes of a class that no claim has reserved or named, whether or not they are `taken`."""
         group = self._unclaimed.get(class_name, {})
         return [volume for name, volume in group.items() if name not in self._named_by_claims]
+
+    def may_bind_at_once(self) -> bool:
+        """False if every claim waits for the scheduler. It is a quick test that looks at no claim."""
+        if self._reserved or not all(declared.binds_late for declared in self.classes.values()):
+            return True
+        return any(group and name not in self.classes for name, group in self._unclaimed.items())
 
     def reserved_for(self, claim: PersistentVolumeClaim) -> list[PersistentVolume]:
         return [

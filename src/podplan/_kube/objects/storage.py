@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from msgspec import field
 
-from podplan._kube.objects.labels import LEGACY_STORAGE_CLASS
+from podplan._kube.objects.labels import LEGACY_STORAGE_CLASS, PROVISIONED_BY
 from podplan._kube.objects.meta import LabelSelector, Object, ObjectMeta, Part
 from podplan._kube.objects.node import NodeSelector
 from podplan._kube.objects.quantity import ResourceList
@@ -83,6 +83,7 @@ class PersistentVolumeSpec(DiskSource, frozen=True, kw_only=True):
     volume_mode: str = "Filesystem"
     volume_attributes_class_name: str | None = None
     node_affinity: VolumeNodeAffinity | None = None
+    persistent_volume_reclaim_policy: str = "Retain"
     local: Present | None = None
     nfs: Present | None = None
 
@@ -101,6 +102,16 @@ class PersistentVolume(Object, frozen=True, kw_only=True):
     @property
     def storage_class(self) -> str:
         return self.metadata.annotations.get(LEGACY_STORAGE_CLASS, self.spec.storage_class_name)
+
+    @property
+    def is_reusable(self) -> bool:
+        """Whether it is offered again once its claim is deleted. Otherwise it stays Released, fails or is deleted."""
+        spec = self.spec
+        if spec.persistent_volume_reclaim_policy == "Recycle":
+            return spec.host_path is not None or spec.nfs is not None
+        # The static provisioner of local volumes wipes a deleted one, and publishes it again.
+        is_republished = self.metadata.annotations.get(PROVISIONED_BY, "").startswith("local-volume-provisioner")
+        return spec.persistent_volume_reclaim_policy == "Delete" and is_republished
 
 
 class PersistentVolumeClaimSpec(Part, frozen=True, kw_only=True):
@@ -144,6 +155,14 @@ class StorageClass(Object, frozen=True, kw_only=True):
     provisioner: str = ""
     volume_binding_mode: str = "Immediate"
     allowed_topologies: tuple[TopologyTerm, ...] = ()
+
+    @property
+    def binds_late(self) -> bool:
+        return self.volume_binding_mode == "WaitForFirstConsumer"
+
+    @property
+    def provisions(self) -> bool:
+        return self.provisioner not in ("", "kubernetes.io/no-provisioner")
 
 
 class VolumeLimit(Part, frozen=True, kw_only=True):

@@ -1,5 +1,6 @@
 """Resolves each of a pod's claims to a volume, to a wait for one, or to a problem that blocks the pod."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -8,7 +9,7 @@ from podplan._kube.cluster.masks import Mask, union
 from podplan._kube.cluster.pod_class import ClaimUse, PodClass
 from podplan._kube.cluster.state import Cluster
 from podplan._kube.cluster.storage import Storage
-from podplan._kube.objects.labels import BIND_COMPLETED, HOSTNAME, LEGACY_ZONE, ZONE
+from podplan._kube.objects.labels import BIND_COMPLETED, HOSTNAME, LEGACY_REGION, LEGACY_ZONE, REGION, ZONE
 from podplan._kube.objects.meta import ObjectMeta
 from podplan._kube.objects.quantity import milli
 from podplan._kube.objects.selectors import matches
@@ -22,7 +23,7 @@ from podplan._kube.scheduling.migration import Terms, in_tree_plugin, migrated_n
 
 Topology = tuple[tuple[str, str], ...]
 UNBOUND_IMMEDIATE = "pod has unbound immediate PersistentVolumeClaims"
-_NO_PROVISIONER = ("", "kubernetes.io/no-provisioner")
+ZONE_SUCCESSORS = {LEGACY_ZONE: ZONE, LEGACY_REGION: REGION, ZONE: ZONE, REGION: REGION}
 _NODE_LOCAL_PROVISIONERS = ("rancher.io/local-path", "openebs.io/local", "local.csi.openebs.io", "topolvm.io")
 _ASSUMED_CLASS = StorageClass(provisioner="supposed", volume_binding_mode="WaitForFirstConsumer")
 _ASSUMED_SPEC = PersistentVolumeClaimSpec(access_modes=("ReadWriteOnce",))
@@ -40,7 +41,7 @@ class Claim:
     topology: Topology | None = None
     """The topology of the volume that was provisioned for the claim."""
     waits_for: StorageClass | None = None
-    """The claim gets a volume of this class when its first pod is placed."""
+    """The claim gets a volume of this class when its first pod is placed, or before that if it binds at once."""
 
     @property
     def key(self) -> str:
@@ -69,7 +70,7 @@ def _resolve(cluster: Cluster, cls: PodClass, use: ClaimUse) -> Claim:
     elif binding:
         claim.topology = binding.topology
     else:
-        claim.waits_for = _ASSUMED_CLASS if named else _class_to_wait_for(cluster, declared)
+        claim.waits_for = _ASSUMED_CLASS if named else class_to_wait_for(cluster, declared)
         claim.problem = None if claim.waits_for else UNBOUND_IMMEDIATE
     return claim
 
@@ -103,16 +104,18 @@ def _binding_is_complete(claim: PersistentVolumeClaim) -> bool:
     return not claim.metadata.uid or BIND_COMPLETED in claim.metadata.annotations or claim.status.phase == "Bound"
 
 
-def _class_to_wait_for(cluster: Cluster, claim: PersistentVolumeClaim) -> StorageClass | None:
+def class_to_wait_for(cluster: Cluster, claim: PersistentVolumeClaim) -> StorageClass | None:
     storage = cluster.storage
     name = storage.class_name(claim)
     declared = storage.classes.get(name)
-    provisions = declared is not None and declared.provisioner not in _NO_PROVISIONER
+    provisions = declared is not None and declared.provisions
     if cluster.assume_missing and not provisions:
         volumes_declared = storage.reserved_for(claim) or storage.unclaimed(name)
-        if not volumes_declared or (declared is None and claim.storage_class != ""):
+        # A claim that names no class may get a default one that is not in the input, unless a volume is meant for it.
+        is_classless = claim.storage_class == "" or (not name and any(_matching_volumes(storage, claim)))
+        if not volumes_declared or (declared is None and not is_classless):
             return _ASSUMED_CLASS
-    if declared and declared.volume_binding_mode == "WaitForFirstConsumer":
+    if declared and declared.binds_late:
         return declared
     if not cluster.provisioning:
         return None
@@ -132,6 +135,14 @@ def storage_capacity(volume: PersistentVolume) -> int:
 
 def suitable_volumes(storage: Storage, claim: PersistentVolumeClaim) -> list[PersistentVolume]:
     """The volume that is reserved for the claim, or else the free ones that suit it, smallest first."""
+    free = [volume for volume in _matching_volumes(storage, claim) if volume.name not in storage.taken]
+    if free and free[0].spec.claim_ref:
+        return free[:1]
+    return sorted(free, key=lambda volume: (storage_capacity(volume), volume.name))
+
+
+def _matching_volumes(storage: Storage, claim: PersistentVolumeClaim) -> Iterator[PersistentVolume]:
+    """The volumes that suit the claim, whether or not they are `taken`. Those reserved for it come first."""
 
     def can_serve(volume: PersistentVolume) -> bool:
         return (
@@ -143,16 +154,13 @@ def suitable_volumes(storage: Storage, claim: PersistentVolumeClaim) -> list[Per
 
     def is_on_offer(volume: PersistentVolume) -> bool:
         return (
-            volume.name not in storage.taken
-            and volume.status.phase in ("", "Available")
+            volume.status.phase in ("", "Available")
             and (claim.spec.selector is None or matches(claim.spec.selector, volume.metadata.labels))
             and set(claim.spec.access_modes) <= set(volume.spec.access_modes)
         )
 
-    if reserved := [volume for volume in storage.reserved_for(claim) if can_serve(volume)]:
-        return reserved[:1]
-    free = (volume for volume in storage.unclaimed(storage.class_name(claim)) if is_on_offer(volume))
-    return sorted(filter(can_serve, free), key=lambda volume: (storage_capacity(volume), volume.name))
+    yield from filter(can_serve, storage.reserved_for(claim))
+    yield from filter(can_serve, filter(is_on_offer, storage.unclaimed(storage.class_name(claim))))
 
 
 def volume_terms(volume: PersistentVolume) -> Terms:
@@ -169,6 +177,27 @@ def reach(cluster: Cluster, volume: PersistentVolume) -> Mask:
     return nodes
 
 
+def zone_reach(cluster: Cluster, volume: PersistentVolume) -> Mask:
+    """The nodes that the volume's zone and region labels allow."""
+    index = cluster.node_index
+    nodes = index.present
+    for key, successor in ZONE_SUCCESSORS.items():
+        values = [value.strip() for value in volume.metadata.labels.get(key, "").split("__")]
+        if all(values):
+            own, newer = index.domains(key), index.domains(successor)
+            nodes &= union(map(own.with_value, values)) | ~own.labelled & union(map(newer.with_value, values))
+    # A node with no zone or region label passes, because it is assumed to be in a single-zone cluster.
+    return nodes | index.present & ~union(index.domains(key).labelled for key in ZONE_SUCCESSORS)
+
+
+def bound_reach(cluster: Cluster, volume_name: str | None, topology: Topology) -> Mask:
+    """The nodes that can use a claim which has this volume, or else a new disk of this topology."""
+    if volume_name is None:
+        return cluster.node_index.labelled(topology)
+    volume = cluster.storage.volumes.get(volume_name)
+    return reach(cluster, volume) & zone_reach(cluster, volume) if volume else 0
+
+
 def _allowed_by(cluster: Cluster, terms: Terms) -> Mask:
     index = cluster.node_index
     if not terms:
@@ -183,7 +212,7 @@ def _allowed_by(cluster: Cluster, terms: Terms) -> Mask:
 def provisioning_nodes(cluster: Cluster, storage_class: StorageClass) -> Mask:
     """The nodes for which the class can make a volume."""
     index = cluster.node_index
-    if storage_class.provisioner in _NO_PROVISIONER:
+    if not storage_class.provisions:
         return 0
     allowed = 0 if storage_class.allowed_topologies else index.present
     for term in storage_class.allowed_topologies:

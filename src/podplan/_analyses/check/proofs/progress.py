@@ -3,14 +3,19 @@
 from collections import Counter
 
 from podplan._analyses.check.proofs.bounds import Bounds, Disturbance, ProofContext
-from podplan._analyses.check.proofs.disks import claims_are_all_new, disk_reaches, has_only_its_own_claims
+from podplan._analyses.check.proofs.disks import (
+    claims_are_all_new,
+    disk_reaches,
+    first_disk_reaches,
+    has_no_rival_for_volumes,
+)
 from podplan._analyses.check.proofs.room import Room
 from podplan._engine.actors.scheduler import may_preempt
 from podplan._engine.reductions import relations as ways
 from podplan._engine.state.pods import BOUND, NO_PODS, UNBOUND
 from podplan._engine.state.workload import PodVariant, Revision, Workload
 from podplan._engine.workloads.creation import quota_used, refused_claim
-from podplan._kube.cluster.masks import EVERY_NODE, members
+from podplan._kube.cluster.masks import members
 from podplan._kube.controllers import quota
 from podplan._kube.controllers.node_autoscaler import may_bring_node
 from podplan._kube.controllers.node_lifecycle import seconds_until_eviction
@@ -201,7 +206,9 @@ def _is_admitted(bounds: Bounds, variant: PodVariant, siblings: int) -> bool:
 def _has_plain_storage(proofs: ProofContext, variant: PodVariant) -> bool:
     """Whether no other pod decides where its volumes are, or keeps it from them."""
     claims = proofs.context.world.cluster.storage.claims
-    if has_only_its_own_claims(proofs, variant):
+    if variant.node_name and variant.cls.claims:
+        return False
+    if has_no_rival_for_volumes(proofs, variant):
         return True
     used = [claims.get(use.claim or "") for use in variant.cls.claims]
     return not variant.shared_disks and all(
@@ -212,7 +219,7 @@ def _has_plain_storage(proofs: ProofContext, variant: PodVariant) -> bool:
 def _finds_a_live_node(
     proofs: ProofContext, bounds: Bounds, variant: PodVariant, siblings: int, first_placement: bool
 ) -> bool:
-    reaches = [EVERY_NODE] if first_placement else disk_reaches(proofs, variant)
+    reaches = (first_disk_reaches if first_placement else disk_reaches)(proofs, variant)
     state = bounds.state
     eligible = state.scheduler().eligible(variant.cls)
     dead = (node for node in (*state.world.evicting_nodes, *state.nodes) if state.is_down(node))

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from podplan._analyses.check.check_context import Trial
 from podplan._analyses.check.proofs.crowding import Crowding
-from podplan._analyses.check.proofs.disks import stays_in_its_zones
+from podplan._analyses.check.proofs.disks import first_disk_reaches, stays_in_its_zones
 from podplan._analyses.check.proofs.evenness import Evenness
 from podplan._analyses.check.proofs.gate import accounts_for
 from podplan._analyses.check.proofs.progress import keeps_its_pods
@@ -23,6 +23,7 @@ from podplan._engine.state.state import State
 from podplan._engine.state.step import Option
 from podplan._engine.state.workload import Revision
 from podplan._engine.status import is_stuck
+from podplan._kube.cluster.masks import EVERY_NODE
 
 
 class OutageQuestion(RolloutQuestion):
@@ -73,6 +74,10 @@ class OutageQuestion(RolloutQuestion):
         if self.context.applied[self.workload] > 1 or not keeps_its_pods(self.proofs, self.workload):
             return False
         if self.variant.cls.claims:
+            ordinals = self.latest.owner.ordinals(self.workload.replicas)
+            pods = (self.world.variants.new(self.latest, ordinal) for ordinal in ordinals)
+            if any(first_disk_reaches(self.proofs, pod) != [EVERY_NODE] for pod in pods):
+                return False  # The disks choose the zones, and the scores do not.
             is_fresh = self.workload not in self.world.base and self._is_held_by_disks()
             return is_fresh and Crowding(self.proofs, self.latest).spares_every_zone(self.allowed(), budget)
         return all(self.is_spared(Crowding(self.proofs, one), budget) for one in self._in_doubt())

@@ -122,15 +122,20 @@ class VolumeBinding(Plugin):
         return None if self.version.has(Behaviour.VOLUME_BINDING_SCORE_SKIPPED) else {0: nodes}
 
     def bindings(self, node: int) -> list[Bindings]:
-        """The alternative bindings if the pod goes to this node. Of equivalent volumes, only the first is listed."""
+        """The alternative bindings if the pod goes to this node. Of equivalent volumes, only the first is listed.
+
+        The claim of an ephemeral volume whose pod has no name goes by the volume's name.
+        """
         alternatives: list[Bindings] = [()]
         for unbound in self._unbound_claims:
-            # An ephemeral volume's claim is deleted with its pod, so no binding is recorded for it.
-            if unbound.claim.use.claim:
-                alternatives = [
-                    (*earlier, choice) for earlier in alternatives for choice in self._choices(unbound, node, earlier)
-                ]
-        return alternatives or [()]
+            alternatives = [
+                (*earlier, choice) for earlier in alternatives for choice in self._choices(unbound, node, earlier)
+            ]
+        # A new disk for such a claim comes and goes with its pod, so it is not recorded.
+        nameless = {unbound.claim.key for unbound in self._unbound_claims if not unbound.claim.use.claim}
+        return [
+            tuple(one for one in bindings if one.volume or one.claim not in nameless) for bindings in alternatives
+        ] or [()]
 
     def _choices(self, unbound: _UnboundClaim, node: int, earlier: Bindings) -> list[storage.ClaimBinding]:
         taken = {binding.volume for binding in earlier}
@@ -143,7 +148,8 @@ class VolumeBinding(Plugin):
         kinds: dict[object, str] = {}
         for volume, nodes in free:
             if storage_capacity(volume) == storage_capacity(free[0][0]):
-                kinds.setdefault((nodes, volume.spec.access_modes, *volume.metadata.labels.items()), volume.name)
+                traits = (nodes, volume.spec.access_modes, volume.is_reusable, *volume.metadata.labels.items())
+                kinds.setdefault(traits, volume.name)
         return [storage.ClaimBinding(unbound.claim.key, name) for name in kinds.values()]
 
 

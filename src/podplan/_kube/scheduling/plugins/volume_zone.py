@@ -3,14 +3,11 @@
 from collections.abc import Iterator
 from functools import partial
 
-from podplan._kube.cluster.masks import Mask, union
-from podplan._kube.objects.labels import LEGACY_REGION, LEGACY_ZONE, REGION, ZONE
+from podplan._kube.cluster.masks import Mask
 from podplan._kube.objects.storage import PersistentVolume
 from podplan._kube.scheduling.plugin import Check, Evidence, Plugin, PreFilterRejection
 from podplan._kube.scheduling.reasons import UnusableClaim, VolumeOutOfReach
-from podplan._kube.scheduling.volumes import Claim
-
-_SUCCESSORS = {LEGACY_ZONE: ZONE, LEGACY_REGION: REGION, ZONE: ZONE, REGION: REGION}
+from podplan._kube.scheduling.volumes import ZONE_SUCCESSORS, Claim, zone_reach
 
 
 class VolumeZone(Plugin):
@@ -29,19 +26,9 @@ class VolumeZone(Plugin):
 
     def checks(self) -> Iterator[Check]:
         for claim, volume in self._bound():
-            if volume and not volume.metadata.labels.keys().isdisjoint(_SUCCESSORS):
-                nodes = self._reach(volume)
+            if volume and not volume.metadata.labels.keys().isdisjoint(ZONE_SUCCESSORS):
+                nodes = zone_reach(self.cluster, volume)
                 yield Check("node(s) had no available volume zone", ~nodes, partial(_out_of_reach, claim, nodes))
-
-    def _reach(self, volume: PersistentVolume) -> Mask:
-        nodes = self.index.present
-        for key, successor in _SUCCESSORS.items():
-            values = [value.strip() for value in volume.metadata.labels.get(key, "").split("__")]
-            if all(values):
-                own, newer = self.index.domains(key), self.index.domains(successor)
-                nodes &= union(map(own.with_value, values)) | ~own.labelled & union(map(newer.with_value, values))
-        # A node with no zone or region label passes, because it is assumed to be in a single-zone cluster.
-        return nodes | self.index.present & ~union(self.index.domains(key).labelled for key in _SUCCESSORS)
 
 
 def _out_of_reach(claim: Claim, nodes: Mask, node: int) -> list[Evidence]:

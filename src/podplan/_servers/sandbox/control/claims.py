@@ -202,5 +202,5 @@ def disk_for(claim: Json, declared: Json, topology: Topology) -> Json:
     if topology:
         expressions = [{"key": key, "operator": "In", "values": [value]} for key, value in topology]
         spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": [{"matchExpressions": expressions}]}}
-    annotations = {"pv.kubernetes.io/provisioned-by": declared["provisioner"]}
+    annotations = {PROVISIONED_BY: declared["provisioner"]}
     return {"metadata": {"name": name, "annotations": annotations}, "spec": spec}
