@@ -123,7 +123,10 @@ class _Wording:
                 if facts.claim.startswith("/"):
                     name = variant.cls.spec.volumes[int(path[1])].name
                 clause = f"its disk ({name}) cannot be reached from {names}"
-                return Exclusion(clause, variant, path, "the disk stays where it was made", claim=facts.claim)
+                # If its nodes have been lost or drained since, how the claim was bound is not to blame.
+                is_lost = bool(facts.reach) and all(node in self._state.nodes for node in members(facts.reach))
+                claim = None if is_lost else facts.claim
+                return Exclusion(clause, variant, path, "the disk stays where it was made", claim=claim)
             case why.VolumeInUse():
                 others = self._variants_where(lambda other: other.cls in facts.holders)
                 clause = f"its volume is in use by {self._pods(others)}, which rules out {names}"

@@ -6,7 +6,6 @@ from podplan._engine.state.world import World
 from podplan._kube.cluster.masks import EVERY_NODE, Mask, members
 from podplan._kube.cluster.pod_class import PodClass
 from podplan._kube.controllers.volume_binder import binds_at_once, immediate_bindings
-from podplan._kube.objects.workloads import StatefulSet
 from podplan._kube.scheduling.volumes import Claim, bound_reach, resolve_claims
 
 
@@ -19,17 +18,14 @@ def has_no_rival_for_volumes(proofs: ProofContext, variant: PodVariant) -> bool:
     """Whether no other pod can use or take the pod's volumes, nor can the workload use them up."""
     world, owner = proofs.context.world, variant.revision.owner
     storage = world.cluster.storage
-    deletes = (
-        isinstance(owner, StatefulSet) and owner.spec.persistent_volume_claim_retention_policy.when_scaled == "Delete"
-    )
     for claim in resolve_claims(world.cluster, variant.cls):
         declared = claim.declared
         if claim.key in world.variants.shared_claims or declared is None:
             return False
         if not declared.spec.volume_name and storage.unclaimed(storage.class_name(declared)):
             return False
-        if deletes and not declared.spec.volume_name and storage.reserved_for(declared):
-            return False
+        if owner.claim_templates and not declared.spec.volume_name and storage.reserved_for(declared):
+            return False  # Scaling down may delete the claim, and leave its volume Released.
     return True
 
 
