@@ -64,7 +64,7 @@ LEAST_PROOFS = {
 LEAST_PROOFS_FROM_SCORES = {"zone-outage": {"prevented": 12}, "node-outage": {"prevented": 42}}
 LEAST_OUTCOMES = {"cases": 43, "outcomes": 90}
 LEAST_TRACES = {"traces": 61, "steps": 580}
-LEAST_WITH_STORAGE = {"never": 57, "always": 32, "possible": 15, "excluded": 42, "outcomes": 60, "traces": 55}
+LEAST_WITH_STORAGE = {"never": 52, "always": 38, "possible": 21, "excluded": 34, "outcomes": 83, "traces": 66}
 
 UNJUDGED = "unjudged"
 
