@@ -5,7 +5,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 
+from podplan._engine.actors.user import DEPLOY
 from podplan._engine.budget import Budget
+from podplan._engine.release import Release
 from podplan._engine.search.seeded_run import SeededRun
 from podplan._engine.setup import Setup
 from podplan._engine.status import unplaced
@@ -37,8 +39,9 @@ def grown(loaded: Loaded, build: Callable[[Loaded], Setup]) -> Loaded:
     def misfits(nodes: int) -> dict[str, int]:
         setup = build(loaded if nodes == first else resized(loaded, nodes))
         # An update that hangs is a finding, and no reason to grow.
-        setup.specs = list({spec.workload: spec for spec in reversed(setup.specs)}.values())[::-1]
-        state = SeededRun("growth", Budget(float("inf"))).finish(setup.start(), setup.script()).state
+        first_versions = list({spec.workload: spec for spec in reversed(setup.specs)}.values())[::-1]
+        script = Release(first_versions, is_upgrade=False).in_order(DEPLOY)
+        state = SeededRun("growth", Budget(float("inf"))).finish(setup.start(), script).state
         waiting = (one for one in state.active if not one.kind.per_node and unplaced(state, one))
         return {workload.id: workload.replicas for workload in waiting}
 

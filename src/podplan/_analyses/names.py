@@ -15,7 +15,7 @@ class NotFound(Exception):
     """Its message is the cause."""
 
 
-def _matching_ids(name: str, ids: Collection[str]) -> list[str]:
+def matching_ids(name: str, ids: Collection[str]) -> list[str]:
     """A workload is named by its id, as kubectl names it, or by its bare name."""
     if name in ids:
         return [name]
@@ -32,16 +32,16 @@ def _matching_ids(name: str, ids: Collection[str]) -> list[str]:
 
 def full_id(name: str, objects: Iterable[Object]) -> str:
     """The id of the one controller that the name fits; otherwise the name as it is."""
-    found = _matching_ids(name, {obj.id: None for obj in objects if isinstance(obj, Controller)})
+    found = matching_ids(name, {obj.id: None for obj in objects if isinstance(obj, Controller)})
     return found[0] if len(found) == 1 else name
 
 
 def workload_id(name: str, ids: Collection[str], ownership: Ownership) -> str:
     """The one of `ids` that the name means. A former id of a workload means that workload."""
-    found = _matching_ids(name, ids)
+    found = matching_ids(name, ids)
     if not found:
         current = {former: one for one in ids for former in ownership.former_ids(one)}
-        found = list(dict.fromkeys(current[former] for former in _matching_ids(name, current)))
+        found = list(dict.fromkeys(current[former] for former in matching_ids(name, current)))
     if len(found) > 1:
         raise NotFound(f"{name!r} could be {listed(found, joiner='or')}")
     if not found:

@@ -1,16 +1,33 @@
 """Turns the pods and controllers that already run into the state that every run starts from."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from podplan._engine.state.pods import NOMINATED, NOWHERE, PENDING, READY, STARTING, TERMINATING, Desired, Phase, Pods
+from podplan._engine.state.pods import (
+    CRASHING,
+    NOMINATED,
+    NOWHERE,
+    PENDING,
+    READY,
+    STARTING,
+    TERMINATING,
+    Desired,
+    Phase,
+    Pods,
+)
+from podplan._engine.state.policies import Policies
+from podplan._engine.state.state import State
 from podplan._engine.state.workload import PodVariant, Workload
 from podplan._engine.state.world import World
+from podplan._engine.workloads.daemon_set import daemon_nodes
+from podplan._engine.workloads.job import leaves_pods
 from podplan._engine.workloads.registry import controller_of
 from podplan._engine.workloads.unmodelled_owner import UnmodelledOwner
 from podplan._kube.apiserver.admission.admit import Admission, Refused
+from podplan._kube.cluster.masks import mask_of
 from podplan._kube.cluster.pod_class import pinned_node
-from podplan._kube.controllers.node_lifecycle import is_unreachable
+from podplan._kube.controllers.node_lifecycle import is_unreachable, seconds_until_eviction
+from podplan._kube.hooks import hook_of
 from podplan._kube.objects.kinds import kind_of
 from podplan._kube.objects.labels import MIRROR_POD
 from podplan._kube.objects.meta import Object
@@ -18,12 +35,16 @@ from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.selectors import parse_int64
 from podplan._kube.objects.workloads import (
     Controller,
+    Job,
 )
 
 
 def new_workload(obj: Controller | Pod) -> Workload:
-    evictable = not obj.per_node and MIRROR_POD not in obj.metadata.annotations
-    return Workload(obj.id, type(obj), obj, evictable=evictable, scalable=not (obj.per_node or obj.finishes))
+    # Helm waits for a hook that is a pod to finish, as it does for a Job.
+    kind = Job if isinstance(obj, Pod) and hook_of(obj) else type(obj)
+    evictable = not kind.per_node and MIRROR_POD not in obj.metadata.annotations
+    scalable = not (kind.per_node or kind.finishes)
+    return Workload(obj.id, kind, obj, evictable=evictable, scalable=scalable, leaves_pods=leaves_pods(obj))
 
 
 class InitialState:
@@ -31,7 +52,8 @@ class InitialState:
         self.world = world
         self.admission = admission
         self.unready: dict[Workload, None] = {}
-        """Those with a pod that runs and is not ready."""
+        """The workloads with a pod that is not ready, and shows no sign of crashing."""
+        self.crashing: dict[Workload, None] = {}
         self.misplaced: list[Pod] = []
         """Pods whose node is not in the input."""
 
@@ -50,7 +72,7 @@ class InitialState:
         if kind.per_node:
             workload = Workload(owner, Pod, first, 0, evictable=False, scalable=False)
         else:
-            workload = Workload(owner, UnmodelledOwner, first, scalable=not kind.finishes)
+            workload = Workload(owner, Job if kind.finishes else UnmodelledOwner, first, scalable=not kind.finishes)
         self._adopt(workload, pods, children)
         return workload
 
@@ -59,13 +81,38 @@ class InitialState:
         workload.replicas = 0
         self._adopt(workload, [pod])
 
+    def start_daemons(self, policies: Policies, updated: Collection[Workload]) -> None:
+        """Places the pods of the cluster's own DaemonSets, which are there first, if that can go only one way."""
+        world = self.world
+        start, placed = State(world, policies), []
+        trial = start.copy()
+        for workload, pods in world.base.items():
+            if not (workload.kind.per_node and pods.desired) or pods.groups or workload in updated:
+                continue
+            variant = world.variants.new(pods.desired.newest)
+            cls, nodes = variant.cls, daemon_nodes(start, variant)[0]
+            is_plain = not (variant.refusal or cls.terms or cls.spread or cls.claims or policies.quotas(cls.namespace))
+            is_safe = not any(
+                start.is_down(node) or seconds_until_eviction(cls.spec, world.nodes[node]) is not None for node in nodes
+            )
+            if not (is_plain and is_safe) or mask_of(nodes) & ~trial.scheduler().feasible(cls):
+                placed.clear()
+                break
+            trial.begin("suppose")
+            for node in nodes:
+                trial.move(variant, None, READY, node)
+                placed.append((variant, node))
+        start.scheduler()
+        for variant, node in placed:
+            world.add_base_pods(variant, READY, node, 1)
+
     def _adopt(self, workload: Workload, running: list[Pod], history: Sequence[Object] = ()) -> None:
         world = self.world
         revisions, sizes, pods = controller_of(workload).adopt(running, history, self.admission)
         workload.latest = revisions[-1]
         world.add_workload(workload)
-        scheduled_here = world.scheduler.handles(world.variants.examples(revisions[-1])[0].cls)
-        replicas = sum(sizes) if workload.kind.recurs else workload.replicas
+        scheduled_here = not world.other_scheduler(workload)
+        replicas = sum(sizes) if workload.kind.finishes else workload.replicas
         world.base[workload] = Pods(Desired(workload.owner, replicas, revisions, sizes) if scheduled_here else None)
         counts: Counter[tuple[PodVariant, Phase, int]] = Counter()
         for revision, pod in pods:
@@ -97,6 +144,9 @@ class InitialState:
             return STARTING, node
         if pod.is_ready or not pod.status.phase:
             return READY, node
+        if pod.is_crashing:
+            self.crashing[workload] = None
+            return CRASHING, node
         self.unready[workload] = None
         return STARTING, node
 

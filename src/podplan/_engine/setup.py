@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from msgspec import json
 
 from podplan._engine.actors.registry import steps_of
-from podplan._engine.actors.user import DEPLOY, Action, Apply, Spec
+from podplan._engine.actors.user import DEPLOY, Action, Request
 from podplan._engine.initial_state import InitialState, new_workload
 from podplan._engine.reconciling import reconcile
+from podplan._engine.release import Release, may_be_same_template
 from podplan._engine.state.policies import Policies
 from podplan._engine.state.state import State
 from podplan._engine.state.variants import IDENTITY_LABELS, Variants
@@ -18,6 +19,7 @@ from podplan._kube.cluster.pod_class import PodClasses
 from podplan._kube.cluster.state import Cluster
 from podplan._kube.controllers.node_autoscaler import queues
 from podplan._kube.controllers.pod_autoscaler import within_bounds
+from podplan._kube.hooks import is_never_deployed
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.policy import HorizontalPodAutoscaler, PodDisruptionBudget, Service
@@ -30,7 +32,7 @@ from podplan._wording import counted
 
 
 class Setup:
-    """With `for_check`, a CronJob's next run is no part of the deploy: a rule tries it afterwards."""
+    """What an input means for the engine. With `for_check`, a CronJob's next run is no part of the deploy."""
 
     def __init__(
         self, loaded: Loaded, *, together: bool = False, for_check: bool = False, later: Iterable[Object] = ()
@@ -39,14 +41,18 @@ class Setup:
         self.loaded = loaded
         self.together = together
         inventory = loaded.cluster + loaded.manifests
-        self.objects = [obj for obj in inventory.objects if not isinstance(obj, Pod | Controller)]
+        self.objects = [
+            obj for obj in inventory.objects if not (isinstance(obj, Pod | Controller) or is_never_deployed(obj))
+        ]
         """What is neither a pod nor makes any."""
         self.admission = Admission(self.objects, loaded.version, not loaded.whole_cluster)
         self.autoscalers = {one.target_id: one for one in self.objects if isinstance(one, HorizontalPodAutoscaler)}
         self.world = _empty_world(loaded, inventory, self.objects, later)
         self.initial = InitialState(self.world, self.admission)
-        self.specs: list[Spec] = []
-        """What is deployed, in order."""
+        self._requests: list[Request] = []
+        self.later_runs: list[Request] = []
+        """The next run of each CronJob, and of each hook of an upgrade."""
+        self.left_out_hooks: list[Object] = []
         self.named: dict[Workload, None] = {}
         """The workloads that the user is asking about."""
         self.updated: dict[Workload, None] = {}
@@ -54,8 +60,21 @@ class Setup:
         self.held_in_range: dict[Workload, None] = {}
         self.for_check = for_check
         self._discover()
+        is_upgrade = any(one.workload in self.world.base for one in self._requests)
+        self.release = Release(self._requests, is_upgrade=is_upgrade)
+        self.later_runs += self.release.upgrade_hooks
         self.first_policies = Policies(self.objects, self.world.cluster.storage)
         reconcile(self.world, loaded)
+        if for_check:
+            self.initial.start_daemons(self.first_policies, {one.workload for one in self._requests})
+
+    @property
+    def specs(self) -> list[Request]:
+        """What is deployed, in order."""
+        return self.release.requests
+
+    def script(self) -> list[Action]:
+        return self.release.together(DEPLOY) if self.together else self.release.in_order(DEPLOY)
 
     def start(self) -> State:
         """Ask only once every workload and node has been added."""
@@ -63,21 +82,7 @@ class Setup:
         state.active = {one: None for one in self.world.base if any(steps_of(state, one))}
         return state
 
-    def script(self) -> list[Action]:
-        return self.in_order(DEPLOY, self.specs)
-
-    def in_order(self, stage: str, specs: list[Spec]) -> list[Action]:
-        if not self.together:
-            return [Apply(stage, (spec,)) for spec in specs]
-        waves: list[dict[Workload, Spec]] = []
-        for spec in specs:
-            wave = next((wave for wave in waves if spec.workload not in wave), None)
-            if wave is None:
-                waves.append(wave := {})
-            wave[spec.workload] = spec
-        return [Apply(stage, tuple(wave.values())) for wave in waves]
-
-    def define(self, obj: Controller | Pod) -> Spec:
+    def define(self, obj: Controller | Pod) -> Request:
         """What applying the object asks for, given what has been applied before."""
         workload = self.world.workloads.get(obj.id)
         replicas = obj.replicas
@@ -106,22 +111,35 @@ class Setup:
             replicas = self.within_range(workload, 1 if replicas is None else replicas)
         workload.owner, workload.latest = obj, revision
         workload.replicas = workload.replicas if replicas is None else replicas
-        return Spec(obj, revision, replicas, "updated" if before else "created")
+        # Two manifests can be compared in full, but podplan knows only a part of a template that runs.
+        may_be_unchanged = bool(
+            before
+            and not before.written
+            and before.template
+            and revision.template
+            and workload.kind.rolls
+            and may_be_same_template(before.template, revision.template)
+        )
+        return Request(obj, revision, replicas, "updated" if before else "created", may_be_unchanged=may_be_unchanged)
 
-    def restart(self, workload: Workload) -> Spec:
+    def restart(self, workload: Workload) -> Request:
         """A new revision of the same template. The workload's `latest` stays as it is."""
         assert workload.latest
         revision = workload.revise(workload.owner, self.admission, workload.latest.template)
-        return Spec(workload.owner, revision, None, "restarted")
+        return Request(workload.owner, revision, None, "restarted")
 
-    def scale(self, workload: Workload, replicas: int) -> Spec:
+    def scale(self, workload: Workload, replicas: int) -> Request:
         assert workload.latest
-        return Spec(workload.owner, workload.latest, replicas, f"scaled to {counted(replicas, 'replica')}")
+        verb = f"scaled to {counted(replicas, 'replica')}"
+        return Request(workload.owner, workload.latest, replicas, verb, keeps_revision=True)
+
+    def run(self, workload: Workload) -> Request:
+        """Another run of a workload that finishes."""
+        assert workload.latest
+        return Request(workload.owner, workload.latest, workload.replicas, "run")
 
     def is_scheduled_here(self, workload: Workload) -> bool:
-        assert workload.latest
-        variant = self.world.variants.examples(workload.latest)[0]
-        return bool(variant.node_name) or self.world.scheduler.handles(variant.cls)
+        return not self.world.other_scheduler(workload)
 
     def modelled(self, workloads: Iterable[Workload]) -> list[Workload]:
         """Those of which a verdict can be given."""
@@ -155,6 +173,9 @@ class Setup:
                 world.finished_jobs[obj.namespace].append(obj)
             if not isinstance(obj, Controller | Pod) or ownership.owner_of(obj):
                 continue
+            if is_never_deployed(obj):
+                self.left_out_hooks.append(obj)
+                continue
             from_cluster = id(obj) in in_cluster
             children = unclaimed.pop(obj.id, [])
             if obj.id not in world.workloads:
@@ -167,7 +188,9 @@ class Setup:
             is_running = obj.id in world.workloads and world.workloads[obj.id].owner is obj
             replaces_pods = not (from_cluster or obj.metadata.uid) and any(id(one) in in_cluster for one in children)
             if not is_running or replaces_pods:
-                self._deploy(obj)
+                self._deploy(self.define(obj))
+            elif obj.recurs:
+                self.later_runs.append(self.run(world.workloads[obj.id]))
             if is_asked_about(obj):
                 self.named[world.workloads[obj.id]] = None
         for owner, children in unclaimed.items():
@@ -175,10 +198,9 @@ class Setup:
             if workload and workload.kind.replaces_pods and is_asked_about(children[0]):
                 self.named[workload] = None
 
-    def _deploy(self, obj: Controller | Pod) -> None:
-        spec = self.define(obj)
-        if self.is_scheduled_here(spec.workload) and not (self.for_check and obj.recurs):
-            self.specs.append(spec)
+    def _deploy(self, request: Request) -> None:
+        if self.is_scheduled_here(request.workload):
+            (self.later_runs if self.for_check and request.owner.recurs else self._requests).append(request)
 
 
 def _is_unplaced(obj: Object) -> bool:

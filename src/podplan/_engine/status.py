@@ -6,7 +6,7 @@ from podplan._engine.actors.actor import Actor
 from podplan._engine.actors.kubelet import disk_held_elsewhere, unmountable_claim
 from podplan._engine.actors.registry import steps_of, victims
 from podplan._engine.search.exhaustive import End
-from podplan._engine.state.pods import NOMINATED, STARTING, TERMINATING, UNBOUND, Phase
+from podplan._engine.state.pods import CRASHING, NOMINATED, STARTING, TERMINATING, UNBOUND, Phase
 from podplan._engine.state.policies import Denial
 from podplan._engine.state.state import State
 from podplan._engine.state.workload import PodVariant, Workload
@@ -45,7 +45,7 @@ class Unmounted(NamedTuple):
 
 
 class Stranded(NamedTuple):
-    """On a node that is down."""
+    """Pods on a node that is down."""
 
     variant: PodVariant
     node: int
@@ -60,11 +60,19 @@ class Churning(NamedTuple):
     actor: Actor
 
 
-Obstacle = Unplaced | Uncreated | Unattached | Unmounted | Stranded | Churning
+class Crashing(NamedTuple):
+    variant: PodVariant
+    node: int
+
+
+Obstacle = Crashing | Unplaced | Uncreated | Unattached | Unmounted | Stranded | Churning
 
 
 def is_stuck(end: End[State], workload: Workload) -> bool:
-    return bool(shortfall(end.state, workload)) or any(any(victims(state, workload)) for state in end.cycle)
+    """Whether the workload lacks a pod, or has pods that come and go for ever."""
+    pods = end.state.pods(workload)
+    churns = (state.pods(workload).groups != pods.groups or any(victims(state, workload)) for state in end.cycle)
+    return bool(shortfall(end.state, workload)) or any(churns)
 
 
 def at_an_eviction(end: End[State], workload: Workload) -> End[State]:
@@ -93,6 +101,7 @@ def obstacles(state: State, workload: Workload) -> list[Obstacle]:
             found.append(Unmounted(variant, node, claim))
         elif phase == STARTING and (held := disk_held_elsewhere(state, variant, node)):
             found.append(Unattached(variant, node, *held))
+    found += (Crashing(variant, node) for variant, _, node, _ in state.pods(workload).each((CRASHING,)))
     found += (Churning(variant, node, actor) for actor, (variant, _, node, _) in victims(state, workload))
     return found
 

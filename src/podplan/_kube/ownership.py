@@ -70,10 +70,11 @@ class Ownership:
         return ids
 
     def former_audit_ids(self, workload: str) -> list[str]:
-        """The controllers under which podplan 0.1 audited a bare pod, because their selectors match it."""
+        """The ids under which podplan 0.1 audited pods that name no owner: their own, or a matching controller's."""
+        adopted = [one.id for one in self.children.get(workload, ()) if one.id in self._bare_pods]
         pod = self._bare_pods.get(workload)
         nearby = (one for one in self._controllers.values() if pod and one.namespace == pod.namespace)
-        return [one.id for one in nearby if pod and matches(one.selector, pod.metadata.labels)]
+        return adopted + [one.id for one in nearby if pod and matches(one.selector, pod.metadata.labels)]
 
     @cached_property
     def _bare_pods(self) -> dict[str, Pod]:

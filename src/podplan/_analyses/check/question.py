@@ -10,8 +10,8 @@ from podplan._analyses.narration.causes import Cause
 from podplan._analyses.rule import Rule
 from podplan._engine.budget import Budget
 from podplan._engine.search.exhaustive import End
-from podplan._engine.search.model import Choices
 from podplan._engine.state.state import State
+from podplan._engine.state.step import Choices
 from podplan._engine.state.workload import PodVariant, Revision, Workload
 from podplan._engine.status import is_stuck
 from podplan._engine.workloads.registry import controller_of

@@ -14,7 +14,7 @@ from podplan._engine.reductions.headroom import Headroom
 from podplan._engine.reductions.partial_order import preemption_is_possible
 from podplan._engine.reductions.view import View
 from podplan._engine.search.exhaustive import End, ends, nearest_rest
-from podplan._engine.search.model import ClusterModel, can_be_reduced
+from podplan._engine.search.model import ClusterModel
 from podplan._engine.state.state import State
 from podplan._engine.state.workload import Workload
 from podplan._engine.status import at_an_eviction, is_stuck

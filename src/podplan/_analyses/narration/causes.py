@@ -13,6 +13,7 @@ from podplan._engine.state.state import State
 from podplan._engine.state.workload import PodVariant, Workload
 from podplan._engine.status import (
     Churning,
+    Crashing,
     Obstacle,
     Stranded,
     Unattached,
@@ -130,6 +131,8 @@ def _explain(state: State, obstacle: Obstacle, pod: str) -> Cause:
         case Stranded():
             blame = blame_spec(variant, ("tolerations",), "tolerates a node that is down")
             return Cause(f"A pod is on {nodes[obstacle.node].name}, which is down, and tolerates that.", blame=(blame,))
+        case Crashing():
+            return Cause(f"A pod on {nodes[obstacle.node].name} is crashing now, and never becomes ready.")
         case Churning(actor=actor):
             blame = blame_spec(variant, *actor.loop_field)
             return Cause(actor.loop.format(node=nodes[obstacle.node].name), blame=(blame,))
@@ -190,13 +193,17 @@ def drain_cause(state: State, workload: Workload) -> Cause:
     field = "maxUnavailable" if budget.spec.max_unavailable is not None else "minAvailable"
     needs = f"needs {status.desired_healthy} healthy, and has {status.current_healthy}"
     blame = Blame(budget, ("spec", field), needs if status.expected_pods else "cannot be worked out for these pods")
-    guarded = (
+    guarded = [
         one
         for one in state.world.in_namespace[workload.namespace]
         if any(budget in state.policies.budgets(variant) for variant, _ in state.pods(one).groups)
-    )
+    ]
     short = next((one for one in guarded if obstacles(state, one)), None)
     opening = f"Draining {node} never finishes: the PodDisruptionBudget {budget.name}"
+    if status.expected_pods == 0 and (job := next((one for one in guarded if one.kind.finishes), None)):
+        sentence = f"{opening} also selects the pods of {job.id}, even finished ones, and so allows no eviction."
+        reason = f"Its {field} is measured against the replicas of every selected pod's owner, and a Job has none."
+        return Cause(f"{sentence} {reason}", said, (Blame(budget, ("spec", "selector"), "selects too much"),))
     if short is None or status.desired_healthy >= status.expected_pods:
         counts = (
             f"it {needs}"

@@ -35,10 +35,7 @@ def _about_workloads(setup: Setup) -> Iterator[str]:
     groups: list[tuple[Iterable[Workload], str]] = [
         (setup.held_in_range, "The replicas of {} are brought within the HorizontalPodAutoscaler's range."),
         *((workloads, sentence) for sentence, workloads in own.items() if sentence),
-        (
-            (spec.workload for spec in setup.specs if spec.owner.finishes and len(setup.specs) > 1),
-            "The pods of {} are still running when the other workloads are placed.",
-        ),
+        (setup.initial.crashing, "The pods of {} that are crashing go on doing so, and pods that replace them start."),
         (setup.initial.unready, "The pods of {} that are not ready become ready."),
         (
             (one for one in named if one.injected),
@@ -48,9 +45,12 @@ def _about_workloads(setup: Setup) -> Iterator[str]:
     for workloads, sentence in groups:
         if ids := list(dict.fromkeys(workload.id for workload in workloads)):
             yield sentence.format(listed(ids))
-    if setup.for_check and (scaled := [one for one in named if one.id in setup.autoscalers]):
-        sizes = listed(f"{one.replicas:,} for {one.id}" for one in scaled)
-        yield f"Rollouts, drains and outages are judged at one size within an autoscaler's range: {sizes}."
+    if setup.for_check and len(setup.autoscalers.keys() & setup.world.workloads.keys()) > (
+        len(setup.world.workloads) == 1
+    ):
+        yield "A workload is judged at every size that its autoscaler allows, while the others keep their size."
+    if setup.left_out_hooks:
+        yield f"Helm runs {listed(one.id for one in setup.left_out_hooks)} in no install or upgrade, so they are left out."
     yield from (sentence for actor in ACTORS for sentence in actor.assumptions(setup.world))
 
 
@@ -81,7 +81,7 @@ def _about_storage(setup: Setup) -> Iterator[str]:
 
 def _about_order(setup: Setup) -> Iterator[str]:
     deployed = list(dict.fromkeys(spec.workload for spec in setup.specs))
-    if setup.together or len(deployed) < 2:
+    if setup.together or setup.for_check or len(deployed) < 2:
         return
     if len(deployed) ** 2 > _PAIRS_TRIED or _bear_on_each_other(setup, deployed):
         yield (
@@ -104,12 +104,10 @@ def _left_out(setup: Setup) -> Iterator[NotChecked]:
     for workload in setup.named:
         assert workload.latest
         variant = world.variants.examples(workload.latest)[0]
-        if not setup.is_scheduled_here(workload) and not (
+        if (scheduler := world.other_scheduler(workload)) and not (
             isinstance(workload.owner, Pod) and workload.owner.spec.node_name
         ):
-            yield NotChecked(
-                object=workload.id, why=f"its pods are placed by another scheduler, {variant.cls.spec.scheduler_name}"
-            )
+            yield NotChecked(object=workload.id, why=f"its pods are placed by another scheduler, {scheduler}")
         for use in variant.cls.claims:
             if (
                 use.volume.persistent_volume_claim

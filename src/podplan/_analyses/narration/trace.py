@@ -5,7 +5,18 @@ from collections.abc import Collection, Iterable, Iterator
 
 from podplan._engine.state.claims import REGROUP
 from podplan._engine.state.events import Event, Move, NodeChange
-from podplan._engine.state.pods import BOUND, DOOMED, LOST, NOMINATED, PENDING, READY, STARTING, TERMINATING, Phase
+from podplan._engine.state.pods import (
+    BOUND,
+    CRASHING,
+    DOOMED,
+    LOST,
+    NOMINATED,
+    PENDING,
+    READY,
+    STARTING,
+    TERMINATING,
+    Phase,
+)
 from podplan._engine.state.state import State
 from podplan._engine.state.workload import PodVariant, Workload
 from podplan._engine.state.world import World
@@ -21,6 +32,7 @@ _SHOWN_AS: dict[Phase, PodPhase] = {
     NOMINATED: "pending",
     STARTING: "bound",
     READY: "ready",
+    CRASHING: "bound",
     DOOMED: "ready",
     LOST: "bound",
     TERMINATING: "terminating",
@@ -33,6 +45,7 @@ _WORDS = {
     "choose": ("is chosen for deletion", "are chosen for deletion"),
     "terminate": ("starts to terminate", "start to terminate"),
     "delete": ("is deleted", "are deleted"),
+    "finish": ("finishes", "finish"),
     "gone": ("is gone", "are gone"),
     "force-delete": ("is force-deleted", "are force-deleted"),
     "evict": ("is evicted", "are evicted"),
@@ -59,7 +72,7 @@ def picture(state: State, workloads: Iterable[Workload], nodes: Iterable[int] | 
 
 def replay(start: State, end: State, workloads: Collection[Workload]) -> tuple[Picture, tuple[TraceStep, ...], Picture]:
     """The pictures before and after, and the steps that lead from one to the other, for these workloads."""
-    events = end.event.history()[start.event.depth :]
+    events = end.event.history(since=start.event)
     nodes = {*start.present_nodes(), *end.nodes}
     if len(nodes) > _MOST_EMPTY_NODES:
         nodes &= {move[4] for event in events for move in event.moves if move[0].workload in workloads} | {
@@ -77,6 +90,8 @@ def _steps(start: State, events: list[Event], workloads: Collection[Workload], s
         nodes = [change for change in event.changes if isinstance(change, NodeChange) and change.node in shown]
         if not (moves or nodes or (event.text and event.workload in (None, *workloads))):
             continue
+        if event.action == "age" and event.workload:
+            revisions[event.workload].clear()
         if event.revision:
             revisions[event.revision.workload].add(event.revision.number)
         for variant, *_ in moves:
@@ -137,8 +152,7 @@ def _describe(world: World, event: Event, moves: list[Move], revisions: dict[Wor
 def _groups(world: World, counts: Iterable[tuple[PodVariant, Phase | None, int, int]]) -> tuple[PodGroup, ...]:
     sums: Counter[tuple[str, int, str | None, PodPhase]] = Counter()
     for variant, phase, node, count in counts:
-        if phase:
-            shown = _SHOWN_AS[phase]
+        if shown := phase and _SHOWN_AS.get(phase):
             name = None if shown == "pending" else world.nodes[node].name
             sums[variant.workload.id, variant.revision.number, name, shown] += count
     return tuple(

@@ -1,17 +1,33 @@
 """Reads the steps of `simulate`."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from podplan._analyses.names import NotFound, no_such, workload_id
-from podplan._engine.actors.user import Action, Apply, Drain, Put, Spec, TakeDown, UpgradeNodes
+from podplan._analyses.names import NotFound, matching_ids, no_such, workload_id
+from podplan._engine.actors.meanwhile import Meanwhile
+from podplan._engine.actors.user import (
+    DEPLOY,
+    MEANWHILE,
+    Action,
+    Apply,
+    Drain,
+    Put,
+    Request,
+    Scale,
+    ScalePart,
+    TakeDown,
+    UpgradeNodes,
+)
+from podplan._engine.release import Release
 from podplan._engine.setup import Setup
 from podplan._engine.state.policies import Policies
 from podplan._engine.state.workload import Workload
 from podplan._errors import InputError, Problem
 from podplan._kube.apiserver.admission.admit import Admission
 from podplan._kube.cluster.storage import claim_key
+from podplan._kube.hooks import is_never_deployed
 from podplan._kube.objects.labels import HOSTNAME
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.node import Node
@@ -26,6 +42,7 @@ from podplan._wording import listed, zone_title
 _USAGE = {
     "restart": "restart ID",
     "scale": "scale ID N",
+    "run": "run ID",
     "apply": "apply FILE",
     "drain": "drain NODE",
     "node-down": "node-down NODE",
@@ -39,7 +56,7 @@ class _BadStep(Exception):
 
 
 def files_to_apply(steps: Sequence[str], read: Callable[[str], Inventory]) -> dict[str, Inventory]:
-    parts = (step.strip().partition(" ") for step in steps)
+    parts = (step.split(f" {MEANWHILE} ")[0].strip().partition(" ") for step in steps)
     return {path.strip(): read(path.strip()) for verb, _, path in parts if verb == "apply" and path.strip()}
 
 
@@ -57,7 +74,11 @@ class Script:
         problems = []
         for step in steps:
             try:
-                self._add(" ".join(step.split()), *step.strip().partition(" ")[::2])
+                first, *others = (part.strip() for part in step.split(f" {MEANWHILE} "))
+                count = len(self.actions)
+                self._add(" ".join(first.split()), *first.partition(" ")[::2])
+                if others:
+                    self._interject(others, since=0 if first == DEPLOY else count)
             except (_BadStep, NotFound) as error:
                 problems.append(Problem(None, None, f"--do {step!r}", str(error)))
         if problems:
@@ -65,10 +86,14 @@ class Script:
 
     def _add(self, stage: str, verb: str, rest: str) -> None:
         match verb, rest.split():
+            case "deploy", [] if all(one.stage == DEPLOY for one in self.actions):
+                pass
+            case "run", [name]:
+                self.actions.append(self._run(stage, self._workload(name)))
             case "restart", [name]:
                 self.actions.append(Apply(stage, (self._restart(self._workload(name)),)))
             case "scale", [name, count]:
-                self.actions += (Apply(stage, (spec,)) for spec in self._scale(self._workload(name), count))
+                self.actions += self._scale(stage, name, count)
             case "apply", [_, *_]:
                 self._apply(stage, self._files[rest.strip()])
             case "drain", [name]:
@@ -84,21 +109,41 @@ class Script:
             case _:
                 raise _BadStep(f"no such step; the steps are {listed(_USAGE.values(), len(_USAGE))}")
 
-    def _restart(self, workload: Workload) -> Spec:
+    def _interject(self, steps: list[str], since: int) -> None:
+        """Lets the last action be interrupted by the steps, which only scale or run a workload."""
+        main, self.actions = self.actions, []
+        for step in steps:
+            self._add(" ".join(step.split()), *step.partition(" ")[::2])
+        others, self.actions = [one for one in self.actions if isinstance(one, Scale)], main
+        if len(others) < len(steps) or len(main) == since:
+            raise _BadStep(f"only scale and run can come after {MEANWHILE}, and something must be going on")
+        main[-1] = dataclasses.replace(main[-1], meanwhile=Meanwhile(tuple(others)))
+
+    def _run(self, stage: str, workload: Workload) -> Action:
+        if not workload.kind.finishes:
+            raise _BadStep("only a Job, a CronJob or a hook can be run")
+        return Scale(stage, self._setup.run(workload))
+
+    def _restart(self, workload: Workload) -> Request:
         if not workload.kind.rolls:
             raise _BadStep("only a Deployment, a StatefulSet or a DaemonSet can be restarted")
         spec = self._setup.restart(workload)
         workload.latest = spec.revision
         return spec
 
-    def _scale(self, workload: Workload, count: str) -> list[Spec]:
+    def _scale(self, stage: str, name: str, count: str) -> list[Action]:
+        """An autoscaler then brings the workload back within its range."""
+        workload = self._workload(name)
         if isinstance(workload.owner, Pod) or not workload.scalable:
             raise _BadStep(f"a {workload.owner.kind} cannot be scaled")
         if not (count.isascii() and count.isdigit() and len(count) < 10 and int(count) <= MAX_REPLICAS):
             raise _BadStep(f"the number of replicas must be a whole number from 0 to {MAX_REPLICAS:,}")
+        parts = {one.owner.id: one for one in workload.revisions if one.owner.id != workload.id}
+        if not matching_ids(name, [workload.id]) and (named := matching_ids(name, parts)):
+            return [ScalePart(stage, parts[named[0]], int(count))]
         sizes = dict.fromkeys((int(count), self._setup.within_range(workload, int(count))))
         workload.replicas = max(workload.replicas, *sizes)
-        return [self._setup.scale(workload, size) for size in sizes]
+        return [Scale(stage, self._setup.scale(workload, size)) for size in sizes]
 
     def _apply(self, stage: str, inventory: Inventory) -> None:
         setup = self._setup
@@ -116,9 +161,15 @@ class Script:
             for _, obj in changes:
                 self._make_room_for(obj)
             self.actions.append(Put(stage, tuple(changes), Policies(setup.objects, self._world.cluster.storage)))
-        specs = [setup.define(obj) for obj in inventory.objects if isinstance(obj, Controller | Pod)]
+        specs = [
+            setup.define(obj)
+            for obj in inventory.objects
+            if isinstance(obj, Controller | Pod) and not is_never_deployed(obj)
+        ]
         setup.named |= dict.fromkeys(spec.workload for spec in specs)
-        self.actions += setup.in_order(stage, [spec for spec in specs if setup.is_scheduled_here(spec.workload)])
+        is_upgrade = any(len(spec.workload.revisions) > 1 for spec in specs)
+        release = Release([spec for spec in specs if setup.is_scheduled_here(spec.workload)], is_upgrade=is_upgrade)
+        self.actions += release.together(stage) if setup.together else release.in_order(stage)
 
     def _make_room_for(self, obj: Object) -> None:
         if isinstance(obj, Node):

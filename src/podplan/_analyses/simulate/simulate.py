@@ -13,7 +13,7 @@ from podplan._analyses.narration.causes import drain_cause, stuck_cause
 from podplan._analyses.narration.trace import node_view
 from podplan._analyses.simulate.script import Script, files_to_apply
 from podplan._engine.actors.drain import blocks_drain
-from podplan._engine.actors.user import Apply, Drain, UpgradeNodes
+from podplan._engine.actors.user import Apply, Drain, Scale, UpgradeNodes
 from podplan._engine.budget import Budget, OutOfBudget
 from podplan._engine.reductions.relations import Relations
 from podplan._engine.reductions.symmetry import Placement, mirror_images
@@ -22,7 +22,7 @@ from podplan._engine.search.exhaustive import End, ends
 from podplan._engine.search.model import ClusterModel
 from podplan._engine.search.seeded_run import SeededRun
 from podplan._engine.setup import Setup
-from podplan._engine.state.pods import BOUND, NO_PODS
+from podplan._engine.state.pods import BOUND, FINISHED, NO_PODS
 from podplan._engine.state.state import State
 from podplan._engine.state.workload import Workload
 from podplan._engine.status import at_an_eviction, is_stuck, kubernetes_says, unplaced
@@ -73,9 +73,17 @@ def _seeded_run(setup: Setup, script: Script, seed: str) -> End[State]:
 def script_model(setup: Setup, script: Script, budget: Budget, *, reduced: bool = True) -> ClusterModel:
     start = setup.start()
     applied = [spec.workload for one in script.actions if isinstance(one, Apply) for spec in one.specs]
-    disturbs = not all(isinstance(action, Apply) for action in script.actions) or bool(setup.world.evicting_nodes)
+    applied += (one.workload for one in script.actions if isinstance(one, Scale))
+    applied += (step.workload for one in script.actions if one.meanwhile for step in one.meanwhile.steps)
+    disturbs = not all(isinstance(action, Apply | Scale) for action in script.actions) or bool(
+        setup.world.evicting_nodes
+    )
     view = View(
-        movers=list(setup.world.workloads.values() if disturbs or setup.world.spares else {*applied, *start.active}),
+        movers=list(
+            setup.world.workloads.values()
+            if disturbs or setup.world.spares
+            else dict.fromkeys((*applied, *start.active))
+        ),
         disturbs=disturbs,
         named_nodes=None if script.relabels_nodes else script.named_nodes,
         named_zones=script.named_zones,
@@ -112,7 +120,7 @@ class _Outcomes:
         state = end.state
         workloads = [one for one in state.world.workloads.values() if one in self._setup.named or one in state.changed]
         placement = tuple(
-            (one, tuple(sorted(state.pods(one).by_node(BOUND).items())))
+            (one, tuple(sorted(state.pods(one).by_node((*BOUND, FINISHED)).items())))
             for one in workloads
             if not _is_fixture(state, one)
         )

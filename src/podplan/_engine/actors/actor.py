@@ -21,15 +21,19 @@ class Effect(Flag):
 
     NONE = 0
     EVICTS_BY_TAINT = auto()
-    """It evicts the pods whose toleration of a NoExecute taint runs out."""
+    """Only the taint eviction controller has this effect, and proofs know just which pods it evicts."""
+    ADDS_POOL_NODES = auto()
+    """Only the node autoscaler has this effect, and proofs know just which nodes it can add."""
     EVICTS = auto()
-    """It evicts pods for any other reason."""
     RESCALES = auto()
     ADDS_NODES = auto()
     REMOVES_NODES = auto()
+    CHANGES_NODES = auto()
+    """It cordons, taints or relabels nodes."""
+    OTHER = auto()
 
 
-TAINTS_AND_NEW_NODES = Effect.EVICTS_BY_TAINT | Effect.ADDS_NODES
+TAINTS_AND_NEW_NODES = Effect.EVICTS_BY_TAINT | Effect.ADDS_POOL_NODES
 
 
 class Actor:

@@ -1,6 +1,6 @@
 """The eviction API, which every actor that evicts must get past: what the disruption budgets allow in a state."""
 
-from podplan._engine.state.pods import DOOMED, READY
+from podplan._engine.state.pods import DOOMED, FINISHED, READY
 from podplan._engine.state.state import State
 from podplan._engine.state.workload import PodVariant, Workload
 from podplan._kube.controllers.disruption import EvictionRefusal, budget_status, eviction_refusal
@@ -20,6 +20,8 @@ def status_of(state: State, budget: PodDisruptionBudget) -> PodDisruptionBudgetS
     for workload in state.world.in_namespace[budget.namespace]:
         pods = state.pods(workload)
         for (variant, phase), nodes in pods.groups.items():
+            if phase == FINISHED and not workload.leaves_pods:
+                continue
             if not any(budget is other for other in state.policies.budgets(variant)):
                 continue
             count = sum(nodes.values())

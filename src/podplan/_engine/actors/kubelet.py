@@ -2,7 +2,7 @@
 
 from random import Random
 
-from podplan._engine.state.pods import DOOMED, LOST, READY, STARTING, TERMINATING
+from podplan._engine.state.pods import DOOMED, LOST, READY, SETTLED, STARTING, TERMINATING
 from podplan._engine.state.state import State
 from podplan._engine.state.step import Shift, Step
 from podplan._engine.state.workload import PodVariant
@@ -76,7 +76,7 @@ def disk_held_elsewhere(state: State, variant: PodVariant, node: int) -> tuple[s
     """A claim of the pod's that is attached to another node, and that node."""
     for claim in variant.shared_disks:
         for user in state.world.variants.disk_users[claim]:
-            for holder, _, other, _ in state.pods(user).each((READY, DOOMED, LOST, TERMINATING)):
+            for holder, _, other, _ in state.pods(user).each((*SETTLED, DOOMED, LOST, TERMINATING)):
                 if other != node and claim in holder.shared_disks:
                     return claim, other
     return None

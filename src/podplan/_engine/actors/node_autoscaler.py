@@ -13,7 +13,7 @@ from podplan._kube.controllers.node_autoscaler import first_on, may_bring_node
 
 class NodeAutoscaler(Actor):
     def effects(self, world: World) -> Effect:
-        return Effect.ADDS_NODES if world.spares else Effect.NONE
+        return Effect.ADDS_POOL_NODES if world.spares else Effect.NONE
 
     def steps_at_rest(self, state: State, scope: Scope) -> Iterable[Step]:
         return [AddNode()] if state.world.spares else ()

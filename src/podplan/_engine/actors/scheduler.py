@@ -137,6 +137,8 @@ class Preempt(_Waiting):
             _unnominate(state, self.variant, node, 1)
             return
         state.begin(self.action, self.workload)
+        if any(variant.workload is not self.workload for variant, _ in victims):
+            state.edit(self.workload).has_preempted = True
         for variant, phase in victims:
             state.move(variant, phase, None if phase == LOST else TERMINATING, node)
         for workload in list(state.active):

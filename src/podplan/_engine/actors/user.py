@@ -1,50 +1,65 @@
 """What people do to a cluster. Each action waits until the one before it has settled."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+from random import Random
 
 from podplan._engine.actors.actor import Scope
 from podplan._engine.actors.drain import end_drain, start_drain
+from podplan._engine.actors.meanwhile import Meanwhile, set_meanwhile
 from podplan._engine.actors.node_upgrade import NodeUpgrader, Upgrade
+from podplan._engine.budget import OutOfBudget
 from podplan._engine.state.events import ObjectChange
-from podplan._engine.state.pods import LOST, RUNNING, TERMINATING, Desired
+from podplan._engine.state.pods import BOUND, DOOMED, LOST, RUNNING, STARTING, TERMINATING, Desired, Phase
 from podplan._engine.state.policies import Policies
 from podplan._engine.state.state import State
-from podplan._engine.state.workload import Revision, Workload
+from podplan._engine.state.workload import PodVariant, Revision, Workload
 from podplan._engine.workloads.registry import controller_of
-from podplan._kube.controllers.node_lifecycle import unreachable
+from podplan._kube.controllers.node_lifecycle import seconds_until_eviction, unreachable
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.workloads import Controller
-from podplan._wording import listed
+from podplan._wording import counted, listed
 
 DEPLOY = "deploy"
+MEANWHILE = "&"
+"""In a step of `simulate`, it comes before what is done without waiting for the cluster to settle."""
+UNCHANGED = "applied, and has not changed"
+_MOST_OPEN_MANIFESTS = 8
 
 
 @dataclass(frozen=True, eq=False)
 class Action:
     stage: str
-    then: "Action | None" = field(default=None, kw_only=True)
-    """Taken once this one has settled."""
+    """How `simulate --do` spells it."""
+    meanwhile: Meanwhile | None = field(default=None, kw_only=True)
+    """What is done before this action has settled."""
 
     def start(self, state: State, scope: Scope) -> None:
         """Workloads outside `scope` are left as they are."""
         end_drain(state)
         state.note(NodeUpgrader, None)
-        state.queued = self.then
         before = state.event
         self._act(state, scope)
-        event = state.event
-        while event is not before:
-            event.stage, event = self.stage, event.parent
+        for event in state.event.history(since=before):
+            event.stage, event.step = self.stage, self.stage if event.parent is before else ""
+        set_meanwhile(state, self.meanwhile)
+
+    def variations(self, scope: Scope) -> Sequence["Action"]:
+        """The ways in which the action may turn out. Raises OutOfBudget if there are too many to list."""
+        return [self]
+
+    def some_variation(self, rng: Random) -> "Action":
+        return self
 
     def _act(self, state: State, scope: Scope) -> None:
         raise NotImplementedError
 
 
 @dataclass(frozen=True, eq=False)
-class Spec:
+class Request:
     """What is asked of one workload."""
 
     owner: Controller | Pod
@@ -52,6 +67,10 @@ class Spec:
     replicas: int | None
     """None keeps the number that runs."""
     verb: str
+    keeps_revision: bool = False
+    """Whether it leaves the template as it is at that moment, and changes only the number of replicas."""
+    may_be_unchanged: bool = False
+    """Whether its template may be the one that runs already, as far as podplan can tell."""
 
     @property
     def workload(self) -> Workload:
@@ -60,17 +79,106 @@ class Spec:
 
 @dataclass(frozen=True, eq=False)
 class Apply(Action):
-    specs: tuple[Spec, ...]
+    specs: tuple[Request, ...]
+    rolls_for_sure: bool = True
+    """If not, each manifest that may be unchanged either starts a rollout or does not."""
+
+    def variations(self, scope: Scope) -> Sequence[Action]:
+        open_ = [one for one in self._open() if scope is None or one.workload in scope]
+        if len(open_) > _MOST_OPEN_MANIFESTS:
+            raise OutOfBudget
+        return [self._keeping(kept) for count in range(len(open_) + 1) for kept in combinations(open_, count)]
+
+    def some_variation(self, rng: Random) -> Action:
+        share = rng.choice((0, 0.5, 1)) if self._open() else 0
+        return self._keeping([one for one in self._open() if rng.random() < share])
+
+    def _open(self) -> list[Request]:
+        return [] if self.rolls_for_sure else [one for one in self.specs if one.may_be_unchanged]
+
+    def _keeping(self, kept: Collection[Request]) -> "Apply":
+        same = {one: replace(one, keeps_revision=True, verb=UNCHANGED) for one in kept}
+        return replace(self, specs=tuple(same.get(one, one) for one in self.specs)) if kept else self
 
     def _act(self, state: State, scope: Scope) -> None:
-        for spec in self.specs:
-            if scope is None or spec.workload in scope:
-                state.begin("apply", spec.workload, f"{spec.workload.name} is {spec.verb}")
-                state.event.revision = spec.revision
-                pods = state.edit(spec.workload)
-                replicas = (pods.desired.replicas if pods.desired else 1) if spec.replicas is None else spec.replicas
-                asked = Desired(spec.owner, replicas, (spec.revision,), (replicas,))
-                pods.desired = controller_of(spec.workload).applied(pods, asked)
+        for request in self.specs:
+            if scope is None or request.workload in scope:
+                _apply(state, request)
+
+
+@dataclass(frozen=True, eq=False)
+class Scale(Action):
+    """Scales a workload, or starts a run of one that finishes."""
+
+    request: Request
+
+    @property
+    def workload(self) -> Workload:
+        return self.request.workload
+
+    def has_effect(self, state: State) -> bool:
+        pods = state.pods(self.workload)
+        if self.workload.kind.finishes:
+            return not (pods.desired and any(pods.desired.sizes))
+        # Terminating pods only get in the way, so a pile of them that grows without end would show nothing new.
+        has_pile = pods.count((DOOMED, TERMINATING)) > max(self.workload.replicas, self.request.replicas or 0)
+        return pods.desired is not None and pods.desired.replicas != self.request.replicas and not has_pile
+
+    def interject(self, state: State) -> None:
+        _apply(state, self.request)
+        state.event.step = f"{MEANWHILE} {self.stage}"
+
+    def _act(self, state: State, scope: Scope) -> None:
+        _apply(state, self.request)
+
+
+@dataclass(frozen=True, eq=False)
+class ScalePart(Action):
+    """Scales one ReplicaSet of an owner that has several."""
+
+    revision: Revision
+    replicas: int
+
+    def _act(self, state: State, scope: Scope) -> None:
+        workload = self.revision.workload
+        state.begin("apply", workload, f"{self.revision.owner.name} is scaled to {counted(self.replicas, 'replica')}")
+        pods = state.edit(workload)
+        pods.desired = pods.desired and pods.desired.with_size(self.revision, self.replicas)
+
+
+@dataclass(frozen=True, eq=False)
+class Restart(Action):
+    """A restart that can be repeated without end, because it needs only one revision besides the latest.
+
+    The pods that the last restart made are first counted to the latest revision, which has the same template.
+    """
+
+    request: Request
+
+    def _act(self, state: State, scope: Scope) -> None:
+        workload, again = self.request.workload, self.request.revision
+        desired, latest = state.pods(workload).desired, workload.latest
+        if desired and latest and again in desired.revisions:
+            state.begin("age", workload, f"{workload.name}: the pods of the last rollout are now the old ones")
+            for variant, phase, node, count in list(state.pods(workload).each(BOUND)):
+                if variant.revision is again:
+                    state.move(variant, phase, None, node, count)
+                    state.move(state.world.variants.new(latest, variant.ordinal), None, phase, node, count)
+            revisions = tuple(dict.fromkeys(latest if one is again else one for one in desired.revisions))
+            sizes = tuple(desired.replicas * (one is latest) for one in revisions) if desired.sizes else ()
+            state.edit(workload).desired = desired._replace(revisions=revisions, sizes=sizes)
+        _apply(state, self.request)
+
+
+def _apply(state: State, request: Request) -> None:
+    workload = request.workload
+    state.begin("apply", workload, f"{workload.name} is {request.verb}")
+    pods = state.edit(workload)
+    before = pods.desired
+    revision = state.event.revision = before.newest if before and request.keeps_revision else request.revision
+    replicas = (before.replicas if before else 1) if request.replicas is None else request.replicas
+    pods.has_preempted &= request.keeps_revision
+    pods.desired = controller_of(workload).applied(pods, Desired(request.owner, replicas, (revision,), (replicas,)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +210,7 @@ class Drain(Action):
 
 @dataclass(frozen=True, eq=False)
 class TakeDown(Action):
-    """The nodes stay, tainted, and their pods are force-deleted one by one."""
+    """The nodes stay, tainted, and their pods are force-deleted one by one, unless they tolerate that for ever."""
 
     name: str
     nodes: tuple[int, ...]
@@ -118,8 +226,8 @@ class TakeDown(Action):
         for workload in dict.fromkeys((*tenants, *state.changed)):
             if scope is None or workload in scope:
                 for variant, phase, index, count in list(state.pods(workload).each((*RUNNING, TERMINATING))):
-                    if index in nodes:
-                        state.move(variant, phase, LOST if phase in RUNNING else None, index, count)
+                    if index in nodes and (after := _phase_once_down(state, variant, phase, index)) != phase:
+                        state.move(variant, phase, after, index, count)
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,3 +239,10 @@ class UpgradeNodes(Action):
         state.note(
             NodeUpgrader, Upgrade(frozenset(i for i in state.present_nodes() if not state.is_down(i)), self.twins)
         )
+
+
+def _phase_once_down(state: State, variant: PodVariant, phase: Phase, index: int) -> Phase | None:
+    if phase == TERMINATING:
+        return None
+    node = state.node(index)
+    return STARTING if node and seconds_until_eviction(variant.cls.spec, node) is None else LOST

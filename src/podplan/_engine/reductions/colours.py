@@ -33,6 +33,8 @@ class Colouring:
                 variant for workload in world.workloads.values() for variant in world.variants.of(workload)
             ]
         self._preemption = preemption
+        self.has_one_subject = view.subject is not None
+        """If so, it does not matter where a pod has finished."""
         self._movers = set(view.movers)
         self.movable: dict[Workload, None] = {view.subject: None} if view.subject else {}
         """Workloads whose pods at the start are part of the state, and not of the nodes' colours."""

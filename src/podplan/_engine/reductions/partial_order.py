@@ -9,6 +9,7 @@ from functools import cached_property
 
 from podplan._engine.actors.drain import Evict
 from podplan._engine.actors.kubelet import ForceDelete, Gone, Ready, Terminate
+from podplan._engine.actors.meanwhile import is_interruptible
 from podplan._engine.actors.provisioner import Provision
 from podplan._engine.actors.registry import steps_of
 from podplan._engine.actors.scheduler import Bind, may_preempt
@@ -17,12 +18,13 @@ from podplan._engine.reductions import relations as ways
 from podplan._engine.reductions.relations import Relations
 from podplan._engine.reductions.rolling import RollOn, only_the_number_ready_matters, readiness_moves_it_on
 from podplan._engine.reductions.view import View
-from podplan._engine.state.pods import ACTIVE, LOST, RUNNING, STARTING, TERMINATING, UNBOUND, Phase, Pods
+from podplan._engine.state.pods import ACTIVE, LOST, READY, RUNNING, STARTING, TERMINATING, UNBOUND, Phase, Pods
 from podplan._engine.state.state import State
 from podplan._engine.state.step import Step
 from podplan._engine.state.workload import PodVariant, Revision, Workload
 from podplan._engine.workloads.creation import Create, is_rationed
 from podplan._engine.workloads.deployment import Resize
+from podplan._engine.workloads.job import Finish
 from podplan._engine.workloads.members import Delete
 from podplan._engine.workloads.registry import controller_of
 from podplan._engine.workloads.replica_set import Choose
@@ -60,6 +62,9 @@ class PartialOrder:
             return self._ready_is_free(step.variant)
         if isinstance(step, Gone):
             return self._is_harmless(step.variant, TERMINATING)
+        if isinstance(step, Finish):
+            is_counted = self.state.policies.budgets(step.variant) or self._bears(step.variant, _COUNTS)
+            return not is_counted and self._is_harmless(step.variant, READY)
         if isinstance(step, Terminate):
             return not self._bears(step.variant, _COUNTS) and self._has_one_old_revision(step.workload)
         if isinstance(step, ForceDelete):
@@ -105,13 +110,13 @@ class PartialOrder:
         )
 
     def _bears(self, variant: PodVariant, how: int) -> bool:
-        """On any pod that is still to be placed."""
+        """Whether these pods affect, in one of those ways, where a pod that is still to be placed can go."""
         bearing = self.relations.bearing
         how &= ways.HARD if self.view.ignores_scores else ways.ANY
         return any(bearing(variant.cls, placed.cls) & how for placed in self.to_place)
 
     def _is_harmless(self, variant: PodVariant, phase: Phase) -> bool:
-        """Whether a departing pod's stay cannot open a choice that its going closes."""
+        """Whether this pod can be removed now: no pending pod could be placed differently if it stayed longer."""
         if self._bears(variant, ways.ATTRACTS):
             return False
         if self.view.ignores_scores or all(one.workload.kind.per_node for one in self.to_place):
@@ -214,7 +219,7 @@ class Reductions:
 
     def settle(self, state: State) -> None:
         """Takes every step whose moment does not matter."""
-        while not state.choosing and self._take_one(state):
+        while not (state.choosing or is_interruptible(state)) and self._take_one(state):
             pass
 
     def _take_one(self, state: State) -> bool:
@@ -232,7 +237,11 @@ class Reductions:
         # Nothing changes what such a claim may get, and its pod is free to wait, so it need only be bound first.
         first = next((step for step in offered if isinstance(step, BindClaim) and step.has_no_rival(state)), None)
         for step in [first] if first else offered:
-            if isinstance(step, Ready) and self.counts_readiness(state.pods(step.workload), step.variant):
+            if (
+                isinstance(step, Ready)
+                and not is_interruptible(state)
+                and self.counts_readiness(state.pods(step.workload), step.variant)
+            ):
                 yield RollOn(step)
             else:
                 yield step

@@ -12,7 +12,7 @@ from podplan._kube.controllers.deployment import ReplicaSetCounts
 
 
 def only_the_number_ready_matters(pods: Pods, variant: PodVariant) -> bool:
-    """And not which of these pods are, so long as none is preempted."""
+    """Whether it matters only how many of these new pods are ready, and not which, so long as none is preempted."""
     desired = pods.desired
     return (
         desired is not None
@@ -55,7 +55,7 @@ class RollOn(Step):
 
 
 def readiness_moves_it_on(pods: Pods, desired: Desired) -> bool:
-    """Whether the Deployment would act differently, now or after its last cut shows, if all new pods were ready."""
+    """Whether the Deployment would resize its ReplicaSets differently if all its new pods were ready."""
     counts, starting = set_counts(pods, desired), pods.count((STARTING,), desired.newest)
     cut_is_showing = all(one.available <= one.size or not one.size for one in counts)
     return not cut_is_showing or _sizes_with(counts, desired, starting) != _sizes_with(counts, desired, 0)

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Hashable
 
+from podplan._engine.actors.meanwhile import is_interruptible
 from podplan._engine.actors.registry import ACTORS
 from podplan._engine.reductions.colours import Colouring
 from podplan._engine.reductions.partial_order import Reductions
-from podplan._engine.state.pods import NOWHERE, READY, STARTING
+from podplan._engine.state.pods import FINISHED, NOWHERE, READY, STARTING
 from podplan._engine.state.state import State
 from podplan._engine.state.world import World
 from podplan._kube.cluster.masks import mask_of, members
@@ -26,20 +27,24 @@ class StateMarker:
         self._reach: dict[ClaimBinding, list[int]] = {}
 
     def marks(self, state: State) -> Marks:
-        world, colouring, reductions = state.world, self._colouring, self._reductions
+        world, colouring = state.world, self._colouring
+        reductions = None if is_interruptible(state) else self._reductions
         tokens, rest = world.tokens, 0
         marks: defaultdict[int, int] = defaultdict(int)
         for workload in {**colouring.movable, **state.changed} if colouring else state.changed:
             pods = state.pods(workload)
             if colouring and colouring.is_mere_load(state, workload):
-                for (variant, _), nodes in pods.groups.items():
+                for (variant, phase), nodes in pods.groups.items():
                     token = world.load_token(variant)
-                    for node, count in nodes.items():
+                    for node, count in nodes.items() if phase != FINISHED else ():
                         marks[node] += token * count
                 continue
             desired = pods.desired
-            rest += tokens[workload, desired and (id(desired.owner), *desired[1:])]
+            rest += tokens[workload, desired and (id(desired.owner), *desired[1:]), pods.has_preempted]
             for slot, nodes in pods.groups.items():
+                if slot[1] == FINISHED and colouring and colouring.has_one_subject:
+                    rest += tokens[slot] * sum(nodes.values())
+                    continue
                 if slot[1] == STARTING and reductions and reductions.counts_readiness(pods, slot[0]):
                     rest += tokens[slot] * sum(nodes.values())
                     slot = (slot[0], READY)
@@ -65,7 +70,7 @@ class StateMarker:
         for actor in ACTORS:
             for index, fact in actor.marks(state):
                 marks[index] += tokens[fact]
-        return (rest, marks.pop(NOWHERE, 0), state.position, state.queued, state.choosing), marks
+        return (rest, marks.pop(NOWHERE, 0), state.position, state.choosing), marks
 
     def _nodes_reaching(self, world: World, binding: ClaimBinding) -> list[int]:
         if binding not in self._reach:

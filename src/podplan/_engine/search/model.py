@@ -3,8 +3,12 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from podplan._engine.actors.actor import TAINTS_AND_NEW_NODES
-from podplan._engine.actors.registry import is_accounted_for, steps_at_rest, steps_of
+from podplan._engine.actors.registry import (
+    choices_in_batch,
+    has_only_known_actors,
+    steps_at_rest,
+    steps_of,
+)
 from podplan._engine.actors.user import Action
 from podplan._engine.budget import Budget
 from podplan._engine.reductions.colours import Colouring
@@ -13,24 +17,13 @@ from podplan._engine.reductions.relations import Relations
 from podplan._engine.reductions.symmetry import Symmetry
 from podplan._engine.reductions.view import View
 from podplan._engine.state.state import State
-from podplan._engine.state.step import Option, Step
-from podplan._engine.state.world import World
-from podplan._engine.workloads.replica_set import Choose
-
-Choices = list[tuple[Step, Sequence[Option]]]
-Guide = Callable[[State, Choices], Choices]
-"""Puts promising options first, and drops hopeless ones. A state with none left is an end that is not at rest."""
+from podplan._engine.state.step import Choices, Guide, Option, Step
 
 _NODES_PER_UNIT_OF_WORK = 24
 
 
-def can_be_reduced(world: World) -> bool:
-    """Whether the reductions account for every effect that the input's actors have."""
-    return is_accounted_for(world, TAINTS_AND_NEW_NODES)
-
-
 class ClusterModel:
-    """Without `reduced`, it takes every step in every order and tells all nodes apart: the yardstick for the rest."""
+    """Without `reduced`, it takes every step in every order and tells all nodes apart. Tests compare with that."""
 
     def __init__(
         self,
@@ -43,7 +36,8 @@ class ClusterModel:
         keys: Iterable[str] = (),
         reduced: bool = True,
     ) -> None:
-        reduced = reduced and can_be_reduced(start.world)
+        self._asks_all = not has_only_known_actors(start.world)
+        reduced = reduced and not self._asks_all
         self.view = view if reduced else replace(view, named_nodes=None, tracked=None)
         self.budget = budget
         self.guide: Guide | None = None
@@ -65,10 +59,10 @@ class ClusterModel:
         return self._settle(state)
 
     def successors(self, state: State) -> Iterator[State]:
-        choices = [(step, options) for step in self._steps(state) if (options := step.options(state))]
+        choices = _choices(state, self._steps(state))
         if not choices:
-            slow = ((step, step.options(state)) for step in steps_at_rest(state, self._script, self.view.scope))
-            choices = [choice for choice in [next((one for one in slow if one[1]), None)] if choice]
+            slow = (_choices(state, steps) for steps in steps_at_rest(state, self._script, self.view.scope))
+            choices = next(filter(None, slow), [])
         self.budget.spend(len(state.active) * (1 + len(state.world.nodes) // _NODES_PER_UNIT_OF_WORK))
         self.budget.spend(sum(len(options) for _, options in choices) // _NODES_PER_UNIT_OF_WORK)
         if self.guide:
@@ -94,9 +88,10 @@ class ClusterModel:
 
     def _steps(self, state: State) -> Iterator[Step]:
         if choosing := state.choosing:
-            steps = steps_of(state, choosing.workload)
-            return (step for step in steps if isinstance(step, Choose) and step.revision is choosing)
-        steps = (step for workload in state.active for step in steps_of(state, workload, self.view.slack))
+            return choices_in_batch(state, choosing)
+        # A new actor may want to act on a workload that has settled.
+        workloads = state.world.workloads.values() if self._asks_all else state.active
+        steps = (step for workload in workloads for step in steps_of(state, workload, self.view.slack))
         return self._reductions.thinned(state, steps) if self._reductions else steps
 
     def _settle(self, state: State) -> State:
@@ -112,3 +107,7 @@ def _one_of_each(options: Iterable[Option], orbit: Callable[[int], Hashable]) ->
     for node, detail in options:
         found.setdefault((orbit(node), detail), (node, detail))
     return found.values()
+
+
+def _choices(state: State, steps: Iterable[Step]) -> Choices:
+    return [(step, options) for step in steps if (options := step.options(state))]

@@ -1,39 +1,58 @@
 """One run, chosen by a seed."""
 
 import sys
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from random import Random
+from typing import NamedTuple
 
 from podplan._engine.actors.actor import Scope
-from podplan._engine.actors.registry import steps_at_rest, steps_of
+from podplan._engine.actors.registry import choices_in_batch, has_only_known_actors, steps_at_rest, steps_of
+from podplan._engine.actors.scheduler import Slack
 from podplan._engine.actors.user import Action
 from podplan._engine.budget import Budget
 from podplan._engine.reductions.state_key import StateMarker
 from podplan._engine.search.exhaustive import End
 from podplan._engine.state.state import State
-from podplan._engine.state.step import Step
+from podplan._engine.state.step import Choices, Guide, Step
 from podplan._engine.state.workload import Workload
 
 # The range of each actor's speed, as powers of ten. Controllers and the scheduler mostly outrun the kubelets.
-_SPEEDS = {"ready": (-1.0, 1.0), "gone": (-1.0, 1.0), "bind": (0.0, 2.0), "preempt": (0.0, 1.0)}
+_SPEEDS = {
+    **dict.fromkeys(("ready", "gone", "finish"), (-1.0, 1.0)),
+    "bind": (0.0, 2.0),
+    "preempt": (0.0, 1.0),
+    "meanwhile": (-1.5, 0.5),
+}
 _CONTROLLER_SPEED = (0.5, 2.0)
 _ORDER_FREE = frozenset(("bind", "ready", "preempt"))
 _RETURNS_TAKEN_FOR_ENDLESS = 40
 """A run that comes back to an earlier state may have been unlucky. One that does so this often is in a loop."""
 
 
+class Steering(NamedTuple):
+    """How a run is pushed towards a failure. Without slack, it is still a run that can really happen."""
+
+    last: Collection[Workload] = ()
+    """These workloads move only when no other can."""
+    guided: Workload | None = None
+    guide: Guide | None = None
+    """It chooses among the steps and options of the `guided` workload."""
+    slack: Slack = 0
+    """It applies to the pods of the `guided` workload."""
+
+
 class _Endless(Exception):
-    """The run keeps coming back to states that it has been in."""
+    """The run keeps coming back to states that it has been in. Its arguments are two states of the loop."""
 
 
 class SeededRun:
-    """`last` is a workload that moves only when no other can. Outside `scope`, no taint evicts anything."""
+    """Outside `scope`, no workload is deployed or disturbed."""
 
-    def __init__(self, seed: str, budget: Budget, *, last: Workload | None = None, scope: Scope = None) -> None:
+    def __init__(self, seed: str, budget: Budget, steering: Steering | None = None, *, scope: Scope = None) -> None:
         self._rng = Random(seed)
         self._budget = budget
         self._scope = scope
-        self._last = last
+        self._steering = steering or Steering()
         self._seen: set[Hashable] = set()
         self._returns = 0
         self._speeds: dict[str, float] = {}
@@ -43,59 +62,92 @@ class SeededRun:
         """Changes `state` until it is at rest with the script done, or is seen to be in a loop."""
         state.world.scheduler.start_anywhere(self._rng)
         try:
-            while self._give_each_a_turn(state) or self._take_first(
-                state, steps_at_rest(state, script, self._scope), 1
-            ):
+            while self._give_each_a_turn(state) or self._move_from_rest(state, script):
                 pass
-        except _Endless:
-            return End(state, cycle=(state,))
+        except _Endless as loop:
+            return End(loop.args[0], cycle=loop.args)
         return End(state)
 
-    def _give_each_a_turn(self, state: State) -> bool:
-        """Moves the active workloads in random order until each has had to wait. False if none moved."""
-        rng, start = self._rng, state.event
-        queue = [workload for workload in state.active if workload is not self._last]
-        waiting: list[Workload] = []
-        while queue:
-            position = rng.randrange(len(queue))
-            if not self._advance(state, queue[position], alone=len(queue) == 1):
-                queue[position], queue[-1] = queue[-1], queue[position]
-                waiting.append(queue.pop())
-            elif waiting and rng.random() < 0.1:
-                queue.append(waiting.pop(rng.randrange(len(waiting))))
-        if state.event is start and self._last in state.active:
-            self._advance(state, self._last, alone=True)
-        return state.event is not start
-
-    def _advance(self, state: State, workload: Workload, *, alone: bool) -> bool:
-        steps = list(steps_of(state, workload))
-        if not steps:
-            state.active.pop(workload, None)
-            return False
-        limit = sys.maxsize if alone and all(step.action in _ORDER_FREE for step in steps) else self._burst
-        if len(steps) > 1:
-            steps.sort(key=lambda step: self._rng.expovariate(self._speed(step.action)))
-        depth = state.event.depth
-        moved = self._take_first(state, steps, limit)
-        self._budget.spend(1 + state.event.depth - depth)
-        return moved
-
-    def _take_first(self, state: State, steps: Iterable[Step], limit: int) -> bool:
-        for step in steps:
-            if step.may_loop and step.options(state):
-                self._notice_loop(state)
-            if step.take_some(state, self._rng, limit):
+    def _move_from_rest(self, state: State, script: Sequence[Action]) -> bool:
+        if not has_only_known_actors(state.world):
+            # A new actor may want to act on a workload that has settled.
+            state.active.update(dict.fromkeys(state.world.workloads.values()))
+            if self._give_each_a_turn(state):
+                return True
+        for steps in filter(None, steps_at_rest(state, script, self._scope)):
+            self._rng.shuffle(steps)
+            if self._take_first(state, steps, 1):
                 return True
         return False
 
-    def _notice_loop(self, state: State) -> None:
+    def _give_each_a_turn(self, state: State) -> bool:
+        """Moves the active workloads in random order until each has had to wait. It returns whether any moved."""
+        last = self._steering.last
+        if self._move(state, [workload for workload in state.active if workload not in last]):
+            return True
+        held = [workload for workload in last if workload in state.active]
+        self._rng.shuffle(held)
+        return any(self._move(state, [workload]) for workload in held)
+
+    def _move(self, state: State, queue: list[Workload]) -> bool:
+        rng, moved = self._rng, False
+        waiting: list[Workload] = []
+        while queue:
+            position = rng.randrange(len(queue))
+            if self._advance(state, queue[position], alone=len(queue) == 1):
+                moved = True
+                if waiting and rng.random() < 0.1:
+                    queue.append(waiting.pop(rng.randrange(len(waiting))))
+            else:
+                queue[position], queue[-1] = queue[-1], queue[position]
+                waiting.append(queue.pop())
+        return moved
+
+    def _advance(self, state: State, workload: Workload, *, alone: bool) -> bool:
+        steering = self._steering
+        steps = list(steps_of(state, workload, steering.slack if workload is steering.guided else 0))
+        if not steps:
+            state.active.pop(workload, None)
+            return False
+        if len(steps) > 1:
+            steps.sort(key=lambda step: self._rng.expovariate(self._speed(step.action)))
+        depth = state.event.depth
+        if steering.guide and workload is steering.guided and not any(step.may_loop for step in steps):
+            moved = self._take_guided(state, steps, steering.guide)
+        else:
+            is_order_free = alone and all(step.action in _ORDER_FREE for step in steps)
+            moved = self._take_first(state, steps, sys.maxsize if is_order_free else self._burst)
+        self._budget.spend(1 + state.event.depth - depth)
+        return moved
+
+    def _take_guided(self, state: State, steps: list[Step], guide: Guide) -> bool:
+        # Nothing else moves while a ReplicaSet is choosing a batch of pods to delete.
+        while True:
+            choices: Choices = [(step, options) for step in steps if (options := list(step.options(state)))]
+            if not choices:
+                return False
+            step, options = (guide(state, [(s, self._rng.sample(o, len(o))) for s, o in choices]) or choices)[0]
+            step.take(state, options[0])
+            if not (choosing := state.choosing):
+                return True
+            steps = list(choices_in_batch(state, choosing))
+
+    def _take_first(self, state: State, steps: Iterable[Step], limit: int) -> bool:
+        for step in steps:
+            before = state.copy() if step.may_loop else None
+            if step.take_some(state, self._rng, limit):
+                if before and self._has_come_back_often(before):
+                    raise _Endless(before, state)
+                return True
+        return False
+
+    def _has_come_back_often(self, state: State) -> bool:
         # The key leaves out which node is which, or a loop among many nodes would hardly ever repeat it.
         rest, marks = StateMarker().marks(state)
         key = (rest, *sorted(marks.values()))
         self._returns += key in self._seen
         self._seen.add(key)
-        if self._returns >= _RETURNS_TAKEN_FOR_ENDLESS:
-            raise _Endless
+        return self._returns >= _RETURNS_TAKEN_FOR_ENDLESS
 
     def _speed(self, action: str) -> float:
         if action not in self._speeds:

@@ -32,12 +32,14 @@ Change = NodeChange | VolumeChange | ObjectChange
 
 
 class Event:
-    __slots__ = ("action", "changes", "depth", "moves", "parent", "revision", "stage", "text", "workload")
+    __slots__ = ("action", "changes", "depth", "moves", "parent", "revision", "stage", "step", "text", "workload")
 
     def __init__(self, parent: "Event | None", action: str, workload: Workload | None, text: str) -> None:
         self.parent = parent or self
         self.depth: int = parent.depth + 1 if parent else 0
         self.stage: str = parent.stage if parent else "deploy"
+        self.step = ""
+        """The step of `simulate` that begins with this event, if one does."""
         self.action = action
         self.workload = workload
         self.revision: Revision | None = None
@@ -47,10 +49,10 @@ class Event:
         self.moves: list[Move] = []
         self.changes: tuple[Change, ...] = ()
 
-    def history(self) -> "list[Event]":
-        """From the first event to this one."""
+    def history(self, since: "Event | None" = None) -> "list[Event]":
+        """The events after `since`, or all of them, up to this one."""
         events, event = [], self
-        while event.depth:
+        while event.depth and event is not since:
             events.append(event)
             event = event.parent
         return events[::-1]

@@ -10,23 +10,29 @@ from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.storage import PersistentVolumeClaim
 from podplan._kube.objects.workloads import Controller
 
-Phase = Literal["pending", "nominated", "starting", "ready", "doomed", "lost", "terminating"]
+Phase = Literal["pending", "nominated", "starting", "ready", "crashing", "doomed", "lost", "terminating", "finished"]
 PENDING: Phase = "pending"
 NOMINATED: Phase = "nominated"
 STARTING: Phase = "starting"
 READY: Phase = "ready"
+CRASHING: Phase = "crashing"
+"""The pod crashes in the input, and never becomes ready. A pod that replaces it does."""
 DOOMED: Phase = "doomed"
 """Its ReplicaSet has chosen to delete it, and the scheduler does not know yet."""
 LOST: Phase = "lost"
 """Its node is down, and it is about to be force-deleted."""
 TERMINATING: Phase = "terminating"
+FINISHED: Phase = "finished"
+"""The pod has run to completion. It holds nothing on its node, but a disruption budget still selects it."""
 
 UNBOUND: tuple[Phase, ...] = (PENDING, NOMINATED)
-RUNNING: tuple[Phase, ...] = (STARTING, READY)
-ON_NODE: tuple[Phase, ...] = (STARTING, READY, DOOMED, LOST)
+RUNNING: tuple[Phase, ...] = (STARTING, READY, CRASHING)
+SETTLED: tuple[Phase, ...] = (READY, CRASHING)
+"""The pod has got as far as placement can bring it."""
+ON_NODE: tuple[Phase, ...] = (*RUNNING, DOOMED, LOST)
 """Bound, and not terminating."""
 BOUND: tuple[Phase, ...] = (*ON_NODE, TERMINATING)
-ACTIVE: tuple[Phase, ...] = (*UNBOUND, STARTING, READY, LOST)
+ACTIVE: tuple[Phase, ...] = (*UNBOUND, *RUNNING, LOST)
 """What a controller counts as a replica."""
 
 NOWHERE = -1
@@ -45,9 +51,14 @@ class Desired(NamedTuple):
     def newest(self) -> Revision:
         return self.revisions[-1]
 
+    def with_size(self, revision: Revision, size: int) -> "Desired":
+        """The same, with one revision's size changed, and the number of replicas their sum."""
+        sizes = dict(zip(self.revisions, self.sizes, strict=True)) | {revision: size}
+        return self._replace(replicas=sum(sizes.values()), revisions=tuple(sizes), sizes=tuple(sizes.values()))
+
 
 class Pods:
-    __slots__ = ("claims", "desired", "groups", "listed", "provisioning", "volumes")
+    __slots__ = ("claims", "desired", "groups", "has_preempted", "listed", "provisioning", "volumes")
 
     def __init__(self, desired: Desired | None = None) -> None:
         self.desired = desired
@@ -59,6 +70,8 @@ class Pods:
         """The claims that the controller has made, where a quota counts them. A change replaces the mapping."""
         self.provisioning: tuple[ClaimBinding, ...] = ()
         """Disks that are still being made. Until then, other pods of the claim can go only to the first one's node."""
+        self.has_preempted = False
+        """Whether a pod has preempted another workload's since the last new template."""
         self.listed: dict[PodVariant, int] = {}
         """The pods that the drain under way has still to evict."""
 
@@ -68,6 +81,7 @@ class Pods:
         twin.volumes = self.volumes.copy()
         twin.claims = self.claims
         twin.provisioning = self.provisioning
+        twin.has_preempted = self.has_preempted
         twin.listed = self.listed.copy()
         return twin
 

@@ -1,7 +1,7 @@
 """One moment of one run. It holds only what differs from the start, and a copy shares what neither side changes."""
 
-from collections.abc import Collection, Iterator, Mapping
-from typing import Any, Protocol
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from podplan._engine.state.events import Event, NodeChange, VolumeChange
 from podplan._engine.state.pods import BOUND, NO_PODS, Phase, Pods
@@ -12,14 +12,6 @@ from podplan._kube.cluster.storage import ClaimBinding
 from podplan._kube.controllers.node_lifecycle import is_unreachable
 from podplan._kube.objects.node import Node
 from podplan._kube.scheduling.scheduler import Scheduler
-
-
-class Startable(Protocol):
-    """Something that a person does to the cluster."""
-
-    def start(self, state: "State", scope: Collection[Workload] | None) -> None: ...
-
-    def __hash__(self) -> int: ...
 
 
 class State:
@@ -34,7 +26,6 @@ class State:
         "notes",
         "policies",
         "position",
-        "queued",
         "world",
     )
 
@@ -48,7 +39,6 @@ class State:
         """The workloads that may have something left to do."""
         self.position = 0
         """How much of the script has been done."""
-        self.queued: Startable | None = None
         self.choosing: Revision | None = None
         """The ReplicaSet that is half-way through choosing a batch of pods to delete, during which nothing moves."""
         self.draining: int | None = None
@@ -63,7 +53,6 @@ class State:
         twin.nodes = self.nodes
         twin.active = self.active.copy()
         twin.position = self.position
-        twin.queued = self.queued
         twin.choosing = self.choosing
         twin.draining = self.draining
         twin.notes = self.notes

@@ -1,6 +1,6 @@
 """What a step is."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from random import Random
 from typing import Any
 
@@ -86,3 +86,8 @@ class Shift(Step):
                 state.move(self.variant, self.before, self.after, node, count)
             self.shifted(state)
         return bool(counts)
+
+
+Choices = list[tuple[Step, Sequence[Option]]]
+Guide = Callable[[State, Choices], Choices]
+"""Puts promising options first. It may drop hopeless ones, and a state with none left is then an end."""

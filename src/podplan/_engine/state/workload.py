@@ -26,6 +26,10 @@ class Workload:
     """Whether a drain tries to evict its pods."""
     scalable: bool = True
     """Whether a disruption budget can read its number of replicas."""
+    leaves_pods: bool = True
+    """Whether its pods are kept once they have finished."""
+    previous_hook: "Workload | None" = None
+    """The hook that Helm waits for before it creates this one."""
     injected: PodSpec | None = None
     """What its running pods have beyond the template."""
     revisions: "list[Revision]" = field(default_factory=list)

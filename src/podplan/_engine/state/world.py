@@ -66,6 +66,13 @@ class World:
         self.base.setdefault(variant.workload, Pods()).add(variant, phase, node, count)
         self._move((variant, None, node, phase, node, count), 1)
 
+    def other_scheduler(self, workload: Workload) -> str | None:
+        """The name of a scheduler that podplan does not model, if the workload's next pods may need one."""
+        revisions = [workload.latest] if workload.latest and workload.kind.rolls else workload.revisions
+        variants = (self.variants.examples(revision)[0] for revision in revisions)
+        foreign = (one for one in variants if not (one.node_name or self.scheduler.handles(one.cls)))
+        return next((one.cls.spec.scheduler_name for one in foreign), None)
+
     @cached_property
     def daemon_sets(self) -> list[Workload]:
         return [workload for workload in self.workloads.values() if workload.kind.per_node]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from podplan._engine.state.pods import READY, TERMINATING, Desired, Pods
+from podplan._engine.state.pods import READY, SETTLED, TERMINATING, Desired, Pods
 from podplan._engine.state.state import State
 from podplan._engine.state.step import Step
 from podplan._engine.state.workload import PodVariant
@@ -48,7 +48,7 @@ class DaemonSetController(MemberController[DaemonSet]):
 
     def shortfall(self, state: State, pods: Pods, desired: Desired) -> int:
         by_hand = self.owner(desired).spec.update_strategy.type == "OnDelete"
-        done = {node for variant, _, node, _ in pods.each((READY,)) if by_hand or variant.revision is desired.newest}
+        done = {node for variant, _, node, _ in pods.each(SETTLED) if by_hand or variant.revision is desired.newest}
         return len(daemon_nodes(state, state.world.variants.new(desired.newest))[0].keys() - done)
 
     def most_pods(self, replicas: int, *, rolling: bool) -> int:

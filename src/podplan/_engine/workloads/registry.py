@@ -6,9 +6,9 @@ from podplan._engine.state.state import State
 from podplan._engine.state.workload import Workload
 from podplan._engine.workloads.bare_pod import BarePodController
 from podplan._engine.workloads.controller import WorkloadController
-from podplan._engine.workloads.cron_job import CronJobController
 from podplan._engine.workloads.daemon_set import DaemonSetController
 from podplan._engine.workloads.deployment import DeploymentController
+from podplan._engine.workloads.job import JobController
 from podplan._engine.workloads.replica_set import ReplicaSetController
 from podplan._engine.workloads.stateful_set import StatefulSetController
 from podplan._engine.workloads.unmodelled_owner import UnmodelledOwner, UnmodelledOwnerController
@@ -29,8 +29,8 @@ CONTROLLERS: dict[type[WorkloadObject], type[WorkloadController[Any]]] = {
     DaemonSet: DaemonSetController,
     ReplicaSet: ReplicaSetController,
     ReplicationController: ReplicaSetController,
-    Job: ReplicaSetController,
-    CronJob: CronJobController,
+    Job: JobController,
+    CronJob: JobController,
     Pod: BarePodController,
     UnmodelledOwner: UnmodelledOwnerController,
 }

@@ -3,7 +3,19 @@
 from collections.abc import Iterator, Sequence
 from random import Random
 
-from podplan._engine.state.pods import ACTIVE, DOOMED, NOWHERE, ON_NODE, READY, RUNNING, UNBOUND, Desired, Phase, Pods
+from podplan._engine.state.pods import (
+    ACTIVE,
+    DOOMED,
+    NOWHERE,
+    ON_NODE,
+    READY,
+    RUNNING,
+    SETTLED,
+    UNBOUND,
+    Desired,
+    Phase,
+    Pods,
+)
 from podplan._engine.state.state import State
 from podplan._engine.state.step import Option, Step
 from podplan._engine.state.workload import PodVariant, Revision, Workload
@@ -25,7 +37,7 @@ class ReplicaSetController(WorkloadController[Owner]):
                 yield Create(state.world.variants.new(revision), {NOWHERE: -excess})
 
     def shortfall(self, state: State, pods: Pods, desired: Desired) -> int:
-        return max(0, desired.replicas - pods.in_set((READY,), desired.newest))
+        return max(0, desired.replicas - pods.in_set(SETTLED, desired.newest))
 
     def still_to_create(self, state: State, pods: Pods, desired: Desired) -> Iterator[PodVariant]:
         for revision, size in zip(desired.revisions, desired.sizes, strict=True):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from podplan._engine.state.claims import delete_claim
-from podplan._engine.state.pods import NOWHERE, READY, TERMINATING, UNBOUND, Desired, Pods
+from podplan._engine.state.pods import NOWHERE, READY, SETTLED, TERMINATING, UNBOUND, Desired, Pods
 from podplan._engine.state.state import State
 from podplan._engine.state.step import Option, Step
 from podplan._engine.state.workload import PodVariant
@@ -76,7 +76,7 @@ class StatefulSetController(MemberController[StatefulSet]):
         done = {
             one.ordinal
             for one, phase in pods.groups
-            if phase == READY
+            if phase in SETTLED
             and (one.revision is desired.newest or by_hand or not gets_new_template(spec, one.ordinal))
         }
         return sum(ordinal not in done for ordinal in spec.ordinals.of(desired.replicas))

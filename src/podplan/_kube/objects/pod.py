@@ -152,12 +152,33 @@ class PodTemplateSpec(Part, frozen=True, kw_only=True):
     spec: PodSpec = PodSpec()
 
 
+class WaitingState(Part, frozen=True, kw_only=True):
+    reason: str = ""
+
+
+class ContainerState(Part, frozen=True, kw_only=True):
+    waiting: WaitingState | None = None
+    terminated: Present | None = None
+
+
+_WAITS_THAT_PASS = ("", "ContainerCreating", "PodInitializing")
+
+
 class ContainerStatus(Part, frozen=True, kw_only=True):
     """What a container holds, which differs from its spec while it is resized in place."""
 
     name: str = ""
     resources: ResourceRequirements | None = None
     allocated_resources: ResourceList = field(default_factory=dict)
+    ready: bool = False
+    state: ContainerState = ContainerState()
+    last_state: ContainerState = ContainerState()
+
+    @property
+    def is_failing(self) -> bool:
+        """Whether it cannot start, or has died and is not ready again."""
+        cannot_start = self.state.waiting is not None and self.state.waiting.reason not in _WAITS_THAT_PASS
+        return cannot_start or (not self.ready and self.last_state.terminated is not None)
 
 
 class PodStatus(Part, frozen=True, kw_only=True):
@@ -226,3 +247,8 @@ class Pod(WorkloadObject, frozen=True, kw_only=True):
     @property
     def is_ready(self) -> bool:
         return holds(self.status.conditions, "Ready")
+
+    @property
+    def is_crashing(self) -> bool:
+        statuses = (*self.status.container_statuses, *self.status.init_container_statuses)
+        return not self.is_ready and any(one.is_failing for one in statuses)

@@ -137,6 +137,7 @@ class ClaimRetentionPolicy(Part, frozen=True, kw_only=True):
 
 
 class StatefulSetSpec(ReplicaSetSpec, frozen=True, kw_only=True):
+    service_name: str | None = None
     pod_management_policy: str = "OrderedReady"
     update_strategy: StatefulSetStrategy = StatefulSetStrategy()
     volume_claim_templates: tuple[ClaimTemplate, ...] = ()
@@ -196,6 +197,7 @@ class JobSpec(Part, frozen=True, kw_only=True):
     completion_mode: str = "NonIndexed"
     suspend: bool = False
     manual_selector: bool = False
+    ttl_seconds_after_finished: int | None = None
     selector: LabelSelector | None = None
     template: PodTemplateSpec = PodTemplateSpec()
 
@@ -243,6 +245,7 @@ class CronJobSpec(Part, frozen=True, kw_only=True):
     schedule: str = ""
     concurrency_policy: str = "Allow"
     suspend: bool = False
+    successful_jobs_history_limit: int = 3
     job_template: JobTemplate = JobTemplate()
 
 

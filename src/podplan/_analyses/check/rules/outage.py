@@ -17,10 +17,9 @@ from podplan._engine.actors.actor import TAINTS_AND_NEW_NODES
 from podplan._engine.actors.scheduler import Bind
 from podplan._engine.budget import Budget
 from podplan._engine.search.exhaustive import End
-from podplan._engine.search.model import Choices
 from podplan._engine.state.pods import NOWHERE, RUNNING
 from podplan._engine.state.state import State
-from podplan._engine.state.step import Option
+from podplan._engine.state.step import Choices, Option
 from podplan._engine.state.workload import Revision
 from podplan._engine.status import is_stuck
 from podplan._kube.cluster.masks import EVERY_NODE

@@ -10,10 +10,10 @@ from podplan._analyses.check.question import Question
 from podplan._analyses.narration.causes import Cause, stuck_cause
 from podplan._analyses.rule import Rule
 from podplan._engine.actors.actor import TAINTS_AND_NEW_NODES
-from podplan._engine.actors.user import Apply, Spec
+from podplan._engine.actors.user import Apply, Request
 from podplan._engine.search.exhaustive import End
-from podplan._engine.search.model import Choices
 from podplan._engine.state.state import State
+from podplan._engine.state.step import Choices
 from podplan._engine.workloads.registry import shortfall, wanted_pods
 from podplan._kube.objects.pod import Pod
 from podplan._wording import counted
@@ -78,7 +78,7 @@ class Unschedulable(Question):
         owner = self.workload.owner
         if not owner.recurs:
             return None
-        return Apply(f"run {owner.name}", (Spec(owner, self.latest, self.workload.replicas, "run"),))
+        return Apply(f"run {owner.name}", (Request(owner, self.latest, self.workload.replicas, "run"),))
 
     @cached_property
     def _deployed_at(self) -> int:

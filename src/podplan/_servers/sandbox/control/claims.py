@@ -2,7 +2,7 @@
 
 from podplan._kube.cluster.masks import members
 from podplan._kube.cluster.storage import ClaimBinding, Storage
-from podplan._kube.objects.labels import BIND_COMPLETED, SELECTED_NODE
+from podplan._kube.objects.labels import BIND_COMPLETED, PROVISIONED_BY, SELECTED_NODE
 from podplan._kube.objects.storage import PersistentVolumeClaim, StorageClass
 from podplan._kube.scheduling.volumes import Topology, new_disk_topology, provisioning_nodes, suitable_volumes
 from podplan._servers.fields import annotations_of, is_deleted, name_of, namespace_of, status_of, uid_of

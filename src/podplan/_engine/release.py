@@ -1,0 +1,58 @@
+"""In what order manifests are deployed: one by one as they are written, or as `kubectl apply` and Helm do it."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from podplan._engine.actors.user import Action, Apply, Request
+from podplan._engine.state.workload import Workload
+from podplan._kube.hooks import hook_of
+from podplan._kube.objects.pod import PodTemplateSpec
+from podplan._kube.objects.quantity import amounts
+
+
+class Release:
+    def __init__(self, requests: Sequence[Request], *, is_upgrade: bool) -> None:
+        """With `is_upgrade`, the release runs already, so Helm runs the hooks of an upgrade and not of an install."""
+        hooks = {one: hook for one in requests if one.workload.kind.finishes and (hook := hook_of(one.owner))}
+        in_turn = sorted(hooks, key=lambda one: (hooks[one].weight, one.owner.name))
+        event = "upgrade" if is_upgrade else "install"
+        self._before = [one for one in in_turn if f"pre-{event}" in hooks[one].events]
+        self._main = [one for one in requests if one not in hooks]
+        self._after = [one for one in in_turn if f"post-{event}" in hooks[one].events]
+        self.requests = [*self._before, *self._main, *self._after]
+        self.upgrade_hooks = [one for one in in_turn if hooks[one].events & {"pre-upgrade", "post-upgrade"}]
+        """They run again with every later upgrade."""
+        for earlier, later in pairwise(dict.fromkeys(one.workload for one in self._after)):
+            later.previous_hook = earlier
+
+    def in_order(self, stage: str) -> list[Action]:
+        """Each workload settles before the next is applied."""
+        return [Apply(stage, (one,)) for one in self.requests]
+
+    def together(self, stage: str) -> list[Action]:
+        """Only hooks are waited for, and a second version of a workload waits for the first."""
+        waves: list[dict[Workload, Request]] = []
+        for request in self._main:
+            wave = next((wave for wave in waves if request.workload not in wave), None)
+            if wave is None:
+                waves.append(wave := {})
+            wave[request.workload] = request
+        batches = [tuple(wave.values()) for wave in waves] or [()]
+        batches[-1] += tuple(self._after)
+        batches[:0] = [(one,) for one in self._before]
+        return [Apply(stage, batch, rolls_for_sure=False) for batch in batches if batch]
+
+
+def may_be_same_template(old: PodTemplateSpec, new: PodTemplateSpec) -> bool:
+    """False only if they differ in a way that no server's defaults or spelling of amounts explains."""
+
+    def traits(template: PodTemplateSpec) -> tuple[object, ...]:
+        spec = template.spec
+        containers = [
+            (one.name, one.image, amounts(one.resources.requests), amounts(one.resources.limits))
+            for one in (*spec.init_containers, *spec.containers)
+        ]
+        rules = spec.affinity, spec.topology_spread_constraints, spec.node_selector, spec.tolerations
+        return template.metadata.labels, containers, rules, spec.priority_class_name
+
+    return traits(old) == traits(new)
