@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from podplan._analyses.check.check_context import Trial
 from podplan._analyses.check.question import Question
+from podplan._engine.actors.registry import has_only_known_actors
 from podplan._engine.actors.scheduler import Scores
 from podplan._engine.budget import Budget, OutOfBudget
 from podplan._engine.reductions import relations as ways
@@ -35,7 +36,7 @@ class Searches:
     def __init__(self, question: Question, *, reduced: bool = True) -> None:
         self._question = question
         self._context = question.context
-        self._reduced = reduced and can_be_reduced(question.world)
+        self._reduced = reduced and has_only_known_actors(question.world)
 
     @cached_property
     def exact(self) -> View:

@@ -50,7 +50,7 @@ def _about_workloads(setup: Setup) -> Iterator[str]:
     ):
         yield "A workload is judged at every size that its autoscaler allows, while the others keep their size."
     if setup.left_out_hooks:
-        yield f"Helm runs {listed(one.id for one in setup.left_out_hooks)} in no install or upgrade, so they are left out."
+        yield f"Helm runs {listed(one.id for one in setup.left_out_hooks)} in no install or upgrade."
     yield from (sentence for actor in ACTORS for sentence in actor.assumptions(setup.world))
 
 

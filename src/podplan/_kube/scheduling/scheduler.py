@@ -133,10 +133,14 @@ class Scheduler:
         """One of the choices from `preemptions`, made at random as kube-scheduler makes it."""
         return self._preemptor(cls, pinned, nominated).one(rng)
 
+    def preempts(self, cls: PodClass) -> bool:
+        """Whether the pod's profile has preemption switched on."""
+        return "DefaultPreemption" in self._profile(cls).post_filters
+
     def keeps_nomination(self, cls: PodClass, pinned: int | None, nominated: int) -> bool:
         """Whether a pod that no node takes, and that preempts nothing now, goes on waiting for its nominated node."""
         preemptor = self._preemptor(cls, pinned, nominated)
-        return "DefaultPreemption" not in self._profile(cls).post_filters or preemptor.ineligibility() is not None
+        return not self.preempts(cls) or preemptor.ineligibility() is not None
 
     def volume_bindings(self, cls: PodClass, node: int) -> list[Bindings]:
         """The alternative volume bindings if the pod is placed on this feasible node."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from podplan._analyses.check.check_context import CheckContext
 from podplan._engine.actors.user import Drain, TakeDown
-from podplan._engine.state.pods import ACTIVE, BOUND, TERMINATING, UNBOUND
+from podplan._engine.state.pods import ACTIVE, BOUND, CRASHING, NO_PODS, TERMINATING, UNBOUND
 from podplan._engine.state.state import State
 from podplan._engine.state.workload import Workload
 from podplan._engine.state.world import World
@@ -38,6 +38,17 @@ class Bounds:
             placed = mask_of(world.base[workload].by_node(BOUND)) if workload in world.base else 0
             self._reach[workload] = placed | union(scheduler.eligible(variant.cls) for variant in variants)
         return self._reach[workload]
+
+    def is_transient(self, workload: Workload) -> bool:
+        """Whether each of its pods that is placed also finishes, so that none is on a node at rest."""
+        if not workload.kind.finishes:
+            return False
+        world = self.state.world
+        is_held = any(
+            phase == CRASHING or self.state.is_down(node)
+            for _, phase, node, _ in world.base.get(workload, NO_PODS).each(BOUND)
+        )
+        return not (is_held or any(one.cls.claims or one.node_name for one in world.variants.of(workload)))
 
     def most_in_a_domain(self, workload: Workload, key: str) -> int | None:
         """What its own hard spread lets a workload have, if it starts from nothing and has one revision."""

@@ -162,7 +162,8 @@ def _threat(proofs: ProofContext, bounds: Bounds, workload: Workload, pods: int)
         for variant in bounds.state.world.variants.of(workload)
         if may_preempt(bounds.state, variant)
         and (
-            variant.cls.claims or not Room(proofs.context.relations, bounds, variant).is_certain(2 * pods - 1, times=2)
+            variant.cls.claims
+            or not Room(proofs.context.relations, bounds, variant).always_has_a_node(2 * pods - 1, at_rest=False)
         )
     )
     return max(risky, default=None)
@@ -227,7 +228,7 @@ def _finds_a_live_node(
         return False
     room = Room(proofs.context.relations, bounds, variant)
     drained = 0 if state.draining is None else 1 << state.draining
-    return all(room.is_certain(siblings, within=reach & ~drained) for reach in reaches)
+    return all(room.always_has_a_node(siblings, within=reach & ~drained) for reach in reaches)
 
 
 def _can_expire(bounds: Bounds, variant: PodVariant) -> bool:

@@ -1,11 +1,12 @@
 """Shows that a pod always finds a node: the pods that can move are too few to shut it out of them all."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from podplan._analyses.check.proofs.bounds import Bounds
 from podplan._analyses.check.proofs.rivals import Contest, Rival
+from podplan._engine.actors.scheduler import may_preempt
 from podplan._engine.reductions import relations as ways
 from podplan._engine.reductions.headroom import free_room
 from podplan._engine.reductions.relations import Relations
@@ -16,7 +17,9 @@ from podplan._kube.cluster.nodes import Domains
 from podplan._kube.cluster.pod_class import PodClass, Spread
 
 
-class _Floaters(NamedTuple):
+class Floaters(NamedTuple):
+    """The floating pods of one workload, as they bear on the pod."""
+
     workload: Workload
     rival: Rival
     classes: list[PodClass]
@@ -25,7 +28,10 @@ class _Floaters(NamedTuple):
 
 
 class Room:
-    def __init__(self, relations: Relations, bounds: Bounds, variant: PodVariant) -> None:
+    def __init__(
+        self, relations: Relations, bounds: Bounds, variant: PodVariant, ignoring: Collection[Spread] = ()
+    ) -> None:
+        """`ignoring` has the spread constraints that are known not to stand in the pod's way."""
         self._relations, self._bounds, self._variant = relations, bounds, variant
         self._world = bounds.state.world
         self.cls = variant.cls
@@ -35,6 +41,7 @@ class Room:
         """Those that the fixed pods leave open, whatever the spread."""
         for spread in self.hard_spread:
             self.nodes &= self.domains(spread.topology_key).labelled
+        self.hard_spread = [spread for spread in self.hard_spread if spread not in ignoring]
         self.requests = {name: amount for name, amount in self.cls.requests.items() if amount} | {"pods": 1}
         self.spare = {
             name: [free - amount for free in free_room(bounds.state, name)] for name, amount in self.requests.items()
@@ -50,23 +57,38 @@ class Room:
         domains = self.domains(spread.topology_key)
         return {domains.with_value(value): count for value, count in self._fixed[spread.path].items()}
 
-    def is_certain(self, siblings: int, *, times: int = 1, within: Mask = EVERY_NODE) -> bool:
-        """`siblings` of its own workload float. With `times`, each other floating pod is there that often."""
+    def floaters(self, siblings: int, *, at_rest: bool = True, within: Mask = EVERY_NODE) -> list[Floaters]:
+        """The floating pods that can stand in the pod's way, with `siblings` of its own workload among them.
+
+        At rest, Jobs have finished and the pod has preempted what it can. At any other moment, each floating pod may
+        also have a predecessor that is still terminating.
+        """
+        bounds, nodes, own = self._bounds, self.nodes & within, self._variant.workload
+        preempts = at_rest and may_preempt(bounds.state, self._variant) and self._world.scheduler.preempts(self.cls)
+        found = []
+        for workload, pods in {**bounds.floating, own: siblings}.items():
+            if at_rest and bounds.is_transient(workload):
+                continue
+            one = self._floaters(workload, pods * (1 if at_rest or workload is own else 2))
+            is_near = bounds.reach(workload) & nodes
+            gives_way = preempts and all(other.priority < self.cls.priority for other in one.classes)
+            if (is_near and not gives_way) or one.wide_keys or self.is_counted_by_spread(one):
+                found.append(one)
+        return found
+
+    def always_has_a_node(self, siblings: int, *, at_rest: bool = True, within: Mask = EVERY_NODE) -> bool:
+        """Whether counting shows that the floating pods leave the pod a node, however they are placed."""
         cluster, cls = self._world.cluster, self.cls
         if any(term.hard and not term.anti and cluster.selects(term, cls) for term in cls.terms):
             return False  # The first pod decides where the others must go.
         if any(not spread.path for spread in self.hard_spread):
             return False
-        counts = {workload: pods * times for workload, pods in self._bounds.floating.items()}
-        counts[self._variant.workload] = siblings
         floaters, spare, nodes = [], dict(self.spare), self.nodes & within
-        for workload, pods in counts.items():
-            one = self._floaters(workload, pods)
-            if not (self._bounds.reach(workload) & nodes or one.wide_keys or self._is_counted(one)):
-                continue
+        for one in self.floaters(siblings, at_rest=at_rest, within=within):
+            workload, pods = one.workload, one.rival.pods
             if not workload.kind.per_node:
                 floaters.append(one)
-            elif (pods and one.rival.closes) or one.wide_keys or self._is_counted(one):
+            elif (pods and one.rival.closes) or one.wide_keys or self.is_counted_by_spread(one):
                 return False
             else:
                 spare = {
@@ -83,7 +105,7 @@ class Room:
             return not contest.could_fill_any(wanted, [one.rival for one in floaters])
         return any(self._holds(contest, nodes, floaters, spread) for spread in (None, *self.hard_spread))
 
-    def _holds(self, contest: Contest, nodes: Mask, floaters: list[_Floaters], levelled: Spread | None) -> bool:
+    def _holds(self, contest: Contest, nodes: Mask, floaters: list[Floaters], levelled: Spread | None) -> bool:
         """The emptiest domain of `levelled` always passes that constraint. Any other only closes domains."""
         closers: Counter[str] = Counter()
         rivals = [one.rival for one in floaters]
@@ -115,7 +137,7 @@ class Room:
         return sum(not contest.could_fill(nodes & domain, rivals) for domain in self.domains(key).masks) > closed
 
     def _emptiest(
-        self, spread: Spread, floaters: list[_Floaters], rivals: list[Rival]
+        self, spread: Spread, floaters: list[Floaters], rivals: list[Rival]
     ) -> Iterator[tuple[Mask, list[Rival]]]:
         """Each domain that can be the emptiest, with the rivals that it can then hold."""
         counts, key = self.fixed_counts(spread), spread.topology_key
@@ -129,7 +151,7 @@ class Room:
         wholly = [all(map(spread.counts, one.classes)) for one in floaters]
         for position, one in enumerate(floaters):
             cap = None if one.workload is self._variant.workload else self._bounds.most_in_a_domain(one.workload, key)
-            if cap is not None and one.rival.pods == self._bounds.floating[one.workload]:
+            if cap is not None and one.rival.pods == self._bounds.floating.get(one.workload):
                 rivals[position] = rivals[position]._replace(pods=cap)
         for domain, count in counts.items():
             if count <= level:
@@ -142,7 +164,7 @@ class Room:
                     [rival._replace(pods=min(rival.pods, most)) for rival, most in zip(rivals, limits, strict=True)],
                 )
 
-    def _floaters(self, workload: Workload, pods: int) -> _Floaters:
+    def _floaters(self, workload: Workload, pods: int) -> Floaters:
         cluster, cls = self._world.cluster, self.cls
         classes = [variant.cls for variant in self._world.variants.of(workload)]
         requests = self._world.variants.largest_requests(workload)
@@ -157,9 +179,9 @@ class Room:
                         t.topology_key for t in holder.terms if t.hard and t.anti and cluster.selects(t, target)
                     )
         wide = {key for key in keys if not self._is_per_node(key)}
-        return _Floaters(workload, Rival(pods, requests, float(closes or keys != wide)), classes, wide)
+        return Floaters(workload, Rival(pods, requests, float(closes or keys != wide)), classes, wide)
 
-    def _is_counted(self, floaters: _Floaters) -> bool:
+    def is_counted_by_spread(self, floaters: Floaters) -> bool:
         return any(spread.counts(cls) for spread in self.hard_spread for cls in floaters.classes)
 
     def _is_per_node(self, key: str) -> bool:

@@ -1,0 +1,42 @@
+"""Whether the floating pods can be packed so that a pod has no node: a proof that they cannot, or a state where they are."""
+
+from typing import NamedTuple
+
+from podplan._analyses.check.proofs.bounds import Bounds
+from podplan._analyses.check.proofs.room import Room
+from podplan._engine.reductions.relations import Relations
+from podplan._engine.state.state import State
+from podplan._engine.state.workload import PodVariant
+from podplan._kube.cluster.masks import EVERY_NODE, Mask
+from podplan._kube.cluster.pod_class import Spread
+
+
+class Squeeze(NamedTuple):
+    """The question: can this pod be left without a node?"""
+
+    relations: Relations
+    bounds: Bounds
+    variant: PodVariant
+    siblings: range
+    """How many other pods of its own workload are bound. A proof need only mind the most."""
+    within: Mask = EVERY_NODE
+    """The nodes that its disks, and any drain, leave to it."""
+    ignoring: tuple[Spread, ...] = ()
+    at_rest: bool = True
+
+    def room(self) -> Room:
+        return Room(self.relations, self.bounds, self.variant, self.ignoring)
+
+    def is_refuted_by_counting(self) -> bool:
+        return self.room().always_has_a_node(self.siblings[-1], at_rest=self.at_rest, within=self.within)
+
+
+class Packing(NamedTuple):
+    is_impossible: bool = False
+    state: State | None = None
+    """A state that the hard rules allow, in which the scheduler finds no node for the pod, which is Pending."""
+
+
+def pack(squeeze: Squeeze) -> Packing:
+    """For a question that counting leaves open. It may stay open, and then the answer has neither part."""
+    return Packing()
