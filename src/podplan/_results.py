@@ -121,6 +121,8 @@ class Result(Record, frozen=True, kw_only=True):
     runs: int | None = None
     """For `unguarded` that is not `exhaustive`, how many runs were tried."""
     evidence: tuple[Evidence, ...] = ()
+    replay: tuple[str, ...] = ()
+    """The arguments with which `podplan simulate`, on the same input, finds the run of `trace` among its outcomes."""
     start: Picture | None = None
     """Where the pods are before the first step of `trace`."""
     trace: tuple[TraceStep, ...] = ()

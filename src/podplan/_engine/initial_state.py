@@ -84,7 +84,8 @@ class InitialState:
     def start_daemons(self, policies: Policies, updated: Collection[Workload]) -> None:
         """Places the pods of the cluster's own DaemonSets, which are there first, if that can go only one way."""
         world = self.world
-        start, placed = State(world, policies), []
+        start = State(world, policies)
+        placed: list[tuple[PodVariant, int]] = []
         trial = start.copy()
         for workload, pods in world.base.items():
             if not (workload.kind.per_node and pods.desired) or pods.groups or workload in updated:

@@ -24,7 +24,7 @@ OTHER_VALUES = {
     "changed": lambda variant: {},
     "nodes": lambda variant: {0: None},
     "position": lambda variant: 7,
-    "queued": lambda variant: object(),
+    "has_preempted": lambda variant: True,
     "choosing": lambda variant: variant.revision,
     "draining": lambda variant: 0,
     "notes": lambda variant: {NodeUpgrader: Upgrade(frozenset([0]), {})},

@@ -1,20 +1,20 @@
 """`check`: every rule, for every workload."""
 
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from podplan._analyses.check.blind_spots import without_blind_spots
 from podplan._analyses.check.check_context import CheckContext
-from podplan._analyses.check.decide import Answer
+from podplan._analyses.check.decide import Answer, sample_together
 from podplan._analyses.check.findings import result_of
 from podplan._analyses.check.larger_clusters import LargerClusters
 from podplan._analyses.check.premises import with_premises
 from podplan._analyses.check.proofs.bounds import ProofContext
 from podplan._analyses.check.rules import QUESTIONS
 from podplan._analyses.check.workers import each_result
-from podplan._analyses.check.workload import questions_for, results_for
+from podplan._analyses.check.workload import WorkloadCheck, questions_for
 from podplan._analyses.growth import grown
 from podplan._analyses.names import NotFound, workload_id
 from podplan._analyses.narration import caveats
@@ -119,14 +119,19 @@ class _Check:
     def _is_out_of_time(self) -> bool:
         return self._deadline is not None and time.monotonic() > self._deadline
 
-    def _decide(self, work: int, number: int) -> list[Result]:
-        workload, loaded = self._workloads[number], self._loaded
-        results = results_for(self._proofs, workload, self._options.only, work)
-        if self._larger:
-            results = [self._larger.weighed(one) for one in results]
-        results = [with_premises(one, QUESTIONS[one.rule](self._proofs, workload)) for one in results]
-        variants = self._context.world.variants.of(workload)
-        return [without_blind_spots(result, variants, loaded.unreadable_kinds) for result in results]
+    def _decide(self, work: int, numbers: Sequence[int]) -> Iterator[tuple[int, list[Result]]]:
+        """The workloads of one batch take their sampled runs together."""
+        checks = [WorkloadCheck(self._proofs, self._workloads[one], self._options.only, work) for one in numbers]
+        sample_together([one.deploying for one in checks if one.deploying])
+        sample_together([decision for one in checks for decision in one.decisions if decision is not one.deploying])
+        for number, check in zip(numbers, checks, strict=True):
+            yield number, [self._weighed(result, self._workloads[number]) for result in check.results()]
+
+    def _weighed(self, result: Result, workload: Workload) -> Result:
+        """The result, weakened where it rests on something that podplan assumed or could not see."""
+        result = self._larger.weighed(result) if self._larger else result
+        result = with_premises(result, QUESTIONS[result.rule](self._proofs, workload))
+        return without_blind_spots(result, self._context.world.variants.of(workload), self._loaded.unreadable_kinds)
 
     def _never_deployed(self, found: dict[int, list[Result]]) -> Iterator[NotChecked]:
         """With `--only`, nothing else would say why these workloads have no result."""
@@ -141,7 +146,9 @@ class _Check:
     def _deployed(self) -> Picture | None:
         context = self._context
         try:
-            return picture(context.run(0).state, self._workloads) if len(context.world.nodes) <= LARGEST_MAP else None
+            return (
+                picture(context.deploy(0).state, self._workloads) if len(context.world.nodes) <= LARGEST_MAP else None
+            )
         except OutOfBudget:
             return None
 

@@ -1,14 +1,18 @@
 """What the questions about one input share: the world, the actions to rehearse, and the sampled runs."""
 
 from collections import Counter
+from collections.abc import Hashable
+from dataclasses import replace
 from functools import cached_property
+from random import Random
 
+from podplan._engine.actors.meanwhile import Meanwhile
 from podplan._engine.actors.registry import victims
-from podplan._engine.actors.user import Action, Apply, Drain, TakeDown
+from podplan._engine.actors.user import DEPLOY, Action, Drain, Restart, Scale, TakeDown
 from podplan._engine.budget import Budget
 from podplan._engine.reductions.relations import Relations
 from podplan._engine.search.exhaustive import End
-from podplan._engine.search.seeded_run import SeededRun
+from podplan._engine.search.seeded_run import SeededRun, Steering
 from podplan._engine.setup import Setup
 from podplan._engine.state.state import State
 from podplan._engine.state.workload import Workload
@@ -16,6 +20,11 @@ from podplan._wording import zone_title
 
 Trial = Action | None
 """What is done after deploying. None is nothing."""
+
+IN_ORDER_RUNS = 3
+"""The first few sampled runs deploy in input order, and have no further history."""
+_MANY_WORKLOADS = 16
+_STEERED_EVERY = 4
 
 
 class CheckContext:
@@ -26,30 +35,37 @@ class CheckContext:
         self.world = setup.world
         self.deadline = deadline
         self.restarts = {
-            workload: Apply(f"restart {workload.name}", (setup.restart(workload),))
+            workload: Restart(f"restart {workload.name}", setup.restart(workload))
             for workload in setup.named
             if workload.kind.rolls
         }
-        self.restarts_after_updates = True
-        """`fix` turns it off to ask whether one edit can be applied, whatever later rollouts do."""
+        self.judges_later_life = True
+        """`fix` turns it off to ask only whether one edit can be applied, whatever comes after it."""
+        self.job_runs = {one.workload: Scale(f"run {one.workload.name}", one) for one in setup.later_runs}
+        """The next run of each CronJob, and of each hook of an upgrade."""
         self.start = setup.start()
         self.script = setup.script()
+        """The deploy by which `always` is judged."""
+        self.any_order = setup.release.together(DEPLOY)
         self.relations = Relations(self.world)
         self.applied = Counter(spec.workload for spec in setup.specs)
-        self.tractable: dict[int, bool] = {}
-        """By allowance, whether every way to deploy can be gone through."""
-        self._seed = seed
-        self._runs: dict[tuple[int, Trial, Workload | None], End[State]] = {}
+        self.order_matters = len(self.script) > len(self.any_order) or any(one.may_be_unchanged for one in setup.specs)
+        """Whether a deploy in any order has runs that the one in input order has not."""
+        self.is_large = len(self.world.workloads) > _MANY_WORKLOADS
+        """If so, no question can afford runs of its own in which other workloads move."""
+        self.seed = seed
+        self._deploys: dict[int, End[State]] = {}
+        self._runs: dict[Hashable, tuple[End[State], End[State]]] = {}
         self._drains: dict[int, Drain] = {}
 
     @cached_property
     def movers(self) -> dict[Workload, None]:
-        """The workloads of which a pod may be placed while deploying."""
+        """The workloads of which a pod may be placed while deploying, or at any time after that."""
         world = self.world
         tainted = (workload for node in world.evicting_nodes for workload in world.base_tenants.get(node, ()))
         evicted = (workload for workload in tainted if any(victims(self.start, workload)))
         return dict.fromkeys(
-            (*self.applied, *self.start.active, *evicted, *(world.daemon_sets if world.spares else ()))
+            (*self.applied, *self.start.active, *evicted, *self.job_runs, *(world.daemon_sets if world.spares else ()))
         )
 
     @cached_property
@@ -64,9 +80,6 @@ class CheckContext:
     def budget(self, work: float) -> Budget:
         return Budget(work, self.deadline, self._allowance)
 
-    def scaling(self, workload: Workload, replicas: int) -> Apply:
-        return Apply(f"scale {workload.name} {replicas}", (self.setup.scale(workload, replicas),))
-
     def drain(self, node: int) -> Drain:
         return self._drains.setdefault(node, Drain(f"drain {self.world.nodes[node].name}", node))
 
@@ -77,20 +90,46 @@ class CheckContext:
         outdated = desired is not None and any(variant.revision is not desired.newest for variant, _ in groups)
         return workload.kind.rolls and (workload in self.setup.updated or (outdated and workload in self.start.active))
 
-    def run(self, number: int, trial: Trial = None, last: Workload | None = None) -> End[State]:
-        """The sampled run of that number. It is the same whichever question asks first. Raises OutOfBudget."""
-        key = (number, trial, last)
-        if key not in self._runs:
-            seed = f"{self._seed} {number} {trial and trial.stage}"
-            run = SeededRun(seed, self.budget(float("inf")), last=last)
-            if trial is None:
-                self._runs[key] = run.finish(self.start.copy(), self.script)
+    def deploy(self, number: int) -> End[State]:
+        """The sampled deploy of that number, which all questions share. Raises OutOfBudget."""
+        if number not in self._deploys:
+            script = self.script if number < IN_ORDER_RUNS else self.any_order
+            if script or self.start.active or not number:
+                rng = Random(f"{self.seed} jobs {number}")
+                if script and self.job_runs and number >= IN_ORDER_RUNS and rng.random() < 0.5:
+                    meanwhile = Meanwhile((rng.choice(list(self.job_runs.values())),))
+                    script = [*script[:-1], replace(script[-1], meanwhile=meanwhile)]
+                run = SeededRun(f"{self.seed} {number} None", self.budget(float("inf")), self.held_back(number))
+                self._deploys[number] = run.finish(self.start.copy(), script)
             else:
-                state = self.run(number).state.copy()
-                trial.start(state, None)
-                self._runs[key] = run.finish(state)
-        return self._runs[key]
+                self._deploys[number] = End(self.deploy(0).state)
+        return self._deploys[number]
 
-    def forget_own_runs(self) -> None:
-        """Drops the runs that concern a single workload."""
-        self._runs = {key: end for key, end in self._runs.items() if not (isinstance(key[1], Apply) or key[2])}
+    def held_back(self, number: int) -> Steering:
+        """Every few runs, each workload in turn comes up after all the others, or before them."""
+        turn, rest = divmod(number, _STEERED_EVERY)
+        if rest != _STEERED_EVERY - 1:
+            return Steering()
+        workloads = list(self.setup.named)
+        stride = _STEERED_EVERY if self.is_large else max(1, len(workloads))
+        chosen = dict.fromkeys(workloads[turn % stride :: stride])
+        return Steering(last={one: None for one in workloads if one not in chosen} if turn // stride % 2 else chosen)
+
+    def after(self, before: End[State], trial: Trial, number: int, steering: Steering | None = None) -> End[State]:
+        """A sampled run of the trial. Without steering of its own, all questions share it. Raises OutOfBudget."""
+        if trial is None:
+            return before
+        key = (id(before), trial)
+        if steering is None and key in self._runs:
+            return self._runs[key][1]
+        state = before.state.copy()
+        trial.start(state, None)
+        seed = f"{self.seed} {number} {trial.stage} {before.state.event.depth}"
+        end = SeededRun(seed, self.budget(float("inf")), steering or self.held_back(number)).finish(state)
+        if steering is None:
+            self._runs[key] = before, end  # Keeping `before` keeps its id from being used again.
+        return end
+
+    def forget_runs(self) -> None:
+        """Frees the runs that came after a deploy. Asking again gives the same ones."""
+        self._runs.clear()

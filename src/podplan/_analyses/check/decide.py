@@ -1,20 +1,28 @@
 """From a question to its verdict, by the cheapest means that is sound."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cached_property
+from itertools import count
 from typing import Literal, NamedTuple, TypeVar
 
+from podplan._analyses.check.check_context import IN_ORDER_RUNS
 from podplan._analyses.check.question import Question
-from podplan._analyses.check.sampled_runs import FEW, MANY, SampledRuns
+from podplan._analyses.check.sampled_runs import FIRST_HISTORIES, SampledRuns
 from podplan._analyses.check.searches import Failure, Searches
 from podplan._engine.budget import Budget, OutOfBudget
 from podplan._engine.reductions.view import View
-from podplan._results import Verdict
+from podplan._engine.state.state import State
+from podplan._results import Level, Verdict
 
 T = TypeVar("T")
-_SHORT_TRY = 0.05
-_MANY_NODES_OR_PODS = 10
+
+RUNS_FOR_UNGUARDED: dict[Level, int] = {"error": 100, "warning": 30}
+_RUNS_FOR_LIKELIHOOD = 24
+_EVENTS_FOR_LIKELIHOOD = 2_000
+_MOST_EVENTS = 120_000
+"""A question's sampled runs stop here, even if they are too few to make it `unguarded`."""
+_SMALL_SEARCH, _HOPELESS_SEARCH = 30, 400
 _CUT_SHORT: Literal["cut short"] = "cut short"
 
 
@@ -22,107 +30,145 @@ class Answer(NamedTuple):
     verdict: Verdict
     failure: Failure | None = None
     likelihood: float | None = None
+    bad_state: State | None = None
+    """For `unguarded`, a state that the hard rules allow, and in which the rule fails."""
+    runs: int | None = None
+    """For `unguarded`, how many runs were tried, or None if all were."""
     covered: str = ""
-    """For `unknown`, what is known."""
+    """For `unknown`, what is known and what would settle it."""
 
 
-def decide(question: Question, work: int, *, briefly: bool = False) -> Answer:
-    """`work` is the allowance of the exact search. With `briefly`, a failure is `possible` with no more ado."""
-    decision = _Decision(question, work, briefly)
-    try:
-        return decision.answer()
-    except OutOfBudget:
-        return decision.so_far()
+def sample_together(decisions: Sequence["Judgement"]) -> None:
+    """Takes the runs that the decisions need, a deploy at a time. Going from one deploy to another is costly."""
+    with suppress(OutOfBudget):
+        for number in count():
+            if not (decisions := [one for one in decisions if one.needs_run(number)]):
+                return
+            for decision in decisions:
+                decision.samples.extend(number + 1)
+            decisions[0].question.context.forget_runs()
 
 
-def is_certain(question: Question, work: int) -> bool:
-    """Whether a question whose sampled runs all fail gets the verdict `always`."""
-    return _Decision(question, work, briefly=True).always_fails()
-
-
-class _Decision:
-    def __init__(self, question: Question, work: int, briefly: bool) -> None:
+class Judgement:
+    def __init__(self, question: Question, work: int, *, briefly: bool = False) -> None:
+        """`work` is the allowance of a search. With `briefly`, a failure is `possible` with no more ado."""
+        self.question = question
+        self.samples = SampledRuns(question)
         self._briefly = briefly
-        self._question = question
         self._work = work
-        self._samples = SampledRuns(question)
         self._searches = Searches(question)
-        self._rules_allow_it = False
+        self._bad_state: State | None = None
 
     def answer(self) -> Answer:
-        question, samples, searches = self._question, self._samples, self._searches
-        self._budget(1).spend(0)
-        if question.is_excluded():
-            return Answer("never")
-        samples.extend(FEW)
+        try:
+            self._budget(1).spend(0)
+            while self.needs_run(self.samples.taken):
+                self.samples.extend(self.samples.taken + 1)
+            return self._with_failures() if self.samples.failures else self._without_failures()
+        except OutOfBudget:
+            return self._so_far()
+
+    def needs_run(self, number: int) -> bool:
+        samples = self.samples
+        if self.is_excluded:
+            return False
+        if number < IN_ORDER_RUNS:
+            return not (samples.failures and (self._briefly or samples.events > _EVENTS_FOR_LIKELIHOOD))
         if samples.failures:
-            return self._seen()
-        if searches.alone and self._failure(searches.alone, 0.25) is None:
-            return Answer("never")
-        loosely = self._failure(searches.loose, 0.5)
-        if loosely is None:
-            return Answer("never")
-        self._rules_allow_it = loosely != _CUT_SHORT
-        # A search is the better proof, but has little chance among many nodes or pods.
-        is_large = max(len(question.world.nodes), question.workload.replicas) >= _MANY_NODES_OR_PODS
-        if is_large and self._is_prevented():
-            return Answer("unguarded")
-        if searches.slack and self._failure(searches.slack, 0.5) is None:
-            return Answer("unguarded")
-        samples.extend(MANY)
-        if samples.failures:
-            return self._seen()
-        found = (question.disturbs and samples.hold_back()) or self._failure(searches.exact, 1)
-        if isinstance(found, Failure):
-            return Answer("possible", self._shortened(found), 0.0)
-        return Answer("unguarded") if found is None or (not is_large and self._is_prevented()) else self.so_far()
-
-    def _is_prevented(self) -> bool:
-        return self._within(1, self._question.is_prevented) is True
-
-    def so_far(self) -> Answer:
-        samples = self._samples
-        if samples.failures:
-            return Answer("possible", samples.worst(), len(samples.failures) / samples.deployed)
-        covered = f"None of {samples.deployed} sampled runs fails" if samples.deployed else "No run was tried"
-        return Answer("unknown", covered=covered + (", but the hard rules allow it" if self._rules_allow_it else ""))
-
-    def _seen(self) -> Answer:
-        samples = self._samples
-        if self._briefly:
-            return self.so_far()
-        if len(samples.failures) == samples.deployed and self.always_fails():
-            return Answer("always", self._shortened(samples.worst()), 1.0)
-        samples.extend(MANY)
-        answer = self.so_far()
-        return answer._replace(failure=self._shortened(samples.worst()))
-
-    def always_fails(self) -> bool:
-        searches = self._searches
-        if self._question.is_certain():
+            is_cheap = number < _RUNS_FOR_LIKELIHOOD and samples.events < _EVENTS_FOR_LIKELIHOOD
+            return is_cheap and not (self._briefly or self.always_fails)
+        if number < FIRST_HISTORIES:
             return True
-        views = [view for view in (searches.slack, searches.exact) if view]
-        return any(self._within(self._share(view, 0.2), partial(searches.always_fails, view)) is True for view in views)
+        needed = RUNS_FOR_UNGUARDED[self.question.rule.level]
+        has_chance = samples.events < _MOST_EVENTS and number < 3 * needed and (samples.tried or number < needed)
+        return not self._is_proved and samples.tried < needed and bool(has_chance)
+
+    @cached_property
+    def is_excluded(self) -> bool:
+        return self.question.is_excluded()
+
+    @cached_property
+    def always_fails(self) -> bool:
+        if len(self.samples.failures) < self.samples.tried:
+            return False
+        if self.samples.failures and self.question.is_certain():
+            return True
+        views = [view for view in (self._searches.slack, self._searches.exact) if view]
+        return any(self._within(view, 0.2, self._searches.always_fails) is True for view in views)
+
+    @cached_property
+    def _is_proved(self) -> bool:
+        """Whether the solver or a search shows that the hard rules exclude it. Either may find a bad state instead."""
+        question, searches = self.question, self._searches
+        packing = question.solve()
+        if packing.is_impossible:
+            return True
+        if question.guides() and (state := self.samples.bad_state(searches.related)):
+            self._bad_state = state
+            return False
+        self._bad_state = packing.state
+        for view in filter(None, (searches.alone, searches.loose)):
+            # A bad state that no run was seen to reach may still be out of reach, but that is seldom shown.
+            found = self._within(view, 0.25 if packing.state else 1, searches.failure)
+            if found is None:
+                return True
+            if isinstance(found, Failure):
+                self._bad_state = found.end.state
+                break
+        return False
+
+    def _without_failures(self) -> Answer:
+        question, samples, searches = self.question, self.samples, self._searches
+        if self.is_excluded or self._is_proved:
+            return Answer("never")
+        found = samples.held_back() if question.disturbs and not question.context.is_large else None
+        is_exhaustive = False
+        for view in () if found else filter(None, (searches.slack, searches.exact)):
+            result = self._within(view, 0.5 if view.slack else 1, searches.failure)
+            if result is None or (isinstance(result, Failure) and not view.slack):
+                found, is_exhaustive = result, result is None
+                break
+        if found:
+            is_always = not (self._briefly or samples.tried) and self.always_fails
+            return Answer("always" if is_always else "possible", self._shortened(found), float(is_always))
+        if self._bad_state and (is_exhaustive or samples.tried >= RUNS_FOR_UNGUARDED[question.rule.level]):
+            return Answer("unguarded", bad_state=self._bad_state, runs=None if is_exhaustive else samples.tried)
+        return self._so_far()
+
+    def _with_failures(self) -> Answer:
+        if self._briefly:
+            return self._so_far()
+        if self.always_fails:
+            return Answer("always", self._shortened(self.samples.worst()), 1.0)
+        return self._so_far()._replace(failure=self._shortened(self.samples.worst()))
+
+    def _so_far(self) -> Answer:
+        samples = self.samples
+        if samples.failures:
+            return Answer("possible", samples.worst(), len(samples.failures) / samples.tried)
+        tried = f"None of {samples.tried} sampled runs fails" if samples.tried else "No run was tried"
+        if self._bad_state:
+            return Answer("unknown", covered=f"{tried}, but the hard rules allow it. A larger --budget tries more")
+        advice = "A larger --budget may settle it, and so may a check against a snapshot, where the others stay put"
+        return Answer("unknown", covered=f"{tried}, and neither a proof nor a bad state was found. {advice}")
 
     def _shortened(self, failure: Failure) -> Failure:
         # Runs that finish all take about as many steps.
-        if self._question.hangs and failure.end.state.event.depth and not failure.end.endless:
+        if self.question.hangs and failure.end.state.event.depth and not failure.end.endless:
             with suppress(OutOfBudget):
                 return failure._replace(end=self._searches.shortest(failure, self._budget(0.015)) or failure.end)
         return failure
 
-    def _failure(self, view: View, share: float) -> Failure | Literal["cut short"] | None:
-        return self._within(self._share(view, share), partial(self._searches.failure, view))
-
-    def _share(self, view: View, share: float) -> float:
-        """A search that cannot finish is still worth a short try, as it may come upon a failing run."""
-        return share if self._searches.can_finish(view, self._work // 4) else share * _SHORT_TRY
-
-    def _within(self, share: float, search: Callable[[Budget], T]) -> T | Literal["cut short"]:
+    def _within(self, view: View, share: float, search: Callable[[View, Budget], T]) -> T | Literal["cut short"]:
+        """A search that can hardly finish gets only a short try, in which it may still come upon a failing run."""
+        size = self._searches.size(view)
+        if size > _HOPELESS_SEARCH and self.question.context.deadline is None:
+            return _CUT_SHORT
+        is_small = size <= _SMALL_SEARCH and (view.ignores_scores or len(self.question.world.nodes) <= 8)
         try:
-            return search(self._budget(share))
+            return search(view, self._budget(share if is_small else share / 10))
         except OutOfBudget:
             return _CUT_SHORT
 
     def _budget(self, share: float) -> Budget:
-        return self._question.context.budget(self._work * share)
+        return self.question.context.budget(self._work * share)

@@ -1,14 +1,18 @@
 """An answer as the user sees it."""
 
+from collections import Counter
+
 from msgspec.structs import replace
 
+from podplan._analyses.check.check_context import IN_ORDER_RUNS
 from podplan._analyses.check.decide import Answer
 from podplan._analyses.check.question import Question
-from podplan._analyses.check.sampled_runs import FEW
 from podplan._analyses.narration.causes import Blame
-from podplan._analyses.narration.trace import replay
+from podplan._analyses.narration.history import history_in_words, replay_arguments, steps_taken
+from podplan._analyses.narration.trace import MOST_EMPTY_NODES, picture, replay
 from podplan._engine.budget import OutOfBudget
 from podplan._engine.state.events import Event, NodeChange
+from podplan._engine.state.pods import BOUND
 from podplan._kube.objects.meta import field_name
 from podplan._results import Capacity, Evidence, Result
 from podplan._wording import counted
@@ -31,31 +35,55 @@ def result_of(question: Question, answer: Answer) -> Result:
     if answer.failure is None:
         capacity, added = _capacity(question) if answer.verdict != "unknown" else (None, 0)
         message = " ".join(filter(None, (_verdict_in_words(question, answer, added), remark)))
-        return replace(result, message=message, capacity=capacity, nodes_added=added)
-    end = answer.failure.end
+        result = replace(result, message=message, capacity=capacity, nodes_added=added)
+        return _with_bad_state(question, answer, result) if answer.bad_state else result
+    failure, end = answer.failure, answer.failure.end
+    history = history_in_words(
+        end.state,
+        workload,
+        has_trial=failure.trial is not None,
+        together=failure.together and len(question.context.applied) > 1 and not steps_taken(failure.before.state),
+    )
     cause = question.cause(end)
     evidence = tuple(filter(None, (_evidence(question, blame) for blame in cause.blame)))
     shown = dict.fromkeys((workload, *cause.bystanders[:_MOST_BYSTANDERS]))
-    start, trace, picture = replay(question.context.start, end.state, shown)
+    start, trace, last = replay(question.context.start, end.state, shown)
     own = next((one for one in evidence if one.workload == workload.id), None)
     return replace(
         result,
-        message=" ".join(filter(None, (cause.sentence, remark))),
+        message=" ".join(filter(None, (cause.sentence, history, remark))),
+        replay=replay_arguments(end.state, together=failure.together or question.context.setup.together),
         scheduler_message=cause.said,
         location=own.location if own else result.location,
         evidence=evidence,
         start=start,
         trace=trace,
-        end=picture,
+        end=last,
         capacity="never-fits" if answer.verdict == "always" and question.about_capacity else None,
     )
 
 
+def _with_bad_state(question: Question, answer: Answer, result: Result) -> Result:
+    state, workload = answer.bad_state, question.workload
+    assert state
+    loads = Counter(
+        {one: state.pods(one).count(BOUND) for one in state.changed if question.hangs and one is not workload}
+    )
+    shown = [workload, *(one for one, pods in loads.most_common(_MOST_BYSTANDERS) if pods)]
+    hosts = sorted({node for one in shown for node in state.pods(one).by_node(BOUND)})
+    end = picture(state, shown, None if len(question.world.nodes) <= MOST_EMPTY_NODES else hosts)
+    premise = "Scores and the order of events keep the pods out of the bad state that the hard rules allow."
+    return replace(result, end=end, premises=(premise,), exhaustive=answer.runs is None, runs=answer.runs)
+
+
 def _verdict_in_words(question: Question, answer: Answer, added: int) -> str:
-    safe = question.safe + (f" once the cluster grows by {counted(added, 'node')}" if added else "")
+    safe = question.if_safe + (f" once the cluster grows by {counted(added, 'node')}" if added else "")
     if answer.verdict == "unknown":
         return f"Not decided. {answer.covered}."
-    return f"{safe}." if answer.verdict == "never" else f"{safe} on this cluster as it is, but only scores see to that."
+    if answer.verdict == "never":
+        return f"{safe}."
+    where = "on this cluster as it is" if answer.runs is None else f"in each of {answer.runs} sampled runs"
+    return f"{safe} {where}, but only scores see to that."
 
 
 def _capacity(question: Question) -> tuple[Capacity | None, int]:
@@ -64,10 +92,10 @@ def _capacity(question: Question) -> tuple[Capacity | None, int]:
         return None, 0
     added = 0
     try:
-        for number in range(FEW if question.world.spares else 0):
-            deployed = question.context.run(number)
+        for number in range(IN_ORDER_RUNS if question.world.spares else 0):
+            deployed = question.context.deploy(number)
             for trial in question.trials(deployed.state):
-                events = question.context.run(number, trial).state.event.history()
+                events = question.context.after(deployed, trial, number).state.event.history()
                 events = events[deployed.state.event.depth :] if trial else events
                 added = max(added, _nodes_taken(question, events))
     except OutOfBudget:

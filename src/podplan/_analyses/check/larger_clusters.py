@@ -6,12 +6,12 @@ from functools import cache, partial
 
 from msgspec.structs import replace
 
-from podplan._analyses.check.decide import Answer, decide
+from podplan._analyses.check.decide import Answer, Judgement
 from podplan._analyses.check.findings import result_of
 from podplan._analyses.check.proofs.bounds import ProofContext
 from podplan._analyses.check.question import Question
 from podplan._analyses.check.rules import QUESTIONS
-from podplan._analyses.check.sampled_runs import FEW, SampledRuns
+from podplan._analyses.check.sampled_runs import FIRST_HISTORIES, SampledRuns
 from podplan._analyses.growth import node_count, resized
 from podplan._engine.budget import OutOfBudget
 from podplan._results import FAILING, Result
@@ -38,7 +38,7 @@ class LargerClusters:
             return (
                 self._with_disks_moving(result) if question.hung_by_disks and question.variant.shared_disks else result
             )
-        sizes = range(self._nodes + 1, min(MAX_NODES, max(2 * self._nodes, 3 * (question.most_replicas() + 1))) + 1)
+        sizes = range(self._nodes + 1, min(MAX_NODES, max(2 * self._nodes, 3 * (question.life.sizes[-1] + 1))) + 1)
         if question.about_skew or not sizes or not self._looks_gone(result, sizes[-1]):
             return result
         first = sizes[bisect_left(sizes, True, hi=len(sizes) - 1, key=partial(self._looks_gone, result))]
@@ -68,13 +68,13 @@ class LargerClusters:
             return True
         samples = SampledRuns(question)
         try:
-            samples.extend(2 * FEW)
+            samples.extend(FIRST_HISTORIES)
         except OutOfBudget:
             return False
         return not samples.failures
 
     def _verdict(self, result: Result, nodes: int) -> Answer:
-        return decide(self._question(result, nodes), self._work, briefly=True)
+        return Judgement(self._question(result, nodes), self._work, briefly=True).answer()
 
     def _question(self, result: Result, nodes: int) -> Question:
         proofs = self._proofs(nodes)

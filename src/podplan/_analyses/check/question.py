@@ -4,31 +4,34 @@ from collections.abc import Sequence
 from typing import ClassVar, final
 
 from podplan._analyses.check.check_context import CheckContext, Trial
-from podplan._analyses.check.proofs.bounds import ProofContext
+from podplan._analyses.check.proofs.bounds import Disturbance, ProofContext
 from podplan._analyses.check.proofs.gate import holds_in
+from podplan._analyses.check.proofs.packing import Packing
+from podplan._analyses.check.proofs.progress import Prover, Wait
 from podplan._analyses.narration.causes import Cause
 from podplan._analyses.rule import Rule
-from podplan._engine.budget import Budget
 from podplan._engine.search.exhaustive import End
 from podplan._engine.state.state import State
-from podplan._engine.state.step import Choices
+from podplan._engine.state.step import Guide
 from podplan._engine.state.workload import PodVariant, Revision, Workload
 from podplan._engine.status import is_stuck
 from podplan._engine.workloads.registry import controller_of
 
 
 class Question:
-    """The rule fails in a run if, after deploying, one of its trials comes to a bad end."""
+    """The rule fails in a history if, at some point of it, one of its trials comes to a bad end."""
 
     rule: ClassVar[Rule]
-    safe: ClassVar[str]
-    """What holds if it never fails."""
+    if_safe: ClassVar[str]
+    """The sentence for a verdict of `never`, without its full stop."""
     hangs: ClassVar[bool] = False
     """Whether a failing run is one that never finishes."""
     disturbs: ClassVar[bool] = False
     """Whether its trials move other workloads' pods."""
     keys: ClassVar[tuple[str, ...]] = ()
     """The topology keys that `fails` looks at."""
+    follows_life: ClassVar[bool] = True
+    """Whether it is also asked after restarts, and at every size that the autoscaler allows."""
     needs_controller: ClassVar[bool] = True
     """Whether it is left out for pods whose controller is unknown."""
     reads: ClassVar[tuple[str, ...]] = ()
@@ -55,6 +58,8 @@ class Question:
         self.world = self.context.world
         self.workload = workload
         self.controller = controller_of(workload)
+        self.life = proofs.life(workload)
+        self.prover = Prover(proofs)
         self.latest: Revision = workload.latest
         self.variant: PodVariant = self.world.variants.examples(workload.latest)[0]
 
@@ -85,37 +90,46 @@ class Question:
         """A sentence that goes with any verdict."""
         return ""
 
-    def extra_pods(self) -> int:
-        """How many pods a trial may place on one node, beyond the workload's replicas."""
-        return 0
+    def wait_after(self, disturbance: Disturbance) -> Wait:
+        """A replacement's wait. If the workload can restart or change its size, its pods may be anywhere before."""
+        life = self.life
+        most = max(
+            life.sizes[-1],
+            self.proofs.most_pods([self.workload])[self.workload] * (not self.workload.kind.has_replica_sets),
+        )
+        return Wait(self.latest, range(most) if life.restart or life.rescales else None, life.sizes[-1], disturbance)
 
-    def most_replicas(self) -> int:
-        return self.workload.replicas
+    def guides(self) -> Sequence[Guide]:
+        """Ways to order the steps so that a run heads for the failure. None of them drops a step."""
+        return ()
+
+    def is_hopeless(self, state: State) -> bool:
+        """Whether no failure can follow from this state, so that a search need not go on."""
+        return False
 
     @final
     def is_excluded(self) -> bool:
+        """Whether a proof by counting shows that the verdict is `never`."""
         return holds_in(self.world, self.prove_never)
 
     @final
-    def is_prevented(self, budget: Budget) -> bool:
-        return holds_in(self.world, self.prove_unguarded, budget)
+    def solve(self) -> Packing:
+        """Tries the proof again with a solver, which may come upon a bad state instead."""
+        counting, self.prover = self.prover, Prover(self.proofs, solves=True)
+        try:
+            return Packing(True) if self.is_excluded() else Packing(state=self.prover.bad_state)
+        finally:
+            self.prover = counting
 
     @final
     def is_certain(self) -> bool:
+        """Whether a proof shows that the verdict is `always`. Ask it only if every sampled run fails."""
         return holds_in(self.world, self.prove_always)
 
     def prove_never(self) -> bool:
-        """Whether a proof without search shows that the hard rules let no run fail."""
-        return False
-
-    def prove_unguarded(self, budget: Budget) -> bool:
-        """Whether a proof without search shows that the scores let no run fail."""
+        """Whether the hard rules let no run of any history fail. False only sends the question to the search."""
         return False
 
     def prove_always(self) -> bool:
         """Whether a proof without search shows that every run fails."""
         return False
-
-    def guide(self, state: State, choices: Choices) -> Choices:
-        """Steers the search for a failing run."""
-        return choices

@@ -1,15 +1,20 @@
 """Exhaustive searches for one question, from the loosest view of the system to the exact one."""
 
+from collections import deque
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from podplan._analyses.check.check_context import Trial
 from podplan._analyses.check.question import Question
+from podplan._analyses.narration.history import steps_taken, unchanged_workloads
+from podplan._engine.actors.meanwhile import Meanwhile, set_meanwhile
 from podplan._engine.actors.registry import has_only_known_actors
 from podplan._engine.actors.scheduler import Scores
-from podplan._engine.budget import Budget, OutOfBudget
+from podplan._engine.actors.user import Action, Scale
+from podplan._engine.budget import Budget
 from podplan._engine.reductions import relations as ways
 from podplan._engine.reductions.headroom import Headroom
 from podplan._engine.reductions.partial_order import preemption_is_possible
@@ -17,17 +22,21 @@ from podplan._engine.reductions.view import View
 from podplan._engine.search.exhaustive import End, ends, nearest_rest
 from podplan._engine.search.model import ClusterModel
 from podplan._engine.state.state import State
+from podplan._engine.state.step import Choices, Guide
 from podplan._engine.state.workload import Workload
 from podplan._engine.status import at_an_eviction, is_stuck
 
 _MOST_USEFUL_SLACK = 60
-_MANY_WORKLOADS = 4
 
 
 class Failure(NamedTuple):
-    deployed: End[State]
+    """A failing run: where it rested before the trial, the trial, and how that ended."""
+
+    before: End[State]
     trial: Trial
     end: End[State]
+    together: bool
+    """Whether it needs a deploy in any order, and not the one in input order."""
 
 
 class Searches:
@@ -42,8 +51,10 @@ class Searches:
     def exact(self) -> View:
         """Runs as they really are. Other workloads count only by their load, where nothing else about them matters."""
         context, question = self._context, self._question
+        disturbed = context.world.workloads.values() if question.disturbs else ()
+        # Neither a drain nor an outage makes a DaemonSet place a pod.
         movers = list(
-            context.world.workloads.values() if question.disturbs else {**context.movers, question.workload: None}
+            {**context.movers, question.workload: None, **{one: None for one in disturbed if not one.kind.per_node}}
         )
         view = View(movers=movers, disturbs=question.disturbs)
         if not self._reduced:
@@ -52,6 +63,12 @@ class Searches:
         circle = context.relations.circle([question.workload], movers, ways.ANY, context.start.policies)
         roomy = self._headroom(movers).is_roomy(movers)
         return replace(view, subject=question.workload, tracked={*circle, *again}, roomy=roomy)
+
+    @cached_property
+    def related(self) -> set[Workload]:
+        """The workload, and those that move and bear on it by a hard rule or a policy."""
+        context = self._context
+        return context.relations.circle([self._question.workload], self.exact.movers, ways.HARD, context.start.policies)
 
     @cached_property
     def loose(self) -> View:
@@ -73,7 +90,7 @@ class Searches:
             or len(exact.movers) == 1
         ):
             return None
-        circle = context.relations.circle([workload], exact.movers, ways.HARD, context.start.policies)
+        circle = self.related
         if len(circle) > 1 or preemption_is_possible(context.start, context.relations, exact):
             return None
         if any(other in context.world.base for other in exact.movers if other is not workload):
@@ -83,7 +100,7 @@ class Searches:
 
     @cached_property
     def slack(self) -> View | None:
-        """Has every real run, and more: the load of unrelated and of terminating pods is replaced by slack."""
+        """A view with every real run and more, in which slack in the scores stands for the load of unrelated pods."""
         view = self._slice(ways.ANY)
         if view is None or self._context.setup.loaded.scheduler_config:
             return None
@@ -91,20 +108,57 @@ class Searches:
         return replace(view, slack=slack) if slack <= _MOST_USEFUL_SLACK else None
 
     def failure(self, view: View, budget: Budget) -> Failure | None:
-        question, model = self._question, self._model(view, budget)
+        """A failing run of any history. Those in which nothing happens meanwhile are tried first."""
+        question = self._question
+        if found := self._failure(view, budget, ()):
+            return found
+        steps = question.life.at_any_moment(view.scope, rescaling=question.follows_life)
+        return self._failure(view, budget, steps) if steps else None
+
+    def _failure(self, view: View, budget: Budget, at_any_moment: tuple[Scale, ...]) -> Failure | None:
+        question, context = self._question, self._context
+        meanwhile = Meanwhile(at_any_moment, repeat=True) if at_any_moment else None
+        model = self._model(view, budget, [replace(one, meanwhile=meanwhile) for one in context.any_order], meanwhile)
         if self._reduced:
-            model.guide = question.guide
-        done: set[Hashable] = set()
-        for deployed in self._deployed(model):
-            for trial in question.trials(deployed.state):
-                for end in self._ends(model, deployed, trial, done):
+            model.guide = self._guide
+        restart = question.life.restart if question.follows_life else None
+        tried: set[Hashable] = set()
+        lived: set[Hashable] = set()
+        later: deque[End[State]] = deque()
+        for rest in chain(self._deployed(model), _drained(later)):
+            trials = question.trials(rest.state)
+            is_settled = not is_stuck(rest, question.workload)
+            for trial in trials:
+                interrupted = trial and replace(trial, meanwhile=meanwhile)
+                for end in self._ends(model, rest, interrupted, tried):
                     if question.fails(end):
-                        return Failure(deployed, trial, at_an_eviction(end, question.workload))
+                        return Failure(rest, interrupted, at_an_eviction(end, question.workload), context.order_matters)
+                    if trial and trial is restart and not is_stuck(end, question.workload):
+                        later.append(end)
+            for action in (restart, *at_any_moment) if is_settled else ():
+                if action and not (action is restart and restart in trials):
+                    found = self._ends(model, rest, replace(action, meanwhile=meanwhile), lived)
+                    later += (end for end in found if not is_stuck(end, question.workload))
         return None
 
+    def _guide(self, state: State, choices: Choices) -> Choices:
+        if self._question.is_hopeless(state):
+            return []
+        return self._guides[0](state, choices) if self._guides else choices
+
+    @cached_property
+    def _guides(self) -> Sequence[Guide]:
+        return self._question.guides()
+
+    def size(self, view: View) -> int:
+        """A rough measure of a search: the pods that it places, times the workloads that can take turns."""
+        context, nodes = self._context, len(self._context.world.nodes)
+        movers = [one for one in view.movers if one in context.movers or one is self._question.workload]
+        return len(movers) * sum(nodes if one.kind.per_node else one.replicas for one in movers)
+
     def always_fails(self, view: View, budget: Budget) -> bool:
-        """Whether, however it deploys, some trial fails in every run."""
-        question, model = self._question, self._model(view, budget)
+        """Whether, after every deploy in input order, some trial fails in every run."""
+        question, model = self._question, self._model(view, budget, self._context.script)
         doomed: set[Hashable] = set()
         return all(
             any(
@@ -114,34 +168,40 @@ class Searches:
             for deployed in self._deployed(model)
         )
 
-    def can_finish(self, view: View, work: int) -> bool:
-        """False if even the ways to deploy, with all that can be forgotten of them forgotten, are too many."""
-        context = self._context
-        if view.scope is not None or len(context.applied) < _MANY_WORKLOADS:
-            return True
-        if work not in context.tractable:
-            again = {workload for workload, times in context.applied.items() if times > 1}
-            census = View(movers=list(context.movers), tracked=again)
-            try:
-                model = ClusterModel(context.start, context.script, census, context.relations, context.budget(work))
-                context.tractable[work] = all(True for _ in ends(model, model.start, model.budget))
-            except OutOfBudget:
-                context.tractable[work] = False
-        return context.tractable[work]
-
     def ever_deploys(self, budget: Budget) -> bool:
-        model = self._model(self.exact, budget)
+        model = self._model(self.exact, budget, self._context.any_order)
         return not all(is_stuck(end, self._question.workload) for end in ends(model, model.start, budget))
 
     def shortest(self, failure: Failure, budget: Budget) -> End[State] | None:
-        """A run with the fewest events that is as bad, from the same deploy if the failure comes after one."""
-        question = self._question
-        model = self._model(replace(self.exact, tracked=None), budget)
-        start = model.after(failure.deployed.state, failure.trial) if failure.trial else model.start
+        """A run with the fewest events that is as bad, and has the same history up to the trial."""
+        question, context = self._question, self._context
+        if (failure.trial.meanwhile if failure.trial else steps_taken(failure.end.state)) or unchanged_workloads(
+            failure.end.state
+        ):
+            return None
+        script = context.any_order if failure.together else context.script
+        model = self._model(replace(self.exact, tracked=None), budget, script)
+        start = model.after(failure.before.state, failure.trial) if failure.trial else model.start
         severity = question.severity(failure.end)
         return nearest_rest(
             model, [start], lambda end: question.fails(end) and question.severity(end) >= severity, budget
         )
+
+    def _model(
+        self, view: View, budget: Budget, script: Sequence[Action], meanwhile: Meanwhile | None = None
+    ) -> ClusterModel:
+        context, start = self._context, self._context.start.copy()
+        budget.spend(len(context.world.base) + len(context.world.nodes))
+        set_meanwhile(start, meanwhile)
+        return ClusterModel(
+            start, script, view, context.relations, budget, keys=self._question.keys, reduced=self._reduced
+        )
+
+    def _headroom(self, movers: Sequence[Workload]) -> Headroom:
+        question, life = self._question, self._question.life
+        # A restart doubles the pods, and scaling leaves as many again terminating.
+        extra = 1 if question.workload.kind.per_node else life.sizes[-1] * (1 + 3 * life.rescales)
+        return Headroom(self._context.start, movers, {question.workload: extra * question.follows_life})
 
     def _deployed(self, model: ClusterModel) -> Iterator[End[State]]:
         return filter(self._question.starts_from, ends(model, model.start, model.budget))
@@ -152,14 +212,6 @@ class Searches:
         if trial is None:
             return iter([deployed])
         return ends(model, model.after(deployed.state, trial), model.budget, done)
-
-    def _model(self, view: View, budget: Budget) -> ClusterModel:
-        context = self._context
-        budget.spend(len(context.world.base))
-        keys = self._question.keys
-        return ClusterModel(
-            context.start, context.script, view, context.relations, budget, keys=keys, reduced=self._reduced
-        )
 
     def _slice(self, how: int) -> View | None:
         """Only the workloads that bear on the subject, if the others can only take room, and there is enough."""
@@ -172,6 +224,7 @@ class Searches:
         movers = [workload for workload in exact.movers if workload in circle]
         return replace(exact, movers=movers, scope=movers, roomy=True, tracked=None)
 
-    def _headroom(self, movers: Sequence[Workload]) -> Headroom:
-        question = self._question
-        return Headroom(self._context.start, movers, {question.workload: question.extra_pods()})
+
+def _drained(queue: deque[End[State]]) -> Iterator[End[State]]:
+    while queue:
+        yield queue.popleft()

@@ -1,23 +1,28 @@
-"""Spreads independent tasks over the cores."""
+"""Spreads batches of independent tasks over the cores."""
 
+import math
 import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+Task = Callable[[Sequence[int]], Iterable[T]]
 _MOST_WORKERS = 8
-_inherited: list[Callable[[int], Any]] = []
+_LARGEST_BATCH = 100
+_inherited: list[Task[Any]] = []
 
 
-def each_result(task: Callable[[int], T], numbers: Sequence[int], *, in_parallel: bool) -> Iterator[tuple[int, T]]:
+def each_result(task: Task[T], numbers: Sequence[int], *, in_parallel: bool) -> Iterator[T]:
     """In any order. Workers are forked, so that they share the loaded input; where that is unsafe, none is used."""
     can_fork = sys.platform == "linux" and threading.active_count() == 1
     workers = min(len(os.sched_getaffinity(0)), _MOST_WORKERS, len(numbers)) if can_fork and in_parallel else 1
+    count = workers * math.ceil(len(numbers) / (workers * _LARGEST_BATCH))
+    batches = [numbers[first::count] for first in range(count)]
     if workers < 2:
-        yield from ((number, task(number)) for number in numbers)
+        yield from (result for batch in batches for result in task(batch))
         return
     import multiprocessing
     from concurrent.futures import ProcessPoolExecutor, as_completed
@@ -25,19 +30,18 @@ def each_result(task: Callable[[int], T], numbers: Sequence[int], *, in_parallel
     others = set(multiprocessing.active_children())
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker, (task,))
     try:
-        futures = {pool.submit(_run, number): number for number in numbers}
-        for future in as_completed(futures):
-            yield futures[future], future.result()
+        for future in as_completed([pool.submit(_run, batch) for batch in batches]):
+            yield from future.result()
     finally:
         for worker in set(multiprocessing.active_children()) - others:
             worker.kill()
         pool.shutdown(cancel_futures=True)
 
 
-def _start_worker(task: Callable[[int], Any]) -> None:
+def _start_worker(task: Task[Any]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     _inherited.append(task)
 
 
-def _run(number: int) -> Any:
-    return _inherited[0](number)
+def _run(batch: Sequence[int]) -> list[Any]:
+    return list(_inherited[0](batch))

@@ -1,19 +1,24 @@
 """Every rule's result for one workload, without the noise: one cause is one finding."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from functools import cached_property
 
 from msgspec.structs import replace
 
-from podplan._analyses.check.decide import Answer, decide
+from podplan._analyses.check.decide import Answer, Judgement
 from podplan._analyses.check.findings import result_of
 from podplan._analyses.check.proofs.bounds import ProofContext
 from podplan._analyses.check.question import Question
 from podplan._analyses.check.rules import QUESTIONS
 from podplan._analyses.check.rules.rollout_deadlock import RolloutDeadlock
+from podplan._analyses.check.rules.scale_down_skew import ScaleDownSkew
+from podplan._analyses.check.rules.scale_up_blocked import ScaleUpBlocked
 from podplan._analyses.check.rules.unschedulable import Unschedulable
 from podplan._analyses.check.searches import Searches
+from podplan._analyses.narration.history import has_scaled_down, steps_taken
 from podplan._engine.budget import OutOfBudget
 from podplan._engine.state.workload import Workload
+from podplan._engine.workloads.registry import shortfall, wanted_pods
 from podplan._kube.objects.pod import Pod
 from podplan._results import FAILING, Result
 
@@ -25,23 +30,55 @@ def questions_for(proofs: ProofContext, workload: Workload, only: Collection[str
     return [question for question in asked if question.applies()]
 
 
-def results_for(proofs: ProofContext, workload: Workload, only: Collection[str], work: int) -> list[Result]:
-    questions = questions_for(proofs, workload, only)
-    if not questions:
-        return []
-    first = Unschedulable(proofs, workload)
-    deploying = decide(first, work) if first.applies() else Answer("never")
-    deploys = deploying.likelihood != 1 or (deploying.verdict != "always" and ever_deploys(first, work))
-    # An update that hangs is the rollout's finding.
-    is_update = any(isinstance(one, RolloutDeadlock) and not one.needs_a_deploy() for one in questions)
-    results = []
-    for question in questions:
-        if isinstance(question, Unschedulable):
-            results += [] if is_update and deploying.failure else [result_of(question, deploying)]
-        elif deploys or not question.needs_a_deploy():
-            results.append(result_of(question, decide(question, work)))
-    proofs.context.forget_own_runs()
-    return _with_same_causes(results)
+class WorkloadCheck:
+    """The decisions for one workload."""
+
+    def __init__(self, proofs: ProofContext, workload: Workload, only: Collection[str], work: int) -> None:
+        self._work = work
+        self._asked = {type(one): Judgement(one, work) for one in questions_for(proofs, workload, only)}
+        first = Unschedulable(proofs, workload)
+        is_needed = self._asked and first.applies()
+        self.deploying = (self._asked.get(Unschedulable) or Judgement(first, work)) if is_needed else None
+
+    @cached_property
+    def decisions(self) -> list[Judgement]:
+        """Those that are made, once it is known whether the workload ever deploys."""
+        deploying = self._deploying
+        deploys = deploying.likelihood != 1 or bool(
+            self.deploying and deploying.verdict != "always" and ever_deploys(self.deploying.question, self._work)
+        )
+        return [one for one in self._asked.values() if deploys or not one.question.needs_a_deploy()]
+
+    def results(self) -> list[Result]:
+        answers = {one.question: self._deploying if one is self.deploying else one.answer() for one in self.decisions}
+        # An update that hangs is the rollout's finding.
+        if any(isinstance(one, RolloutDeadlock) and not one.needs_a_deploy() for one in answers):
+            answers = {
+                q: answer for q, answer in answers.items() if not (isinstance(q, Unschedulable) and answer.failure)
+            }
+        results = [_with_its_origin(question, answers) for question in answers]
+        return _with_same_causes(results)
+
+    @cached_property
+    def _deploying(self) -> Answer:
+        return self.deploying.answer() if self.deploying else Answer("never")
+
+
+def _with_its_origin(question: Question, answers: Mapping[Question, Answer]) -> Result:
+    """A finding that only follows from a finding about scaling is shown under that one, and is no error."""
+    result, failure = result_of(question, answers[question]), answers[question].failure
+    workload = question.workload
+    for other, answer in answers.items() if failure else ():
+        if other is question or not (answer.failure and failure):
+            continue
+        if isinstance(other, ScaleUpBlocked) and question.hangs and steps_taken(failure.end.state):
+            reached = wanted_pods(answer.failure.end.state, workload) - shortfall(answer.failure.end.state, workload)
+            if wanted_pods(failure.end.state, workload) > max(reached, workload.replicas):
+                return replace(result, level="warning", same_cause_as=other.rule.name)
+        is_uneven = question.about_skew or question.about_crowding
+        if isinstance(other, ScaleDownSkew) and is_uneven and has_scaled_down(failure.end.state, workload):
+            return replace(result, same_cause_as=other.rule.name)
+    return result
 
 
 def ever_deploys(question: Question, work: int) -> bool:
@@ -53,7 +90,7 @@ def ever_deploys(question: Question, work: int) -> bool:
 
 
 def _with_same_causes(results: list[Result]) -> list[Result]:
-    found = {result.rule: result for result in results if result.verdict in FAILING}
+    found = {result.rule: result for result in results if result.verdict in FAILING and not result.same_cause_as}
     leaders: dict[tuple[object, ...], Result] = {}
     for _, rule in sorted((rank, rule) for rule in found if (rank := QUESTIONS[rule].precedence)):
         result = found[rule]

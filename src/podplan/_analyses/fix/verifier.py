@@ -75,7 +75,7 @@ class Verifier:
         key = draft.key + msgspec.json.encode([workload, history])
         if key not in self._rehearsed:
             verdicts = self._examine_draft(draft, {workload: history})
-            verdicts.context.restarts_after_updates = False
+            verdicts.context.judges_later_life = False
             self._rehearsed[key] = verdicts.is_safe(workload, RolloutDeadlock.rule.name)
         return self._rehearsed[key]
 

@@ -25,7 +25,7 @@ from podplan._kube.objects.node import Node
 from podplan._results import NodeView, Picture, PodGroup, PodPhase, TraceStep
 from podplan._wording import listed
 
-_MOST_EMPTY_NODES = 40
+MOST_EMPTY_NODES = 40
 """In a larger cluster, a trace shows only the nodes that its pods are on."""
 _SHOWN_AS: dict[Phase, PodPhase] = {
     PENDING: "pending",
@@ -74,7 +74,7 @@ def replay(start: State, end: State, workloads: Collection[Workload]) -> tuple[P
     """The pictures before and after, and the steps that lead from one to the other, for these workloads."""
     events = end.event.history(since=start.event)
     nodes = {*start.present_nodes(), *end.nodes}
-    if len(nodes) > _MOST_EMPTY_NODES:
+    if len(nodes) > MOST_EMPTY_NODES:
         nodes &= {move[4] for event in events for move in event.moves if move[0].workload in workloads} | {
             node for workload in workloads for node in start.pods(workload).by_node(BOUND)
         }

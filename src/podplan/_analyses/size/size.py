@@ -105,6 +105,7 @@ class _Sizer:
         verdicts = self._verdicts(counts)
         if any(verdicts.is_seen_to_fail(*check) for check in checks):
             return False
+        verdicts.decide_together(checks)
         return not any(self._fails(counts, check) for check in checks)
 
     def _doubling(self, counts: _Counts) -> Iterator[_Counts]:

@@ -9,7 +9,8 @@ from podplan._engine.state.state import State
 from podplan._engine.state.step import Option, Step
 from podplan._engine.state.workload import PodVariant, Workload
 from podplan._engine.state.world import World
-from podplan._kube.controllers.node_lifecycle import cordoned
+from podplan._kube.controllers.node_lifecycle import CORDON_TAINT, cordoned
+from podplan._kube.objects.selectors import tolerates
 
 
 class Drainer(Actor):
@@ -99,3 +100,7 @@ def _would_come_back(state: State, variant: PodVariant, phase: Phase, node: int)
     without.begin("suppose")
     without.move(variant, phase, None, node)
     return bool(variant.node_name) or not without.scheduler().feasible(variant.cls) & ~(1 << node)
+
+
+def ignores_cordons(variant: PodVariant) -> bool:
+    return tolerates(variant.cls.spec.tolerations, CORDON_TAINT)

@@ -10,6 +10,7 @@ from podplan._engine.actors.drain import end_drain, start_drain
 from podplan._engine.actors.meanwhile import Meanwhile, set_meanwhile
 from podplan._engine.actors.node_upgrade import NodeUpgrader, Upgrade
 from podplan._engine.budget import OutOfBudget
+from podplan._engine.state.claims import regroup
 from podplan._engine.state.events import ObjectChange
 from podplan._engine.state.pods import BOUND, DOOMED, LOST, RUNNING, STARTING, TERMINATING, Desired, Phase
 from podplan._engine.state.policies import Policies
@@ -163,7 +164,10 @@ class Restart(Action):
             for variant, phase, node, count in list(state.pods(workload).each(BOUND)):
                 if variant.revision is again:
                     state.move(variant, phase, None, node, count)
-                    state.move(state.world.variants.new(latest, variant.ordinal), None, phase, node, count)
+                    older = state.world.variants.new(latest, variant.ordinal)
+                    state.move(older, None, phase, node, count)
+                    for _ in range(count if variant.ephemeral else 0):
+                        regroup(state, older, phase, node, dict(variant.ephemeral))
             revisions = tuple(dict.fromkeys(latest if one is again else one for one in desired.revisions))
             sizes = tuple(desired.replicas * (one is latest) for one in revisions) if desired.sizes else ()
             state.edit(workload).desired = desired._replace(revisions=revisions, sizes=sizes)
@@ -201,6 +205,10 @@ class Put(Action):
 @dataclass(frozen=True, eq=False)
 class Drain(Action):
     node: int
+
+    @property
+    def nodes(self) -> tuple[int, ...]:
+        return (self.node,)
 
     def _act(self, state: State, scope: Scope) -> None:
         state.begin("drain", text=f"{state.world.nodes[self.node].name} is cordoned, and its drain starts")

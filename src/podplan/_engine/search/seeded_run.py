@@ -126,8 +126,8 @@ class SeededRun:
             choices: Choices = [(step, options) for step in steps if (options := list(step.options(state)))]
             if not choices:
                 return False
-            step, options = (guide(state, [(s, self._rng.sample(o, len(o))) for s, o in choices]) or choices)[0]
-            step.take(state, options[0])
+            step, best = guide(state, [(one, self._rng.sample(each, len(each))) for one, each in choices])[0]
+            step.take(state, best[0])
             if not (choosing := state.choosing):
                 return True
             steps = list(choices_in_batch(state, choosing))

@@ -71,9 +71,9 @@ class WorkloadController(Generic[Owner]):
         """The most pods that it has at once, terminating ones aside. A per-node workload counts those on one node."""
         raise NotImplementedError
 
-    def most_beside_a_waiting_pod(self, most_pods: int) -> int:
+    def most_beside_a_waiting_pod(self, replicas: int) -> int:
         """The most pods that stay bound while a rollout waits for a new one."""
-        return most_pods - 1
+        return replicas - 1
 
     def most_old_pods_at_last_placement(self, most_pods: int) -> int:
         """The most old pods that the scheduler still sees when a restart places its last new one."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from random import Random
 
-from podplan._engine.state.pods import PENDING
+from podplan._engine.state.pods import FINISHED, PENDING
 from podplan._engine.state.policies import Denial
 from podplan._engine.state.state import State
 from podplan._engine.state.step import Option, Step
@@ -109,8 +109,10 @@ def quota_used(state: State, limit: ResourceQuota) -> Counter[str]:
     for workload in state.world.in_namespace[limit.namespace]:
         for claim in state.pods(workload).claims.values():
             used.update(state.policies.claim_usage(limit, claim))
-        for (variant, _), nodes in state.pods(workload).groups.items():
-            count = sum(nodes.values())
-            for name, value in state.policies.usage(limit, variant).items():
+        for (variant, phase), nodes in state.pods(workload).groups.items():
+            count, usage = sum(nodes.values()), state.policies.usage(limit, variant)
+            if phase == FINISHED:
+                usage = quota.usage(limit, variant.cls.spec, finished=True) if workload.leaves_pods else {}
+            for name, value in usage.items():
                 used[name] += value * count
     return used

@@ -54,7 +54,7 @@ class DaemonSetController(MemberController[DaemonSet]):
     def most_pods(self, replicas: int, *, rolling: bool) -> int:
         return 1 + (rolling and self._surges())
 
-    def most_beside_a_waiting_pod(self, most_pods: int) -> int:
+    def most_beside_a_waiting_pod(self, replicas: int) -> int:
         return int(self._surges())
 
     def why_old_pods_stay(self, written: Mapping[str, Any]) -> tuple[FieldPath, str] | None:

@@ -67,8 +67,8 @@ class DeploymentController(ReplicaSetController[Deployment]):
     def most_pods(self, replicas: int, *, rolling: bool) -> int:
         return replicas + rolling * pace(self.owner().spec.strategy, replicas).surge
 
-    def most_beside_a_waiting_pod(self, most_pods: int) -> int:
-        return self.workload.replicas - min(1, self._pace().unavailable)
+    def most_beside_a_waiting_pod(self, replicas: int) -> int:
+        return replicas - min(1, pace(self.owner().spec.strategy, replicas).unavailable)
 
     def most_old_pods_at_last_placement(self, most_pods: int) -> int:
         # These are the surge, and one batch whose deletion the scheduler has not seen yet.

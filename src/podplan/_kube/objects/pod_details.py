@@ -59,13 +59,13 @@ class SecurityContext(_Sparse, frozen=True, kw_only=True):
     windows_options: WindowsOptions = WindowsOptions()
 
 
-class Target(_Sparse, frozen=True, kw_only=True):
+class ProbeTarget(_Sparse, frozen=True, kw_only=True):
     host: str = ""
 
 
 class Handler(_Sparse, frozen=True, kw_only=True):
-    http_get: Target = Target()
-    tcp_socket: Target = Target()
+    http_get: ProbeTarget = ProbeTarget()
+    tcp_socket: ProbeTarget = ProbeTarget()
 
 
 class Lifecycle(_Sparse, frozen=True, kw_only=True):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from podplan._kube.cluster.masks import Mask, members
 from podplan._kube.cluster.pod_class import PodClass
 from podplan._kube.objects.pod import PREFERRED
-from podplan._kube.scheduling.framework import Cycle, Failure, Filter, supposing
+from podplan._kube.scheduling.framework import Cycle, Filter, FilterFailure, supposing
 from podplan._kube.scheduling.preemption import Preemptor
 from podplan._kube.scheduling.reasons import NotTried, Reason
 from podplan._kube.versions import Behaviour
@@ -80,7 +80,7 @@ def _preemption_summary(preemptor: Preemptor, total: int) -> str:
     return _summary(total, causes)
 
 
-def _count(failures: Iterable[Failure]) -> Counter[str]:
+def _count(failures: Iterable[FilterFailure]) -> Counter[str]:
     causes: Counter[str] = Counter()
     for check, nodes in failures:
         if isinstance(check.message, str):

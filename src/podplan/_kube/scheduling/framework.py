@@ -45,7 +45,7 @@ PLUGINS = (
 )
 Filter = tuple[Plugin, list[Check]]
 AnyPlugin = TypeVar("AnyPlugin", bound=Plugin)
-Failure = tuple[Check, Mask]
+FilterFailure = tuple[Check, Mask]
 
 
 class Framework:
@@ -161,7 +161,7 @@ class Cycle:
         """The filters that PreFilter does not skip. This must be read before any dry run changes the cluster."""
         return [(plugin, checks) for plugin, checks in self.framework.filters if not plugin.skips_filter()]
 
-    def failures(self, nodes: Mask) -> list[Failure]:
+    def failures(self, nodes: Mask) -> list[FilterFailure]:
         """The checks that the nodes fail. As in kube-scheduler, only the first failing plugin counts for a node."""
         found = []
         for node in members(nodes & mask_of(self.cluster.nominated)):
@@ -170,7 +170,7 @@ class Cycle:
                 nodes ^= 1 << node
         return found + _first_failures(self.active_filters, nodes)
 
-    def _failures_with_nominees(self, node: int, among: list[Filter] | None = None) -> list[Failure]:
+    def _failures_with_nominees(self, node: int, among: list[Filter] | None = None) -> list[FilterFailure]:
         nominees = self.nominees(node)
         if not nominees:
             return []
@@ -179,7 +179,7 @@ class Cycle:
             return _first_failures(filters, 1 << node)
 
 
-def _first_failures(filters: list[Filter], nodes: Mask) -> list[Failure]:
+def _first_failures(filters: list[Filter], nodes: Mask) -> list[FilterFailure]:
     found = []
     for plugin, checks in filters:
         reached = nodes

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from podplan._kube.cluster.masks import Mask, members, union
 from podplan._kube.cluster.pod_class import PodClass
 from podplan._kube.objects.pod import Pod
-from podplan._kube.scheduling.framework import Cycle, Failure, supposing
+from podplan._kube.scheduling.framework import Cycle, FilterFailure, supposing
 from podplan._kube.scheduling.plugins.node_ports import ports_freed_by
 from podplan._kube.scheduling.victims import Eviction, Resident, VictimSearch
 from podplan._kube.versions import Behaviour
@@ -42,7 +42,7 @@ class Preemptor:
         return 0 if cycle.framework.refusals else cycle.framework.shortlisted | own & self._cluster.node_index.present
 
     @cached_property
-    def failures(self) -> list[Failure]:
+    def failures(self) -> list[FilterFailure]:
         return self.cycle.failures(self.examined)
 
     @cached_property
@@ -84,11 +84,11 @@ class Preemptor:
         with supposing(self._cluster, node, removals), ports_freed_by(self._cluster, node, gone):
             yield lower
 
-    def _obstacles_on(self, node: int) -> list[Failure]:
+    def _obstacles_on(self, node: int) -> list[FilterFailure]:
         with self._without_lower_priority(node):
             return self.cycle.failures(1 << node)
 
-    def obstacles(self) -> list[Failure]:
+    def obstacles(self) -> list[FilterFailure]:
         """What still keeps the pod off each node when all of its pods of lower priority are gone."""
         return [failure for node in self._nodes_to_try() for failure in self._obstacles_on(node)]
 

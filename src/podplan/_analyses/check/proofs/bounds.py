@@ -1,10 +1,12 @@
 """A cluster reduced to what is certain: the pods that cannot move, and a bound on those that can."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache, partial
 
 from podplan._analyses.check.check_context import CheckContext
+from podplan._analyses.check.life import Life
 from podplan._engine.actors.user import Drain, TakeDown
 from podplan._engine.state.pods import ACTIVE, BOUND, CRASHING, NO_PODS, TERMINATING, UNBOUND
 from podplan._engine.state.state import State
@@ -15,7 +17,8 @@ from podplan._kube.cluster.masks import EVERY_NODE, Mask, mask_of, union
 from podplan._kube.cluster.pod_class import Spread
 from podplan._kube.controllers.node_lifecycle import cordoned, unreachable
 
-Disturbance = Drain | TakeDown | None
+Disturbance = Drain | TakeDown | tuple[int, ...] | None
+"""Some nodes stand for the drain of any one of them: their pods float, and none of them is cordoned."""
 
 
 @dataclass(eq=False)
@@ -95,6 +98,7 @@ def counts_only(world: World, spread: Spread, workload: Workload) -> bool:
 class ProofContext:
     def __init__(self, context: CheckContext) -> None:
         self.context = context
+        self.life = cache(partial(Life, context))
         self._made: dict[Disturbance, Bounds] = {}
 
     def after(self, disturbance: Disturbance = None) -> Bounds:
@@ -104,7 +108,7 @@ class ProofContext:
         return self._made[disturbance]
 
     def most_pods(self, workloads: Iterable[Workload]) -> dict[Workload, int]:
-        """At rest, pending ones included."""
+        """The most pods that each workload has at rest, pending ones included, if its autoscaler does nothing."""
         return {workload: self._most_pods(workload) for workload in workloads}
 
     def _most_pods(self, workload: Workload) -> int:
@@ -122,21 +126,18 @@ class ProofContext:
             state.set_node(node, context.world.nodes[node])
         return Bounds(state, {}).freed(self.most_pods(context.movers))
 
-    def _disturbed(self, disturbance: Drain | TakeDown) -> Bounds:
-        before = self.after()
-        state, is_drain = before.state.copy(), isinstance(disturbance, Drain)
-        nodes: Collection[int] = (disturbance.node,) if isinstance(disturbance, Drain) else disturbance.nodes
+    def _disturbed(self, disturbance: Drain | TakeDown | tuple[int, ...]) -> Bounds:
+        before, world = self.after(), self.context.world
+        state, is_outage = before.state.copy(), isinstance(disturbance, TakeDown)
         moved: Counter[Workload] = Counter()
         state.begin("suppose")
-        state.draining = disturbance.node if isinstance(disturbance, Drain) else None
-        for index in nodes:
-            node = self.context.world.nodes[index]
-            is_spare = index in self.context.world.absent
-            state.set_node(index, cordoned(node) if is_drain else unreachable(node))
-            for variant, phase, count in () if is_spare else list(before.state.residents(index)):
-                if is_drain and not variant.workload.evictable:
-                    continue
-                state.move(variant, phase, None, index, count)
-                if variant.workload.pods_can_move:
-                    moved[variant.workload] += count
-        return Bounds(state, {**moved, **before.floating})
+        if isinstance(disturbance, Drain):
+            state.draining = disturbance.node
+        for index in disturbance if isinstance(disturbance, tuple) else disturbance.nodes:
+            if not isinstance(disturbance, tuple):
+                state.set_node(index, (unreachable if is_outage else cordoned)(world.nodes[index]))
+            for variant, phase, count in () if index in world.absent else list(before.state.residents(index)):
+                if is_outage or variant.workload.evictable:
+                    state.move(variant, phase, None, index, count)
+                    moved[variant.workload] += count * variant.workload.pods_can_move
+        return Bounds(state, {**+moved, **before.floating})

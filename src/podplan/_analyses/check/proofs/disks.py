@@ -14,19 +14,35 @@ def has_only_its_own_claims(proofs: ProofContext, variant: PodVariant) -> bool:
     return not _redraws(proofs, variant) and has_no_rival_for_volumes(proofs, variant)
 
 
-def has_no_rival_for_volumes(proofs: ProofContext, variant: PodVariant) -> bool:
-    """Whether no other pod can use or take the pod's volumes, nor can the workload use them up."""
+def has_no_rival_for_volumes(proofs: ProofContext, variant: PodVariant, siblings: int | None = None) -> bool:
+    """Whether no other pod can use or take the pod's volumes, nor can the workload use them up.
+
+    With `siblings`, a claim that the workload's own pods share is no obstacle if they can all mount it at once.
+    """
     world, owner = proofs.context.world, variant.revision.owner
     storage = world.cluster.storage
     for claim in resolve_claims(world.cluster, variant.cls):
         declared = claim.declared
-        if claim.key in world.variants.shared_claims or declared is None:
+        if declared is None or (
+            claim.key in world.variants.shared_claims and not _can_share(world, variant, claim, siblings)
+        ):
             return False
         if not declared.spec.volume_name and storage.unclaimed(storage.class_name(declared)):
             return False
         if owner.claim_templates and not declared.spec.volume_name and storage.reserved_for(declared):
             return False  # Scaling down may delete the claim, and leave its volume Released.
     return True
+
+
+def _can_share(world: World, variant: PodVariant, claim: Claim, siblings: int | None) -> bool:
+    if siblings is None or claim.declared is None:
+        return False
+    neighbours = (one for one in world.in_namespace[variant.workload.namespace] if one is not variant.workload)
+    if any(claim.key in other.shared_claims for one in neighbours for other in world.variants.of(one)):
+        return False
+    return not siblings or not (
+        claim.key in variant.shared_disks or "ReadWriteOncePod" in claim.declared.spec.access_modes
+    )
 
 
 def claims_are_all_new(world: World, workload: Workload) -> bool:

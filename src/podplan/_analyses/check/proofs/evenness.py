@@ -1,14 +1,18 @@
 """Shows how many of a workload's pods the hard rules let one domain have."""
 
+from collections import Counter
+
 from podplan._analyses.check.proofs.bounds import ProofContext, counts_only, fullest_domain
-from podplan._analyses.check.proofs.progress import keeps_its_pods
+from podplan._analyses.check.proofs.disks import stays_in_its_zones
+from podplan._analyses.check.proofs.steady import keeps_its_pods
 from podplan._engine.reductions import relations as ways
-from podplan._engine.state.pods import BOUND
-from podplan._engine.state.workload import Revision
+from podplan._engine.state.pods import ACTIVE, BOUND
+from podplan._engine.state.workload import Revision, Workload
 from podplan._engine.status import own_spread
 from podplan._engine.workloads.registry import controller_of
 from podplan._kube.cluster.masks import mask_of
-from podplan._kube.cluster.pod_class import Spread
+from podplan._kube.cluster.pod_class import PodClass, Spread
+from podplan._kube.objects.labels import ZONE
 
 
 class Evenness:
@@ -43,35 +47,62 @@ class Evenness:
         """A few pods cannot be uneven, and an ordered StatefulSet goes back through the states that it grew by."""
         if not counts_only(self._world, spread, self._workload):
             return False
-        in_order = self._controller.shrinks_in_order()
-        return replicas <= spread.max_skew or (in_order and not self._older and self._is_undisturbed(spread))
+        if replicas <= spread.max_skew:
+            return True
+        in_order = self._controller.shrinks_in_order() and not self._older and self._is_undisturbed(spread)
+        return in_order and (not self._proofs.life(self._workload).restart or self._restarts_in_its_domain(spread))
+
+    def _restarts_in_its_domain(self, spread: Spread) -> bool:
+        """Whether a restart gives each ordinal the domain that it had."""
+        if spread.topology_key == ZONE and stays_in_its_zones(self._proofs, self._revision):
+            return True
+        restart = self._context.restarts[self._workload].request.revision
+        is_level = self._workload.replicas % max(1, self._domains(spread)) == 0
+        return (
+            is_level
+            and Evenness(self._proofs, restart)._replaces_in_step(spread)
+            and spread.counts(self._world.variants.examples(restart)[0].cls)
+        )
+
+    def is_one_per_domain(self, key: str | None) -> bool:
+        """Whether no two of the workload's pods, of any revision, ever share a domain of the key, or a node."""
+        world, variants = self._world, self._world.variants.of(self._workload)
+        if (world.variants.identity_matters and self._workload.kind.has_ordinals) or any(
+            one.node_name for one in variants
+        ):
+            return False
+        hosts = self._context.start.pods(self._workload).by_node(BOUND).elements()
+        domains = [node if key is None else world.nodes[node].metadata.labels.get(key) for node in hosts]
+        return len(domains) == len(set(domains)) and all(
+            self._excludes(one.cls, other.cls, key) for one in variants for other in variants
+        )
+
+    def _excludes(self, one: PodClass, other: PodClass, key: str | None) -> bool:
+        cluster = self._world.cluster
+        eligible = self._proofs.after().state.scheduler().eligible(one)
+        return bool(key is None and self._context.relations.bearing(other, one) & ways.SHARES_PORT) or any(
+            term.hard
+            and term.anti
+            and key in (None, term.topology_key)
+            and cluster.selects(term, other)
+            and not eligible & ~cluster.node_index.domains(term.topology_key).labelled
+            for term in one.terms
+        )
 
     def most_in_a_domain(self, key: str | None) -> int:
-        """Of the topology key; None for a node."""
+        """The most of the revision's pods in one domain of the topology key, or with None on one node."""
         workload, cls = self._workload, self._variant.cls
-        bounds = [workload.replicas]
+        bounds = [self._proofs.life(workload).sizes[-1]]
         if self._variant.node_name or not self._is_wholly_new():
-            return workload.replicas
-        index = self._world.cluster.node_index
-        eligible = self._proofs.after().state.scheduler().eligible(cls)
-        for term in cls.terms:
-            repels_all = (
-                term.hard and term.anti and all(self._world.cluster.selects(term, one.cls) for one in self._examples)
-            )
-            if (
-                repels_all
-                and key in (None, term.topology_key)
-                and not eligible & ~index.domains(term.topology_key).labelled
-            ):
-                bounds.append(workload.replicas if self._world.variants.identity_matters else 1)
-        if key is None and self._context.relations.bearing(cls, cls) & ways.SHARES_PORT:
-            bounds.append(1)
+            return bounds[0]
+        if not self._world.variants.identity_matters and self._excludes(cls, cls, key):
+            return 1
         for spread in self.hard_spread():
             if key in (None, spread.topology_key) and self._is_undisturbed(spread):
                 old = 0 if self.keeps_its_skew(spread) else self._old_pods(at_the_last=key is None)
                 most = fullest_domain(workload.replicas + old, self._domains(spread), spread.max_skew)
                 # The count of old pods at the last placement only rules out that all share a domain.
-                bounds.append(workload.replicas - 1 if key is None and most < workload.replicas else most)
+                bounds.append(workload.replicas - 1 if key is None and old and most < workload.replicas else most)
         return min(bounds)
 
     def _is_wholly_new(self) -> bool:
@@ -83,11 +114,11 @@ class Evenness:
         return not started and not again
 
     def _is_undisturbed(self, spread: Spread) -> bool:
-        """Whether the constraint counts only this workload's pods, over domains that stay the same."""
+        """Whether the constraint counts only this workload's pods, no autoscaler deletes any, and its domains stay."""
         world, workload = self._world, self._workload
         if not self._is_wholly_new() or self._variant.node_name or not keeps_its_pods(self._proofs, workload):
             return False
-        if not counts_only(world, spread, workload):
+        if self._proofs.life(workload).rescales or not counts_only(world, spread, workload):
             return False
         return not world.spares or self._domains(spread) == self._domains(spread, with_spares=True)
 
@@ -121,3 +152,30 @@ class Evenness:
         if not at_the_last or self._context.is_rolling(self._workload):
             return most
         return self._controller.most_old_pods_at_last_placement(most)
+
+
+def never_exceeds(proofs: ProofContext, workload: Workload, key: str | None, allowed: int) -> bool:
+    """Whether, at rest in every history, no domain of the key, or no node, holds more than `allowed` of the pods."""
+    context, life, latest = proofs.context, proofs.life(workload), workload.latest
+    assert latest
+    if life.sizes[-1] <= allowed or Evenness(proofs, latest).is_one_per_domain(key):
+        return True
+    placed = [life.restart.request.revision] if life.restart else []
+    is_settled = workload not in context.movers and not context.world.spares
+    if is_settled or any(one.may_be_unchanged for one in context.setup.specs if one.workload is workload):
+        running = context.start.pods(workload).by_node(ACTIVE)
+        nodes = context.world.nodes
+        domains = Counter(node if key is None else nodes[node].zone for node in running.elements())
+        stays = running.total() == workload.replicas and workload not in context.start.active
+        if (
+            life.rescales
+            or not (stays and keeps_its_pods(proofs, workload))
+            or max(domains.values(), default=0) > allowed
+        ):
+            return False
+        if is_settled and key == ZONE and stays_in_its_zones(proofs, latest):
+            return True
+    elif key == ZONE and workload not in context.world.base and stays_in_its_zones(proofs, latest):
+        placed = [] if context.applied[workload] == 1 else placed
+    placed += [] if is_settled else [latest]
+    return all(Evenness(proofs, revision).most_in_a_domain(key) <= allowed for revision in placed)

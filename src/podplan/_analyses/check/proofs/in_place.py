@@ -1,18 +1,21 @@
-"""Shows that a StatefulSet's restart finishes, because each new pod fits where the old one has just left."""
+"""Shows that a StatefulSet's new pod fits where the old one has just left."""
 
 from podplan._analyses.check.proofs.bounds import ProofContext
-from podplan._analyses.check.proofs.disks import has_only_its_own_claims
+from podplan._analyses.check.proofs.disks import has_only_its_own_claims, stays_in_its_zones
 from podplan._analyses.check.proofs.evenness import Evenness
-from podplan._analyses.check.proofs.progress import always_runs, keeps_its_pods
+from podplan._analyses.check.proofs.progress import Prover, Wait
+from podplan._analyses.check.proofs.steady import keeps_its_pods
 from podplan._engine.reductions import relations as ways
-from podplan._engine.state.workload import Revision
+from podplan._engine.state.workload import Revision, Workload
 from podplan._engine.workloads.registry import controller_of
+from podplan._kube.objects.labels import ZONE
+from podplan._kube.objects.meta import FieldPath
 
 
 def restarts_in_place(proofs: ProofContext, restart: Revision) -> bool:
     context, workload = proofs.context, restart.workload
     world = context.world
-    if workload in world.base or context.applied[workload] > 1:
+    if workload in world.base or context.applied[workload] > 1 or proofs.life(workload).rescales:
         return False
     if not controller_of(workload).replaces_one_at_a_time(world.cluster.version) or world.variants.identity_matters:
         return False
@@ -28,8 +31,28 @@ def restarts_in_place(proofs: ProofContext, restart: Revision) -> bool:
     if not all(spread.counts(old.cls) and evenness.keeps_its_skew(spread) for spread in spreads):
         return False
     # A pod that waits could take the place first.
-    others = (other.latest for other in context.movers if other is not workload)
+    others = (
+        other.latest for other in context.movers if other is not workload and not proofs.after().is_transient(other)
+    )
     return keeps_its_pods(proofs, workload) and all(
-        latest and always_runs(proofs, latest, first_placement=not context.is_rolling(latest.workload))
+        latest and Prover(proofs).always_runs(Wait(latest, first_placement=not context.is_rolling(latest.workload)))
         for latest in others
     )
+
+
+def settled_spreads(proofs: ProofContext, workload: Workload) -> list[FieldPath]:
+    """The spreads over zones that let every missing pod back, so long as all the missing ones are from one zone.
+
+    The zones were even when the pods were first placed, and since then the disks have kept each pod in its zone.
+    """
+    latest, context = workload.latest, proofs.context
+    assert latest
+    if workload in context.world.base or context.applied[workload] > 1 or not stays_in_its_zones(proofs, latest):
+        return []
+    evenness, variants = Evenness(proofs, latest), context.world.variants.of(workload)
+    return [
+        spread.path
+        for spread in evenness.hard_spread()
+        if spread.topology_key == ZONE and evenness.keeps_its_skew(spread)
+        if all(spread.counts(one.cls) for one in variants)
+    ]

@@ -1,4 +1,4 @@
-"""Whether the floating pods can be packed so that a pod has no node: a proof that they cannot, or a state where they are."""
+"""Whether the floating pods can be packed so that a pod has no node."""
 
 from typing import NamedTuple
 

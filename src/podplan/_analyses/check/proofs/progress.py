@@ -1,6 +1,8 @@
-"""Shows that a workload's pods are always created, placed and started, or that some never are."""
+"""Shows that a workload's pods are always created, placed and started, wherever the hard rules let the others be."""
 
 from collections import Counter
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 from podplan._analyses.check.proofs.bounds import Bounds, Disturbance, ProofContext
 from podplan._analyses.check.proofs.disks import (
@@ -9,135 +11,111 @@ from podplan._analyses.check.proofs.disks import (
     first_disk_reaches,
     has_no_rival_for_volumes,
 )
-from podplan._analyses.check.proofs.room import Room
-from podplan._engine.actors.scheduler import may_preempt
-from podplan._engine.reductions import relations as ways
-from podplan._engine.state.pods import BOUND, NO_PODS, UNBOUND
+from podplan._analyses.check.proofs.packing import Packing, Squeeze, pack
+from podplan._analyses.check.proofs.steady import can_expire, steady_bounds, threat_of, with_victims_freed
+from podplan._engine.actors.user import TakeDown
+from podplan._engine.state.pods import BOUND, CRASHING, NO_PODS, UNBOUND
+from podplan._engine.state.state import State
 from podplan._engine.state.workload import PodVariant, Revision, Workload
 from podplan._engine.workloads.creation import quota_used, refused_claim
-from podplan._kube.cluster.masks import members
+from podplan._kube.cluster.masks import mask_of
 from podplan._kube.controllers import quota
 from podplan._kube.controllers.node_autoscaler import may_bring_node
-from podplan._kube.controllers.node_lifecycle import seconds_until_eviction
+from podplan._kube.controllers.node_lifecycle import seconds_until_eviction, unreachable
+from podplan._kube.objects.meta import FieldPath
 
 
-def steady_bounds(proofs: ProofContext, disturbance: Disturbance) -> Bounds:
-    """The scene, in which the pods that may be preempted float too."""
-    bounds = proofs.after(disturbance)
-    if bounds.without_preemption is None:
-        threats = [_threat(proofs, bounds, workload, pods) for workload, pods in bounds.floating.items()]
-        bounds.without_preemption = _with_victims_freed(proofs, bounds, [one for one in threats if one is not None])
-    return bounds.without_preemption
+class Wait(NamedTuple):
+    """A situation in which a rule fails if a pod of the revision is left waiting."""
+
+    revision: Revision
+    siblings: range | None = None
+    """How many of the workload's other pods are bound, anywhere. With None, only those that are disturbed move."""
+    replicas: int | None = None
+    disturbance: Disturbance = None
+    first_placement: bool = False
+    settled_spreads: Collection[FieldPath] = ()
+    """The spread constraints that are known to let the pod back into the zone of its disks."""
 
 
-def keeps_its_pods(proofs: ProofContext, workload: Workload) -> bool:
-    """Whether nothing but its own controller deletes a pod of the workload while deploying and rolling out."""
-    world = proofs.context.world
-    lowest = min(variant.cls.priority for variant in world.variants.of(workload))
-    bounds = proofs.after()
-    if any(variant.cls.priority > lowest for variant in world.variants.of(workload)):
-        return False
-    if steady_bounds(proofs, None) is not bounds and any(
-        variant.cls.priority > lowest for other in bounds.floating for variant in world.variants.of(other)
-    ):
-        return False
-    return not any(_can_expire(bounds, variant) for variant in world.variants.of(workload))
+class Prover:
+    """With `solves`, what counting leaves open becomes a packing problem, which may give a `bad_state`."""
+
+    def __init__(self, proofs: ProofContext, *, solves: bool = False) -> None:
+        self._proofs = proofs
+        self._solves = solves
+        self.bad_state: State | None = None
+
+    def always_runs(self, wait: Wait) -> bool:
+        """Whether no pod of the revision can be left waiting."""
+        return all(squeeze and self._is_impossible(squeeze) for squeeze in _squeezes(self._proofs, wait))
+
+    def never_preempts(self, revision: Revision, pods: int) -> bool:
+        """Whether each pod of the revision finds a node at once, even beside that many others of its workload."""
+        proofs = self._proofs
+        bounds = steady_bounds(proofs, None).freed({revision.workload: pods + 1})
+        return all(
+            _has_plain_storage(proofs, variant, pods)
+            and self._is_impossible(
+                Squeeze(proofs.context.relations, bounds, variant, range(pods + 1), reach, at_rest=False)
+            )
+            for variant in _distinct_variants(bounds, revision, proofs.life(revision.workload).sizes[-1])
+            for reach in disk_reaches(proofs, variant)
+        )
+
+    def _is_impossible(self, squeeze: Squeeze) -> bool:
+        if squeeze.is_refuted_by_counting():
+            return True
+        packing = pack(squeeze) if self._solves else Packing()
+        self.bad_state = self.bad_state or packing.state
+        return packing.is_impossible
 
 
-def always_runs(
-    proofs: ProofContext,
-    revision: Revision,
-    *,
-    siblings: int | None = None,
-    replicas: int | None = None,
-    disturbance: Disturbance = None,
-    first_placement: bool = False,
-) -> bool:
-    """Whether no pod of the revision can be left waiting.
-
-    With `siblings`, all the workload's pods float, and at most so many are bound while one waits. Without, only
-    those that the disturbance moves.
-    """
-    workload, context = revision.workload, proofs.context
-    bounds = steady_bounds(proofs, disturbance)
-    if any(context.start.is_down(node) for node in context.start.pods(workload).by_node(BOUND)):
-        return False
+def _squeezes(proofs: ProofContext, wait: Wait) -> Iterator[Squeeze | None]:
+    """Each way in which the pod could lack a node. None stands for an obstacle other than the pods that float."""
+    revision, siblings, context = wait.revision, wait.siblings, proofs.context
+    workload, bounds = revision.workload, steady_bounds(proofs, wait.disturbance)
+    if _is_held_from_the_start(context.start, workload):
+        yield None
     if siblings is None:
         if workload not in bounds.floating:
-            return True
-        siblings = bounds.floating[workload] - 1
+            return
+        siblings = range(max(1, bounds.floating[workload]))
     else:
-        bounds = bounds.freed({workload: siblings + 1})
-        if (threat := _threat(proofs, bounds, workload, siblings + 1)) is not None:
-            bounds = _with_victims_freed(proofs, bounds, [threat])
-    if not context.world.spares or may_bring_node(context.world.variants.examples(revision)[0].cls.priority):
-        return all(
-            _is_admitted(bounds, variant, siblings)
-            and _has_plain_storage(proofs, variant)
-            and _finds_a_live_node(proofs, bounds, variant, siblings, first_placement)
-            for variant in _distinct_variants(bounds, revision, workload.replicas if replicas is None else replicas)
-        )
-    return False
+        bounds = bounds.freed({workload: siblings.stop})
+        if (threat := threat_of(proofs, bounds, workload, siblings.stop)) is not None:
+            bounds = with_victims_freed(proofs, bounds, [threat])
+    state = bounds.state
+    drained = wait.disturbance if isinstance(wait.disturbance, tuple) else [state.draining]
+    open_nodes = ~mask_of(node for node in drained if node is not None)
+    for variant in _distinct_variants(bounds, revision, wait.replicas or workload.replicas):
+        gets_nodes = not context.world.spares or may_bring_node(variant.cls.priority)
+        is_made = _is_admitted(bounds, variant, siblings[-1]) and _has_plain_storage(proofs, variant, siblings[-1])
+        if not (gets_nodes and is_made and _avoids_dead_nodes(bounds, variant, wait.disturbance)):
+            yield None
+        ignoring = tuple(one for one in variant.cls.spread if one.path in wait.settled_spreads)
+        for reach in (first_disk_reaches if wait.first_placement else disk_reaches)(proofs, variant):
+            yield Squeeze(context.relations, bounds, variant, siblings, reach & open_nodes, ignoring)
 
 
-def never_fits(proofs: ProofContext, revision: Revision, pods: int | None, disturbance: Disturbance = None) -> bool:
-    """Whether the fixed pods leave no room for `pods` of the revision, or else for those that are disturbed."""
-    workload, world = revision.workload, proofs.context.world
-    bounds = steady_bounds(proofs, disturbance)
-    if pods is None:
-        if workload in steady_bounds(proofs, None).floating or workload not in proofs.after(disturbance).floating:
-            return False
-        pods = proofs.after(disturbance).floating[workload]
-    else:
-        bounds = bounds.freed({workload: pods})
-    variant = world.variants.examples(revision)[0]
-    has_affinity = any(term.hard and not term.anti for term in variant.cls.terms)
-    if (
-        workload.kind.per_node
-        or variant.node_name
-        or variant.cls.claims
-        or has_affinity
-        or (len(workload.revisions) > 1 and not workload.kind.rolls)
-        or may_preempt(bounds.state, variant)
-    ):
-        return False
-    room = Room(proofs.context.relations, bounds, variant)
-    nodes = list(members(room.nodes))
-    slots = (min(room.spare[name][node] // amount + 1 for name, amount in room.requests.items()) for node in nodes)
-    most = (
-        len(nodes)
-        if variant.cls.host_ports and proofs.context.relations.bearing(variant.cls, variant.cls) & ways.SHARES_PORT
-        else int(sum(slots))
+def _is_held_from_the_start(start: State, workload: Workload) -> bool:
+    """Whether a pod is on a dead node, or crashes under a controller that waits for it."""
+    waits = workload.kind.has_ordinals or workload.kind.per_node
+    return any(
+        start.is_down(node) or (waits and phase == CRASHING) for _, phase, node, _ in start.pods(workload).each(BOUND)
     )
-    for term in variant.cls.terms:
-        domains = room.domains(term.topology_key)
-        if term.hard and world.cluster.selects(term, variant.cls) and not room.nodes & ~domains.labelled:
-            most = min(most, domains.span(room.nodes)[1])
-    for spread in room.hard_spread:
-        others = (other for one in bounds.floating if one is not workload for other in world.variants.of(one))
-        if (
-            world.spares
-            or not spread.path
-            or not spread.counts(variant.cls)
-            or any(spread.counts(other.cls) for other in others)
-        ):
-            continue
-        counts = room.fixed_counts(spread)
-        floor = (
-            0
-            if len(counts) < (spread.source.min_domains or 1)
-            else min((count for domain, count in counts.items() if not domain & room.nodes), default=None)
-        )
-        if floor is not None:
-            places = sum(
-                max(0, floor + spread.max_skew - count) for domain, count in counts.items() if domain & room.nodes
-            )
-            # Pods that are placed while the lost ones still count get past the floor; the last one does not.
-            if disturbance is None:
-                most = min(most, places)
-            elif not places:
-                return True
-    return most < pods
+
+
+def _avoids_dead_nodes(bounds: Bounds, variant: PodVariant, disturbance: Disturbance) -> bool:
+    """Whether the pod neither goes to a node that will not keep it running, nor stays on one that is lost."""
+    state = bounds.state
+    eligible = state.scheduler().eligible(variant.cls)
+    dead = [node for node in (*state.world.evicting_nodes, *state.nodes) if state.is_down(node)]
+    if isinstance(disturbance, TakeDown):
+        lost = unreachable(state.world.nodes[disturbance.nodes[0]])
+        if any(seconds_until_eviction(one.cls.spec, lost) is None for one in state.world.variants.of(variant.workload)):
+            return False
+    return not (can_expire(bounds, variant) or any(eligible >> node & 1 for node in dead))
 
 
 def _distinct_variants(bounds: Bounds, revision: Revision, replicas: int) -> list[PodVariant]:
@@ -155,31 +133,6 @@ def _distinct_variants(bounds: Bounds, revision: Revision, replicas: int) -> lis
     return [*waiting, *(variants.new(one, ordinal) for one in revisions for ordinal in moving)]
 
 
-def _threat(proofs: ProofContext, bounds: Bounds, workload: Workload, pods: int) -> int | None:
-    """The priority with which the workload may preempt, unless it finds room even beside terminating pods."""
-    risky = (
-        variant.cls.priority
-        for variant in bounds.state.world.variants.of(workload)
-        if may_preempt(bounds.state, variant)
-        and (
-            variant.cls.claims
-            or not Room(proofs.context.relations, bounds, variant).always_has_a_node(2 * pods - 1, at_rest=False)
-        )
-    )
-    return max(risky, default=None)
-
-
-def _with_victims_freed(proofs: ProofContext, bounds: Bounds, threats: list[int]) -> Bounds:
-    if not threats:
-        return bounds
-    world = bounds.state.world
-    weaker = (
-        one for one in world.base if any(variant.cls.priority < max(threats) for variant in world.variants.of(one))
-    )
-    victims = proofs.most_pods(weaker)
-    return bounds.freed({one: max(pods, bounds.floating.get(one, 0)) for one, pods in victims.items()})
-
-
 def _is_admitted(bounds: Bounds, variant: PodVariant, siblings: int) -> bool:
     state = bounds.state
     if variant.refusal or variant.node_name or refused_claim(state, variant):
@@ -193,6 +146,7 @@ def _is_admitted(bounds: Bounds, variant: PodVariant, siblings: int) -> bool:
                 copies = (
                     (pods + (workload is variant.workload)) * len(state.world.nodes) if workload.kind.per_node else pods
                 )
+                copies *= 1 + workload.kind.finishes  # A finished pod still counts towards some limits.
                 usages = [state.policies.usage(limit, other) for other in state.world.variants.of(workload)]
                 used.update({name: copies * max(one.get(name, 0) for one in usages) for name in limit.spec.hard})
                 for ordinal in workload.owner.ordinals(max(workload.replicas, pods + (workload is variant.workload))):
@@ -204,39 +158,14 @@ def _is_admitted(bounds: Bounds, variant: PodVariant, siblings: int) -> bool:
     return True
 
 
-def _has_plain_storage(proofs: ProofContext, variant: PodVariant) -> bool:
+def _has_plain_storage(proofs: ProofContext, variant: PodVariant, siblings: int) -> bool:
     """Whether no other pod decides where its volumes are, or keeps it from them."""
     claims = proofs.context.world.cluster.storage.claims
     if variant.node_name and variant.cls.claims:
         return False
-    if has_no_rival_for_volumes(proofs, variant):
+    if has_no_rival_for_volumes(proofs, variant, siblings=siblings):
         return True
     used = [claims.get(use.claim or "") for use in variant.cls.claims]
     return not variant.shared_disks and all(
         claim and claim.spec.volume_name and "ReadWriteOncePod" not in claim.spec.access_modes for claim in used
-    )
-
-
-def _finds_a_live_node(
-    proofs: ProofContext, bounds: Bounds, variant: PodVariant, siblings: int, first_placement: bool
-) -> bool:
-    reaches = (first_disk_reaches if first_placement else disk_reaches)(proofs, variant)
-    state = bounds.state
-    eligible = state.scheduler().eligible(variant.cls)
-    dead = (node for node in (*state.world.evicting_nodes, *state.nodes) if state.is_down(node))
-    if _can_expire(bounds, variant) or any(eligible >> node & 1 for node in dead):
-        return False
-    room = Room(proofs.context.relations, bounds, variant)
-    drained = 0 if state.draining is None else 1 << state.draining
-    return all(room.always_has_a_node(siblings, within=reach & ~drained) for reach in reaches)
-
-
-def _can_expire(bounds: Bounds, variant: PodVariant) -> bool:
-    state = bounds.state
-    world, eligible = state.world, state.scheduler().eligible(variant.cls)
-    held = world.base[variant.workload].by_node(BOUND) if variant.workload in world.base else ()
-    return any(
-        (eligible >> node & 1 or node in held)
-        and seconds_until_eviction(variant.cls.spec, world.nodes[node]) is not None
-        for node in world.evicting_nodes
     )

@@ -2,8 +2,11 @@
 
 from podplan._analyses.check.question import Question
 from podplan._analyses.check.rules.drain_blocked import DrainBlocked
+from podplan._analyses.check.rules.drain_returns import DrainReturns
 from podplan._analyses.check.rules.node_outage import NodeOutage
+from podplan._analyses.check.rules.replicas_reset import ReplicasReset
 from podplan._analyses.check.rules.rollout_deadlock import RolloutDeadlock
+from podplan._analyses.check.rules.rollout_preempts import RolloutPreempts
 from podplan._analyses.check.rules.rollout_skew import RolloutSkew
 from podplan._analyses.check.rules.scale_down_skew import ScaleDownSkew
 from podplan._analyses.check.rules.scale_up_blocked import ScaleUpBlocked
@@ -23,5 +26,8 @@ QUESTIONS: dict[str, type[Question]] = {
         NodeOutage,
         ZoneRecovery,
         DrainBlocked,
+        DrainReturns,
+        RolloutPreempts,
+        ReplicasReset,
     )
 }

@@ -4,25 +4,28 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from podplan._analyses.check.check_context import Trial
+from podplan._analyses.check.proofs.evenness import never_exceeds
 from podplan._analyses.check.proofs.gate import accounts_for
-from podplan._analyses.check.proofs.progress import always_runs, keeps_its_pods
+from podplan._analyses.check.proofs.in_place import settled_spreads
+from podplan._analyses.check.proofs.progress import Prover, Wait
+from podplan._analyses.check.proofs.steady import keeps_its_pods
 from podplan._analyses.check.question import Question
 from podplan._analyses.narration.causes import Cause, drain_cause
 from podplan._analyses.rule import Rule
 from podplan._engine.actors.actor import TAINTS_AND_NEW_NODES
-from podplan._engine.actors.drain import blocks_drain
+from podplan._engine.actors.drain import blocks_drain, ignores_cordons
 from podplan._engine.actors.eviction import status_of
 from podplan._engine.reductions.colours import Colouring
 from podplan._engine.reductions.view import View
 from podplan._engine.search.exhaustive import End
-from podplan._engine.state.pods import BOUND
+from podplan._engine.state.pods import BOUND, CRASHING, FINISHED, READY, Desired
 from podplan._engine.state.state import State
 from podplan._engine.state.workload import Workload
-from podplan._engine.workloads.registry import shortfall
-from podplan._kube.controllers.node_lifecycle import CORDON_TAINT
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.policy import PodDisruptionBudget
-from podplan._kube.objects.selectors import tolerates
+
+_GROUPS = 8
+"""The drains of many nodes are proved in this many groups, where that is possible."""
 
 
 class DrainBlocked(Question):
@@ -34,7 +37,7 @@ class DrainBlocked(Question):
         "cannot be placed, so the budget never recovers.",
         "Let the budget allow one eviction, and leave the replacement somewhere to go.",
     )
-    safe = "Any node can be drained"
+    if_safe = "Any node can be drained"
     hangs = True
     disturbs = True
     needs_controller = False
@@ -51,6 +54,7 @@ class DrainBlocked(Question):
 
     def trials(self, deployed: State) -> Sequence[Trial]:
         hosts = deployed.pods(self.workload).by_node(BOUND)
+        # A pod that its autoscaler adds during a drain finds the node cordoned.
         return [self.context.drain(node) for node, _ in hosts.most_common()]
 
     def fails(self, end: End[State]) -> bool:
@@ -61,27 +65,59 @@ class DrainBlocked(Question):
 
     @accounts_for(TAINTS_AND_NEW_NODES)
     def prove_never(self) -> bool:
-        start, workload = self.context.start, self.workload
+        start, workload, proofs = self.context.start, self.workload, self.proofs
         if any(start.is_down(node) for node in start.pods(workload).by_node(BOUND)):
             return False
-        comes_back = any(
-            variant.node_name or tolerates(variant.cls.spec.tolerations, CORDON_TAINT)
-            for variant in self.world.variants.of(workload)
-        )
-        if not self._budgets and not comes_back:
+        comes_back = any(one.node_name or ignores_cordons(one) for one in self.world.variants.of(workload))
+        if proofs.after().is_transient(workload) or not (self._budgets or comes_back):
             return True
         if comes_back and self.world.spares:
             return False  # A pod that comes back is never Pending, and brings no node.
-        if len(self._budgets) > 1 or (self._budgets and not self._allowed_when_healthy()):
+        if len(self._budgets) > 1 or (self._budgets and not self._least_allowed()):
             return False
-        guarded = self._guarded or [workload]
-        if any(not one.pods_can_move for one in guarded):
+        guarded = [one for one in self._guarded or [workload] if not proofs.after().is_transient(one)]
+        if not all(one.pods_can_move for one in guarded):
             return False
-        return all(
-            one.latest and always_runs(self.proofs, one.latest, disturbance=self.context.drain(node))
-            for node in self._possible_hosts()
-            for one in guarded
+        if guarded == [workload] and not comes_back and self._needs_no_replacement():
+            return True
+        hosts = self._possible_hosts()
+        groups = (
+            [hosts[first::_GROUPS] for first in range(_GROUPS)]
+            if len(hosts) > 2 * _GROUPS
+            else [[one] for one in hosts]
         )
+        return all(self._replaces_pods_of(nodes, one) for nodes in groups for one in guarded)
+
+    def _needs_no_replacement(self) -> bool:
+        """Whether the budget lets all the pods of any one node go at once."""
+        priority = min(one.cls.priority for one in self.world.variants.of(self.workload))
+        # A pod that is preempted, or that the autoscaler adds and no node takes, would use up the budget.
+        if self.life.rescales or not keeps_its_pods(self.proofs, self.workload):
+            return False
+        if priority < self.world.priorities[-1] and self._may_be_preempted_in_a_drain(priority):
+            return False
+        return never_exceeds(self.proofs, self.workload, None, self._least_allowed())
+
+    def _may_be_preempted_in_a_drain(self, priority: int) -> bool:
+        movable = (one for one in self.world.workloads.values() if one.pods_can_move and one.evictable)
+        return any(variant.cls.priority > priority for one in movable for variant in self.world.variants.of(one))
+
+    def _replaces_pods_of(self, nodes: list[int], workload: Workload) -> bool:
+        """Whether the workload's replacements always run, whichever of the nodes is drained."""
+        assert workload.latest
+        wait = self.wait_after(None) if workload is self.workload else Wait(workload.latest)
+        wait = wait._replace(settled_spreads=settled_spreads(self.proofs, workload))
+        # With minDomains, it matters that a cordon can take a whole domain away.
+        counts_domains = any(
+            one.source.min_domains for one in self.world.variants.examples(workload.latest)[0].cls.spread
+        )
+        if (
+            len(nodes) > 1
+            and not counts_domains
+            and Prover(self.proofs).always_runs(wait._replace(disturbance=tuple(nodes)))
+        ):
+            return True
+        return all(self.prover.always_runs(wait._replace(disturbance=self.context.drain(node))) for node in nodes)
 
     @accounts_for(TAINTS_AND_NEW_NODES)
     def prove_always(self) -> bool:
@@ -90,18 +126,38 @@ class DrainBlocked(Question):
             len(policies.budgets(variant)) != len(self._budgets) for variant in self.world.variants.of(self.workload)
         ):
             return False
-        return len(self._budgets) > 1 or (bool(self._budgets) and self._allowed_when_healthy() == 0)
+        return len(self._budgets) > 1 or (
+            bool(self._budgets)
+            and self._allowed(self.workload.replicas, []) == 0
+            and not self.context.setup.initial.crashing
+        )
 
-    def _allowed_when_healthy(self) -> int | None:
-        """None if no run is at hand in which all the budget's pods are."""
-        state = self.context.run(0).state
-        if any(shortfall(state, one) or not state.pods(one).desired for one in self._guarded):
-            return None
+    def _least_allowed(self) -> int:
+        """The evictions that the budget allows at the smallest size, with the finished pod of every Job there."""
+        return self._allowed(self.life.sizes[0], [one for one in self._guarded if one.kind.finishes]) or 0
+
+    def _allowed(self, replicas: int, finished: list[Workload]) -> int | None:
+        """The evictions that the budget allows once all its pods have settled, or None if that is not known."""
+        state, start = self.context.start.copy(), self.context.start
+        for one in self._guarded:
+            assert one.latest
+            variant, pods = self.world.variants.examples(one.latest)[0], state.edit(one)
+            if one.kind.finishes:
+                pods.groups = {(variant, FINISHED): {0: 1}} if one in finished else {}
+            elif one in self.context.movers or one is self.workload:
+                size = replicas if one is self.workload else one.replicas
+                is_uniform = len({len(state.policies.budgets(other)) for other in self.world.variants.of(one)}) == 1
+                if not (is_uniform and one.pods_can_move):
+                    return None
+                crashing = min(size, start.pods(one).count((CRASHING,)))
+                pods.desired = Desired(one.owner, size, (one.latest,), (size,))
+                pods.groups = {(variant, READY): {0: size - crashing}, (variant, CRASHING): {0: crashing}}
         return status_of(state, self._budgets[0]).disruptions_allowed
 
     def _possible_hosts(self) -> list[int]:
         context, world = self.context, self.world
-        if self.workload not in context.movers and keeps_its_pods(self.proofs, self.workload):
+        stays = not (self.life.restart or self.life.rescales or self.workload in context.movers)
+        if stays and keeps_its_pods(self.proofs, self.workload):
             return list(context.start.pods(self.workload).by_node(BOUND))
         view = View(movers=list(world.workloads.values()), disturbs=True)
         colouring = Colouring(world, view, context.relations, preemption=False, keys=())

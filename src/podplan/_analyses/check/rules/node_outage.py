@@ -1,10 +1,8 @@
 """After deploying or after a rollout, one node holds all the replicas."""
 
-from podplan._analyses.check.proofs.crowding import Crowding
 from podplan._analyses.check.rules.outage import OutageQuestion
 from podplan._analyses.narration.causes import Cause
 from podplan._analyses.rule import Rule
-from podplan._engine.budget import Budget
 from podplan._engine.search.exhaustive import End
 from podplan._engine.state.state import State
 
@@ -18,15 +16,15 @@ class NodeOutage(OutageQuestion):
         "when that node is.",
         "Spread over zones or over kubernetes.io/hostname.",
     )
-    safe = "No node holds all the replicas"
+    if_safe = "No node holds all the replicas"
     topology_key = None
     precedence = 6
 
     def domain_of(self, node: int) -> str | None:
         return self.world.nodes[node].name
 
-    def allowed(self) -> int:
-        return self.workload.replicas - 1
+    def allowed(self, replicas: int) -> int:
+        return replicas - 1
 
     def cause(self, end: End[State]) -> Cause:
         node, count = self.fullest(end.state)
@@ -34,6 +32,3 @@ class NodeOutage(OutageQuestion):
         return Cause(
             f"{self.when(end)}, losing {node} takes {everything}.", blame=self.blame("no rule keeps these apart")
         )
-
-    def is_spared(self, crowding: Crowding, budget: Budget) -> bool:
-        return crowding.spares_every_node()

@@ -1,10 +1,11 @@
 """A rolling update never finishes."""
 
 from podplan._analyses.check.proofs.gate import accounts_for
-from podplan._analyses.check.proofs.in_place import restarts_in_place
-from podplan._analyses.check.proofs.progress import always_runs
+from podplan._analyses.check.proofs.in_place import restarts_in_place, settled_spreads
+from podplan._analyses.check.proofs.progress import Wait
 from podplan._analyses.check.rules.rollout import RolloutQuestion
 from podplan._analyses.narration.causes import Blame, Cause, stuck_cause
+from podplan._analyses.narration.history import unchanged_workloads
 from podplan._analyses.rule import Rule
 from podplan._engine.actors.actor import TAINTS_AND_NEW_NODES
 from podplan._engine.actors.user import DEPLOY
@@ -25,13 +26,13 @@ class RolloutDeadlock(RolloutQuestion):
         "maxUnavailable of 25% rounds down to zero at one to three replicas.",
         "Count each revision apart with matchLabelKeys: [pod-template-hash], or allow maxUnavailable: 1.",
     )
-    safe = "A rollout finishes"
+    if_safe = "A rollout finishes"
     hangs = True
     about_capacity = hung_by_disks = True
     precedence = 2
 
     def applies(self) -> bool:
-        return self.rolls()
+        return self.life.rolls
 
     def needs_a_deploy(self) -> bool:
         return not self.context.is_rolling(self.workload)
@@ -39,7 +40,11 @@ class RolloutDeadlock(RolloutQuestion):
     def cause(self, end: End[State]) -> Cause:
         state, workload = end.state, self.workload
         wanted = wanted_pods(state, workload)
-        is_next = self.context.is_rolling(workload) and state.event.stage != DEPLOY
+        is_next = (
+            self.context.is_rolling(workload)
+            and state.event.stage != DEPLOY
+            and workload not in unchanged_workloads(state)
+        )
         updated = f"{wanted - shortfall(state, workload):,} of {counted(wanted, 'pod')} updated"
         progress = f"The rollout {'after this one ' * is_next}hangs with {updated}."
         cause = stuck_cause(state, workload, "new pod").after(progress)
@@ -55,9 +60,16 @@ class RolloutDeadlock(RolloutQuestion):
 
     @accounts_for(TAINTS_AND_NEW_NODES)
     def prove_never(self) -> bool:
-        siblings = self.controller.most_beside_a_waiting_pod(self.proofs.most_pods([self.workload])[self.workload])
+        proofs, workload, sizes = self.proofs, self.workload, self.life.sizes
+        # An earlier version of the workload may have had more replicas.
+        most = sizes[-1] if workload.kind.has_replica_sets else max(sizes[-1], proofs.most_pods([workload])[workload])
+        siblings = range(
+            self.controller.most_beside_a_waiting_pod(sizes[0]), self.controller.most_beside_a_waiting_pod(most) + 1
+        )
+        one_at_a_time = self.controller.replaces_one_at_a_time(self.world.cluster.version)
+        settled = settled_spreads(proofs, workload) if one_at_a_time else ()
         return all(
-            always_runs(self.proofs, revision, siblings=siblings)
-            or (trial and restarts_in_place(self.proofs, revision))
+            (trial and restarts_in_place(proofs, revision))
+            or self.prover.always_runs(Wait(revision, siblings, sizes[-1], settled_spreads=settled))
             for trial, revision in self.rollouts()
         )

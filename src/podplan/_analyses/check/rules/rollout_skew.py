@@ -1,10 +1,14 @@
 """A rollout leaves a DoNotSchedule constraint's skew above its maxSkew."""
 
+from collections.abc import Sequence
+
+from podplan._analyses.check.check_context import Trial
 from podplan._analyses.check.proofs.evenness import Evenness
 from podplan._analyses.check.proofs.gate import accounts_for
 from podplan._analyses.check.rules.rollout import RolloutQuestion
 from podplan._analyses.check.rules.skew import SkewQuestion
 from podplan._analyses.narration.causes import Cause
+from podplan._analyses.narration.history import has_scaled_down, unchanged_workloads
 from podplan._analyses.rule import Rule
 from podplan._engine.actors.actor import TAINTS_AND_NEW_NODES
 from podplan._engine.search.exhaustive import End
@@ -20,14 +24,20 @@ class RolloutSkew(SkewQuestion, RolloutQuestion):
         "pods have gone, the new ones can be left uneven.",
         "Add matchLabelKeys: [pod-template-hash] to the constraint.",
     )
-    safe = "A rollout leaves the skew within maxSkew"
+    if_safe = "A rollout leaves the skew within maxSkew"
     precedence = 7
 
+    def trials(self, deployed: State) -> Sequence[Trial]:
+        # A manifest that has not changed starts no rollout.
+        return [one for one in super().trials(deployed) if one or self.workload not in unchanged_workloads(deployed)]
+
     def applies(self) -> bool:
-        return self.rolls() and self.has_hard_spread()
+        return self.life.rolls and self.has_hard_spread()
 
     def cause(self, end: End[State]) -> Cause:
         why = "New pods are placed while old ones still count, and nothing moves them afterwards."
+        if has_scaled_down(end.state, self.workload):
+            why = "Scaling down deletes pods without regard to the spread."
         return self.skew_cause(end.state, "The rollout ends with", why)
 
     @accounts_for(TAINTS_AND_NEW_NODES)

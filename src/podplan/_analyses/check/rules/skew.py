@@ -1,11 +1,16 @@
 """What the rules about a DoNotSchedule constraint's skew share."""
 
+from collections.abc import Sequence
+from functools import partial
+
+from podplan._analyses.check.crowding import crowding
 from podplan._analyses.check.question import Question
 from podplan._analyses.narration.causes import Cause, blame_spec
 from podplan._analyses.narration.exclusions import domain_titles
 from podplan._engine.search.exhaustive import End
 from podplan._engine.state.state import State
-from podplan._engine.state.workload import PodVariant
+from podplan._engine.state.step import Guide
+from podplan._engine.state.workload import PodVariant, Revision
 from podplan._engine.status import is_stuck, own_spread
 from podplan._kube.scheduling.plugins.pod_topology_spread import SpreadCounts
 from podplan._wording import listed, natural_order
@@ -15,8 +20,21 @@ class SkewQuestion(Question):
     about_skew = True
 
     def has_hard_spread(self) -> bool:
-        cls = self.variant.cls
-        return not self.workload.kind.per_node and any(one.hard and one.counts(cls) for one in cls.spread)
+        classes = [self.world.variants.examples(revision)[0].cls for revision in self._revisions(self.latest)]
+        return not self.workload.kind.per_node and any(
+            one.hard and one.counts(cls) for cls in classes for one in cls.spread
+        )
+
+    def guides(self) -> Sequence[Guide]:
+        keys = dict.fromkeys(one.topology_key for one in self.variant.cls.spread if one.hard)
+        return [crowding(self.workload, partial(self._label, key)) for key in keys]
+
+    def _label(self, key: str, node: int) -> str | None:
+        return self.world.nodes[node].metadata.labels.get(key)
+
+    def _revisions(self, newest: Revision) -> list[Revision]:
+        """The revisions that have pods once a rollout is over."""
+        return [newest] if self.workload.kind.rolls else self.workload.revisions
 
     def fails(self, end: End[State]) -> bool:
         return not is_stuck(end, self.workload) and self._worst(end.state) is not None
@@ -50,6 +68,8 @@ class SkewQuestion(Question):
     def _worst(self, state: State) -> tuple[PodVariant, SpreadCounts] | None:
         desired = state.pods(self.workload).desired
         assert desired
-        variant = self.world.variants.examples(desired.newest)[0]
-        over = [one for one in own_spread(state, variant) if one.skew > one.rule.max_skew]
-        return (variant, max(over, key=lambda one: one.skew)) if over else None
+        variants = [self.world.variants.examples(revision)[0] for revision in self._revisions(desired.newest)]
+        over = [
+            (variant, one) for variant in variants for one in own_spread(state, variant) if one.skew > one.rule.max_skew
+        ]
+        return max(over, key=lambda pair: pair[1].skew, default=None)

@@ -5,15 +5,15 @@ from functools import cached_property
 
 from podplan._analyses.check.check_context import Trial
 from podplan._analyses.check.proofs.gate import accounts_for
-from podplan._analyses.check.proofs.progress import always_runs, keeps_its_pods, never_fits
+from podplan._analyses.check.proofs.progress import Wait
+from podplan._analyses.check.proofs.shortage import never_fits
+from podplan._analyses.check.proofs.steady import keeps_its_pods
 from podplan._analyses.check.question import Question
 from podplan._analyses.narration.causes import Cause, stuck_cause
 from podplan._analyses.rule import Rule
 from podplan._engine.actors.actor import TAINTS_AND_NEW_NODES
-from podplan._engine.actors.user import Apply, Request
 from podplan._engine.search.exhaustive import End
 from podplan._engine.state.state import State
-from podplan._engine.state.step import Choices
 from podplan._engine.workloads.registry import shortfall, wanted_pods
 from podplan._kube.objects.pod import Pod
 from podplan._wording import counted
@@ -29,10 +29,11 @@ class Unschedulable(Question):
         "minimum at zero and blocks the others.",
         "Loosen the rule that the finding points at, set nodeTaintsPolicy: Honor, or add nodes that fit.",
     )
-    safe = "Every replica is placed"
+    if_safe = "Every replica is placed"
     hangs = True
     about_capacity = hung_by_disks = True
     needs_controller = False
+    follows_life = False
     precedence = 1
 
     def applies(self) -> bool:
@@ -43,7 +44,8 @@ class Unschedulable(Question):
         return False
 
     def trials(self, deployed: State) -> Sequence[Trial]:
-        return [self._next_job]
+        next_run = self.context.job_runs.get(self.workload)
+        return [None, next_run] if next_run else [None]
 
     def severity(self, end: End[State]) -> int:
         return shortfall(end.state, self.workload)
@@ -58,39 +60,23 @@ class Unschedulable(Question):
 
     @accounts_for(TAINTS_AND_NEW_NODES)
     def prove_never(self) -> bool:
-        workload = self.workload
-        if self._next_job:
-            return always_runs(self.proofs, self.latest, siblings=max(0, workload.replicas - 1))
-        fresh = workload not in self.world.base and self.context.applied[workload] == 1
-        return always_runs(self.proofs, self.latest, first_placement=fresh and keeps_its_pods(self.proofs, workload))
+        workload, context = self.workload, self.context
+        is_new = workload not in self.world.base and context.applied[workload] == 1 and not workload.kind.finishes
+        return self.prover.always_runs(
+            Wait(self.latest, first_placement=is_new and keeps_its_pods(self.proofs, workload))
+        )
 
     @accounts_for(TAINTS_AND_NEW_NODES)
     def prove_always(self) -> bool:
-        return self.workload not in self.world.base and never_fits(self.proofs, self.latest, self.workload.replicas)
+        at_once = min(1, self.workload.replicas) if self.workload.kind.finishes else self.workload.replicas
+        return self.workload not in self.world.base and never_fits(self.proofs, self.latest, at_once)
 
-    def guide(self, state: State, choices: Choices) -> Choices:
-        """What is deployed later cannot undo it."""
-        is_in = state.position >= self._deployed_at and not shortfall(state, self.workload)
-        return [] if is_in and self._stays_put else choices
-
-    @cached_property
-    def _next_job(self) -> Trial:
-        owner = self.workload.owner
-        if not owner.recurs:
-            return None
-        return Apply(f"run {owner.name}", (Request(owner, self.latest, self.workload.replicas, "run"),))
-
-    @cached_property
-    def _deployed_at(self) -> int:
-        script = self.context.script
-        own = (
-            i
-            for i, one in enumerate(script, 1)
-            if isinstance(one, Apply) and any(s.workload is self.workload for s in one.specs)
-        )
-        return max(own, default=0)
+    def is_hopeless(self, state: State) -> bool:
+        is_applied = state.position == len(self.context.any_order)
+        return is_applied and self._stays_put and not shortfall(state, self.workload)
 
     @cached_property
     def _stays_put(self) -> bool:
+        """Whether it can never lack a pod again once it has them all."""
         grows = self.workload.kind.per_node and bool(self.world.spares)
-        return not (grows or self._next_job) and keeps_its_pods(self.proofs, self.workload)
+        return not (grows or self.workload.kind.finishes) and keeps_its_pods(self.proofs, self.workload)

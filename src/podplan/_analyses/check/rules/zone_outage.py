@@ -1,6 +1,5 @@
 """After deploying or after a rollout, one zone holds more than its share of the replicas."""
 
-from podplan._analyses.check.proofs.crowding import Crowding
 from podplan._analyses.check.rules.outage import OutageQuestion
 from podplan._analyses.narration.causes import Cause
 from podplan._analyses.rule import Rule
@@ -8,7 +7,7 @@ from podplan._engine.budget import Budget
 from podplan._engine.search.exhaustive import End
 from podplan._engine.search.seeded_run import SeededRun
 from podplan._engine.state.state import State
-from podplan._engine.workloads.registry import shortfall
+from podplan._engine.workloads.registry import shortfall, wanted_pods
 from podplan._kube.cluster.masks import members
 from podplan._kube.objects.labels import LEGACY_ZONE, ZONE
 from podplan._wording import counted, zone_title
@@ -24,7 +23,7 @@ class ZoneOutage(OutageQuestion):
         "replica is not reported.",
         "Spread over topology.kubernetes.io/zone with DoNotSchedule and matchLabelKeys: [pod-template-hash].",
     )
-    safe = "No zone holds more than its share of the replicas"
+    if_safe = "No zone holds more than its share of the replicas"
     keys = (ZONE, LEGACY_ZONE)
     topology_key = ZONE
     precedence = 8
@@ -32,20 +31,18 @@ class ZoneOutage(OutageQuestion):
     def domain_of(self, node: int) -> str | None:
         return self.world.nodes[node].zone
 
-    def allowed(self) -> int:
-        return -(-self.workload.replicas // len(self.context.outages))
-
-    def is_spared(self, crowding: Crowding, budget: Budget) -> bool:
-        return crowding.spares_every_zone(self.allowed(), budget)
+    def allowed(self, replicas: int) -> int:
+        return -(-replicas // len(self.context.outages))
 
     def applies(self) -> bool:
         return super().applies() and len(self.context.outages) >= 2
 
     def cause(self, end: End[State]) -> Cause:
         zone, count = self.fullest(end.state)
+        replicas = wanted_pods(end.state, self.workload)
         sentence = (
             f"{self.when(end)}, losing {zone_title(zone)} takes {count:,} of "
-            f"{counted(self.workload.replicas, 'replica')}, where an even spread would lose {self.allowed():,}"
+            f"{counted(replicas, 'replica')}, where an even spread would lose {self.allowed(replicas):,}"
         )
         if stranded := self._stranded(end.state, zone):
             sentence += f", and {counted(stranded, 'replacement')} {'stays' if stranded == 1 else 'stay'} Pending"

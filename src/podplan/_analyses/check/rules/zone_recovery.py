@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from podplan._analyses.check.check_context import Trial
 from podplan._analyses.check.proofs.disks import stays_in_its_zones
 from podplan._analyses.check.proofs.gate import accounts_for
-from podplan._analyses.check.proofs.progress import always_runs, never_fits
+from podplan._analyses.check.proofs.shortage import never_fits
 from podplan._analyses.check.question import Question
 from podplan._analyses.narration.causes import Cause, stuck_cause
 from podplan._analyses.rule import Rule
 from podplan._engine.actors.actor import TAINTS_AND_NEW_NODES
 from podplan._engine.search.exhaustive import End
-from podplan._engine.state.pods import BOUND, LOST
+from podplan._engine.state.pods import BOUND, LOST, STARTING
 from podplan._engine.state.state import State
-from podplan._engine.workloads.registry import shortfall
+from podplan._engine.workloads.registry import shortfall, wanted_pods
 from podplan._kube.objects.labels import LEGACY_ZONE, ZONE
 from podplan._wording import counted, zone_title
 
@@ -29,7 +29,7 @@ class ZoneRecovery(Question):
         "Zonal disks and a lack of room in the other zones also strand replacements.",
         "Set nodeTaintsPolicy: Honor, and keep room for a zone's pods in the other zones.",
     )
-    safe = "After any zone is lost, every replacement is placed"
+    if_safe = "After any zone is lost, every replacement is placed"
     hangs = True
     disturbs = True
     keys = (ZONE, LEGACY_ZONE)
@@ -56,11 +56,11 @@ class ZoneRecovery(Question):
     def cause(self, end: End[State]) -> Cause:
         state, workload = end.state, self.workload
         outage = next(event for event in reversed(state.event.history()) if event.action == "down")
-        lost = sum(move[5] for move in outage.moves if move[0].workload is workload and move[3] == LOST)
+        lost = sum(move[5] for move in outage.moves if move[0].workload is workload and move[3] in (LOST, STARTING))
         stranded = shortfall(state, workload)
         zone = zone_title(outage.stage.partition(" ")[2])
         opening = (
-            f"Losing {zone} takes {lost:,} of {counted(workload.replicas, 'replica')}, "
+            f"Losing {zone} takes {lost:,} of {counted(wanted_pods(state, workload), 'replica')}, "
             f"and {counted(stranded, 'replacement')} never {'runs' if stranded == 1 else 'run'}."
         )
         return stuck_cause(state, workload, "replacement").after(opening)
@@ -70,7 +70,7 @@ class ZoneRecovery(Question):
 
     @accounts_for(TAINTS_AND_NEW_NODES)
     def prove_never(self) -> bool:
-        return all(always_runs(self.proofs, self.latest, disturbance=one) for one in self.context.outages.values())
+        return all(self.prover.always_runs(self.wait_after(one)) for one in self.context.outages.values())
 
     @accounts_for(TAINTS_AND_NEW_NODES)
     def prove_always(self) -> bool:

@@ -9,6 +9,7 @@ from podplan._analyses.fix.remedies import (
     disruption_budget,
     pace,
     per_revision,
+    replicas,
     selectors,
     softer_affinity,
     softer_spread,
@@ -24,6 +25,7 @@ _REMEDIES = (
     added_spread,
     disruption_budget,
     pace,
+    replicas,
     softer_spread,
     softer_affinity,
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from podplan._analyses.check.life import Life
 from podplan._analyses.check.rules.drain_blocked import DrainBlocked
 from podplan._analyses.fix.edit import Edit, Loss
 from podplan._analyses.fix.target import Target
@@ -15,7 +16,9 @@ def propose(target: Target) -> Iterator[Edit]:
     context, workload = target.context, target.workload
     variants = context.world.variants.of(workload)
     for budget in {one.id: one for variant in variants for one in context.start.policies.budgets(variant)}.values():
-        status = status_of(context.run(0).state, budget)
+        life, deployed = Life(context, workload), context.deploy(0)
+        smallest = context.after(deployed, life.scaling(life.sizes[0]) if life.rescales else None, 0)
+        status = status_of(smallest.state, budget)
         if status.disruptions_allowed or not (changes := _one_eviction(target, status.current_healthy)):
             continue
         (_, field), value = next(iter(changes.items()))

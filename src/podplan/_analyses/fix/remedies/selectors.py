@@ -18,7 +18,8 @@ def propose(target: Target) -> Iterator[Edit]:
         others = list(target.neighbours(rule.label_selector))
         if target.selects_itself(rule.label_selector):
             telling = (key for key, value in target.labels.items() if all(one.get(key) != value for one in others))
-            if others and (key := next(telling, None)):
+            # A skew that several workloads share is not mended by no longer measuring it.
+            if others and not target.question.about_skew and (key := next(telling, None)):
                 yield target.edit(
                     f"Add {key}: {target.labels[key]} to the selector of {name}, to leave other workloads out.",
                     # Keeping away from another workload may be just what was meant.

@@ -1,0 +1,89 @@
+"""What can happen to one workload once it is deployed: restarts, changes of size, and runs of Jobs beside it."""
+
+from functools import cached_property
+from random import Random
+from typing import NamedTuple
+
+from podplan._analyses.check.check_context import IN_ORDER_RUNS, CheckContext
+from podplan._engine.actors.actor import Scope
+from podplan._engine.actors.user import Action, Scale
+from podplan._engine.budget import OutOfBudget
+from podplan._engine.state.workload import Workload
+from podplan._engine.workloads.registry import controller_of
+
+_MOST_SIZES_SEARCHED = 12
+_MOST_GROWTH_SAMPLED = 60
+"""An autoscaler's maximum is sometimes a number that only means "no limit". Proofs still hold up to that number."""
+
+
+class History(NamedTuple):
+    """One sampled life."""
+
+    before: tuple[Action, ...] = ()
+    """What is done between the deploy and a rule's trial. Each step settles before the next."""
+    meanwhile: tuple[Scale, ...] = ()
+    """What is done during the trial."""
+
+
+class Life:
+    def __init__(self, context: CheckContext, workload: Workload) -> None:
+        self._context = context
+        self._workload = workload
+        autoscaler = context.setup.autoscalers.get(workload.id)
+        self.autoscaler = autoscaler if workload.scalable and workload.replicas else None
+        """An autoscaler leaves alone a workload that has no replicas."""
+        self.sizes = range(workload.replicas, workload.replicas + 1)
+        if self.autoscaler and context.judges_later_life:
+            self.sizes = range(self.autoscaler.spec.min_replicas, self.autoscaler.spec.max_replicas + 1)
+        self.rescales = len(self.sizes) > 1
+        rolls = workload.replicas > 0 and workload.kind.rolls and not controller_of(workload).updates_by_hand()
+        self.rolls = rolls and workload in context.restarts
+        is_one_update = not context.judges_later_life and workload in context.setup.updated
+        self.restart = context.restarts[workload] if self.rolls and not is_one_update else None
+        self.jobs = list(context.job_runs.values()) if context.judges_later_life else []
+        self._scalings: dict[int, Scale] = {}
+
+    def scaling(self, replicas: int) -> Scale:
+        if replicas not in self._scalings:
+            request = self._context.setup.scale(self._workload, replicas)
+            self._scalings[replicas] = Scale(f"scale {self._workload.name} {replicas}", request)
+        return self._scalings[replicas]
+
+    def at_any_moment(self, scope: Scope, *, rescaling: bool) -> tuple[Scale, ...]:
+        """All that a search must let happen at any moment. Raises OutOfBudget if that is too much to try."""
+        sizes = self.sizes if rescaling and self.rescales else ()
+        if len(sizes) > _MOST_SIZES_SEARCHED:
+            raise OutOfBudget
+        return (*map(self.scaling, sizes), *(one for one in self.jobs if scope is None or one.workload in scope))
+
+    def history(self, number: int) -> History:
+        """The plain histories come first, since they are the easiest to understand."""
+        if number < IN_ORDER_RUNS:
+            return History()
+        largest = min(self.sizes[-1], self._workload.replicas + _MOST_GROWTH_SAMPLED)
+        least, most = self.scaling(self.sizes[0]), self.scaling(largest)
+        plain = [History((most,)), History((least,)), History((), (most,))] if self.rescales else []
+        plain += (History((job,)) for job in self._related_jobs[:2])
+        plain += [History((self.restart,))] if self.restart else []
+        if number - IN_ORDER_RUNS < len(plain):
+            return plain[number - IN_ORDER_RUNS]
+        rng = Random(f"{self._context.seed} {self._workload.id} {number}")
+
+        def some_size() -> list[Scale]:
+            size = self.scaling(rng.randint(self.sizes[0], largest))
+            return [rng.choice((least, most, size, size))] if self.rescales and rng.random() < 0.6 else []
+
+        def some_job() -> list[Scale]:
+            return [rng.choice(self.jobs)] if self.jobs and rng.random() < 0.3 else []
+
+        restarts = [self.restart] * rng.choice((0, 0, 0, 0, 1, 2)) if self.restart else []
+        return History((*some_size(), *some_job(), *restarts, *some_size()), (*some_job(), *some_size()))
+
+    @cached_property
+    def _related_jobs(self) -> list[Scale]:
+        relations, policies, workload = self._context.relations, self._context.start.policies, self._workload
+        return [
+            job
+            for job in self.jobs
+            if relations.between(job.workload, workload) or relations.share_policy(job.workload, workload, policies)
+        ]

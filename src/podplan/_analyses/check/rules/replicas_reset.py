@@ -1,0 +1,60 @@
+"""Each apply sets the replicas below the autoscaler's minimum."""
+
+from collections.abc import Sequence
+
+from podplan._analyses.check.check_context import Trial
+from podplan._analyses.check.proofs.gate import accounts_for
+from podplan._analyses.check.question import Question
+from podplan._analyses.narration.causes import Blame, Cause
+from podplan._analyses.rule import Rule
+from podplan._engine.actors.actor import Effect
+from podplan._engine.search.exhaustive import End
+from podplan._engine.state.state import State
+from podplan._engine.workloads.registry import wanted_pods
+from podplan._wording import counted
+
+
+class ReplicasReset(Question):
+    rule = Rule(
+        "replicas-reset",
+        "warning",
+        "spec.replicas is below the autoscaler's minimum, so each apply scales down",
+        "kubectl apply and Helm write spec.replicas whenever the manifest has it. The workload then drops to that "
+        "number until its HorizontalPodAutoscaler scales it up again.",
+        "Leave spec.replicas out of the manifest.",
+    )
+    if_safe = "An apply leaves the replicas within the autoscaler's range"
+    follows_life = False
+    reads = ("HorizontalPodAutoscaler",)
+
+    def applies(self) -> bool:
+        return self.life.autoscaler is not None and self.latest.written and not self.workload.owner.metadata.uid
+
+    def trials(self, deployed: State) -> Sequence[Trial]:
+        written = self.workload.owner.replicas
+        return [self.life.scaling(written)] if written else []
+
+    def fails(self, end: End[State]) -> bool:
+        return wanted_pods(end.state, self.workload) < self._minimum
+
+    def cause(self, end: End[State]) -> Cause:
+        assert self.life.autoscaler
+        written = counted(wanted_pods(end.state, self.workload), "replica")
+        blame = (
+            Blame(self.workload.owner, ("spec", "replicas"), "is written again by each apply"),
+            Blame(self.life.autoscaler, ("spec", "minReplicas"), "is restored only afterwards"),
+        )
+        return Cause(f"Each apply scales it down to {written}, below its autoscaler's {self._minimum:,}.", blame=blame)
+
+    @accounts_for(~Effect.NONE)
+    def prove_never(self) -> bool:
+        return not self.prove_always()
+
+    @accounts_for(~Effect.NONE)
+    def prove_always(self) -> bool:
+        return (self.workload.owner.replicas or self._minimum) < self._minimum
+
+    @property
+    def _minimum(self) -> int:
+        assert self.life.autoscaler
+        return self.life.autoscaler.spec.min_replicas
