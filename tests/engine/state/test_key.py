@@ -18,6 +18,9 @@ EXEMPT = {
     "event": "It is the past, which has no bearing on the future.",
     "active": "It only lists where to look for steps.",
     "_owned": "It only says which parts a copy may change in place.",
+    "in_transit": "It is an index of `groups`.",
+    "_roster": "It is an index of `groups`.",
+    "_roster_revision": "It only says when that index must be made again.",
 }
 BINDING = ClaimBinding("default/data", "volume")
 OTHER_VALUES = {

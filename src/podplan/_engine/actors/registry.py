@@ -55,7 +55,7 @@ def steps_of(state: State, workload: Workload, slack: Slack = 0) -> Iterator[Ste
     pods = state.pods(workload)
     if pods.desired:
         yield from controller_of(workload).steps(state, pods, pods.desired)
-    for variant, phase in pods.groups:
+    for variant, phase in pods.in_transit:
         if phase in UNBOUND:
             yield Bind(variant, phase, slack)
             if may_preempt(state, variant):

@@ -29,17 +29,17 @@ class VolumeBinder(Actor):
 
     def _binding_steps(self, state: State, workload: Workload) -> Iterator[Step]:
         storage = state.world.cluster.storage
-        users = [slot for slot in state.pods(workload).groups if slot[0].cls.claims]
-        may_have_rivals = users and storage.volumes and state.policies.claims
-        named = _declared_rivals(state, [variant for variant, _ in users]) if may_have_rivals else {}
-        for variant, phase in users:
+        pods, may_have_rivals = state.pods(workload), storage.volumes and state.policies.claims
+        users = [variant for variant, _ in pods.groups if variant.cls.claims] if may_have_rivals else []
+        named = _declared_rivals(state, users) if users else {}
+        for variant, phase in pods.in_transit:
             if phase in UNBOUND or (phase == STARTING and variant.node_name):
                 for claim in claims_to_bind(state, variant):
                     assert claim.declared
                     if claim.use.claim:
                         named[claim.key] = claim.declared
                         continue
-                    for place in state.pods(workload).groups[variant, phase]:
+                    for place in pods.groups[variant, phase]:
                         yield BindEphemeralClaim(variant, phase, place, claim.declared)
         yield from (BindClaim(workload, claim) for claim in named.values())
 

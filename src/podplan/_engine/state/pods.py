@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from typing import Literal, NamedTuple
 
+from podplan._engine.state.roster import Roster
 from podplan._engine.state.workload import PodVariant, Revision
 from podplan._kube.cluster.storage import ClaimBinding
+from podplan._kube.controllers.stateful_set import Member
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.storage import PersistentVolumeClaim
 from podplan._kube.objects.workloads import Controller
@@ -34,6 +36,8 @@ ON_NODE: tuple[Phase, ...] = (*RUNNING, DOOMED, LOST)
 BOUND: tuple[Phase, ...] = (*ON_NODE, TERMINATING)
 ACTIVE: tuple[Phase, ...] = (*UNBOUND, *RUNNING, LOST)
 """What a controller counts as a replica."""
+_AT_REST: tuple[Phase, ...] = (*SETTLED, FINISHED)
+Slot = tuple[PodVariant, Phase]
 
 NOWHERE = -1
 """The node of a pending pod, unless a DaemonSet made it for a certain node."""
@@ -58,12 +62,25 @@ class Desired(NamedTuple):
 
 
 class Pods:
-    __slots__ = ("claims", "desired", "groups", "has_preempted", "listed", "provisioning", "volumes")
+    __slots__ = (
+        "_roster",
+        "_roster_revision",
+        "claims",
+        "desired",
+        "groups",
+        "has_preempted",
+        "in_transit",
+        "listed",
+        "provisioning",
+        "volumes",
+    )
 
     def __init__(self, desired: Desired | None = None) -> None:
         self.desired = desired
-        self.groups: dict[tuple[PodVariant, Phase], dict[int, int]] = {}
+        self.groups: dict[Slot, dict[int, int]] = {}
         """Pods by node. Nothing empty is kept."""
+        self.in_transit: dict[Slot, None] = {}
+        """The groups that wait for the scheduler or a kubelet, in the order of `groups`."""
         self.volumes: dict[str, ClaimBinding] = {}
         """The claims that have been bound for these pods, and the volumes that their deleted claims left Released."""
         self.claims: Mapping[str, PersistentVolumeClaim] = {}
@@ -74,27 +91,53 @@ class Pods:
         """Whether a pod has preempted another workload's since the last new template."""
         self.listed: dict[PodVariant, int] = {}
         """The pods that the drain under way has still to evict."""
+        self._roster: Roster[Slot] | None = None
+        self._roster_revision: Revision | None = None
 
     def copy(self) -> "Pods":
         twin = Pods(self.desired)
         twin.groups = {slot: nodes.copy() for slot, nodes in self.groups.items()}
+        twin.in_transit = self.in_transit.copy()
         twin.volumes = self.volumes.copy()
         twin.claims = self.claims
         twin.provisioning = self.provisioning
         twin.has_preempted = self.has_preempted
         twin.listed = self.listed.copy()
+        if self._roster:
+            twin._roster, twin._roster_revision = self._roster.copy(), self._roster_revision
         return twin
 
     def add(self, variant: PodVariant, phase: Phase, node: int, count: int) -> None:
-        nodes = self.groups.get((variant, phase))
+        slot = (variant, phase)
+        nodes = self.groups.get(slot)
         if nodes is None:
-            self.groups[variant, phase] = {node: count}
+            self.groups[slot] = {node: count}
+            if phase not in _AT_REST:
+                self.in_transit[slot] = None
+            if self._roster:
+                self._enrol(self._roster, slot)
         elif total := nodes.get(node, 0) + count:
             nodes[node] = total
         elif len(nodes) > 1:
             del nodes[node]
         else:
-            del self.groups[variant, phase]
+            del self.groups[slot]
+            self.in_transit.pop(slot, None)
+            if self._roster:
+                self._roster.remove(variant.ordinal, slot)
+
+    def roster(self, newest: Revision) -> Roster[Slot]:
+        """The groups by ordinal. It is made once for each newest revision, and follows the pods from then on."""
+        if self._roster is None or self._roster_revision is not newest:
+            self._roster, self._roster_revision = Roster(), newest
+            for slot in self.groups:
+                self._enrol(self._roster, slot)
+        return self._roster
+
+    def _enrol(self, roster: Roster[Slot], slot: Slot) -> None:
+        variant, phase = slot
+        member = Member(variant.revision is self._roster_revision, phase == READY, phase == TERMINATING)
+        roster.add(variant.ordinal, slot, member)
 
     def count(self, phases: Collection[Phase], revision: Revision | None = None) -> int:
         total = 0

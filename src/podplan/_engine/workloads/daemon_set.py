@@ -8,7 +8,7 @@ from typing import Any
 from podplan._engine.state.pods import READY, SETTLED, TERMINATING, Desired, Pods
 from podplan._engine.state.state import State
 from podplan._engine.state.step import Step
-from podplan._engine.state.workload import PodVariant
+from podplan._engine.state.workload import PodVariant, Revision
 from podplan._engine.state.world import World
 from podplan._engine.workloads.controller import Adopted
 from podplan._engine.workloads.creation import Create
@@ -28,12 +28,15 @@ class DaemonSetController(MemberController[DaemonSet]):
     def steps(self, state: State, pods: Pods, desired: Desired) -> Iterator[Step]:
         newest = desired.newest
         variant = state.world.variants.new(newest)
+        wanted, banned = daemon_nodes(state, variant)
+        if _has_one_new_pod_on_each(pods, newest, wanted):
+            return
         daemons: defaultdict[int, list[Daemon[PodPlace]]] = defaultdict(list)
         for (other, phase), nodes in sorted(pods.groups.items(), key=lambda item: item[0][0].revision.number):
             for node, count in nodes.items():
                 daemon = Daemon((other, phase, node), other.revision is newest, phase == READY, phase == TERMINATING)
                 daemons[node] += [daemon] * count
-        planned = plan(self.owner(desired).spec.update_strategy, *daemon_nodes(state, variant), daemons)
+        planned = plan(self.owner(desired).spec.update_strategy, wanted, banned, daemons)
         if planned.create:
             yield Create(variant, dict.fromkeys(planned.create, 1))
         if planned.delete:
@@ -62,6 +65,18 @@ class DaemonSetController(MemberController[DaemonSet]):
 
     def _surges(self) -> bool:
         return surge(self.owner().spec.update_strategy, nodes=1) > 0
+
+
+def _has_one_new_pod_on_each(pods: Pods, newest: Revision, wanted: dict[int, None]) -> bool:
+    """Whether those are all its pods, and none is terminating. The controller then has nothing to plan."""
+    covered: set[int] = set()
+    total = 0
+    for (variant, phase), nodes in pods.groups.items():
+        if variant.revision is not newest or phase == TERMINATING:
+            return False
+        covered.update(nodes)
+        total += sum(nodes.values())
+    return total == len(wanted) and covered == wanted.keys()
 
 
 def daemon_nodes(state: State, variant: PodVariant) -> tuple[dict[int, None], set[int]]:

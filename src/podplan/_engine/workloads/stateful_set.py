@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from podplan._engine.state.claims import delete_claim
-from podplan._engine.state.pods import NOWHERE, READY, SETTLED, TERMINATING, UNBOUND, Desired, Pods
+from podplan._engine.state.pods import NOWHERE, SETTLED, UNBOUND, Desired, Pods
 from podplan._engine.state.state import State
 from podplan._engine.state.step import Option, Step
 from podplan._engine.state.workload import PodVariant
@@ -12,7 +12,7 @@ from podplan._engine.workloads.creation import Create, CreateClaim
 from podplan._engine.workloads.members import Delete, MemberController
 from podplan._kube.apiserver.admission.admit import Admission
 from podplan._kube.cluster.storage import claim_key
-from podplan._kube.controllers.stateful_set import Member, gets_new_template, max_unavailable, plan
+from podplan._kube.controllers.stateful_set import gets_new_template, max_unavailable, plan
 from podplan._kube.controllers.templates import claims_from
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.pod import Pod
@@ -43,11 +43,8 @@ class StatefulSetController(MemberController[StatefulSet]):
 
     def steps(self, state: State, pods: Pods, desired: Desired) -> Iterator[Step]:
         spec, newest = self.owner(desired).spec, desired.newest
-        members = {
-            variant.ordinal: Member(variant.revision is newest, phase == READY, phase == TERMINATING)
-            for variant, phase in pods.groups
-        }
-        planned = plan(spec, desired.replicas, members, state.world.cluster.version)
+        roster = pods.roster(newest)
+        planned = plan(spec, desired.replicas, roster.members, state.world.cluster.version)
         for ordinal in planned.create:
             revision = newest if gets_new_template(spec, ordinal) else desired.revisions[0]
             variant = state.world.variants.new(revision, ordinal)
@@ -56,9 +53,8 @@ class StatefulSetController(MemberController[StatefulSet]):
                 CreateClaim(variant, claim) for claim in claims if claim_key(claim) not in pods.claims
             ]
             yield from missing or [Create(variant, {NOWHERE: 1})]
-        if planned.delete:
-            places = {one.ordinal: (one, phase, next(iter(nodes))) for (one, phase), nodes in pods.groups.items()}
-            yield from (_DeleteMember([places[ordinal]]) for ordinal in planned.delete)
+        for slot in map(roster.holder, planned.delete):
+            yield _DeleteMember([(*slot, next(iter(pods.groups[slot])))])
 
     def pod_is_gone(self, state: State, variant: PodVariant) -> None:
         if desired := state.pods(self.workload).desired:

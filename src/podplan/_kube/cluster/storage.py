@@ -52,6 +52,8 @@ class Storage:
         self._unclaimed: defaultdict[str, dict[str, PersistentVolume]] = defaultdict(dict)
         self._reserved: defaultdict[str, dict[str, PersistentVolume]] = defaultdict(dict)
         self._named_by_claims: dict[str, str] = {}
+        self._binds_at_once = (self.revision, False)
+        """The answer of `may_bind_at_once`, after the revision that it holds for."""
 
     def put(self, obj: Object) -> None:
         self.revision += isinstance(obj, _KINDS)
@@ -117,6 +119,11 @@ class Storage:
 
     def may_bind_at_once(self) -> bool:
         """False if every claim waits for the scheduler. It is a quick test that looks at no claim."""
+        if self._binds_at_once[0] != self.revision:
+            self._binds_at_once = (self.revision, self._has_immediate_volumes())
+        return self._binds_at_once[1]
+
+    def _has_immediate_volumes(self) -> bool:
         if self._reserved or not all(declared.binds_late for declared in self.classes.values()):
             return True
         return any(group and name not in self.classes for name, group in self._unclaimed.items())

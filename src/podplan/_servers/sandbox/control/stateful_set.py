@@ -2,7 +2,7 @@
 
 import re
 
-from podplan._kube.controllers.stateful_set import Member, gets_new_template, plan
+from podplan._kube.controllers.stateful_set import Member, Members, gets_new_template, plan
 from podplan._kube.controllers.templates import claims_from, controller_labels
 from podplan._kube.objects.labels import CONTROLLER_REVISION_HASH
 from podplan._kube.objects.workloads import StatefulSet
@@ -50,7 +50,7 @@ class StatefulSetController(RevisionOwner):
             ordinal: Member(hash_of(pod) == name_of(update), self.is_available(owner, pod), is_deleted(pod))
             for ordinal, pod in pods.items()
         }
-        steps = plan(spec, replicas, members, self.api.version)
+        steps = plan(spec, replicas, Members(members), self.api.version)
         for ordinal, pod in pods.items():
             self._settle_claim_owners(owner, ordinal, None if ordinal in spec.ordinals.of(replicas) else pod)
             if ordinal in steps.delete or (is_finished(pod) and not is_deleted(pod)):
