@@ -10,7 +10,8 @@ from typing import NamedTuple
 _GO_BETWEEN = """
 import resource, subprocess, sys
 status = subprocess.run([sys.executable, "-m", "podplan", *sys.argv[1:]]).returncode
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss, file=sys.stderr)
 sys.exit(status)
 """
 _BYTES_PER_UNIT = 1 if sys.platform == "darwin" else 1024
@@ -21,6 +22,8 @@ class Cost(NamedTuple):
     peak_gib: float
     """Of the largest process, if the command starts several."""
     stdout: str
+    processor_seconds: float
+    """Of all its processes together."""
 
 
 def measure_podplan(*arguments: str | Path) -> Cost:
@@ -30,4 +33,5 @@ def measure_podplan(*arguments: str | Path) -> Cost:
     # A failed check and a crash both exit with 1, but only the first prints a report.
     if not done.stdout:
         raise RuntimeError(f"{arguments} exited with {done.returncode}: {done.stderr}")
-    return Cost(seconds, int(done.stderr.split()[-1]) * _BYTES_PER_UNIT / 2**30, done.stdout)
+    processor_seconds, peak = done.stderr.split()[-2:]
+    return Cost(seconds, int(peak) * _BYTES_PER_UNIT / 2**30, done.stdout, float(processor_seconds))
