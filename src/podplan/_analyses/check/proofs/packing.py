@@ -1,8 +1,10 @@
-"""Whether the floating pods can be packed so that a pod has no node."""
+"""Whether the floating pods can be packed so that a pod has no node: a proof that they cannot, or such a state."""
 
 from typing import NamedTuple
 
 from podplan._analyses.check.proofs.bounds import Bounds
+from podplan._analyses.check.proofs.greedy import pack_greedily
+from podplan._analyses.check.proofs.layout import Layout
 from podplan._analyses.check.proofs.room import Room
 from podplan._engine.reductions.relations import Relations
 from podplan._engine.state.state import State
@@ -39,4 +41,7 @@ class Packing(NamedTuple):
 
 def pack(squeeze: Squeeze) -> Packing:
     """For a question that counting leaves open. It may stay open, and then the answer has neither part."""
-    return Packing()
+    room = squeeze.room()
+    floaters = room.floaters(squeeze.siblings[-1], at_rest=squeeze.at_rest, within=squeeze.within)
+    empty = Layout(squeeze.bounds, squeeze.variant, squeeze.siblings, squeeze.within, at_rest=squeeze.at_rest)
+    return Packing(state=pack_greedily(empty, room, floaters))
