@@ -15,16 +15,20 @@ _TRIES = 2
 """How many of a constraint's domains, or of a per-node workload's nodes, are tried."""
 
 
-def pack_greedily(empty: Layout, room: Room, floaters: list[Floaters]) -> State | None:
-    return next(filter(None, _Greedy(empty, room, floaters).attempts()), None)
+def pack_greedily(start: Layout, room: Room, floaters: list[Floaters]) -> State | None:
+    return next(filter(None, _Greedy(start, room, floaters).attempts()), None)
 
 
-def with_companions(empty: Layout) -> Layout:
+def finish_greedily(layout: Layout, room: Room, floaters: list[Floaters]) -> State | None:
+    return _Greedy(layout, room, floaters).finish()
+
+
+def with_companions(start: Layout) -> Layout:
     """With the pods that the subject must be beside, as close together as they will go."""
-    layout, subject, world = empty.copy(), empty.subject, empty.state.world
+    layout, subject, world = start.copy(), start.subject, start.state.world
     wanted = [term for term in subject.cls.terms if term.hard and not term.anti]
-    for workload in empty.bounds.floating if wanted else ():
-        like = _current(empty, workload)
+    for workload in start.bounds.floating if wanted else ():
+        like = _current(start, workload)
         if workload is not subject.workload and all(world.cluster.selects(term, like.cls) for term in wanted):
             while nodes := layout.nodes_for(like):
                 usable = nodes & layout.state.scheduler().eligible(subject.cls) & layout.within
@@ -37,41 +41,41 @@ def _current(layout: Layout, workload: Workload) -> PodVariant:
 
 
 class _Greedy:
-    def __init__(self, empty: Layout, room: Room, floaters: list[Floaters]) -> None:
-        self._empty, self._room, self._layout = empty, room, empty
-        subject = empty.subject
+    def __init__(self, start: Layout, room: Room, floaters: list[Floaters]) -> None:
+        self._start, self._room, self._layout = start, room, start
+        subject = start.subject
         self._own, self._siblings = subject.workload, [subject]
         if self._own.kind.rolls and subject.revision.number > 1:
-            older = empty.state.world.variants.examples(self._own.revisions[subject.revision.number - 2])[0]
+            older = start.state.world.variants.examples(self._own.revisions[subject.revision.number - 2])[0]
             self._siblings = [older] if self._own.kind.per_node else [subject, older]
-        others = {_current(empty, one.workload): one for one in floaters if one.workload is not self._own}
+        others = {_current(start, one.workload): one for one in floaters if one.workload is not self._own}
         own = {like: one for one in floaters if one.workload is self._own for like in self._siblings}
         self._floaters = own | others
         self._counted = {like for like, one in self._floaters.items() if room.is_counted_by_spread(one)}
 
     def attempts(self) -> Iterator[State | None]:
-        start = with_companions(self._empty)
+        start = self._start
         if self._own.kind.per_node:
             wanted = [node for node in daemon_nodes(start.state, start.subject)[0] if start.within >> node & 1]
             wanted.sort(key=lambda node: (self._room.nodes >> node & 1, self._roominess(node)))
             for node in wanted[:_TRIES]:
                 self._layout = start.pinned_to(node)
-                yield self._finish()
+                yield self.finish()
             return
         for spread in self._room.hard_spread:
             for emptiest in islice(self._cheapest_domains(spread), _TRIES):
                 self._layout = start.copy()
                 self._skew(spread, emptiest)
-                yield self._finish()
-        self._layout = start
-        yield self._finish()
+                yield self.finish()
+        self._layout = start.copy()
+        yield self.finish()
 
     def _roominess(self, node: int) -> float:
         """How many more pods like the subject the node has room for."""
         return min(self._room.spare[name][node] / amount for name, amount in self._room.requests.items()) + 1
 
     def _cheapest_domains(self, spread: Spread) -> list[Mask]:
-        counts, nodes = self._room.fixed_counts(spread) if spread.path else {}, self._room.nodes & self._empty.within
+        counts, nodes = self._room.fixed_counts(spread) if spread.path else {}, self._room.nodes & self._start.within
         return sorted(counts, key=lambda domain: (sum(map(self._roominess, members(domain & nodes))), counts[domain]))
 
     def _skew(self, spread: Spread, emptiest: Mask) -> None:
@@ -84,7 +88,7 @@ class _Greedy:
             else:
                 del counted[0]
 
-    def _finish(self) -> State | None:
+    def finish(self) -> State | None:
         for like, one in sorted(self._floaters.items(), key=lambda item: not item[1].wide_keys):
             if one.wide_keys or one.rival.closes or like.workload.kind.per_node or like in self._counted:
                 while self._add(like, self._layout.open_nodes()):
@@ -126,7 +130,7 @@ class _Greedy:
         supply = {name: sum(one.pods * one.requests.get(name, 0) for one in loads) for name in room.requests}
         queues: dict[str, dict[int, list[PodVariant]]] = {}
         for node in members(layout.open_nodes()):
-            name = max(supply, key=lambda name: supply[name] / (max(0, room.spare[name][node]) + 1))
+            name = max((supply[name] / (max(0, room.spare[name][node]) + 1), name) for name in supply)[1]
             if name not in queues:
                 queues[name] = _by_size(fillers, name)
             if not self._fill_node(node, name, queues[name]):

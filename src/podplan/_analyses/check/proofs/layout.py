@@ -9,11 +9,11 @@ from podplan._analyses.check.proofs.bounds import Bounds
 from podplan._engine.actors.provisioner import claim_volumes
 from podplan._engine.actors.scheduler import may_preempt
 from podplan._engine.actors.volume_binder import claims_to_bind
-from podplan._engine.state.pods import NOWHERE, PENDING, READY, TERMINATING
+from podplan._engine.state.pods import NOWHERE, ON_NODE, PENDING, READY, TERMINATING
 from podplan._engine.state.state import State
 from podplan._engine.state.workload import PodVariant, Workload
 from podplan._engine.workloads.daemon_set import daemon_nodes
-from podplan._kube.cluster.masks import Mask, mask_of
+from podplan._kube.cluster.masks import Mask, mask_of, union
 
 
 class Layout:
@@ -29,7 +29,10 @@ class Layout:
         twin.state, twin._placed = self.state.copy(), self._placed.copy()
         return twin
 
-    def pinned_to(self, node: int) -> "Layout":
+    def is_empty(self) -> bool:
+        return not self._placed
+
+    def pinned_to(self, node: int | None) -> "Layout":
         twin = self.copy()
         twin.pinned = node
         return twin
@@ -49,8 +52,12 @@ class Layout:
     def lacks_siblings(self) -> bool:
         return self.placed(self.subject.workload, self.pinned) < self.siblings[0]
 
-    def nodes_for(self, like: PodVariant) -> Mask:
-        """Where one more such pod may go. Rollouts and deletions can leave the subject's siblings with any skew."""
+    def nodes_for(self, like: PodVariant, *, skewed: bool = False) -> Mask:
+        """Where one more such pod may go. Rollouts and deletions can leave the subject's siblings with any skew.
+
+        With `skewed`, another pod's spread binds it only as far as `Bounds.most_in_a_domain` says. It may have been
+        placed before the disturbance, or beside pods that are gone.
+        """
         workload, variant, scheduler = like.workload, self._next(like), self.state.scheduler()
         if variant.refusal or not (workload.kind.per_node or self.left(workload)):
             return 0
@@ -58,11 +65,11 @@ class Layout:
             node = self.state.world.cluster.node_index.indices.get(variant.node_name)
             runs = node is not None and self.state.node(node) and not scheduler.kubelet_refusal(variant.cls, node)
             return 1 << node if node is not None and runs else 0
-        if workload is self.subject.workload:
+        if skewed or workload is self.subject.workload:
             nodes = scheduler.passing(variant.cls, without={"PodTopologySpread"})
             for spread in scheduler.spread_of(variant.cls):
                 if spread.hard:
-                    nodes &= self.state.world.cluster.node_index.domains(spread.topology_key).labelled
+                    nodes &= self._below_cap(workload, spread.topology_key)
         else:
             nodes = scheduler.feasible(variant.cls)
         if workload.kind.per_node:
@@ -91,6 +98,14 @@ class Layout:
         state.begin("suppose", subject.workload)
         state.move(subject, None, PENDING, NOWHERE if self.pinned is None else self.pinned)
         return state
+
+    def _below_cap(self, workload: Workload, key: str) -> Mask:
+        """The nodes with the label whose domain can have one more of the workload's pods."""
+        domains = self.state.world.cluster.node_index.domains(key)
+        is_free = workload is self.subject.workload or workload.kind.per_node
+        cap = None if is_free else self.bounds.most_in_a_domain(workload, key)
+        held = Counter(map(domains.around, self.state.pods(workload).by_node(ON_NODE).elements()))
+        return domains.labelled & ~union(domain for domain, pods in held.items() if cap is not None and pods >= cap)
 
     def _is_extra(self, workload: Workload, node: int | None) -> bool:
         return workload is not self.subject.workload and self.placed(workload, node) >= self.bounds.floating[workload]

@@ -3,9 +3,12 @@
 from typing import NamedTuple
 
 from podplan._analyses.check.proofs.bounds import Bounds
-from podplan._analyses.check.proofs.greedy import pack_greedily
+from podplan._analyses.check.proofs.greedy import finish_greedily, pack_greedily, with_companions
 from podplan._analyses.check.proofs.layout import Layout
+from podplan._analyses.check.proofs.realise import realise
 from podplan._analyses.check.proofs.room import Room
+from podplan._analyses.check.proofs.shut_out import ShutOut
+from podplan._analyses.check.proofs.solver import solve
 from podplan._engine.reductions.relations import Relations
 from podplan._engine.state.state import State
 from podplan._engine.state.workload import PodVariant
@@ -41,7 +44,18 @@ class Packing(NamedTuple):
 
 def pack(squeeze: Squeeze) -> Packing:
     """For a question that counting leaves open. It may stay open, and then the answer has neither part."""
-    room = squeeze.room()
+    bounds = squeeze.bounds
+    start = with_companions(Layout(bounds, squeeze.variant, squeeze.siblings, squeeze.within, at_rest=squeeze.at_rest))
+    room = (squeeze if start.is_empty() else squeeze._replace(bounds=Bounds(start.state, bounds.floating))).room()
     floaters = room.floaters(squeeze.siblings[-1], at_rest=squeeze.at_rest, within=squeeze.within)
-    empty = Layout(squeeze.bounds, squeeze.variant, squeeze.siblings, squeeze.within, at_rest=squeeze.at_rest)
-    return Packing(state=pack_greedily(empty, room, floaters))
+    if state := pack_greedily(start, room, floaters):
+        return Packing(state=state)
+    shut_out = ShutOut(start, room, floaters)
+    if (program := shut_out.program()) is None:
+        return Packing()
+    answer = solve(program)
+    if answer.values is None:
+        return Packing(is_impossible=answer.is_infeasible and shut_out.is_a_proof())
+    layout = start.pinned_to(shut_out.pinned_node(answer.values))
+    realise(layout, shut_out.counts, answer.values)
+    return Packing(state=layout.confirmed() or finish_greedily(layout, room, floaters))

@@ -52,6 +52,10 @@ class Room:
     def domains(self, key: str) -> Domains:
         return self._world.cluster.node_index.domains(key)
 
+    def bearing(self, other: PodClass) -> int:
+        """The ways in which such pods affect where the pod goes."""
+        return self._relations.bearing(other, self.cls)
+
     def fixed_counts(self, spread: Spread) -> dict[Mask, int]:
         """For each domain that the constraint counts, its nodes and the fixed pods in it."""
         domains = self.domains(spread.topology_key)

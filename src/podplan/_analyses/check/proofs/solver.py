@@ -1,0 +1,24 @@
+"""Solves an integer program with OR-Tools' CP-SAT, which computes in whole numbers and counts its work."""
+
+from podplan._analyses.check.proofs.program import Answer, Program
+
+_WORK = 0.1
+"""In CP-SAT's deterministic time, which is the same on every machine. It comes to about 0.3 seconds."""
+
+
+def solve(program: Program) -> Answer:
+    from ortools.sat.python import cp_model  # It takes half a second, and most checks never get here.
+
+    model = cp_model.CpModel()
+    variables = [model.new_int_var(0, most, "") for most in program.most]
+    for terms, least in program.rows:
+        model.add(cp_model.LinearExpr.weighted_sum([variables[one] for one in terms], list(terms.values())) >= least)
+    solver = cp_model.CpSolver()
+    solver.parameters.num_workers = 1
+    solver.parameters.max_deterministic_time = _WORK
+    solver.parameters.linearization_level = 2
+    solver.parameters.catch_sigint_signal = False
+    status = solver.solve(model)
+    if status in (cp_model.OPTIMAL, cp_model.FEASIBLE):
+        return Answer(values=[solver.value(variable) for variable in variables])
+    return Answer(is_infeasible=status == cp_model.INFEASIBLE)
