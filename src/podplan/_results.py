@@ -127,7 +127,7 @@ class Result(Record, frozen=True, kw_only=True):
     """Where the pods are before the first step of `trace`."""
     trace: tuple[TraceStep, ...] = ()
     end: Picture | None = None
-    """Where the pods are after the last step of `trace`."""
+    """Where the pods are after the last step of `trace`. For `unguarded`, a bad state that the hard rules allow."""
     fixes: tuple[Fix, ...] = ()
     capacity: Capacity | None = None
     nodes_added: int = 0
