@@ -221,7 +221,6 @@ def test_answers_agree_with_every_placement():
             assert not packing.state.scheduler().feasible(asked.variant.cls), seed
             assert packing.state.pods(asked.variant.workload).count(BOUND) in asked.siblings, seed
             answers["witnessed"] += 1
-    print(answers)
-    assert answers["impossible"] >= 60
-    assert answers["beyond counting"] >= 20
-    assert answers["witnessed"] >= 120
+    assert answers["impossible"] >= 140
+    assert answers["beyond counting"] >= 60
+    assert answers["witnessed"] >= 125

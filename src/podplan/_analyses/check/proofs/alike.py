@@ -7,7 +7,7 @@ from typing import NamedTuple
 from podplan._analyses.check.proofs.layout import Layout
 from podplan._analyses.check.proofs.room import Floaters, Room
 from podplan._engine.reductions import relations as ways
-from podplan._engine.state.workload import PodVariant
+from podplan._engine.state.workload import PodVariant, Workload
 from podplan._kube.cluster.load import host_ports
 from podplan._kube.cluster.masks import Mask, mask_of
 from podplan._kube.cluster.pod_class import PodClass, Spread
@@ -15,9 +15,6 @@ from podplan._kube.cluster.state import Cluster
 
 Key = str | None
 """A topology key. None stands for the node itself."""
-
-_FEW_NODES = 16
-"""On more, workloads of different sizes share a group. That can only allow more packings."""
 
 
 class Effect(NamedTuple):
@@ -29,6 +26,7 @@ class Effect(NamedTuple):
 
 
 class Member(NamedTuple):
+    workload: Workload
     pods: int
     variants: dict[Effect, list[PodVariant]]
     caps: dict[Key, int]
@@ -38,9 +36,11 @@ class Member(NamedTuple):
 class Likeness(NamedTuple):
     effects: tuple[Effect, ...]
     reach: Mask
+    is_own: bool
     is_per_node: bool
     capped: tuple[Key, ...]
     pods: int | None
+    """Of each, if they are capped. Only then can a group's counts be shared out among its workloads."""
 
 
 def group_alike(
@@ -61,7 +61,8 @@ def group_alike(
         is_scheduled = all(
             world.scheduler.handles(variant.cls) and not variant.node_name for variant in world.variants.of(workload)
         )
-        is_whole = workload is not start.subject.workload and pods == bounds.floating[workload]
+        is_own = workload is start.subject.workload
+        is_whole = not is_own and pods == bounds.floating[workload]
         for spread in one.classes[0].spread if is_scheduled and is_whole and not workload.kind.per_node else ():
             if (cap := bounds.most_in_a_domain(workload, spread.topology_key)) is not None:
                 caps[spread.topology_key] = cap
@@ -69,10 +70,10 @@ def group_alike(
             caps.update(dict.fromkeys(_keys_apart(world.cluster, one.classes), 1))
         # A pod may still be on a node that has since been cordoned or lost.
         reach = bounds.reach(workload) | mask_of(bounds.state.nodes)
-        size = pods if caps and len(world.nodes) <= _FEW_NODES else None
+        size = pods if caps else None
         if start.left(workload):
-            likeness = Likeness(tuple(variants), reach, workload.kind.per_node, tuple(caps), size)
-            groups.setdefault(likeness, []).append(Member(pods, variants, caps))
+            likeness = Likeness(tuple(variants), reach, is_own, workload.kind.per_node, tuple(caps), size)
+            groups.setdefault(likeness, []).append(Member(workload, pods, variants, caps))
     return groups
 
 

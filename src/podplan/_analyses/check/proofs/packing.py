@@ -56,6 +56,9 @@ def pack(squeeze: Squeeze) -> Packing:
     answer = solve(program)
     if answer.values is None:
         return Packing(is_impossible=answer.is_infeasible and shut_out.is_a_proof())
-    layout = start.pinned_to(shut_out.pinned_node(answer.values))
-    realise(layout, shut_out.counts, answer.values)
+    values = answer.values
+    if shut_out.narrow(program, values):
+        values = solve(program).values or values
+    layout = start.pinned_to(shut_out.pinned_node(values))
+    realise(layout, shut_out.counts, values)
     return Packing(state=layout.confirmed() or finish_greedily(layout, room, floaters))

@@ -9,7 +9,7 @@ from podplan._analyses.check.proofs.shut_out import Count
 def realise(layout: Layout, counts: Mapping[int, Count], values: Sequence[int]) -> None:
     """Places as many as the hard rules allow. A pod that is refused may pass once others are placed."""
     waiting = [count for variable, count in counts.items() for _ in range(values[variable])]
-    while waiting and layout.open_nodes():
+    while waiting:
         refused = [count for count in waiting if not _place(layout, count)]
         if len(refused) == len(waiting):
             return

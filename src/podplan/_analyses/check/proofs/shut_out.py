@@ -40,6 +40,7 @@ class ShutOut:
         self._groups = group_alike(start, room, floaters, keep_apart=not self._may_overlap)
         self._present = self._world.cluster.node_index.present
         self._on_node: defaultdict[int, dict[int, Effect]] = defaultdict(dict)
+        self._siblings: dict[int, int] = {}
         self._closed: dict[int, int] = {}
         self.counts: dict[int, Count] = {}
 
@@ -88,13 +89,32 @@ class ShutOut:
             program.at_least(dict.fromkeys(self._closed.values(), 1), 1)
         return program
 
+    def narrow(self, program: Program, values: Sequence[int]) -> bool:
+        """Adds what only a witness must meet, and says whether the solution breaks it. The program is then no proof.
+
+        A witness has enough siblings, and no pod on a node that it cannot be placed on.
+        """
+        known = len(program.rows)
+        if self._siblings:
+            program.at_least(self._siblings, self._start.siblings[0])
+        stranded = (
+            variable
+            for variable, count in self.counts.items()
+            if not self._start.bounds.reach(count.group[0].workload) >> count.node & 1
+        )
+        program.at_most(dict.fromkeys(stranded, 1), 0)
+        return any(
+            sum(factor * values[variable] for variable, factor in terms.items()) < least
+            for terms, least in program.rows[known:]
+        )
+
     def pinned_node(self, values: Sequence[int]) -> int | None:
         """For a per-node subject, the node that the solution closes."""
         return next((node for node, flag in self._closed.items() if values[flag]), None)
 
     def _nodes(self, likeness: Likeness, effect: Effect) -> Mask:
         """Where such a pod can be and can matter."""
-        nodes = self._present if effect.counted_by else self._targets
+        nodes = self._present if effect.counted_by or likeness.is_own else self._targets
         for key in filter(None, effect.closes):
             nodes |= self._room.domains(key).span(self._targets)[0]
         return nodes & likeness.reach & self._present
@@ -127,6 +147,7 @@ class ShutOut:
             limits.append((None, pods))
         else:
             program.at_most(dict.fromkeys(nodes, 1), pods)
+            self._siblings |= dict.fromkeys(nodes if likeness.is_own else (), 1)
         for key, most in limits:
             by_domain: defaultdict[Mask, dict[int, int]] = defaultdict(dict)
             for variable, node in nodes.items():
