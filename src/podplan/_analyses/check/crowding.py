@@ -1,14 +1,15 @@
-"""Steers a run so that a workload's pods crowd into one place."""
+"""Crowds a workload's pods into one place: by steering a run, or by moving them in a state."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from podplan._engine.actors.scheduler import Bind
-from podplan._engine.state.pods import NOWHERE, RUNNING
+from podplan._engine.state.pods import NOWHERE, RUNNING, Phase
 from podplan._engine.state.state import State
 from podplan._engine.state.step import Choices, Guide, Option
-from podplan._engine.state.workload import Workload
+from podplan._engine.state.workload import PodVariant, Workload
 from podplan._engine.workloads.replica_set import Choose
+from podplan._kube.cluster.masks import members
 
 
 def crowding(workload: Workload, domain_of: Callable[[int], str | None]) -> Guide:
@@ -37,3 +38,36 @@ def crowding(workload: Workload, domain_of: Callable[[int], str | None]) -> Guid
         return [*joining, *others, *straying]
 
     return guide
+
+
+def crowded(state: State, workload: Workload, domain_of: Callable[[int], str | None]) -> Iterator[State]:
+    """The state after each move of one more pod into the fullest domain, which every filter but spread allows."""
+    while True:
+        pods = list(state.pods(workload).each(RUNNING))
+        counts = Counter(domain_of(node) for _, _, node, count in pods for _ in range(count))
+        pods.sort(key=lambda pod: counts[domain_of(pod[2])])
+        moves = (_moved(state, *pod[:3], counts, domain_of) for pod in pods)
+        if (after := next(filter(None, moves), None)) is None:
+            return
+        yield (state := after)
+
+
+def _moved(
+    state: State,
+    variant: PodVariant,
+    phase: Phase,
+    node: int,
+    counts: Counter[str | None],
+    domain_of: Callable[[int], str | None],
+) -> State | None:
+    state, home = state.copy(), domain_of(node)
+    state.begin("suppose")
+    state.move(variant, phase, None, node)
+    hosts = state.pods(variant.workload).by_node(RUNNING)
+    allowed = members(state.scheduler().passing(variant.cls, without={"PodTopologySpread"}))
+    fuller = [one for one in allowed if domain_of(one) not in (None, home) and counts[domain_of(one)] >= counts[home]]
+    if not fuller or variant.node_name:
+        return None
+    state.begin("suppose")
+    state.move(variant, None, phase, max(fuller, key=lambda one: (counts[domain_of(one)], -hosts[one])))
+    return state

@@ -23,6 +23,8 @@ _EVENTS_FOR_LIKELIHOOD = 2_000
 _MOST_EVENTS = 120_000
 """A question's sampled runs stop here, even if they are too few to make it `unguarded`."""
 _SMALL_SEARCH, _HOPELESS_SEARCH = 30, 400
+_FEW_NODES_OR_PODS = 8
+_SHORT_TRY = 0.05
 _CUT_SHORT: Literal["cut short"] = "cut short"
 
 
@@ -131,6 +133,8 @@ class Judgement:
         if found:
             is_always = not (self._briefly or samples.tried) and self.always_fails
             return Answer("always" if is_always else "possible", self._shortened(found), float(is_always))
+        if not self._bad_state and samples.passing:
+            self._bad_state = question.crowded_state(samples.passing)
         if self._bad_state and (is_exhaustive or samples.tried >= RUNS_FOR_UNGUARDED[question.rule.level]):
             return Answer("unguarded", bad_state=self._bad_state, runs=None if is_exhaustive else samples.tried)
         return self._so_far()
@@ -164,9 +168,10 @@ class Judgement:
         size = self._searches.size(view)
         if size > _HOPELESS_SEARCH and self.question.context.deadline is None:
             return _CUT_SHORT
-        is_small = size <= _SMALL_SEARCH and (view.ignores_scores or len(self.question.world.nodes) <= 8)
+        nodes = 0 if view.ignores_scores else len(self.question.world.nodes)
+        is_small = size <= _SMALL_SEARCH and max(nodes, self.question.workload.replicas) <= _FEW_NODES_OR_PODS
         try:
-            return search(view, self._budget(share if is_small else share / 10))
+            return search(view, self._budget(share if is_small else share * _SHORT_TRY))
         except OutOfBudget:
             return _CUT_SHORT
 

@@ -1,20 +1,23 @@
 """One rule, asked of one workload."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import ClassVar, final
 
 from podplan._analyses.check.check_context import CheckContext, Trial
+from podplan._analyses.check.crowding import crowded, crowding
 from podplan._analyses.check.proofs.bounds import Disturbance, ProofContext
+from podplan._analyses.check.proofs.evenness import Evenness
 from podplan._analyses.check.proofs.gate import holds_in
 from podplan._analyses.check.proofs.packing import Packing
 from podplan._analyses.check.proofs.progress import Prover, Wait
 from podplan._analyses.narration.causes import Cause
 from podplan._analyses.rule import Rule
 from podplan._engine.search.exhaustive import End
+from podplan._engine.state.pods import RUNNING
 from podplan._engine.state.state import State
 from podplan._engine.state.step import Guide
 from podplan._engine.state.workload import PodVariant, Revision, Workload
-from podplan._engine.status import is_stuck
+from podplan._engine.status import is_stuck, own_spread
 from podplan._engine.workloads.registry import controller_of
 
 
@@ -32,6 +35,8 @@ class Question:
     """The topology keys that `fails` looks at."""
     follows_life: ClassVar[bool] = True
     """Whether it is also asked after restarts, and at every size that the autoscaler allows."""
+    shrinks: ClassVar[bool] = False
+    """Whether its trials scale the workload down."""
     needs_controller: ClassVar[bool] = True
     """Whether it is left out for pods whose controller is unknown."""
     reads: ClassVar[tuple[str, ...]] = ()
@@ -101,7 +106,27 @@ class Question:
 
     def guides(self) -> Sequence[Guide]:
         """Ways to order the steps so that a run heads for the failure. None of them drops a step."""
+        return [crowding(self.workload, domain_of) for domain_of in self.topologies()]
+
+    def topologies(self) -> Sequence[Callable[[int], str | None]]:
+        """If the rule fails when pods crowd into a domain, each way to tell a node's domain."""
         return ()
+
+    def crowded_state(self, passing: End[State]) -> State | None:
+        """A bad state, made by moving the pods of a run that passes. A spread that no history breaks is kept."""
+        revision = self.life.restart.request.revision if self.life.restart else self.latest
+        evenness = Evenness(self.proofs, revision)
+        kept = {spread.path for spread in evenness.hard_spread() if evenness.keeps_its_skew(spread)}
+        if self.shrinks:
+            kept.clear()
+        for domain_of in self.topologies():
+            for state in crowded(passing.state, self.workload, domain_of):
+                variant = next(state.pods(self.workload).each(RUNNING))[0]
+                if any(one.rule.path in kept and one.skew > one.rule.max_skew for one in own_spread(state, variant)):
+                    break
+                if self.fails(End(state)):
+                    return state
+        return None
 
     def is_hopeless(self, state: State) -> bool:
         """Whether no failure can follow from this state, so that a search need not go on."""

@@ -33,6 +33,8 @@ class SampledRuns:
         """The work that the runs have taken, without the deploys that all questions share."""
         self.tried = 0
         """The runs in which the workload got as far as the rule's trials."""
+        self.passing: End[State] | None = None
+        """The end of one trial that neither fails nor hangs."""
         self.failures: list[Failure] = []
         """The worst of each run that fails."""
 
@@ -135,3 +137,5 @@ class SampledRuns:
             end = after(rest, trial)
             if question.fails(end):
                 yield Failure(rest, trial, end, together=True)
+            elif self.passing is None and not is_stuck(end, workload):
+                self.passing = end

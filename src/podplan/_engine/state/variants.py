@@ -180,3 +180,11 @@ class Variants:
             return attaches_to_one_node(claim, storage.volumes.get(claim.spec.volume_name), storage.drivers)
         volumes: list[PersistentVolume | None] = [*suitable_volumes(storage, claim)]
         return any(attaches_to_one_node(claim, volume, storage.drivers) for volume in volumes or [None])
+
+
+def reads_identity(cls: PodClass) -> bool:
+    """Whether a spread constraint or an affinity term tells one pod of a StatefulSet from another."""
+    queries = [*(spread.query for spread in cls.spread), *(term.query for term in cls.terms)]
+    selectors = [query.selector for query in queries if query.selector]
+    keys = {key for one in selectors for key in (*one.match_labels, *(each.key for each in one.match_expressions))}
+    return not keys.isdisjoint(IDENTITY_LABELS)

@@ -7,7 +7,7 @@ from random import Random
 
 from podplan._engine.state.events import Change, Event, Move, NodeChange, VolumeChange
 from podplan._engine.state.pods import BOUND, NOMINATED, ON_NODE, TERMINATING, Phase, Pods
-from podplan._engine.state.variants import Variants
+from podplan._engine.state.variants import Variants, reads_identity
 from podplan._engine.state.workload import PodVariant, Workload
 from podplan._kube.cluster.state import Cluster
 from podplan._kube.objects.node import Node
@@ -101,6 +101,12 @@ class World:
             footprint = self.cluster.record(variant.cls).footprint
             self._load_tokens[variant] = sum(self.tokens[id(column)] * int(amount) for column, amount in footprint)
         return self._load_tokens[variant]
+
+    @cached_property
+    def rules_read_identity(self) -> bool:
+        """Whether any pod's rules tell a StatefulSet's pods apart. That a Service does so changes only scores."""
+        variants = (variant for workload in self.workloads.values() for variant in self.variants.of(workload))
+        return self.variants.identity_matters and any(reads_identity(variant.cls) for variant in variants)
 
     @cached_property
     def priorities(self) -> list[int]:

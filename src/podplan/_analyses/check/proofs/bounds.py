@@ -86,7 +86,7 @@ def fullest_domain(pods: int, domains: int, max_skew: int) -> int:
 
 def counts_only(world: World, spread: Spread, workload: Workload) -> bool:
     """Whether the constraint counts all the pods of its own revision, and no other workload's."""
-    if world.variants.identity_matters and workload.kind.has_ordinals:
+    if world.rules_read_identity and workload.kind.has_ordinals:
         return False
     others = (other for other in world.in_namespace[workload.namespace] if other is not workload)
     own = (variant.cls for variant in world.variants.of(workload) if spread in variant.cls.spread)

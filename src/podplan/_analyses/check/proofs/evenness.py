@@ -67,9 +67,7 @@ class Evenness:
     def is_one_per_domain(self, key: str | None) -> bool:
         """Whether no two of the workload's pods, of any revision, ever share a domain of the key, or a node."""
         world, variants = self._world, self._world.variants.of(self._workload)
-        if (world.variants.identity_matters and self._workload.kind.has_ordinals) or any(
-            one.node_name for one in variants
-        ):
+        if (world.rules_read_identity and self._workload.kind.has_ordinals) or any(one.node_name for one in variants):
             return False
         hosts = self._context.start.pods(self._workload).by_node(BOUND).elements()
         domains = [node if key is None else world.nodes[node].metadata.labels.get(key) for node in hosts]
@@ -95,7 +93,7 @@ class Evenness:
         bounds = [self._proofs.life(workload).sizes[-1]]
         if self._variant.node_name or not self._is_wholly_new():
             return bounds[0]
-        if not self._world.variants.identity_matters and self._excludes(cls, cls, key):
+        if not self._world.rules_read_identity and self._excludes(cls, cls, key):
             return 1
         for spread in self.hard_spread():
             if key in (None, spread.topology_key) and self._is_undisturbed(spread):

@@ -17,10 +17,10 @@ def restarts_in_place(proofs: ProofContext, restart: Revision) -> bool:
     world = context.world
     if workload in world.base or context.applied[workload] > 1 or proofs.life(workload).rescales:
         return False
-    if not controller_of(workload).replaces_one_at_a_time(world.cluster.version) or world.variants.identity_matters:
+    if not controller_of(workload).replaces_one_at_a_time(world.cluster.version) or world.rules_read_identity:
         return False
     assert workload.latest
-    (old,), (new,) = world.variants.examples(workload.latest), world.variants.examples(restart)
+    old, new = world.variants.examples(workload.latest)[0], world.variants.examples(restart)[0]
     if any(term.hard and not term.anti for term in new.cls.terms) or not has_only_its_own_claims(proofs, new):
         return False
     bearing = context.relations.bearing
@@ -28,7 +28,7 @@ def restarts_in_place(proofs: ProofContext, restart: Revision) -> bool:
         return False
     evenness = Evenness(proofs, restart)
     spreads = [spread for spread in world.scheduler.spread_of(new.cls) if spread.hard]
-    if not all(spread.counts(old.cls) and evenness.keeps_its_skew(spread) for spread in spreads):
+    if not all(spread.path and spread.counts(old.cls) and evenness.keeps_its_skew(spread) for spread in spreads):
         return False
     # A pod that waits could take the place first.
     others = (

@@ -1,11 +1,10 @@
 """What the rules share that ask whether one zone or one node holds too many of the replicas."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 from podplan._analyses.check.check_context import Trial
-from podplan._analyses.check.crowding import crowding
 from podplan._analyses.check.proofs.evenness import never_exceeds
 from podplan._analyses.check.proofs.gate import accounts_for
 from podplan._analyses.check.proofs.steady import keeps_its_pods
@@ -16,7 +15,6 @@ from podplan._engine.actors.actor import TAINTS_AND_NEW_NODES
 from podplan._engine.search.exhaustive import End
 from podplan._engine.state.pods import RUNNING
 from podplan._engine.state.state import State
-from podplan._engine.state.step import Guide
 from podplan._engine.status import is_stuck
 from podplan._engine.workloads.registry import wanted_pods
 
@@ -58,8 +56,8 @@ class OutageQuestion(RolloutQuestion):
             workload not in context.movers and keeps_its_pods(self.proofs, workload) and self.fails(End(context.start))
         )
 
-    def guides(self) -> Sequence[Guide]:
-        return [crowding(self.workload, self.domain_of)]
+    def topologies(self) -> Sequence[Callable[[int], str | None]]:
+        return [self.domain_of]
 
     def blame(self, otherwise: str) -> tuple[Blame, ...]:
         spread = [one for one in self.variant.cls.spread if self.topology_key in (None, one.topology_key)]

@@ -25,6 +25,7 @@ class ScaleDownSkew(SkewQuestion):
         "Restart the workload after scaling in, or run the descheduler. No field of the workload prevents it.",
     )
     if_safe = "Scaling down leaves the skew within maxSkew"
+    shrinks = True
     reads = ("HorizontalPodAutoscaler",)
     advice = "A descheduler can even the pods out afterwards."
 

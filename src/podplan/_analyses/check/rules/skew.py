@@ -1,15 +1,13 @@
 """What the rules about a DoNotSchedule constraint's skew share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
-from podplan._analyses.check.crowding import crowding
 from podplan._analyses.check.question import Question
 from podplan._analyses.narration.causes import Cause, blame_spec
 from podplan._analyses.narration.exclusions import domain_titles
 from podplan._engine.search.exhaustive import End
 from podplan._engine.state.state import State
-from podplan._engine.state.step import Guide
 from podplan._engine.state.workload import PodVariant, Revision
 from podplan._engine.status import is_stuck, own_spread
 from podplan._kube.scheduling.plugins.pod_topology_spread import SpreadCounts
@@ -25,9 +23,9 @@ class SkewQuestion(Question):
             one.hard and one.counts(cls) for cls in classes for one in cls.spread
         )
 
-    def guides(self) -> Sequence[Guide]:
+    def topologies(self) -> Sequence[Callable[[int], str | None]]:
         keys = dict.fromkeys(one.topology_key for one in self.variant.cls.spread if one.hard)
-        return [crowding(self.workload, partial(self._label, key)) for key in keys]
+        return [partial(self._label, key) for key in keys]
 
     def _label(self, key: str, node: int) -> str | None:
         return self.world.nodes[node].metadata.labels.get(key)
