@@ -1,7 +1,9 @@
 """The README's commands work, and the manual's links lead somewhere."""
 
+import json
 import os
 import re
+import shlex
 import subprocess
 import sysconfig
 from pathlib import Path
@@ -35,6 +37,15 @@ def test_each_other_command_runs(command, request):
     assert done.returncode in (0, 1)
     assert done.stdout
     assert "Traceback" not in done.stderr
+
+
+def test_the_finding_on_the_page_about_verdicts_is_printed_and_replays():
+    page = (ROOT / "docs" / "verdicts.md").read_text()
+    (check, shown), (simulate, _) = re.findall(r"^\$ (.*?)\n(.*?)```", page, re.S | re.M)
+    assert shell(check).stdout.startswith(shown.removesuffix("...\n"))
+    (result,) = json.loads(shell(f"{check} -o json").stdout)["results"]
+    assert shlex.split(simulate)[3:] == result["replay"]
+    assert shell(simulate).returncode == 1
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

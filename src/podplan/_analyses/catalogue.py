@@ -6,11 +6,11 @@ from podplan._analyses.rule import Rule
 from podplan._results import Verdict
 
 VERDICTS: dict[Verdict, str] = {
-    "always": "in every run",
-    "possible": "in some run on this cluster",
-    "unguarded": "in no run on this cluster as it is, but only scores prevent it, so other load can bring it about",
-    "never": "proved: the hard rules exclude it",
-    "unknown": "the budget ran out first",
+    "always": "in every run, after a deploy in input order",
+    "possible": "in some run of some history",
+    "unguarded": "in no run that was tried, but only scores or an unchecked premise prevent it",
+    "never": "in no run of any history: this is proved from the hard rules",
+    "unknown": "perhaps: neither a proof nor a bad state was found. This never counts as safe",
 }
 
 

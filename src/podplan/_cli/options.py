@@ -75,7 +75,9 @@ text_or_json: Decorator = click.option(
     "-o", "--output", type=click.Choice(["text", "json"]), default="text", help="The format of the result."
 )
 together_option: Decorator = click.option(
-    "--together", is_flag=True, help="Deploy the workloads at once, in every order, as Helm may."
+    "--together",
+    is_flag=True,
+    help="Deploy the workloads at once, not one after another. Of the verdicts, only 'always' assumes input order.",
 )
 budget_option: Decorator = click.option(
     "--budget",

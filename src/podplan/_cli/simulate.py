@@ -13,7 +13,15 @@ from podplan._sources.options import InputOptions
 
 @click.command("simulate")
 @input_options()
-@click.option("--do", "steps", metavar="STEP", multiple=True, help="A step to take after deploying. Repeatable.")
+@click.option(
+    "--do",
+    "steps",
+    metavar="STEP",
+    multiple=True,
+    help="A step to take after deploying: restart ID, scale ID N, run ID, apply FILE, drain NODE, node-down NODE, "
+    "zone-down ZONE or upgrade [surge]. 'STEP & scale ID N' and 'STEP & run ID' do not wait for STEP, which may "
+    "be 'deploy'. Repeatable.",
+)
 @click.option("--all", "all_outcomes", is_flag=True, help="Give every possible outcome, in place of one seeded run.")
 @together_option
 @budget_option

@@ -35,6 +35,11 @@ def test_the_command_and_the_manual_say_the_same(rule):
     assert f"| [{rule.name}](#{rule.name}) | `{command}` | {rule.level} | {rule.summary} |" in MANUAL
 
 
-def test_the_manual_has_no_other_rule_and_every_verdict():
+def test_the_manual_has_no_other_rule():
     assert sorted(re.findall(r"^### (.*)", MANUAL, re.MULTILINE)) == sorted(RULES)
-    assert all(f"| `{verdict}` | {meaning} |" in MANUAL for verdict, meaning in VERDICTS.items())
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/verdicts.md"])
+def test_the_manual_gives_each_verdict_the_meaning_that_reports_do(page):
+    table = "".join(f"| `{verdict}` | {meaning} |\n" for verdict, meaning in VERDICTS.items())
+    assert table in (ROOT / page).read_text()

@@ -34,7 +34,8 @@ class DrainBlocked(Question):
         "error",
         "Draining some node never finishes",
         "A PodDisruptionBudget allows no eviction, either as written or because the replacement of an evicted pod "
-        "cannot be placed, so the budget never recovers.",
+        "cannot be placed, so the budget never recovers. Crashing pods, and the finished pods of a Job that the budget "
+        "also selects, count against it.",
         "Let the budget allow one eviction, and leave the replacement somewhere to go.",
     )
     if_safe = "Any node can be drained"

@@ -18,8 +18,8 @@ class DrainReturns(Question):
         "drain-returns",
         "warning",
         "An evicted pod can come back to the node that is being drained",
-        "A pod that tolerates every taint also tolerates a cordon. The drain has just made its node the emptiest, so "
-        "the scheduler tends to put the replacement there. The drain then reports success, and the pod is lost when "
+        "A pod that tolerates every taint also tolerates a cordon. The drain has just emptied the pod's node, so "
+        "the scheduler tends to put the replacement there. The drain still reports success, and the pod is lost when "
         "the node is switched off.",
         "Tolerate only the taints that the pod needs, and not node.kubernetes.io/unschedulable.",
     )

@@ -12,7 +12,7 @@ class NodeOutage(OutageQuestion):
         "node-outage",
         "warning",
         "One node holds all the replicas",
-        "After deploying or after a rollout, all of two or more replicas share a node, so the workload is down "
+        "After deploying, a rollout or scaling, all of two or more replicas share a node, so the workload is down "
         "when that node is.",
         "Spread over zones or over kubernetes.io/hostname.",
     )

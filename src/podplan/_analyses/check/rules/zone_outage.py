@@ -18,7 +18,7 @@ class ZoneOutage(OutageQuestion):
         "zone-outage",
         "warning",
         "One zone holds more than its even share of the replicas",
-        "After deploying or after a rollout, one zone holds more than replicas / zones, rounded up, so losing it "
+        "After deploying, a rollout or scaling, one zone holds more than replicas / zones, rounded up, so losing it "
         "costs more than it has to. Soft rules are scores, and free capacity can outweigh them. A single "
         "replica is not reported.",
         "Spread over topology.kubernetes.io/zone with DoNotSchedule and matchLabelKeys: [pod-template-hash].",
