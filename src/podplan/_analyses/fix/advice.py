@@ -20,7 +20,7 @@ _NO_EDIT = "No edit that podplan knows removes it."
 
 
 def advice(verifier: Verifier, result: Result) -> str:
-    """Raises OutOfBudget."""
+    """What to tell the user about a finding that no edit removes. Raises OutOfBudget."""
     question = QUESTIONS[result.rule]
     if question.advice:
         return f"{_NO_EDIT} {question.advice}"
@@ -50,7 +50,7 @@ def advice(verifier: Verifier, result: Result) -> str:
 
 
 def _trap(verifier: Verifier, finding: Finding) -> Edit | None:
-    """The usual cure for an outage, where it keeps the workload from deploying at all."""
+    """An edit that is proposed against an outage, but would keep the workload from deploying at all."""
     target = Target(verifier.start, verifier.before.context, *finding)
     for edit in proposals(target) if target.question.about_crowding else ():
         draft = verifier.start.after(edit)

@@ -7,18 +7,18 @@ from podplan._engine.budget import Budget
 from podplan._results import Level
 
 _SHARED_OUT = 1_200_000
-"""More than there is, as most findings leave most of their share."""
+"""The work that is divided among a pass's findings. It exceeds the limits below, as most use little of their share."""
 _LEAST = 30_000
 _MOST: dict[Level, int] = {"error": 120_000, "warning": 50_000}
 _FOR_FILES_IN_A_PASS = 400_000
-"""Renewed, so that the last pass is as a second run's first."""
+"""The limit for workloads in files. Each pass gets it anew, so that a second run of `fix` finds nothing more."""
 _FOR_RUNNING_WORKLOADS = 150_000
 _FOR_A_GLANCE = 3_000
-"""Once all is spent, this still finds the plainest fixes."""
+"""The work that a finding gets even when the limits are spent. It is enough for the plainest fixes."""
 
 
 class FixBudget:
-    """A time limit takes its place."""
+    """The work that `fix` may spend on one finding. With `--budget`, a deadline replaces it."""
 
     def __init__(self, allowance: Budget) -> None:
         self._allowance = allowance

@@ -20,7 +20,7 @@ _SET_BY_THE_SERVER = (("status",), ("metadata", "uid"))
 
 
 class Originals:
-    """The objects that an edit may change. Of an id that comes twice, the last."""
+    """The objects that an edit may change. If an id comes twice, the last object counts."""
 
     def __init__(self, loaded: Loaded) -> None:
         self.loaded = loaded
@@ -46,7 +46,7 @@ class Draft:
 
     @cached_property
     def key(self) -> bytes:
-        """Equal for drafts that come to the same."""
+        """A key that is equal for drafts with the same objects, whichever edits led to them."""
         return msgspec.json.encode(self.edited, order="sorted")
 
     def raw(self, target: str) -> Raw:
@@ -56,7 +56,7 @@ class Draft:
         return self._decoded(target, self.edited[target]) if target in self.edited else self.originals.objects[target]
 
     def after(self, edit: Edit) -> Self | None:
-        """None if the edit changes nothing, or if this version's API server would refuse it."""
+        """The draft with the edit made, or None if it changes nothing or the API server would refuse it."""
         before = self.raw(edit.target)
         raw = edit.applied_to(before)
         if raw == before or self._faults(edit.target, raw) - self._faults(edit.target, before):
@@ -64,7 +64,11 @@ class Draft:
         return type(self)(self.originals, {**self.edited, edit.target: raw})
 
     def loaded(self, history: Mapping[str, Sequence[Raw]] | None = None) -> Loaded:
-        """`history` gives the versions of an object that are applied in turn: one in its place, and the rest last."""
+        """The draft as an input to check.
+
+        `history` gives versions of an object to apply in turn. The first takes the object's place, if the manifests
+        have it, and the others come after all the manifests.
+        """
         originals = self.originals
         versions = {target: [raw] for target, raw in self.edited.items()} | dict(history or {})
         cluster, manifests = originals.loaded.cluster, originals.loaded.manifests
@@ -86,7 +90,7 @@ class Draft:
         return replace(inventory, objects=objects, origins={**inventory.origins, id(obj): source})
 
     def _decoded(self, target: str, raw: Raw) -> Object:
-        """The reader may have supplied the namespace and the name."""
+        """Decodes an edited object. It keeps the original's namespace and name, which the manifest may lack."""
         original = self.originals.objects[target]
         return decode({**raw, "metadata": {**raw["metadata"], "name": original.name, "namespace": original.namespace}})
 

@@ -19,7 +19,7 @@ class Loss(IntEnum):
     """The rule comes to mean what was most likely meant."""
     A_DETAIL = 2
     FREEDOM = 3
-    """The scheduler gets a rule more."""
+    """The pods get one more rule, which leaves the scheduler less choice."""
     A_POD_FOR_A_WHILE = 4
     PACE = 5
     MONEY = 7
@@ -34,7 +34,7 @@ class Edit:
     target: str
     """The object's id."""
     changes: Mapping[FieldPath, Any]
-    """None removes the field. An index one past a list's end appends."""
+    """The new value of each field. None removes the field, and an index one past the end of a list appends."""
     summary: str
     loss: Loss
     cost: str | None = None
@@ -46,7 +46,7 @@ class Edit:
 
 
 def changed(part: Any, path: FieldPath, value: Any) -> Any:
-    """A copy that shares all else. A map or a list that a removal leaves empty goes too."""
+    """A copy of `part` with the value at `path` replaced. A map or a list that a removal leaves empty goes too."""
     if not path:
         return value
     step, inner = path[0], changed(value_at(part, path[:1]), path[1:], value)

@@ -53,7 +53,10 @@ def run_fix(loaded: Loaded, options: CheckOptions, waive: Waive, *, write: bool 
 
 
 class _Planner:
-    """It ends with a pass that takes no fix. A second run starts with that very pass, and so changes nothing."""
+    """Checks the draft and fixes its findings, in passes, until a pass takes no fix.
+
+    A second run of `fix` starts with that same pass, and so changes nothing.
+    """
 
     def __init__(self, loaded: Loaded, options: CheckOptions, waive: Waive) -> None:
         self.draft = Draft(Originals(loaded))
@@ -108,7 +111,7 @@ class _Planner:
         return Verifier(self.draft, self._options, self._allowance, [*self._named, *(one.workload for one in findings)])
 
     def _address(self, verifier: Verifier, result: Result) -> Addressed | None:
-        """None if the finding is gone."""
+        """Takes the best acceptable fix. Returns None if the finding is gone, and else the finding with advice."""
         finding = Finding(result.workload, result.rule)
         offers: list[Candidate] = []
         try:
@@ -131,7 +134,10 @@ class _Planner:
         return replace(_addressed(result), fixes=fixes, advice=_LEFT_TO_YOU.format(" or ".join(objections)))
 
     def _objection(self, result: Result, candidate: Candidate) -> str | None:
-        """For an error, a lesser finding or a relaxed rule is a fair price. For a warning, the user must say so."""
+        """Why the candidate is not taken unasked, or None if it is.
+
+        A new warning or a relaxed rule is a fair price for fixing an error, but not for fixing a warning.
+        """
         if result.level == "error":
             breaks = any(one.finding.is_error and one.after != "unguarded" for one in candidate.regressions)
             return "brings another error" if breaks else None

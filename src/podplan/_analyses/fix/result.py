@@ -14,7 +14,7 @@ class Addressed(Record, frozen=True, kw_only=True):
     fixes: tuple[Fix, ...] = ()
     """Best first."""
     advice: str | None = None
-    """Why the diff leaves it."""
+    """Why the diff does not fix the finding."""
 
 
 class ForeignEdit(Record, frozen=True, kw_only=True):
@@ -29,11 +29,11 @@ class ForeignEdit(Record, frozen=True, kw_only=True):
 class FixPlan(Record, frozen=True, kw_only=True):
     schema_version: int = 1
     fixed: tuple[Addressed, ...] = ()
-    """Each with the one fix that was taken, in the order in which they build on each other."""
+    """The findings that were fixed, each with its fix, in the order in which the fixes build on each other."""
     remaining: tuple[Addressed, ...] = ()
-    """What `check` still finds after them, or leaves undecided."""
+    """What `check` still finds after the fixes, or leaves undecided."""
     diff: str = ""
-    """Of all the fixes that were taken, for the files that podplan can change."""
+    """The diff of all the fixes that were taken, for the files that podplan can change."""
     patches: tuple[ForeignEdit, ...] = ()
     written: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""Tries edits and their combinations, from the least intent given up to the most."""
+"""Tries edits and their combinations, starting with those that keep most of the manifest's intent."""
 
 import heapq
 from collections.abc import Iterator
@@ -44,7 +44,7 @@ class Candidate:
 
     @property
     def regressions(self) -> list[Setback]:
-        """Without the rules that could not be asked before."""
+        """The setbacks of the rules that had a verdict before the edit."""
         return [one for one in self.setbacks if one.before is not None]
 
 
@@ -90,7 +90,10 @@ class _Search:
             self._weigh(candidate, chain.from_iterable(each))
 
     def _weigh(self, candidate: Candidate, further: Iterator[Setback]) -> None:
-        """Looks only as far as the next setback, since with that another candidate may be the better one."""
+        """Finds the candidate's next setback, and queues it again at its new rank. With none left, it is verified.
+
+        Setbacks are costly to find, and one may be enough to put another candidate ahead.
+        """
         known = {one.finding for one in candidate.setbacks}
         setback = next((one for one in further if one.finding not in known), None)
         if setback is None:
@@ -109,7 +112,7 @@ class _Search:
         return replace(candidate, setbacks=setbacks, manual_step=transition.manual_step(), is_verified=True)
 
     def _extend(self, candidate: Candidate, finding: Finding) -> None:
-        """With each edit that may help with what the candidate leaves, or brings about."""
+        """Queues the candidate plus one more edit, for each edit that may help with the finding."""
         if len(candidate.edits) == _MOST_EDITS:
             return
         context = self._verifier.verdicts(candidate.draft).context

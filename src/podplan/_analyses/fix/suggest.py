@@ -17,13 +17,13 @@ _CUT_SHORT = "The search for fixes was cut short; `podplan fix` finds the rest."
 
 
 def fix_adder(loaded: Loaded, options: CheckOptions) -> Callable[[Report], Report]:
-    """Call it before the check, from when a time limit counts."""
+    """Returns a function that adds fixes to a report. Call this before the check, as a time limit starts here."""
     deadline = None if options.budget_seconds is None else time.monotonic() + options.budget_seconds
     return partial(_with_fixes, loaded, options, deadline)
 
 
 def open_findings(results: Iterable[Result]) -> list[Result]:
-    """Errors first, and a cause before what follows from it."""
+    """The findings to fix: errors first, and a cause before what follows from it."""
     found = (one for one in results if one.verdict in FAILING and one.suppressed is None)
     return sorted(
         found,

@@ -24,7 +24,7 @@ Spreads = Mapping[FieldPath, TopologySpreadConstraint]
 
 class Target:
     def __init__(self, draft: Draft, context: CheckContext, workload: str, rule: str) -> None:
-        """`context` is about the draft."""
+        """`context` must be made from `draft`."""
         self.draft = draft
         self.context = context
         self.question = QUESTIONS[rule]
@@ -36,7 +36,7 @@ class Target:
 
     @property
     def is_editable(self) -> bool:
-        """What another controller makes would be put back by it."""
+        """Whether an edit would last. A controller undoes edits to the objects that it makes."""
         return self.workload.id in self.draft.originals.objects and not self.owner.metadata.controller
 
     @property
@@ -60,12 +60,12 @@ class Target:
 
     @property
     def own_selector(self) -> dict[str, Any] | None:
-        """One that selects its pods, as it would be written."""
+        """A label selector for the workload's own pods, as a manifest would have it."""
         selector = self.owner.selector if isinstance(self.owner, Controller) else None
         return plain(selector or LabelSelector(match_labels=self.labels)) or None
 
     def path(self, *path: str | int) -> FieldPath:
-        """Of a field of the pod's spec."""
+        """The path, from the workload's object, to a field of the pod's spec."""
         return spec_path(self.owner, *path)
 
     def written(self, path: FieldPath) -> Any:
@@ -83,7 +83,7 @@ class Target:
                 yield from (one for one in labels if matches(selector, one))
 
     def new_spread(self, key: str, selector: dict[str, Any], *, hard: bool = True) -> dict[str, Any]:
-        """A constraint with neither of the usual traps: it counts no node that is out of use, and no old pod."""
+        """A spread constraint that counts neither old pods nor nodes that the pods cannot use."""
         return {
             "maxSkew": 1,
             "topologyKey": key,
@@ -106,5 +106,5 @@ def domain_of(key: str) -> str:
 
 
 def spread_named(spreads: Spreads) -> str:
-    """`the spread over zones and nodes`."""
+    """Names the constraints in words, such as "the spread over zones and nodes"."""
     return f"the spread over {listed(dict.fromkeys(f'{domain_of(one.topology_key)}s' for one in spreads.values()))}"

@@ -1,4 +1,4 @@
-"""Applying a fix is itself a rollout: from the healthy old pods, or from the rollout that is already stuck."""
+"""Checks that a fix itself rolls out, from the healthy old pods and from a rollout that is already stuck."""
 
 import shlex
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ _MAKING_WAY = (
 
 
 class Transition:
-    """From the workload as the input has it, to the draft's."""
+    """The change from the workload as the input has it to the workload as the draft has it."""
 
     def __init__(self, verifier: Verifier, draft: Draft, workload: str) -> None:
         self._verifier, self._draft, self._workload = verifier, draft, workload
@@ -36,7 +36,7 @@ class Transition:
         self._template = getattr(self._owner, "template_path", ("spec",))
 
     def is_held_by_disks(self) -> bool:
-        """Disks stay where the old pods were, so a rule that suits a first deploy may not suit the pods that exist."""
+        """Whether the new rules may not roll out because the disks stay where the old pods were."""
         before = self._verifier.start.raw(self._workload)
         has_changed = value_at(before, self._template) != value_at(self._new, self._template)
         return self._has_disks and has_changed and not self._finishes([before, self._new])
@@ -62,7 +62,7 @@ class Transition:
         return bool(self._owner.claim_templates)
 
     def _starts(self) -> dict[str, list[Raw]]:
-        """The versions that have been applied before the fix."""
+        """Each situation that the fix may be applied in, with the versions that were applied before it."""
         originals, old = self._draft.originals, self._old
         as_it_was = self._verifier.verdicts(Draft(originals))
         is_running = not originals.is_in_manifests(self._workload)
@@ -92,7 +92,7 @@ class Transition:
         return None
 
     def _deleting(self) -> str:
-        """What follows is a first deploy, which has been checked, unless disks are left."""
+        """The manual step that deletes the old pods. Unless disks are left, a checked first deploy follows."""
         owner = self._owner
         if self._has_disks:
             return "Delete any old pod that is Pending. A new one that stays so needs its data moved to a new disk."

@@ -1,4 +1,4 @@
-"""Where drafts are checked: all on the same nodes, and within one allowance of work."""
+"""Checks drafts, all on the same nodes and within one allowance of work."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -40,10 +40,10 @@ class Setback(NamedTuple):
 
     finding: Finding
     before: Verdict | None
-    """None if the rule was not asked."""
+    """The verdict before the edit, or None if the rule was not asked."""
     after: Verdict
     was_hidden: bool = False
-    """It was not asked because the workload never deployed."""
+    """Whether the rule was not asked because the workload never deployed."""
 
 
 class Verifier:
@@ -84,14 +84,18 @@ class Verifier:
         return self.examine(replace(loaded, cluster=self._grown.cluster) if loaded.assumed_cluster else loaded)
 
     def regrown(self, draft: Draft) -> Verdicts | None:
-        """On the nodes that the next `check` will assume, if they are not the same."""
+        """The draft's verdicts on the cluster that the next `check` will assume, or None if it is this one."""
         if not self._grown.assumed_cluster:
             return None
         loaded = as_checked(draft.loaded(), self._options)
         return self.examine(loaded) if node_count(loaded) != len(self._grown.cluster.of(Node)) else None
 
     def setbacks(self, after: Verdicts, workload: str, *, moves_pods: bool) -> Iterator[Setback]:
-        """Lazily, the workload's own first. Without `moves_pods`, the edit is one that cannot change a deploy."""
+        """Yields the verdicts that the edit makes worse, those of the edited workload first.
+
+        Each is checked only when it is asked for. Without `moves_pods`, the edit cannot change a deploy, so other
+        workloads are checked only for drain-blocked.
+        """
         others = [other for other in after.workloads if other != workload]
         for other in (workload, *others):
             is_distant = len(others) >= MOST_RECHECKED and other != workload and not _are_tied(after, workload, other)

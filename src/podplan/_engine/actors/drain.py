@@ -53,7 +53,7 @@ class Evict(Step):
 
 
 def still_listed(state: State, workload: Workload) -> list[PodVariant]:
-    """The kinds of which the drain still has to evict a pod. Something else may have deleted one first."""
+    """The variants of which the drain has still to evict a pod. Something else may have deleted one first."""
     pods = state.pods(workload)
     return [
         variant
@@ -95,7 +95,7 @@ def blocks_drain(state: State, workload: Workload) -> bool:
 
 
 def _would_come_back(state: State, variant: PodVariant, phase: Phase, node: int) -> bool:
-    """Whether, if it were evicted once more, no other node would take its replacement."""
+    """Whether no other node would take the replacement, if this pod were evicted again."""
     without = state.copy()
     without.begin("suppose")
     without.move(variant, phase, None, node)

@@ -32,7 +32,10 @@ Victims = tuple[tuple[PodVariant, Phase], ...]
 
 
 class _Waiting(Step):
-    """A step for the pending, or the nominated, pods of one kind."""
+    """A step for the pending, or the nominated, pods of one variant.
+
+    A pod's place is the node that it is pinned to or nominated for, or else NOWHERE.
+    """
 
     def __init__(self, variant: PodVariant, phase: Phase) -> None:
         self.variant = variant
@@ -45,7 +48,7 @@ class _Waiting(Step):
         return list(self.waiting(state))
 
     def waiting(self, state: State) -> Mapping[int, int]:
-        """The pods by place. The scheduler does nothing for a pod until its claims that bind at once are bound."""
+        """The number of waiting pods in each place. None waits while a claim that binds at once is still unbound."""
         if claims_to_bind(state, self.variant):
             return {}
         return state.pods(self.workload).groups.get((self.variant, self.phase), {})
@@ -95,7 +98,7 @@ class Bind(_Waiting):
         return bound > 0
 
     def _volumes(self, state: State, node: int) -> list[Bindings]:
-        """Only the scheduler triggers late binding."""
+        """Each way to bind the pod's claims on the node. With `nodeName`, nothing triggers late binding."""
         cls = self.variant.cls
         return state.scheduler().volume_bindings(cls, node) if cls.claims and not self.variant.node_name else [()]
 
@@ -116,7 +119,7 @@ class Bind(_Waiting):
 
 
 class Preempt(_Waiting):
-    """An option without victims gives up the nomination."""
+    """Deletes victims, and nominates the pod for their node. An option with None for victims ends a nomination."""
 
     action = "preempt"
 
@@ -189,7 +192,7 @@ def _with_current_budgets(state: State) -> Scheduler:
 
 
 def _victims(state: State, preemption: Preemption) -> list[Victims]:
-    """Each way to find the scheduler's victims among the node's pods, of which several kinds may share a class."""
+    """Each way to pick the victims among the node's pods. The scheduler names classes, which variants may share."""
     here = [resident for resident in state.residents(preemption.node) if resident[1] != TERMINATING]
     ways = []
     for cls, terminating, count in preemption.victims:

@@ -1,4 +1,4 @@
-"""Which nodes no rule in play tells apart at the start. Alike nodes have one colour."""
+"""Gives one colour to the nodes that no rule in play tells apart at the start."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
@@ -34,7 +34,7 @@ class Colouring:
             ]
         self._preemption = preemption
         self.has_one_subject = view.subject is not None
-        """If so, it does not matter where a pod has finished."""
+        """Whether only one workload's verdict is wanted. It then does not matter on which node a pod has finished."""
         self._movers = set(view.movers)
         self.movable: dict[Workload, None] = {view.subject: None} if view.subject else {}
         """Workloads whose pods at the start are part of the state, and not of the nodes' colours."""
@@ -55,7 +55,7 @@ class Colouring:
         return self._preemption or workload in self._movers
 
     def swaps(self) -> Iterator[dict[int, int]]:
-        """Exchanges of nodes, from which every other follows."""
+        """Swaps of alike nodes or groups. Combining them gives every symmetry of the cluster."""
         ordered = sorted(self._members, key=self.group_colours.__getitem__)
         for one, other in pairwise(ordered):
             if self.group_colours[one] == self.group_colours[other]:
@@ -81,7 +81,7 @@ class Colouring:
         return self._loners[workload]
 
     def _fixed_pods(self) -> list[Hashable]:
-        """For each node, the load of the pods that stay there, and those of them that matter by more than that."""
+        """For each node, the load of the pods that start there, and the pods that can move or bear on a mover."""
         world, view = self._world, self._view
         how = ways.HARD if view.ignores_scores else ways.ANY
         loads = list(world.base_loads)

@@ -33,7 +33,7 @@ _COUNTS = ways.COUNTED | ways.COUNTED_SOFTLY
 
 
 class PartialOrder:
-    """What may still happen in one state before it comes to rest."""
+    """Tells which steps of one state are free, which means that they can be taken at once without losing an outcome."""
 
     def __init__(self, state: State, relations: Relations, view: View, preemption: bool) -> None:
         self.relations = relations
@@ -130,7 +130,7 @@ class PartialOrder:
         )
 
     def _old_pods_are_moot(self, workload: Workload) -> bool:
-        """Whether it no longer matters which of a Deployment's old pods go when."""
+        """Whether the order in which a Deployment's old pods go can no longer change the outcome."""
         pods = self.state.pods(workload)
         desired = pods.desired
         if (
@@ -162,7 +162,7 @@ class PartialOrder:
         return not self.state.pods(step.workload).in_set(UNBOUND, step.revision)
 
     def _has_one_old_revision(self, workload: Workload) -> bool:
-        """Otherwise one ReplicaSet's pods count towards the ranks in another's choice."""
+        """Whether at most one ReplicaSet has pods to delete. With two, each one's pods affect the other's ranking."""
         pods = self.state.pods(workload)
         desired = pods.desired
         if desired is None or len(desired.revisions) == 1:
@@ -187,7 +187,10 @@ class PartialOrder:
         )
 
     def _any_order_will_do(self, workload: Workload) -> bool:
-        """A DaemonSet's rollout hangs in every order of its nodes or in none, though not with the same pods left."""
+        """Whether one order of the nodes stands for all in this DaemonSet's rollout.
+
+        With independent nodes and no quota, it hangs in every order or in none, though different pods may be left.
+        """
         if self.view.subject is not workload or not self._nodes_are_independent(workload):
             return False
         return not self.state.policies.quotas(workload.namespace)

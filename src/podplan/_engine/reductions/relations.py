@@ -9,17 +9,17 @@ from podplan._kube.cluster.holdings import ANY_DISK, holdings
 from podplan._kube.cluster.pod_class import PodClass
 
 COUNTED = 1
-"""By a DoNotSchedule spread constraint."""
+"""A DoNotSchedule spread constraint counts the other pod."""
 ATTRACTS = 2
-"""By required affinity."""
+"""Required affinity selects the other pod."""
 REPELS = 4
-"""By required anti-affinity, from either side."""
+"""The required anti-affinity of either pod selects the other."""
 SHARES_PORT = 8
 SHARES_STORAGE = 16
-"""A claim or a disk, a stock of volumes, or a node's limit on attachments."""
+"""The pods share a claim, a disk, a stock of volumes, or a node's limit on attachments."""
 COUNTED_SOFTLY = 32
 WEIGHS = 64
-"""By affinity that scores."""
+"""Affinity between the pods changes the scores."""
 
 HARD = COUNTED | ATTRACTS | REPELS | SHARES_PORT | SHARES_STORAGE
 ANY = HARD | COUNTED_SOFTLY | WEIGHS
@@ -57,7 +57,7 @@ class Relations:
     def circle(
         self, centre: Iterable[Workload], among: Sequence[Workload], ways: int, policies: Policies
     ) -> set[Workload]:
-        """The centre, what bears on it, what bears on that, and so on. A shared quota or budget bears too."""
+        """The given workloads, and all that bear on them directly or through others, or share a quota or budget."""
         found, queue = set(centre), list(centre)
         while queue:
             workload = queue.pop()

@@ -12,7 +12,7 @@ from podplan._kube.controllers.deployment import ReplicaSetCounts
 
 
 def only_the_number_ready_matters(pods: Pods, variant: PodVariant) -> bool:
-    """Whether it matters only how many of these new pods are ready, and not which, so long as none is preempted."""
+    """Whether only the number of ready new pods matters, and not which they are. This assumes no preemption."""
     desired = pods.desired
     return (
         desired is not None

@@ -14,14 +14,14 @@ from podplan._kube.cluster.masks import mask_of, members
 from podplan._kube.cluster.storage import ClaimBinding
 
 Marks = tuple[Hashable, dict[int, int]]
-"""All that is on no node, and for each node one number for all that is on it."""
+"""A key for the parts of a state that belong to no node, and for each node a hash of what is on it."""
 
 
 class StateMarker:
-    """Each sort of thing has a random 128-bit token, and the tokens of the things in one place are added up."""
+    """Hashes a state node by node. Each fact has a random 128-bit token, and a node's hash is the sum of its tokens."""
 
     def __init__(self, colouring: Colouring | None = None, reductions: Reductions | None = None) -> None:
-        """With `colouring` or `reductions`, it forgets what they show to make no difference."""
+        """With `colouring` or `reductions`, the hashes leave out what those show to make no difference."""
         self._colouring = colouring
         self._reductions = reductions
         self._reach: dict[ClaimBinding, list[int]] = {}

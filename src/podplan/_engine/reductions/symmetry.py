@@ -19,14 +19,14 @@ class Symmetry:
         self._numbers: dict[Hashable, int] = {}
 
     def key(self, state: State) -> tuple[Hashable, int]:
-        """The key, and how much went into it."""
+        """A key that is equal for states that differ only by such swaps, and the work of making it, for the budget."""
         rest, marks = self._marks(state)
         return (rest, *sorted(self._groups(marks).values())), len(marks) + sum(
             2 * len(pods.groups) for pods in state.changed.values()
         )
 
     def orbits(self, state: State) -> Callable[[int], Hashable]:
-        """Gives equal values for nodes that this state lets be swapped."""
+        """A function of a node, which gives equal values for the nodes that are interchangeable in this state."""
         _, marks = self._marks(state)
         groups = self._groups(marks)
         colouring = self._colouring

@@ -10,22 +10,22 @@ from podplan._engine.state.workload import Workload
 @dataclass(frozen=True, kw_only=True)
 class View:
     movers: Sequence[Workload]
-    """Every workload of which a pod may be placed, unless preemption moves others."""
+    """The workloads whose pods may be placed. Preemption can move others too."""
     scope: Collection[Workload] | None = None
     """The workloads that are run at all. None is all of them."""
     slack: Slack = 0
     roomy: bool = False
-    """It is proved that no node runs out of anything that the movers request."""
+    """Whether it is proved that no node runs out of anything that the movers request."""
     ignores_load: bool = False
-    """Nodes are taken for alike whatever their size and load."""
+    """Whether nodes count as alike whatever their size and load."""
     subject: Workload | None = None
-    """Set when only this workload's verdict is wanted, and not where every pod ends up."""
+    """The one workload whose verdict is wanted. None asks where every pod ends up."""
     tracked: Collection[Workload] | None = None
     """The workloads that bear on the subject by more than their load. None is all of them."""
     disturbs: bool = False
     """Whether a drain or an outage is involved."""
     named_nodes: Collection[int] | None = ()
-    """Those that the script singles out. None if it changes nodes' labels, so that no two can be taken for alike."""
+    """The nodes that the script names. None if it changes labels, since then no two nodes count as alike."""
     named_zones: Collection[str] = ()
 
     @property

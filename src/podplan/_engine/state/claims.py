@@ -17,7 +17,7 @@ REGROUP = "regroup"
 
 
 def regroup(state: State, variant: PodVariant, phase: Phase, node: int, volumes: Mapping[str, ClaimBinding]) -> None:
-    """Makes one of these pods the variant whose ephemeral volumes, by name, have exactly these bindings."""
+    """Changes one pod into the variant whose ephemeral volumes, by name, have exactly these bindings."""
     world, plain = state.world, variant.plain or variant
     held = tuple(sorted(volumes.items()))
     if held and (plain, held) not in world.volume_holders:
@@ -34,7 +34,7 @@ def regroup(state: State, variant: PodVariant, phase: Phase, node: int, volumes:
 
 
 def delete_claim(state: State, workload: Workload, claim: str) -> None:
-    """The claim's volume stays taken, as Released, until it is reclaimed."""
+    """Deletes the claim. Its volume stays taken, as Released, until it is reclaimed."""
     binding = state.pods(workload).volumes.get(claim)
     state.release_volume(workload, claim)
     if binding and binding.volume:

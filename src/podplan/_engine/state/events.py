@@ -9,7 +9,7 @@ from podplan._kube.objects.meta import Object
 from podplan._kube.objects.node import Node
 
 Move = tuple[PodVariant, Phase | None, int, Phase | None, int, int]
-"""Kind, phase and node before, phase and node after, and count. No phase means that the pods do not exist."""
+"""The variant, its phase and node before and after, and the count. A phase of None means that the pods do not exist."""
 
 
 class NodeChange(NamedTuple):
@@ -43,9 +43,9 @@ class Event:
         self.action = action
         self.workload = workload
         self.revision: Revision | None = None
-        """The one that is applied."""
+        """The revision that this event applies, if any."""
         self.text = text
-        """Empty where the moves say it all."""
+        """The sentence for the trace. It is empty if one can be made from the moves."""
         self.moves: list[Move] = []
         self.changes: tuple[Change, ...] = ()
 

@@ -40,7 +40,7 @@ class FailedCreations:
         return {one.id: one for one in self._inventory.of(Controller) if one.metadata.uid}
 
     def message(self, controller: Controller) -> str | None:
-        """The server's refusal. One by a quota that podplan models is left out, as it ends once there is room."""
+        """Why the API server refuses the pods. A modelled quota is left out, as it ends once there is room."""
         status = getattr(controller, "status", None)
         if isinstance(status, ReplicaStatus):
             said = status.failure if status.observed_generation >= controller.metadata.generation else None

@@ -48,7 +48,7 @@ def with_injected(spec: PodSpec, extra: PodSpec) -> PodSpec:
 
 
 def _unfolded(constraint: TopologySpreadConstraint) -> TopologySpreadConstraint:
-    """Without the one pod's own values, which the API server has put into the selector."""
+    """The constraint without the pod's own label values, which the API server has put into its selector."""
     selector = constraint.label_selector
     if selector is None:
         return constraint

@@ -30,12 +30,12 @@ FINISHED: Phase = "finished"
 UNBOUND: tuple[Phase, ...] = (PENDING, NOMINATED)
 RUNNING: tuple[Phase, ...] = (STARTING, READY, CRASHING)
 SETTLED: tuple[Phase, ...] = (READY, CRASHING)
-"""The pod has got as far as placement can bring it."""
+"""The phases in which a pod has got as far as placement can bring it."""
 ON_NODE: tuple[Phase, ...] = (*RUNNING, DOOMED, LOST)
 """Bound, and not terminating."""
 BOUND: tuple[Phase, ...] = (*ON_NODE, TERMINATING)
 ACTIVE: tuple[Phase, ...] = (*UNBOUND, *RUNNING, LOST)
-"""What a controller counts as a replica."""
+"""The phases in which a controller counts a pod as a replica."""
 _AT_REST: tuple[Phase, ...] = (*SETTLED, FINISHED)
 Slot = tuple[PodVariant, Phase]
 
@@ -49,14 +49,14 @@ class Desired(NamedTuple):
     revisions: tuple[Revision, ...]
     """Oldest first. A StatefulSet has that of its last finished rollout, and then any newer one."""
     sizes: tuple[int, ...]
-    """Of the ReplicaSets, one for each revision."""
+    """The number of pods that each revision should have."""
 
     @property
     def newest(self) -> Revision:
         return self.revisions[-1]
 
     def with_size(self, revision: Revision, size: int) -> "Desired":
-        """The same, with one revision's size changed, and the number of replicas their sum."""
+        """A copy in which the revision has that size, and `replicas` is the sum of the sizes."""
         sizes = dict(zip(self.revisions, self.sizes, strict=True)) | {revision: size}
         return self._replace(replicas=sum(sizes.values()), revisions=tuple(sizes), sizes=tuple(sizes.values()))
 
@@ -78,7 +78,7 @@ class Pods:
     def __init__(self, desired: Desired | None = None) -> None:
         self.desired = desired
         self.groups: dict[Slot, dict[int, int]] = {}
-        """Pods by node. Nothing empty is kept."""
+        """For each variant and phase, the number of pods on each node. Empty entries are removed."""
         self.in_transit: dict[Slot, None] = {}
         """The groups that wait for the scheduler or a kubelet, in the order of `groups`."""
         self.volumes: dict[str, ClaimBinding] = {}
@@ -147,11 +147,11 @@ class Pods:
         return total
 
     def in_set(self, phases: Collection[Phase], revision: Revision) -> int:
-        """Those that the revision's ReplicaSet counts."""
+        """How many pods in those phases the revision's ReplicaSet counts. Other controllers count all revisions."""
         return self.count(phases, revision if revision.workload.kind.has_replica_sets else None)
 
     def each(self, phases: Collection[Phase]) -> Iterator[tuple[PodVariant, Phase, int, int]]:
-        """Kind, phase, node and count."""
+        """The variant, phase, node and count of each group of pods in those phases."""
         for (variant, phase), nodes in self.groups.items():
             if phase in phases:
                 for node, count in nodes.items():

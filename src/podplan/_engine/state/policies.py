@@ -1,4 +1,4 @@
-"""The objects that limit what may be done to pods, as they stand at one point of a script."""
+"""The quotas and disruption budgets, as they stand at one point of a script."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
@@ -57,7 +57,7 @@ class Policies:
                 self.fixed_usage[limit.id].update(self.claim_usage(limit, claim))
 
     def budgets(self, variant: PodVariant) -> list[PodDisruptionBudget]:
-        """Those that select the pods."""
+        """The PodDisruptionBudgets that select the variant's pods."""
         if variant not in self._budgets_of:
             labels, index = variant.pod.metadata.labels, self._budgets_by_label
             found = (

@@ -17,7 +17,7 @@ class BudgetOffset(NamedTuple):
     healthy: int = 0
     allowed: int = 0
     frozen: bool = False
-    """The disruption controller cannot work the budget out, so it allows nothing."""
+    """Whether the disruption controller cannot work the budget out, and so allows no eviction."""
 
 
 class Reported:
@@ -25,11 +25,11 @@ class Reported:
         self.quota_usage: defaultdict[str, Counter[str]] = defaultdict(Counter)
         """By the id of a quota, what is used of it beyond the pods and claims of a state."""
         self.budgets: dict[str, BudgetOffset] = {}
-        """By the budget's uid, which a manifest that changes it does not have."""
+        """The offsets by the budget's uid. A manifest that rewrites a budget has no uid, and so gets no offset."""
         self.has_scale: dict[str, bool] = {}
         """By the id of a custom resource that owns pods, whether it has a scale subresource, if that is known."""
         self.unscalable: defaultdict[str, list[Mapping[str, str]]] = defaultdict(list)
-        """By namespace, the labels of the pods whose owner has none."""
+        """By namespace, the labels of the pods whose owner has no scale subresource."""
         self.assumptions: dict[str, None] = {}
 
     def budget_status(

@@ -34,11 +34,11 @@ class State:
         self.policies = policies
         self.changed: dict[Workload, Pods] = {}
         self.nodes: Mapping[int, Node | None] = {}
-        """Those that have changed."""
+        """The nodes that have changed since the start, by index. None is a node that is gone."""
         self.active: dict[Workload, None] = {}
         """The workloads that may have something left to do."""
         self.position = 0
-        """How much of the script has been done."""
+        """How many actions of the script have been started."""
         self.choosing: Revision | None = None
         """The ReplicaSet that is half-way through choosing a batch of pods to delete, during which nothing moves."""
         self.draining: int | None = None
@@ -61,7 +61,7 @@ class State:
         return twin
 
     def pods(self, workload: Workload) -> Pods:
-        """For reading only."""
+        """The workload's pods, which may be shared with other states. To change them, use `edit`."""
         return self.changed.get(workload) or self.world.base.get(workload, NO_PODS)
 
     def node(self, index: int) -> Node | None:

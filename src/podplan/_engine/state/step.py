@@ -1,4 +1,4 @@
-"""What a step is."""
+"""The interface of a step: one transition of a run, and the options in which it can be taken."""
 
 from collections.abc import Callable, Hashable, Sequence
 from random import Random
@@ -30,7 +30,7 @@ class Step:
         raise NotImplementedError
 
     def take_all(self, state: State) -> bool:
-        """Goes as far as it can without minding which option it takes. False if it must wait."""
+        """Takes the step for as long as it can, with any options. Returns False if it must wait."""
         options = self.options(state)
         if options:
             self.take(state, options[0])
@@ -58,7 +58,7 @@ class Shift(Step):
         return True
 
     def shifted(self, state: State) -> None:
-        """Adds whatever else belongs to the event."""
+        """A hook for subclasses, which adds their other changes to the event once the pods have moved."""
 
     def options(self, state: State) -> Sequence[tuple[int, Hashable]]:
         return [(node, None) for node in self._movable(state)]

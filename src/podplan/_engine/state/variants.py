@@ -1,4 +1,4 @@
-"""Makes the kinds of pod that a revision stands for: template, controller, admission, class."""
+"""Makes a revision's pod variants, by putting its template through the controller and admission."""
 
 from collections import Counter, defaultdict
 
@@ -38,7 +38,7 @@ class Variants:
         self.declares_claims = bool(cluster.storage.claims)
         self.shared_claims: set[str] = set()
         self.later_claims: dict[str, PersistentVolumeClaim] = {}
-        """Those that a step applies."""
+        """The claims that a later step of the script applies."""
         self._cluster = cluster
         self._classes = classes
         self._declared_claims = set(cluster.storage.claims)
@@ -49,13 +49,13 @@ class Variants:
         self._running: dict[tuple[Revision, int, PodClass, int], PodVariant] = {}
 
     def new(self, revision: Revision, ordinal: int = 0) -> PodVariant:
-        """What the revision's controller creates."""
+        """The variant that the revision's controller creates for that ordinal."""
         if ordinal not in revision.variants:
             revision.variants[ordinal] = self._make(revision, ordinal)
         return revision.variants[ordinal]
 
     def running(self, revision: Revision, ordinal: int, pod: Pod) -> PodVariant:
-        """The kind of a pod of the input, which has been admitted."""
+        """The variant of a pod that exists in the input, and so has been through admission already."""
         cls = self._class_of(revision, pod)
         key = (revision, ordinal, cls, deletion_cost(pod.metadata))
         if key not in self._running:
@@ -66,12 +66,12 @@ class Variants:
         return self._running[key]
 
     def examples(self, revision: Revision) -> list[PodVariant]:
-        """Enough of what the revision creates to learn which selectors match any of it."""
+        """One new variant of the revision, or one for each ordinal if selectors can tell the ordinals apart."""
         count = max(1, revision.workload.replicas) if self.identity_matters else 1
         return [self.new(revision, ordinal) for ordinal in revision.owner.ordinals(count)]
 
     def refuses_new_claims(self, revision: Revision) -> bool:
-        """Whether a pod is refused once its claims have to be made, though those that have theirs are not."""
+        """Whether admission refuses the revision's claim templates. That stops only the pods that lack their claims."""
         try:
             for claim in claims_from(revision.owner, 0):
                 revision.admission.admit_claim(claim, ())
@@ -80,7 +80,7 @@ class Variants:
         return False
 
     def of(self, workload: Workload) -> list[PodVariant]:
-        """A kind for each class of pod that the workload has or may create, as far as selectors can tell."""
+        """The workload's variants, running or yet to be created, with one for each pod class."""
         key = (workload, len(workload.revisions), workload.replicas)
         if key not in self._of_workloads:
             variants = (
@@ -90,7 +90,10 @@ class Variants:
         return self._of_workloads[key]
 
     def largest_requests(self, workload: Workload, *, padded: bool = False) -> Counter[str]:
-        """With `padded`, as the scores count them: a container that requests nothing asks for a little."""
+        """For each resource, the most that any one pod of the workload requests.
+
+        With `padded`, a container that requests nothing counts with the default that the scores give it.
+        """
         key = (workload, len(workload.revisions), padded)
         if key not in self._largest:
             largest = self._largest[key] = Counter(pods=1)

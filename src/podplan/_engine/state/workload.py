@@ -1,4 +1,4 @@
-"""Workloads, their revisions, and the kinds of pod that those make. All are compared by identity."""
+"""Workloads, their revisions, and the pod variants that those make. All are compared by identity."""
 
 from dataclasses import dataclass, field
 
@@ -19,9 +19,9 @@ class Workload:
     kind: type[WorkloadObject]
     """The kind whose controller looks after the pods. A ReplicaSet stands in for an owner that is not in the input."""
     owner: Controller | Pod
-    """As last applied. Where the owner is not in the input, one of its pods."""
+    """The object as it was last applied. If the owner is not in the input, one of its pods stands in."""
     replicas: int = 1
-    """As last applied."""
+    """The number of replicas that was last applied."""
     evictable: bool = True
     """Whether a drain tries to evict its pods."""
     scalable: bool = True
@@ -31,10 +31,10 @@ class Workload:
     previous_hook: "Workload | None" = None
     """The hook that Helm waits for before it creates this one."""
     injected: PodSpec | None = None
-    """What its running pods have beyond the template."""
+    """What admission has added to its running pods, beyond the template."""
     revisions: "list[Revision]" = field(default_factory=list)
     latest: "Revision | None" = None
-    """As last applied. A revision that is only rehearsed does not count."""
+    """The revision that was last applied. A restart that `check` only tries out does not count."""
 
     def __repr__(self) -> str:
         return self.id
@@ -77,11 +77,11 @@ class Revision:
     """None where `owner` is a pod, which is then the pattern for any others."""
     admission: Admission
     written: bool = False
-    """It is `owner`'s own template, from a manifest, and so can be compared with another."""
+    """Whether the template comes from a manifest, and so is complete enough to compare with another."""
     variants: "dict[int, PodVariant]" = field(default_factory=dict)
-    """By ordinal, the pods that it makes."""
+    """The variants that it creates, by ordinal."""
     running: "list[PodVariant]" = field(default_factory=list)
-    """The kinds of the pods that it has in the input."""
+    """The variants of its pods that exist in the input."""
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -95,16 +95,16 @@ class PodVariant:
     cls: PodClass
     cost: int
     shared_claims: tuple[str, ...]
-    """Those that other pods may use too."""
+    """The claims that other pods may use too."""
     shared_disks: tuple[str, ...]
-    """Of these, the ones that attach to one node at a time."""
+    """The shared claims whose volumes attach to one node at a time."""
     refusal: Refused | None = None
     node_name: str = ""
-    """Set where the template bypasses the scheduler."""
+    """The template's `nodeName`, with which the pods bypass the scheduler."""
     ephemeral: tuple[tuple[str, ClaimBinding], ...] = field(default=(), kw_only=True)
-    """By the volume's name, what its ephemeral claims have got, where that tells it from its siblings."""
+    """The bindings of its ephemeral claims, by volume name, if they tell this pod from its siblings."""
     plain: "PodVariant | None" = field(default=None, kw_only=True)
-    """With `ephemeral`, the variant that it was created as."""
+    """If `ephemeral` is set, the variant that the pod was created as."""
 
     def __repr__(self) -> str:
         return f"{self.workload.name}@{self.revision.number}#{self.ordinal}"

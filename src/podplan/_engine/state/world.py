@@ -24,7 +24,7 @@ _SEEN_AS: Mapping[Phase | None, str] = {
 
 
 class World:
-    """There is one Cluster. `show` moves it from one state to another, by undoing and redoing events."""
+    """All states share one Cluster, which `show` moves from state to state by undoing and redoing events."""
 
     def __init__(self, inventory: Inventory, cluster: Cluster, scheduler: Scheduler, variants: Variants) -> None:
         self.inventory = inventory
@@ -47,7 +47,7 @@ class World:
         self.root = Event(None, "start", None, "")
         dice = Random(0)
         self.tokens: defaultdict[Hashable, int] = defaultdict(lambda: dice.getrandbits(128))
-        """A random number for each sort of thing, so that a sum of them stands for a collection."""
+        """A random number for each key. A sum of them is a hash of a multiset of keys."""
         self._load_tokens: dict[PodVariant, int] = {}
         self._shown = self.root
 
@@ -96,7 +96,7 @@ class World:
         return loads
 
     def load_token(self, variant: PodVariant) -> int:
-        """Sums of these are equal only for pods that add the same to each of the scheduler's totals."""
+        """A hash of the pod's load. Two sums are equal only if the pods add the same to the scheduler's totals."""
         if variant not in self._load_tokens:
             footprint = self.cluster.record(variant.cls).footprint
             self._load_tokens[variant] = sum(self.tokens[id(column)] * int(amount) for column, amount in footprint)
@@ -110,14 +110,14 @@ class World:
 
     @cached_property
     def priorities(self) -> list[int]:
-        """In ascending order."""
+        """The pods' priorities, in ascending order."""
         return sorted(
             {variant.cls.priority for one in self.workloads.values() for variant in self.variants.of(one)} or {0}
         )
 
     @cached_property
     def evicting_nodes(self) -> list[int]:
-        """Those with a NoExecute taint."""
+        """The nodes that have a NoExecute taint."""
         return [
             index for index, node in enumerate(self.nodes) if any(t.effect == "NoExecute" for t in node.spec.taints)
         ]

@@ -33,7 +33,7 @@ def propose(target: Target) -> Iterator[Edit]:
 
 
 def _counts_old_pods(target: Target, rule: TopologySpreadConstraint | PodAffinityTerm) -> bool:
-    """Where a rule selects another workload too, the key would drop that one's pods from it."""
+    """Whether the rule counts the workload's old pods and no other workload's, which the key would drop too."""
     return (
         POD_TEMPLATE_HASH not in rule.match_label_keys
         and target.selects_itself(rule.label_selector)

@@ -1,4 +1,4 @@
-"""A selector that misses the workload's own pods, or takes in another's."""
+"""Corrects a selector that misses the workload's own pods, or takes in another's."""
 
 from collections.abc import Iterator
 

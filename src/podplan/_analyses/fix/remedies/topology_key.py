@@ -1,4 +1,4 @@
-"""A topology key that no node has, beside a near one that they do have."""
+"""Corrects a topology key that no node has to a similar one that nodes do have."""
 
 from collections.abc import Iterator
 from difflib import get_close_matches
