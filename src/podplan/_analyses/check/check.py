@@ -26,7 +26,7 @@ from podplan._errors import InputError
 from podplan._results import LARGEST_MAP, NotChecked, Picture, Report, Result
 from podplan._sources.loaded import Loaded
 
-_WORK_IN_ALL = 400_000
+_WORK_IN_ALL = 120_000
 """Shared out among the workloads, as each question's allowance."""
 _LEAST_WORK, _MOST_WORK = 4_000, 40_000
 _HOPELESS_WORK = 10**8

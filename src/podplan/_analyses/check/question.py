@@ -37,6 +37,8 @@ class Question:
     """Whether it is also asked after restarts, and at every size that the autoscaler allows."""
     shrinks: ClassVar[bool] = False
     """Whether its trials scale the workload down."""
+    likely_trials: ClassVar[int] = 3
+    """How many of its first trials a sampled run takes on a large input, if they disturb other workloads."""
     needs_controller: ClassVar[bool] = True
     """Whether it is left out for pods whose controller is unknown."""
     reads: ClassVar[tuple[str, ...]] = ()

@@ -114,6 +114,8 @@ class SampledRuns:
         history = question.life.history(number)
         if not question.follows_life:
             return History(tuple(one for one in history.before if one in question.life.jobs))
+        if self._context.is_large and number >= FIRST_HISTORIES and not question.life.rescales:
+            return History()
         is_costly = question.disturbs and self._context.is_large
         return History() if is_costly and not (question.life.rescales and number < IN_ORDER_RUNS + 2) else history
 
@@ -131,7 +133,8 @@ class SampledRuns:
                 end = after(rest, question.life.scaling(reached))
             if not (question.follows_life and is_stuck(end, workload)):
                 rest = end
-        for trial in question.trials(rest.state)[:_TRIALS_IN_A_RUN]:
+        is_costly = question.disturbs and self._context.is_large and self.taken >= IN_ORDER_RUNS
+        for trial in question.trials(rest.state)[: question.likely_trials if is_costly else _TRIALS_IN_A_RUN]:
             if trial and history.meanwhile:
                 trial = replace(trial, meanwhile=Meanwhile(history.meanwhile))
             end = after(rest, trial)

@@ -53,5 +53,9 @@ def history_in_words(state: State, workload: Workload, *, has_trial: bool, toget
     if sizes := [one.step.split()[-1] for one in before if one.step.startswith("scale ")]:
         earlier = f", scaled from {sizes[-2]}" if sizes[1:] else ""
         needs.append(f"at {counted(int(sizes[-1]), 'replica')}{earlier}")
-    needs += (f"if meanwhile {one.text}" for one in events if one.step.startswith(MEANWHILE))
+    meanwhile = [one for one in events if one.step.startswith(MEANWHILE)]
+    if len(rescalings := [one for one in meanwhile if one.step.split()[1] == "scale"]) > 2:
+        needs.append(f"if its autoscaler changes its size {len(rescalings)} times without waiting")
+        meanwhile = [one for one in meanwhile if one not in rescalings]
+    needs += (f"if meanwhile {one.text}" for one in meanwhile)
     return f"This happens {listed(dict.fromkeys(needs), 9)}." if needs else ""

@@ -99,7 +99,7 @@ class WorkloadController(Generic[Owner]):
         """Whether scaling down goes back through the very states that scaling up went through."""
         return False
 
-    def why_old_pods_stay(self, written: Mapping[str, Any]) -> tuple[FieldPath, str] | None:
+    def why_old_pods_stay(self, written: Mapping[str, Any], replicas: int) -> tuple[FieldPath, str] | None:
         """The field that keeps old pods from making way in a rollout, and a note on it. `written` is the manifest."""
         return None
 

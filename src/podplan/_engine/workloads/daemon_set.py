@@ -60,7 +60,7 @@ class DaemonSetController(MemberController[DaemonSet]):
     def most_beside_a_waiting_pod(self, replicas: int) -> int:
         return int(self._surges())
 
-    def why_old_pods_stay(self, written: Mapping[str, Any]) -> tuple[FieldPath, str] | None:
+    def why_old_pods_stay(self, written: Mapping[str, Any], replicas: int) -> tuple[FieldPath, str] | None:
         return (("spec", "updateStrategy"), "with maxSurge the new pod must be ready first") if self._surges() else None
 
     def _surges(self) -> bool:

@@ -80,14 +80,14 @@ class DeploymentController(ReplicaSetController[Deployment]):
     def overlaps_revisions(self) -> bool:
         return self.owner().spec.strategy.type != "Recreate"
 
-    def why_old_pods_stay(self, written: Mapping[str, Any]) -> tuple[FieldPath, str]:
+    def why_old_pods_stay(self, written: Mapping[str, Any], replicas: int) -> tuple[FieldPath, str]:
         path = ("spec", "strategy" if written["spec"].get("strategy") else "replicas")
         limit = self.owner().spec.strategy.rolling_update.max_unavailable
-        if allowed := self._pace().unavailable:
+        if allowed := pace(self.owner().spec.strategy, replicas).unavailable:
             return path, f"maxUnavailable allows only {counted(allowed, 'pod')} to be missing"
         if limit in (0, "0%"):
             return path, "maxUnavailable is 0"
-        return path, f"maxUnavailable, {limit} of {counted(self.workload.replicas, 'replica')}, rounds down to 0"
+        return path, f"maxUnavailable, {limit} of {counted(replicas, 'replica')}, rounds down to 0"
 
     def assumption(self) -> str | None:
         return "The paused rollout of {} is resumed." if self.owner().spec.paused else None

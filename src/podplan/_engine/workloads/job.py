@@ -72,6 +72,8 @@ class JobController(WorkloadController[WorkloadObject]):
         return replicas + sum(revision.owner.replicas or 0 for revision in running)
 
     def assumption(self) -> str:
+        if self.workload.owner.recurs:
+            return "Each run of {} finishes before the next one starts, unless its pods are crashing now."
         return "The pods of {} finish in the end, unless they are crashing now."
 
     def _waits_its_turn(self, state: State) -> bool:

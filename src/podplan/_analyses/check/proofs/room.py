@@ -70,7 +70,8 @@ class Room:
         bounds, nodes, own = self._bounds, self.nodes & within, self._variant.workload
         preempts = at_rest and may_preempt(bounds.state, self._variant) and self._world.scheduler.preempts(self.cls)
         found = []
-        for workload, pods in {**bounds.floating, own: siblings}.items():
+        others = ((workload, pods) for workload, pods in bounds.floating.items() if workload is not own)
+        for workload, pods in (*others, (own, siblings)):
             if at_rest and bounds.is_transient(workload):
                 continue
             one = self._floaters(workload, pods * (1 if at_rest or workload is own else 2))

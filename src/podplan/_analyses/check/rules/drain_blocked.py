@@ -41,6 +41,7 @@ class DrainBlocked(Question):
     if_safe = "Any node can be drained"
     hangs = True
     disturbs = True
+    likely_trials = 1
     needs_controller = False
     reads = ("PodDisruptionBudget",)
     precedence = 3
@@ -55,7 +56,6 @@ class DrainBlocked(Question):
 
     def trials(self, deployed: State) -> Sequence[Trial]:
         hosts = deployed.pods(self.workload).by_node(BOUND)
-        # A pod that its autoscaler adds during a drain finds the node cordoned.
         return [self.context.drain(node) for node, _ in hosts.most_common()]
 
     def fails(self, end: End[State]) -> bool:

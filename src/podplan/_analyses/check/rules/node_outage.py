@@ -1,4 +1,4 @@
-"""After deploying or after a rollout, one node holds all the replicas."""
+"""At some point of a workload's life, one node holds all the replicas."""
 
 from podplan._analyses.check.rules.outage import OutageQuestion
 from podplan._analyses.narration.causes import Cause

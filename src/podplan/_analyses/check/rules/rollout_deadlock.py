@@ -50,7 +50,7 @@ class RolloutDeadlock(RolloutQuestion):
         cause = stuck_cause(state, workload, "new pod").after(progress)
         pods = state.pods(workload)
         assert pods.desired
-        why = self.controller.why_old_pods_stay(self.world.inventory.source(workload.owner).raw)
+        why = self.controller.why_old_pods_stay(self.world.inventory.source(workload.owner).raw, wanted)
         if pods.count(ON_NODE) == pods.count(ON_NODE, pods.desired.newest) or not why:
             return cause
         waits = Blame(workload.owner, *why)

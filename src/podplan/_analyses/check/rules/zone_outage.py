@@ -1,4 +1,4 @@
-"""After deploying or after a rollout, one zone holds more than its share of the replicas."""
+"""At some point of a workload's life, one zone holds more than its share of the replicas."""
 
 from podplan._analyses.check.rules.outage import OutageQuestion
 from podplan._analyses.narration.causes import Cause
