@@ -27,13 +27,19 @@ def write_input(history: History, folder: Path) -> tuple[list[Path], Path]:
 def ask_podplan(history: History, budget: float | None, failed_only: bool) -> Verdicts | str:
     """Gives the traceback if podplan fails, since one crash must not end a run of hundreds."""
     workloads = sorted({each.workload for each in history.failures}) if failed_only else []
-    if not (workloads if failed_only else history.trials):
+    rules = sorted({each.rule for each in history.failures} - {"displaced"}) if failed_only else []
+    if not (rules if failed_only else history.trials):
         return {}
     with tempfile.TemporaryDirectory() as folder:
         paths, cluster = write_input(history, Path(folder))
         try:
             report = podplan.check(
-                *paths, workloads=workloads, cluster=cluster, kube_version=history.kube_version, budget=budget
+                *paths,
+                workloads=workloads,
+                only=rules,
+                cluster=cluster,
+                kube_version=history.kube_version,
+                budget=budget,
             )
         except Exception:
             return traceback.format_exc(limit=-2)

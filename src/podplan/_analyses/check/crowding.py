@@ -63,6 +63,11 @@ def _moved(
     state, home = state.copy(), domain_of(node)
     state.begin("suppose")
     state.move(variant, phase, None, node)
+    for use in variant.cls.claims:
+        if use.claim and use.claim not in variant.shared_claims:
+            state.release_volume(
+                variant.workload, use.claim
+            )  # A disk that this run made could have been made elsewhere.
     hosts = state.pods(variant.workload).by_node(RUNNING)
     allowed = members(state.scheduler().passing(variant.cls, without={"PodTopologySpread"}))
     fuller = [one for one in allowed if domain_of(one) not in (None, home) and counts[domain_of(one)] >= counts[home]]
