@@ -53,15 +53,20 @@ def judged_proofs(question, work):
     A claim about a workload that never deploys is empty, and is left out.
     """
     searches = Searches(question)
+    is_excluded = question.is_excluded()
+
+    def never_fails():
+        return not searches.failure(searches.loose, Budget(work))
+
     claims = {
-        "excluded": (question.is_excluded(), lambda: not searches.failure(searches.loose, Budget(work))),
-        "prevented": (question.is_prevented(Budget(work)), lambda: not searches.failure(searches.exact, Budget(work))),
+        "excluded": (is_excluded, never_fails),
+        "solved": (not is_excluded and question.solve().is_impossible, never_fails),
         "certain": (question.is_certain(), lambda: searches.always_fails(searches.exact, Budget(work))),
     }
     judged = {}
     for kind, (is_claimed, holds) in claims.items():
         try:
-            if is_claimed and searches.ever_deploys(Budget(work)):
+            if is_claimed and (not question.needs_a_deploy() or searches.ever_deploys(Budget(work))):
                 judged[kind] = holds()
         except OutOfBudget:
             judged[kind] = None

@@ -27,34 +27,6 @@ def small_case(seed, size=1):
     return (objects if shape else nodes + objects), shape
 
 
-def uneven_case(seed):
-    """A workload that only scores spread, on nodes that other pods have loaded unevenly."""
-    dice = Random(f"uneven {seed}")
-    nodes = b.nodes(dice.randint(4, 7), cpu="8")
-    limit = dice.choice((1, 3, 6))
-    tenants = [
-        b.pod(
-            f"tenant-{number}",
-            nodeName=node["metadata"]["name"],
-            requests={"cpu": cpu, "memory": f"{dice.randint(0, 2 * limit)}Gi"},
-        )
-        for number, node in enumerate(nodes)
-        for cpu in [str(dice.randint(0, limit))]
-    ]
-    keys = dice.choice(((), (), (ZONE,), (HOSTNAME,), (ZONE, HOSTNAME)))
-    per_revision = dice.choice(({}, {"matchLabelKeys": ["pod-template-hash"]}))
-    spec = {"topologySpreadConstraints": [b.spread("web", key, hard=False, **per_revision) for key in keys]}
-    if dice.random() < 0.25:
-        term = {"topologyKey": HOSTNAME, "labelSelector": b.selector("web")}
-        spec["affinity"] = {"podAntiAffinity": {PREFERRED: [{"weight": 50, "podAffinityTerm": term}]}}
-    web = b.deployment("web", dice.randint(2, 4), requests={"cpu": dice.choice(("100m", "1"))}, **spec)
-    if dice.random() < 0.2:
-        disks = {"volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": b.claim_spec("disk")}]}
-        return [*nodes, *tenants, b.stateful_set("web", dice.randint(2, 4), fields=disks, **spec)]
-    others = [b.deployment("db", 2, requests={"cpu": "1", "memory": "2Gi"})] * (dice.random() < 0.3)
-    return [*nodes, *tenants, *others, web, *(_running(web, nodes, dice) if dice.random() < 0.6 else ())]
-
-
 def spread_case(seed):
     """One workload with hard spread and often an autoscaler, which the rules about skew and scaling need."""
     dice = Random(f"spread {seed}")
@@ -113,6 +85,85 @@ def storage_case(seed):
     return objects
 
 
+def life_case(seed):
+    """Tight nodes, on which `web` lives beside Jobs, hooks, daemons and neighbours of other priorities."""
+    dice = Random(f"life {seed}")
+    nodes = b.nodes(dice.choice((2, 2, 3)), 2)
+    for node in nodes:
+        node["status"]["allocatable"]["cpu"] = dice.choice(("1", "2", "2", "3", "4", "64"))
+    objects = [*nodes, b.priority_class("high", 100)]
+
+    def rules(name):
+        spec = _pod_rules(name, ["web", name], dice) if dice.random() < 0.4 else {}
+        spec |= {"requests": {"cpu": dice.choice(("500m", "1", "1", "2"))}, "labels": {"team": "shop"}}
+        if dice.random() < 0.25:
+            spec["priorityClassName"] = "high"
+        if dice.random() < 0.2:
+            key = dice.choice(("node.kubernetes.io/unschedulable", "node.kubernetes.io/unreachable"))
+            spec["tolerations"] = [{"key": key, "operator": "Exists"}]
+        return spec
+
+    spec, replicas = rules("web"), dice.choice((1, 2, 2))
+    if dice.random() < 0.15:
+        claim = b.claim_spec("disk", dice.choice(("ReadWriteOnce", "ReadWriteMany")))
+        objects.append(b.resource("v1", "PersistentVolumeClaim", "data", spec=claim))
+        spec["volumes"] = [b.claim_volume("data")]
+    if dice.random() < 0.3:
+        policy = {"podManagementPolicy": dice.choice(("OrderedReady", "Parallel"))}
+        web = b.stateful_set("web", replicas, fields=policy, **spec)
+    else:
+        strategy = dice.choice((None, None, b.rolling(0, 1), {"type": "Recreate"}))
+        web = b.deployment("web", replicas, strategy=strategy, **spec)
+    objects += _as_it_stands(web, nodes, dice)
+    if dice.random() < 0.35:
+        objects.append(_autoscaler(web, dice))
+        objects[-1]["spec"]["maxReplicas"] = 2
+    if dice.random() < 0.45:
+        objects += _as_it_stands(b.deployment("db", 1, **rules("db")), nodes, dice)
+    if dice.random() < 0.45:
+        objects.append(_batch(rules("task"), dice))
+    if dice.random() < 0.12:
+        objects.append(_stored(b.daemon_set("agent", requests={"cpu": "500m"})))
+    if dice.random() < 0.5:
+        limit = {dice.choice(("maxUnavailable", "minAvailable")): dice.choice((1, 1, "50%"))}
+        selector = dice.choice((b.selector("web"), {"matchLabels": {"team": "shop"}}))
+        objects.append(b.disruption_budget("web", selector=selector, **limit))
+    if dice.random() < 0.1:
+        hard = {dice.choice(("pods", "count/pods")): dice.randint(2, 5)}
+        objects.append(b.resource("v1", "ResourceQuota", "team", spec={"hard": hard}))
+    return objects
+
+
+def _as_it_stands(workload, nodes, dice):
+    """The workload as a new manifest, as one that may be unchanged, or as the cluster has it. A pod may crash."""
+    if dice.random() < 0.45:
+        return [workload]
+    pods = _running(workload, nodes, dice)
+    if dice.random() < 0.2:
+        crashing = {"name": "main", "restartCount": 5, "state": {"waiting": {"reason": "CrashLoopBackOff"}}}
+        pods[0]["status"] = {"phase": "Running", "containerStatuses": [crashing]}
+    stored = _stored(workload)
+    return [*dice.choice(([stored], [stored], [workload], [stored, workload])), *pods]
+
+
+def _stored(obj):
+    return obj | {"metadata": obj["metadata"] | {"uid": "1"}}
+
+
+def _batch(spec, dice):
+    job = b.job("task", **spec)
+    match dice.randrange(4):
+        case 0:
+            job["spec"]["completions"] = 2
+        case 1:
+            events = dice.choice(("pre-install,pre-upgrade", "post-install,post-upgrade", "post-install"))
+            job["metadata"]["annotations"] = {"helm.sh/hook": events}
+        case _:
+            schedule = {"schedule": "0 * * * *", "concurrencyPolicy": "Forbid", "jobTemplate": {"spec": job["spec"]}}
+            return b.resource("batch/v1", "CronJob", "task", "default", spec=schedule)
+    return job
+
+
 def steps_for(objects, seed):
     dice = Random(f"steps {seed}")
     nodes = [obj["metadata"] for obj in objects if obj["kind"] == "Node"] or [
@@ -169,7 +220,7 @@ def _workload(name, names, dice, nodes, size):
         others.append(
             b.disruption_budget(name, **dice.choice(({"maxUnavailable": 1}, {"minAvailable": 1}, {"minAvailable": 2})))
         )
-    if kind == "Deployment" and dice.random() < 0.15:
+    if kind in ("Deployment", "StatefulSet") and dice.random() < 0.15:
         others.append(_autoscaler(made, dice))
     if kind != "Job" and nodes and "volumeClaimTemplates" not in made["spec"] and dice.random() < 0.35:
         others += _running(made, nodes, dice)

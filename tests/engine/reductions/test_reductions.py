@@ -13,7 +13,7 @@ import pytest
 import podplan
 from tests.engine.reductions import reference
 from tests.engine.reductions.case import Case
-from tests.engine.reductions.small_cases import small_case, spread_case, steps_for, storage_case, uneven_case
+from tests.engine.reductions.small_cases import life_case, small_case, spread_case, steps_for, storage_case
 
 OTHER_SEEDS = os.environ.get("PODPLAN_SEEDS")
 FIRST, LAST = map(int, (OTHER_SEEDS or "0-59").split("-"))
@@ -27,7 +27,7 @@ SMALL = [
 ]
 LARGER = [Case(f"larger-{seed}", *small_case(seed, size=2)) for seed in SEEDS]
 SPREAD = [Case(f"spread-{seed}", spread_case(seed)) for seed in SEEDS if seed % 2 == 0]
-UNEVEN = [Case(f"uneven-{seed}", uneven_case(seed)) for seed in SEEDS]
+LIFE = [Case(f"life-{seed}", life_case(seed)) for seed in SEEDS]
 STORAGE = [
     Case(f"storage-{seed}", objects, together=seed % 7 == 0, steps=steps_for(objects, seed))
     for seed in SEEDS[len(SEEDS) // 2 :]
@@ -61,12 +61,14 @@ LEAST_PROOFS = {
     "zone-recovery": {"excluded": 23, "certain": 4},
     "drain-blocked": {"excluded": 36, "certain": 7},
 }
-LEAST_PROOFS_FROM_SCORES = {"zone-outage": {"prevented": 12}, "node-outage": {"prevented": 42}}
 LEAST_OUTCOMES = {"cases": 43, "outcomes": 90}
 LEAST_TRACES = {"traces": 61, "steps": 580}
 LEAST_WITH_STORAGE = {"never": 52, "always": 38, "possible": 21, "excluded": 34, "outcomes": 83, "traces": 66}
 
 UNJUDGED = "unjudged"
+IMPRECISE = "imprecise"
+"""Sampled runs gave `unguarded`, where trying all runs gives `possible` or `never`."""
+MOST_IMPRECISE_SHARE = 0.05
 
 
 @pytest.mark.parametrize("rule", reference.RULES)
@@ -80,11 +82,6 @@ def test_no_proof_contradicts_the_search(rule):
     """The reduced search is the judge here, which allows larger cases."""
     cases = LARGER + SPREAD if rule in SCARCE_RULES else LARGER
     assert_at_least(LEAST_PROOFS[rule], tally(cases, judge_proofs, [rule], WORK // 8))
-
-
-@pytest.mark.parametrize("rule", LEAST_PROOFS_FROM_SCORES)
-def test_what_the_scores_are_proved_to_prevent_happens_in_no_run(rule):
-    assert_at_least(LEAST_PROOFS_FROM_SCORES[rule], tally(UNEVEN, judge_proofs, [rule], 10 * WORK))
 
 
 def test_outcomes_are_those_of_the_unreduced_search():
@@ -129,6 +126,7 @@ def assert_at_least(least, judged):
     """Other seeds may be as few as one, so they have no least numbers."""
     if not OTHER_SEEDS:
         assert judged >= Counter(least), "too little was judged"
+        assert judged[IMPRECISE] <= MOST_IMPRECISE_SHARE * (judged.total() - judged[UNJUDGED])
 
 
 def judge_verdicts(case, rules, work):
@@ -136,8 +134,10 @@ def judge_verdicts(case, rules, work):
     for result in reference.check_results(case):
         if result.rule in rules:
             left = reference.unrefuted_verdicts(questions[result.workload, result.rule], work)
-            if result.likelihood == 0 and left == {"always"}:
-                left = {"always", "possible"}  # No sampled run deployed, so `check` did not try to show more.
+            if result.verdict == "unguarded" and result.runs is not None and "unguarded" not in left:
+                assert left != {"always"}, (result.workload, result.rule)
+                yield IMPRECISE
+                continue
             is_judged = len(left) == 1
             assert result.verdict in (left if is_judged else left | {"unknown"}), (result.workload, result.rule)
             yield result.verdict if is_judged else UNJUDGED
@@ -175,8 +175,8 @@ def judge_outcomes(case, work):
 
 def judge_traces(case):
     results = reference.check_results(case)
-    assert all((result.end is not None) == (result.verdict in ("always", "possible")) for result in results)
-    for result in (result for result in results if result.end):
+    assert all((result.end is not None) == (result.verdict in ("always", "possible", "unguarded")) for result in results)
+    for result in (result for result in results if result.verdict in ("always", "possible")):
         pods, nodes = counts(result.start.pods), {node.name: node for node in result.start.nodes}
         for step in result.trace:
             pods.update(counts(step.pods))
