@@ -12,7 +12,7 @@ from podplan._analyses.check.proofs.disks import (
     has_no_rival_for_volumes,
 )
 from podplan._analyses.check.proofs.packing import Packing, Squeeze, pack
-from podplan._analyses.check.proofs.steady import can_expire, steady_bounds, threat_of, with_victims_freed
+from podplan._analyses.check.proofs.steady import can_expire, once_grown, steady_bounds
 from podplan._engine.actors.user import TakeDown
 from podplan._engine.state.pods import BOUND, CRASHING, NO_PODS, UNBOUND
 from podplan._engine.state.state import State
@@ -36,6 +36,10 @@ class Wait(NamedTuple):
     first_placement: bool = False
     settled_spreads: Collection[FieldPath] = ()
     """The spread constraints that are known to let the pod back into the zone of its disks."""
+    beside: tuple[Workload, int] | None = None
+    """Another workload, and how many of its pods may be anywhere."""
+    at_once: bool = False
+    """Whether the pod must find a node without preempting."""
 
 
 class Prover:
@@ -77,14 +81,14 @@ def _squeezes(proofs: ProofContext, wait: Wait) -> Iterator[Squeeze | None]:
     workload, bounds = revision.workload, steady_bounds(proofs, wait.disturbance)
     if _is_held_from_the_start(context.start, workload):
         yield None
+    if wait.beside:
+        bounds = once_grown(proofs, bounds, *wait.beside)
     if siblings is None:
         if workload not in bounds.floating:
             return
         siblings = range(max(1, bounds.floating[workload]))
     else:
-        bounds = bounds.freed({workload: siblings.stop})
-        if (threat := threat_of(proofs, bounds, workload, siblings.stop)) is not None:
-            bounds = with_victims_freed(proofs, bounds, [threat])
+        bounds = once_grown(proofs, bounds, workload, siblings.stop)
     state = bounds.state
     drained = wait.disturbance if isinstance(wait.disturbance, tuple) else [state.draining]
     open_nodes = ~mask_of(node for node in drained if node is not None)
@@ -95,7 +99,7 @@ def _squeezes(proofs: ProofContext, wait: Wait) -> Iterator[Squeeze | None]:
             yield None
         ignoring = tuple(one for one in variant.cls.spread if one.path in wait.settled_spreads)
         for reach in (first_disk_reaches if wait.first_placement else disk_reaches)(proofs, variant):
-            yield Squeeze(context.relations, bounds, variant, siblings, reach & open_nodes, ignoring)
+            yield Squeeze(context.relations, bounds, variant, siblings, reach & open_nodes, ignoring, not wait.at_once)
 
 
 def _is_held_from_the_start(start: State, workload: Workload) -> bool:
@@ -146,7 +150,8 @@ def _is_admitted(bounds: Bounds, variant: PodVariant, siblings: int) -> bool:
                 copies = (
                     (pods + (workload is variant.workload)) * len(state.world.nodes) if workload.kind.per_node else pods
                 )
-                copies *= 1 + workload.kind.finishes  # A finished pod still counts towards some limits.
+                # The finished pods of the round before still count towards some limits.
+                copies += (pods + (workload is variant.workload)) * workload.kind.finishes
                 usages = [state.policies.usage(limit, other) for other in state.world.variants.of(workload)]
                 used.update({name: copies * max(one.get(name, 0) for one in usages) for name in limit.spec.hard})
                 for ordinal in workload.owner.ordinals(max(workload.replicas, pods + (workload is variant.workload))):

@@ -5,6 +5,7 @@ from podplan._analyses.check.proofs.room import Room
 from podplan._engine.actors.scheduler import may_preempt
 from podplan._engine.state.pods import BOUND
 from podplan._engine.state.workload import PodVariant, Workload
+from podplan._engine.workloads.registry import controller_of
 from podplan._kube.controllers.node_lifecycle import seconds_until_eviction
 
 
@@ -12,8 +13,7 @@ def steady_bounds(proofs: ProofContext, disturbance: Disturbance) -> Bounds:
     """The bounds after the disturbance, in which the pods that may be preempted float too."""
     bounds = proofs.after(disturbance)
     if bounds.without_preemption is None:
-        threats = [threat_of(proofs, bounds, workload, pods) for workload, pods in bounds.floating.items()]
-        bounds.without_preemption = with_victims_freed(proofs, bounds, [one for one in threats if one is not None])
+        bounds.without_preemption = with_victims_freed(proofs, bounds)
     return bounds.without_preemption
 
 
@@ -28,10 +28,26 @@ def keeps_its_pods(proofs: ProofContext, workload: Workload) -> bool:
         variant.cls.priority > lowest for other in bounds.floating for variant in world.variants.of(other)
     ):
         return False
+    if _is_preempted_once_grown(proofs, workload, lowest):
+        return False
     return not any(can_expire(bounds, variant) for variant in world.variants.of(workload))
 
 
-def threat_of(proofs: ProofContext, bounds: Bounds, workload: Workload, pods: int) -> int | None:
+def _is_preempted_once_grown(proofs: ProofContext, workload: Workload, priority: int) -> bool:
+    """Whether a later run of a Job may preempt, once a rollout or the autoscaler has taken more room."""
+    bounds, life = proofs.after(), proofs.life(workload)
+    jobs = [one.workload for one in life.jobs if _highest_priority(bounds, one.workload) > priority]
+    if not (jobs and (life.restart or life.rescales)):
+        return False
+    grown = bounds.freed({workload: controller_of(workload).most_pods(life.sizes[-1], rolling=True)})
+    return any(_threat_of(proofs, grown, one, grown.floating[one]) is not None for one in jobs)
+
+
+def _highest_priority(bounds: Bounds, workload: Workload) -> int:
+    return max(variant.cls.priority for variant in bounds.state.world.variants.of(workload))
+
+
+def _threat_of(proofs: ProofContext, bounds: Bounds, workload: Workload, pods: int) -> int | None:
     """The priority with which the workload may preempt, unless it finds room even beside terminating pods."""
     risky = (
         variant.cls.priority
@@ -45,15 +61,27 @@ def threat_of(proofs: ProofContext, bounds: Bounds, workload: Workload, pods: in
     return max(risky, default=None)
 
 
-def with_victims_freed(proofs: ProofContext, bounds: Bounds, threats: list[int]) -> Bounds:
-    if not threats:
-        return bounds
+def with_victims_freed(proofs: ProofContext, bounds: Bounds, above: int | None = None) -> Bounds:
+    """The bounds in which the victims of any floating pod, with a priority over `above`, float too."""
     world = bounds.state.world
-    weaker = (
-        one for one in world.base if any(variant.cls.priority < max(threats) for variant in world.variants.of(one))
-    )
-    victims = proofs.most_pods(weaker)
-    return bounds.freed({one: max(pods, bounds.floating.get(one, 0)) for one, pods in victims.items()})
+    above = world.priorities[0] if above is None else above
+    stronger = (one for one in bounds.floating if _highest_priority(bounds, one) > above)
+    threats = (_threat_of(proofs, bounds, one, bounds.floating[one]) for one in stronger)
+    threat = max((one for one in threats if one is not None), default=above)
+    if threat <= above:
+        return bounds
+    weaker = (one for one in world.base if any(variant.cls.priority < threat for variant in world.variants.of(one)))
+    victims = {one: max(pods, bounds.floating.get(one, 0)) for one, pods in proofs.most_pods(weaker).items()}
+    # The victims' replacements may take the room of a pod with a still higher priority.
+    return with_victims_freed(proofs, bounds.freed(victims), threat)
+
+
+def once_grown(proofs: ProofContext, bounds: Bounds, workload: Workload, pods: int) -> Bounds:
+    """The steady bounds with that many pods of the workload anywhere, which may leave any pod having to preempt."""
+    grown = bounds.freed({workload: pods})
+    world = grown.state.world
+    fixed = (variant.cls.priority for one in world.base for variant, _ in grown.state.pods(one).groups)
+    return with_victims_freed(proofs, grown, min(fixed, default=world.priorities[-1]))
 
 
 def can_expire(bounds: Bounds, variant: PodVariant) -> bool:

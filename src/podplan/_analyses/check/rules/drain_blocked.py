@@ -15,6 +15,7 @@ from podplan._analyses.rule import Rule
 from podplan._engine.actors.actor import TAINTS_AND_NEW_NODES
 from podplan._engine.actors.drain import blocks_drain, ignores_cordons
 from podplan._engine.actors.eviction import status_of
+from podplan._engine.actors.scheduler import may_preempt
 from podplan._engine.reductions.colours import Colouring
 from podplan._engine.reductions.view import View
 from podplan._engine.search.exhaustive import End
@@ -106,7 +107,14 @@ class DrainBlocked(Question):
     def _replaces_pods_of(self, nodes: list[int], workload: Workload) -> bool:
         """Whether the workload's replacements always run, whichever of the nodes is drained."""
         assert workload.latest
-        wait = self.wait_after(None) if workload is self.workload else Wait(workload.latest)
+        wait = self.wait_after(None)
+        if workload is not self.workload:
+            wait = Wait(workload.latest, beside=(self.workload, wait.siblings.stop) if wait.siblings else None)
+        # A pod that fits on the cordoned node goes back there sooner than preempt elsewhere.
+        elif any(
+            ignores_cordons(one) and may_preempt(self.context.start, one) for one in self.world.variants.of(workload)
+        ):
+            wait = wait._replace(at_once=True)
         wait = wait._replace(settled_spreads=settled_spreads(self.proofs, workload))
         # With minDomains, it matters that a cordon can take a whole domain away.
         counts_domains = any(
@@ -118,12 +126,14 @@ class DrainBlocked(Question):
             and Prover(self.proofs).always_runs(wait._replace(disturbance=tuple(nodes)))
         ):
             return True
-        return all(self.prover.always_runs(wait._replace(disturbance=self.context.drain(node))) for node in nodes)
+        # The solver's bad state for a pod that cannot wait need not be one in which a drain is blocked.
+        prover = Prover(self.proofs) if wait.at_once else self.prover
+        return all(prover.always_runs(wait._replace(disturbance=self.context.drain(node))) for node in nodes)
 
     @accounts_for(TAINTS_AND_NEW_NODES)
     def prove_always(self) -> bool:
         policies = self.context.start.policies
-        if any(
+        if self.workload.kind.finishes or any(
             len(policies.budgets(variant)) != len(self._budgets) for variant in self.world.variants.of(self.workload)
         ):
             return False
