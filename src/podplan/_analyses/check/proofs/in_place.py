@@ -4,7 +4,7 @@ from podplan._analyses.check.proofs.bounds import ProofContext
 from podplan._analyses.check.proofs.disks import has_only_its_own_claims, stays_in_its_zones
 from podplan._analyses.check.proofs.evenness import Evenness
 from podplan._analyses.check.proofs.progress import Prover, Wait
-from podplan._analyses.check.proofs.steady import keeps_its_pods
+from podplan._analyses.check.proofs.steady import keeps_its_pods, steady_bounds
 from podplan._engine.reductions import relations as ways
 from podplan._engine.state.workload import Revision, Workload
 from podplan._engine.workloads.registry import controller_of
@@ -30,14 +30,26 @@ def restarts_in_place(proofs: ProofContext, restart: Revision) -> bool:
     spreads = [spread for spread in world.scheduler.spread_of(new.cls) if spread.hard]
     if not all(spread.path and spread.counts(old.cls) and evenness.keeps_its_skew(spread) for spread in spreads):
         return False
+    # A Job's finished pod may keep the quota, and a pod that a Job has preempted may take the place.
+    is_rationed = bool(context.start.policies.quotas(workload.namespace))
+    if is_rationed and any(other.kind.finishes and other.namespace == workload.namespace for other in context.movers):
+        return False
+    if context.job_runs and steady_bounds(proofs, None) is not proofs.after():
+        return False
     # A pod that waits could take the place first.
     others = (
-        other.latest for other in context.movers if other is not workload and not proofs.after().is_transient(other)
+        other.latest
+        for other in steady_bounds(proofs, None).floating
+        if other is not workload and not proofs.after().is_transient(other)
     )
     return keeps_its_pods(proofs, workload) and all(
-        latest and Prover(proofs).always_runs(Wait(latest, first_placement=not context.is_rolling(latest.workload)))
+        latest and Prover(proofs).always_runs(Wait(latest, first_placement=_is_first_placement(proofs, latest)))
         for latest in others
     )
+
+
+def _is_first_placement(proofs: ProofContext, revision: Revision) -> bool:
+    return revision.workload in proofs.context.movers and not proofs.context.is_rolling(revision.workload)
 
 
 def settled_spreads(proofs: ProofContext, workload: Workload) -> list[FieldPath]:
