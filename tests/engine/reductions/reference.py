@@ -3,12 +3,11 @@
 from contextlib import suppress
 from functools import cache
 
-from podplan._analyses.check.check import CheckOptions, run_check
 from podplan._analyses.check.check_context import CheckContext
 from podplan._analyses.check.proofs.bounds import ProofContext
 from podplan._analyses.check.rules import QUESTIONS
 from podplan._analyses.check.searches import Searches
-from podplan._analyses.check.workload import questions_for
+from podplan._analyses.check.workload import WorkloadCheck, questions_for
 from podplan._analyses.simulate.script import Script
 from podplan._analyses.simulate.simulate import script_model
 from podplan._engine.budget import Budget, OutOfBudget
@@ -19,17 +18,20 @@ from podplan._sources.load import load
 from podplan._sources.options import InputOptions
 
 RULES = tuple(QUESTIONS)
+_CHECK_WORK = 2_000
 
 
 @cache
 def check_results(case):
-    """The results of `podplan.check`, which would also spend time on fixes."""
-    return run_check(_loaded(case), CheckOptions(together=case.together)).results
+    """The results of `podplan.check` with a small allowance, before any premise weakens them, and without fixes."""
+    proofs = _proof_context(case)
+    checks = (WorkloadCheck(proofs, workload, (), _CHECK_WORK) for workload in proofs.context.setup.named)
+    return [result for check in checks for result in check.results()]
 
 
 def questions(case, rules=()):
     """The questions that apply to the case, by workload id and rule."""
-    proofs = ProofContext(CheckContext(Setup(_loaded(case), together=case.together, for_check=True), 0, None))
+    proofs = _proof_context(case)
     asked = (one for workload in proofs.context.setup.named for one in questions_for(proofs, workload, rules))
     return {(question.workload.id, question.rule.name): question for question in asked}
 
@@ -95,6 +97,10 @@ def may_add_nodes(case):
     setup = Setup(_loaded(case), together=case.together)
     Script(setup, case.steps, {})  # A surge upgrade brings nodes of its own.
     return bool(setup.world.absent)
+
+
+def _proof_context(case):
+    return ProofContext(CheckContext(Setup(_loaded(case), together=case.together, for_check=True), 0, None))
 
 
 @cache

@@ -117,7 +117,7 @@ def life_case(seed):
     objects += _as_it_stands(web, nodes, dice)
     if dice.random() < 0.35:
         objects.append(_autoscaler(web, dice))
-        objects[-1]["spec"]["maxReplicas"] = 2
+        objects[-1]["spec"] |= {"minReplicas": dice.choice((1, 1, 2)), "maxReplicas": 2}
     if dice.random() < 0.45:
         objects += _as_it_stands(b.deployment("db", 1, **rules("db")), nodes, dice)
     if dice.random() < 0.45:

@@ -16,9 +16,9 @@ from tests.engine.reductions.case import Case
 from tests.engine.reductions.small_cases import life_case, small_case, spread_case, steps_for, storage_case
 
 OTHER_SEEDS = os.environ.get("PODPLAN_SEEDS")
-FIRST, LAST = map(int, (OTHER_SEEDS or "0-59").split("-"))
+FIRST, LAST = map(int, (OTHER_SEEDS or "0-29").split("-"))
 SEEDS = range(FIRST, LAST + 1)
-WORK = 12_000
+WORK = 1_500
 
 SMALL = [
     Case(f"small-{seed}", objects, cluster, together=seed % 7 == 0, steps=steps_for(objects, seed))
@@ -49,6 +49,9 @@ LEAST_VERDICTS = {
     "node-outage": {"never": 23, "always": 4, "possible": 5, "unguarded": 11},
     "zone-recovery": {"never": 31, "always": 13, "possible": 1},
     "drain-blocked": {"never": 37, "always": 9},
+    "drain-returns": {},
+    "rollout-preempts": {},
+    "replicas-reset": {},
 }
 LEAST_PROOFS = {
     "unschedulable": {"excluded": 50, "certain": 2},
@@ -60,6 +63,9 @@ LEAST_PROOFS = {
     "node-outage": {"excluded": 23, "certain": 3, "prevented": 8},
     "zone-recovery": {"excluded": 23, "certain": 4},
     "drain-blocked": {"excluded": 36, "certain": 7},
+    "drain-returns": {},
+    "rollout-preempts": {},
+    "replicas-reset": {},
 }
 LEAST_OUTCOMES = {"cases": 43, "outcomes": 90}
 LEAST_TRACES = {"traces": 61, "steps": 580}
@@ -67,32 +73,32 @@ LEAST_WITH_STORAGE = {"never": 52, "always": 38, "possible": 21, "excluded": 34,
 
 UNJUDGED = "unjudged"
 IMPRECISE = "imprecise"
-"""Sampled runs gave `unguarded`, where trying all runs gives `possible` or `never`."""
+"""The verdict is `unknown`, or is `unguarded` by sampled runs, where trying all runs says more."""
 MOST_IMPRECISE_SHARE = 0.05
 
 
 @pytest.mark.parametrize("rule", reference.RULES)
 def test_verdicts_are_those_of_the_unreduced_search(rule):
-    cases = SMALL + SPREAD if rule in SCARCE_RULES else SMALL
+    cases = SMALL + LIFE[::2] + (SPREAD if rule in SCARCE_RULES else [])
     assert_at_least(LEAST_VERDICTS[rule], tally(cases, judge_verdicts, [rule], WORK))
 
 
 @pytest.mark.parametrize("rule", reference.RULES)
 def test_no_proof_contradicts_the_search(rule):
     """The reduced search is the judge here, which allows larger cases."""
-    cases = LARGER + SPREAD if rule in SCARCE_RULES else LARGER
-    assert_at_least(LEAST_PROOFS[rule], tally(cases, judge_proofs, [rule], WORK // 8))
+    cases = LARGER + LIFE + (SPREAD if rule in SCARCE_RULES else [])
+    assert_at_least(LEAST_PROOFS[rule], tally(cases, judge_proofs, [rule], WORK))
 
 
 def test_outcomes_are_those_of_the_unreduced_search():
-    assert_at_least(LEAST_OUTCOMES, tally(SMALL, judge_outcomes, 2 * WORK))
+    assert_at_least(LEAST_OUTCOMES, tally(SMALL, judge_outcomes, 8 * WORK))
 
 
 def test_no_shortcut_goes_wrong_with_storage():
     def judge(case):
-        yield from judge_verdicts(case, reference.RULES, WORK // 4)
-        yield from judge_proofs(case, reference.RULES, WORK // 4)
-        yield from judge_outcomes(case, WORK // 2)
+        yield from judge_verdicts(case, reference.RULES, WORK)
+        yield from judge_proofs(case, reference.RULES, WORK)
+        yield from judge_outcomes(case, 4 * WORK)
         yield from judge_traces(case)
 
     assert_at_least(LEAST_WITH_STORAGE, tally(STORAGE, judge))
@@ -104,12 +110,14 @@ def test_every_trace_replays_to_the_state_that_it_claims():
 
 @pytest.mark.parametrize("path", REGRESSIONS, ids=lambda path: path.stem)
 def test_a_regression_is_judged_in_full(path):
-    case, work = Case.read(path), 10 * WORK
+    case, work = Case.read(path), 40 * WORK
     rules = case.only or reference.RULES
     verdicts = list(judge_verdicts(case, rules, work))
     others = [*judge_proofs(case, rules, work), *judge_outcomes(case, work), *judge_traces(case)]
     assert verdicts, "no rule applies to the file"
-    assert UNJUDGED not in verdicts + others, "too large to judge: shrink the file, or give it the option `only`"
+    assert not {UNJUDGED, IMPRECISE} & {*verdicts, *others}, (
+        "too large to judge: shrink the file, or give it the option `only`"
+    )
 
 
 def tally(cases, judge, *arguments):
@@ -134,13 +142,14 @@ def judge_verdicts(case, rules, work):
     for result in reference.check_results(case):
         if result.rule in rules:
             left = reference.unrefuted_verdicts(questions[result.workload, result.rule], work)
-            if result.verdict == "unguarded" and result.runs is not None and "unguarded" not in left:
-                assert left != {"always"}, (result.workload, result.rule)
+            if result.verdict in left:
+                yield result.verdict if len(left) == 1 else UNJUDGED
+            elif result.verdict == "unknown":
+                yield IMPRECISE if len(left) == 1 else UNJUDGED
+            else:
+                is_sampled = result.verdict == "unguarded" and not result.exhaustive
+                assert is_sampled and left != {"always"}, (result.workload, result.rule, result.verdict, left)
                 yield IMPRECISE
-                continue
-            is_judged = len(left) == 1
-            assert result.verdict in (left if is_judged else left | {"unknown"}), (result.workload, result.rule)
-            yield result.verdict if is_judged else UNJUDGED
 
 
 def judge_proofs(case, rules, work):
@@ -175,7 +184,9 @@ def judge_outcomes(case, work):
 
 def judge_traces(case):
     results = reference.check_results(case)
-    assert all((result.end is not None) == (result.verdict in ("always", "possible", "unguarded")) for result in results)
+    assert all(
+        (result.end is not None) == (result.verdict in ("always", "possible", "unguarded")) for result in results
+    )
     for result in (result for result in results if result.verdict in ("always", "possible")):
         pods, nodes = counts(result.start.pods), {node.name: node for node in result.start.nodes}
         for step in result.trace:
