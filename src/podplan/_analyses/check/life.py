@@ -35,7 +35,7 @@ class Life:
         self.sizes = range(workload.replicas, workload.replicas + 1)
         if self.autoscaler and context.judges_later_life:
             self.sizes = range(self.autoscaler.spec.min_replicas, self.autoscaler.spec.max_replicas + 1)
-        self.rescales = len(self.sizes) > 1
+        self.rescales = len(self.sizes) > 1 or workload.replicas not in self.sizes
         rolls = workload.replicas > 0 and workload.kind.rolls and not controller_of(workload).updates_by_hand()
         self.rolls = rolls and workload in context.restarts
         is_one_update = not context.judges_later_life and workload in context.setup.updated
