@@ -98,7 +98,9 @@ def _squeezes(proofs: ProofContext, wait: Wait) -> Iterator[Squeeze | None]:
         if not (gets_nodes and is_made and _avoids_dead_nodes(bounds, variant, wait.disturbance)):
             yield None
         ignoring = tuple(one for one in variant.cls.spread if one.path in wait.settled_spreads)
-        for reach in (first_disk_reaches if wait.first_placement else disk_reaches)(proofs, variant):
+        # A disk that its pods share is made where the first of them goes.
+        is_untied = wait.first_placement and not (variant.shared_claims and siblings[-1])
+        for reach in (first_disk_reaches if is_untied else disk_reaches)(proofs, variant):
             yield Squeeze(context.relations, bounds, variant, siblings, reach & open_nodes, ignoring, not wait.at_once)
 
 
