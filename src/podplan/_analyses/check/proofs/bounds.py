@@ -51,7 +51,11 @@ class Bounds:
             phase == CRASHING or self.state.is_down(node)
             for _, phase, node, _ in world.base.get(workload, NO_PODS).each(BOUND)
         )
-        return not (is_held or any(one.cls.claims or one.node_name for one in world.variants.of(workload)))
+        dead = mask_of(node for node in (*world.evicting_nodes, *self.state.nodes) if self.state.is_down(node))
+        return not is_held and not any(
+            one.cls.claims or one.node_name or (dead and dead & self.state.scheduler().eligible(one.cls))
+            for one in world.variants.of(workload)
+        )
 
     def most_in_a_domain(self, workload: Workload, key: str) -> int | None:
         """What its own hard spread lets a workload have, if it starts from nothing and has one revision."""
