@@ -73,7 +73,7 @@ LEAST_WITH_STORAGE = {"never": 52, "always": 38, "possible": 21, "excluded": 34,
 
 UNJUDGED = "unjudged"
 IMPRECISE = "imprecise"
-"""The verdict is `unknown`, or is `unguarded` by sampled runs, where trying all runs says more."""
+"""The verdict is `unknown`, or is `unguarded` although the hard rules exclude it or a run that was not sampled fails."""
 MOST_IMPRECISE_SHARE = 0.05
 
 
@@ -147,8 +147,8 @@ def judge_verdicts(case, rules, work):
             elif result.verdict == "unknown":
                 yield IMPRECISE if len(left) == 1 else UNJUDGED
             else:
-                is_sampled = result.verdict == "unguarded" and not result.exhaustive
-                assert is_sampled and left != {"always"}, (result.workload, result.rule, result.verdict, left)
+                excuse = "never" in left or ("possible" in left and not result.exhaustive)
+                assert result.verdict == "unguarded" and excuse, (result.workload, result.rule, result.verdict, left)
                 yield IMPRECISE
 
 
