@@ -13,7 +13,7 @@ from podplan._analyses.simulate.simulate import script_model
 from podplan._engine.budget import Budget, OutOfBudget
 from podplan._engine.search.exhaustive import ends
 from podplan._engine.setup import Setup
-from podplan._engine.state.pods import BOUND, UNBOUND
+from podplan._engine.state.pods import BOUND, FINISHED, UNBOUND
 from podplan._sources.load import load
 from podplan._sources.options import InputOptions
 
@@ -84,9 +84,10 @@ def unreduced_outcomes(case, work):
     except OutOfBudget:
         return None
     workloads, names = setup.world.workloads.values(), [node.name for node in setup.world.nodes]
+    placed = (*BOUND, FINISHED)
     return [
         (
-            {one.id: {names[node]: n for node, n in state.pods(one).by_node(BOUND).items()} for one in workloads},
+            {one.id: {names[node]: n for node, n in state.pods(one).by_node(placed).items()} for one in workloads},
             {one.id: state.pods(one).count(UNBOUND) for one in workloads},
         )
         for state in states

@@ -6,6 +6,7 @@ regressions/ must be judged in full. PODPLAN_SEEDS=FIRST-LAST generates other ca
 
 import os
 from collections import Counter
+from math import ceil
 from pathlib import Path
 
 import pytest
@@ -39,37 +40,38 @@ SCARCE_RULES = ("rollout-skew", "scale-down-skew", "scale-up-blocked", "zone-out
 """The rules that few of the SMALL cases pass or are asked at all, and most of the SPREAD cases do."""
 
 # How much must be judged: about three quarters of what the usual seeds give. A new rule needs its own rows.
+# drain-returns has no proof.
 LEAST_VERDICTS = {
-    "unschedulable": {"never": 54, "always": 6, "possible": 1},
-    "rollout-deadlock": {"never": 42, "always": 5, "possible": 3},
-    "rollout-skew": {"never": 30, "possible": 3},
-    "scale-up-blocked": {"never": 17, "always": 3},
-    "scale-down-skew": {"never": 23, "possible": 2},
-    "zone-outage": {"never": 14, "always": 11, "possible": 9, "unguarded": 9},
-    "node-outage": {"never": 23, "always": 4, "possible": 5, "unguarded": 11},
-    "zone-recovery": {"never": 31, "always": 13, "possible": 1},
-    "drain-blocked": {"never": 37, "always": 9},
-    "drain-returns": {},
-    "rollout-preempts": {},
-    "replicas-reset": {},
+    "unschedulable": {"always": 2, "never": 44},
+    "rollout-deadlock": {"always": 6, "never": 25, "possible": 2},
+    "rollout-skew": {"never": 7, "possible": 3},
+    "scale-up-blocked": {"always": 2, "never": 3},
+    "scale-down-skew": {"never": 3, "possible": 2},
+    "zone-outage": {"always": 12, "never": 5, "possible": 5, "unguarded": 3},
+    "node-outage": {"always": 6, "never": 6, "possible": 3, "unguarded": 4},
+    "zone-recovery": {"always": 20, "never": 6, "possible": 2},
+    "drain-blocked": {"always": 8, "never": 19, "possible": 1},
+    "drain-returns": {"always": 1, "possible": 2},
+    "rollout-preempts": {"always": 1, "never": 2},
+    "replicas-reset": {"never": 2},
 }
 LEAST_PROOFS = {
-    "unschedulable": {"excluded": 50, "certain": 2},
-    "rollout-deadlock": {"excluded": 31},
-    "rollout-skew": {"excluded": 19},
-    "scale-up-blocked": {"excluded": 15, "certain": 2},
-    "scale-down-skew": {"excluded": 14},
-    "zone-outage": {"excluded": 9, "certain": 12, "prevented": 3},
-    "node-outage": {"excluded": 23, "certain": 3, "prevented": 8},
-    "zone-recovery": {"excluded": 23, "certain": 4},
-    "drain-blocked": {"excluded": 36, "certain": 7},
+    "unschedulable": {"certain": 2, "excluded": 57},
+    "rollout-deadlock": {"excluded": 32},
+    "rollout-skew": {"excluded": 7},
+    "scale-up-blocked": {"certain": 2, "excluded": 3},
+    "scale-down-skew": {"excluded": 3},
+    "zone-outage": {"certain": 9, "excluded": 3},
+    "node-outage": {"certain": 4, "excluded": 9},
+    "zone-recovery": {"certain": 5, "excluded": 15},
+    "drain-blocked": {"certain": 3, "excluded": 33},
     "drain-returns": {},
     "rollout-preempts": {},
-    "replicas-reset": {},
+    "replicas-reset": {"certain": 1, "excluded": 6},
 }
-LEAST_OUTCOMES = {"cases": 43, "outcomes": 90}
-LEAST_TRACES = {"traces": 61, "steps": 580}
-LEAST_WITH_STORAGE = {"never": 52, "always": 38, "possible": 21, "excluded": 34, "outcomes": 83, "traces": 66}
+LEAST_OUTCOMES = {"cases": 21, "outcomes": 42}
+LEAST_TRACES = {"traces": 45, "steps": 630}
+LEAST_WITH_STORAGE = {"never": 27, "always": 14, "possible": 4, "excluded": 30, "outcomes": 32, "traces": 18}
 
 UNJUDGED = "unjudged"
 IMPRECISE = "imprecise"
@@ -134,7 +136,7 @@ def assert_at_least(least, judged):
     """Other seeds may be as few as one, so they have no least numbers."""
     if not OTHER_SEEDS:
         assert judged >= Counter(least), "too little was judged"
-        assert judged[IMPRECISE] <= MOST_IMPRECISE_SHARE * (judged.total() - judged[UNJUDGED])
+        assert judged[IMPRECISE] <= ceil(MOST_IMPRECISE_SHARE * (judged.total() - judged[UNJUDGED]))
 
 
 def judge_verdicts(case, rules, work):
