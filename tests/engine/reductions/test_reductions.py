@@ -66,7 +66,7 @@ LEAST_PROOFS = {
     "zone-recovery": {"certain": 5, "excluded": 15},
     "drain-blocked": {"certain": 3, "excluded": 33},
     "drain-returns": {},
-    "rollout-preempts": {},
+    "rollout-preempts": {"excluded": 1},
     "replicas-reset": {"certain": 1, "excluded": 6},
 }
 LEAST_OUTCOMES = {"cases": 21, "outcomes": 42}
@@ -75,7 +75,7 @@ LEAST_WITH_STORAGE = {"never": 27, "always": 14, "possible": 4, "excluded": 30, 
 
 UNJUDGED = "unjudged"
 IMPRECISE = "imprecise"
-"""The verdict is `unknown`, or is `unguarded` although the hard rules exclude it or a run that was not sampled fails."""
+"""The verdict is `unknown` or `unguarded`, where the unreduced search can say more."""
 MOST_IMPRECISE_SHARE = 0.05
 
 
