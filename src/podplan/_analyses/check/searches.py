@@ -27,6 +27,7 @@ from podplan._engine.state.workload import Workload
 from podplan._engine.status import at_an_eviction, is_stuck
 
 _MOST_USEFUL_SLACK = 60
+_SHARE_FOR_MEANWHILE = 0.15
 
 
 class Failure(NamedTuple):
@@ -113,7 +114,9 @@ class Searches:
         if found := self._failure(view, budget, ()):
             return found
         steps = question.life.at_any_moment(view.scope, rescaling=question.follows_life)
-        return self._failure(view, budget, steps) if steps else None
+        # No order of events can be skipped while something may happen at any moment, so this seldom finishes.
+        part = budget.part(budget.work * _SHARE_FOR_MEANWHILE) if self._reduced else budget
+        return self._failure(view, part, steps) if steps else None
 
     def _failure(self, view: View, budget: Budget, at_any_moment: tuple[Scale, ...]) -> Failure | None:
         question, context = self._question, self._context
