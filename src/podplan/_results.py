@@ -13,6 +13,9 @@ NodeStatus = Literal["ready", "cordoned", "down", "absent"]
 FAILING = ("always", "possible")
 """The verdicts that come with a failing run."""
 
+ONLY_SCORES = "Scores and the order of events keep the pods out of the bad state that the hard rules allow."
+"""The premise of an `unguarded` result whose bad state no run reaches."""
+
 LARGEST_MAP = 500
 """The most nodes for which a report says where the pods are."""
 

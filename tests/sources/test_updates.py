@@ -97,6 +97,7 @@ def manifest_of(name):
         ("legacy", ("selector",), LABELS, False),
         ("web", ("selector", "matchExpressions"), [], False),
         ("web", ("selector", "matchExpressions"), [{"key": "tier", "operator": "Exists"}], True),
+        ("db", ("serviceName",), "other", True),
         ("db", ("podManagementPolicy",), "Parallel", True),
         ("db", ("podManagementPolicy",), "OrderedReady", False),
         ("db", ("podManagementPolicy",), None, False),
@@ -127,8 +128,8 @@ def test_a_modelled_field_is_judged_from_every_form_of_the_cluster(judge, name, 
     judge(changed(manifest_of(name), path, value), path[0] if refused else None)
 
 
-@pytest.mark.parametrize("path", [("serviceName",), (*CLAIM, "metadata", "annotations", "example.com/backup")])
-def test_a_dump_also_shows_fields_that_do_not_bear_on_placement(judge, path):
+def test_a_dump_also_shows_fields_that_do_not_bear_on_placement(judge):
+    path = (*CLAIM, "metadata", "annotations", "example.com/backup")
     judge(changed(manifest_of("db"), path, "other"), path[0], forms=["dump"])
 
 

@@ -51,7 +51,7 @@ def _draw_details(page: Page, result: Result) -> None:
     if result.location and not result.evidence:
         page.line(("  --> ", "accent"), place(result.location))
     if result.end and (result.end.nodes or result.end.pods):
-        _heading(page, "Where the pods end up")
+        _heading(page, "What the hard rules allow" if result.verdict == "unguarded" else "Where the pods end up")
         draw_picture(page, result.end, result.workload)
     # The steps of a deploy are shown only if it can also succeed, since then their order matters.
     only_deploy = all(step.stage == "deploy" for step in result.trace)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from podplan._reports.finding import draw_finding
 from podplan._reports.page import Cell, Page, Style
 from podplan._reports.summary import Outcome, Policy, findings, outcome, tally
-from podplan._results import NotChecked, Report, Result, ZoneCounts
+from podplan._results import ONLY_SCORES, NotChecked, Report, Result, ZoneCounts
 from podplan._wording import counted, listed
 
 _FINDINGS_IN_FULL = 10
@@ -64,9 +64,10 @@ def _draw_unguarded(page: Page, results: list[Result]) -> None:
     resting: dict[str, dict[str, None]] = defaultdict(dict)
     for result in results:
         for premise in result.premises:
-            resting[premise][result.rule] = None
-        if result.same_cause_as is None and not result.premises:
-            workloads[result.rule].append(result.workload)
+            if premise != ONLY_SCORES:
+                resting[premise][result.rule] = None
+            elif result.same_cause_as is None:
+                workloads[result.rule].append(result.workload)
     if workloads:
         parts = "; ".join(f"{rule} for {listed(names, 2)}" for rule, names in workloads.items())
         page.gap()

@@ -14,7 +14,7 @@ from podplan._engine.budget import OutOfBudget
 from podplan._engine.state.events import Event, NodeChange
 from podplan._engine.state.pods import BOUND
 from podplan._kube.objects.meta import field_name
-from podplan._results import Capacity, Evidence, Result
+from podplan._results import ONLY_SCORES, Capacity, Evidence, Result
 from podplan._wording import counted
 
 _MOST_BYSTANDERS = 5
@@ -72,8 +72,7 @@ def _with_bad_state(question: Question, answer: Answer, result: Result) -> Resul
     shown = [workload, *(one for one, pods in loads.most_common(_MOST_BYSTANDERS) if pods)]
     hosts = sorted({node for one in shown for node in state.pods(one).by_node(BOUND)})
     end = picture(state, shown, None if len(question.world.nodes) <= MOST_EMPTY_NODES else hosts)
-    premise = "Scores and the order of events keep the pods out of the bad state that the hard rules allow."
-    return replace(result, end=end, premises=(premise,), exhaustive=answer.runs is None, runs=answer.runs)
+    return replace(result, end=end, premises=(ONLY_SCORES,), exhaustive=answer.runs is None, runs=answer.runs)
 
 
 def _verdict_in_words(question: Question, answer: Answer, added: int) -> str:

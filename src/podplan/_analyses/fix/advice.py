@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from podplan._analyses.check.rules import QUESTIONS
+from podplan._analyses.check.rules.scale_down_skew import ScaleDownSkew
 from podplan._analyses.check.rules.unschedulable import Unschedulable
 from podplan._analyses.fix.edit import Edit
 from podplan._analyses.fix.remedies import proposals
@@ -47,6 +48,15 @@ def advice(verifier: Verifier, result: Result) -> str:
     has_disks = any(variant.cls.claims for variant in world.variants.of(world.workloads[result.workload]))
     remark = f" {question.advice_on_disks}" if has_disks and question.advice_on_disks else ""
     return f"{_NO_EDIT} More nodes like these are not shown to help either.{remark}"
+
+
+def advice_on_scaling(result: Result) -> str:
+    if result.same_cause_as == ScaleDownSkew.rule.name:
+        return f"It follows from the skew that scaling down leaves ({result.same_cause_as}). {ScaleDownSkew.advice}"
+    return (
+        f"It needs more replicas than there is room for ({result.same_cause_as}). "
+        "Make room for the autoscaler's maxReplicas and a rollout's new pods, or lower it."
+    )
 
 
 def _trap(verifier: Verifier, finding: Finding) -> Edit | None:

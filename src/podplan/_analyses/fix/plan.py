@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from podplan._analyses.check.check import CheckOptions, run_check
 from podplan._analyses.check.verdicts import Verdicts
-from podplan._analyses.fix.advice import advice
+from podplan._analyses.fix.advice import advice, advice_on_scaling
 from podplan._analyses.fix.budget import FixBudget
 from podplan._analyses.fix.describe import in_words, with_diff
 from podplan._analyses.fix.draft import Draft, Originals
 from podplan._analyses.fix.result import Addressed, FixPlan, ForeignEdit
 from podplan._analyses.fix.search import Candidate, fixes_for
-from podplan._analyses.fix.suggest import open_findings
+from podplan._analyses.fix.suggest import follows_from_scaling, open_findings
 from podplan._analyses.fix.verifier import Finding, Verifier
 from podplan._analyses.fix.writing.files import Changes
 from podplan._engine.budget import Budget, OutOfBudget
@@ -117,6 +117,8 @@ class _Planner:
         try:
             if verifier.before.is_safe(*finding):
                 return None
+            if follows_from_scaling(result):
+                return replace(_addressed(result), advice=advice_on_scaling(result))
             for candidate in islice(fixes_for(verifier, finding), _MOST_OFFERS):
                 if self._objection(result, candidate) is None and candidate.draft.key not in self._visited:
                     self._take(verifier, result, candidate)

@@ -3,11 +3,14 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import filterfalse
 
 from msgspec.structs import replace
 
 from podplan._analyses.check.check import CheckOptions
 from podplan._analyses.check.rules import QUESTIONS
+from podplan._analyses.check.rules.scale_down_skew import ScaleDownSkew
+from podplan._analyses.check.rules.scale_up_blocked import ScaleUpBlocked
 from podplan._engine.budget import Budget, OutOfBudget
 from podplan._results import FAILING, Fix, Report, Result
 from podplan._sources.loaded import Loaded
@@ -33,6 +36,11 @@ def open_findings(results: Iterable[Result]) -> list[Result]:
             one.same_cause_as is not None,
         ),
     )
+
+
+def follows_from_scaling(result: Result) -> bool:
+    """Such a finding goes with the one about scaling, so no edit is looked for on its account."""
+    return result.same_cause_as in (ScaleDownSkew.rule.name, ScaleUpBlocked.rule.name)
 
 
 def _with_fixes(loaded: Loaded, options: CheckOptions, deadline: float | None, report: Report) -> Report:
@@ -63,7 +71,7 @@ def _best_fixes(
     findings = open_findings(report.results)
     verifier = Verifier(Draft(Originals(loaded)), options, allowance, [one.workload for one in findings])
     verifier.before.learn(report.results)
-    for result in findings:
+    for result in filterfalse(follows_from_scaling, findings):
         finding = Finding(result.workload, result.rule)
         # The user's own cluster may well be large enough, and then a relaxed rule would be all loss.
         if best := next(fixes_for(verifier, finding, may_relax=result.gone_from_nodes is None), None):
