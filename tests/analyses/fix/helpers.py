@@ -16,9 +16,10 @@ def repelling(replicas=3, **options):
 
 def beside_a_cache():
     """The spread counts old pods, and the one empty node has no cache."""
+    per_revision = spread("cache", HOSTNAME, matchLabelKeys=["pod-template-hash"])
     return [
         *nodes(3, zones=1),
-        deployment("cache", 2, topologySpreadConstraints=[spread("cache", HOSTNAME)]),
+        deployment("cache", 2, topologySpreadConstraints=[per_revision]),
         deployment("web", 2, topologySpreadConstraints=[spread("web", HOSTNAME)], affinity=beside("cache")),
     ]
 

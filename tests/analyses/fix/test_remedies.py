@@ -224,7 +224,7 @@ def test_a_field_that_the_version_lacks_is_no_fix(version, is_offered):
     [
         (repelling(4), "Apply it first with"),
         (stateful_set("web", 4, affinity=apart_from("web")), "kubectl delete pod -n default -l app=web"),
-        (job("web", 4, affinity=apart_from("web")), "kubectl delete job web"),
+        (job("web", affinity=beside("nothing")), "kubectl delete job web"),
     ],
 )
 def test_a_fix_that_cannot_roll_out_by_itself_states_the_manual_step(tmp_path, workload, step):
