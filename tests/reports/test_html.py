@@ -2,6 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 import podplan
+from conformance.builders import deployment, nodes
 from podplan._reports.html import render
 from podplan._reports.summary import Policy
 from tests.reports.samples import CONTROLS, MARKUP, sample_report
@@ -106,3 +107,12 @@ def test_markup_stays_text_and_nothing_is_fetched(open_report, page):
     assert len(requests) == 1
     for part in ("#overview tbody th", ".cause", ".zone h4", ".node h5", ".node .pod", ".steps", "figure", "#zones"):
         expect(page.locator(part).first).to_contain_text(MARKUP)
+
+
+def test_an_unguarded_result_is_a_finding_with_a_map_only_when_it_fails_the_command(open_report):
+    report = podplan.check(*nodes(2), deployment("web", 2), only=["node-outage"])
+    page = open_report(render(report, Policy()))
+    assert page.locator("#overview td").all_inner_texts() == ["unguarded"]
+    expect(page.locator(".finding")).to_have_count(0)
+    page = open_report(render(report, Policy(fail_on="unguarded", strict=True)))
+    assert sorted(map(len, placement(page).values()))[-1] == 2

@@ -36,6 +36,19 @@ def test_small_pods_that_come_first_can_leave_no_node_for_a_large_one():
     assert judged("unschedulable", *b.nodes(3), *workloads, workload=DB).verdict == "never"
 
 
+def test_a_rollout_that_finishes_can_leave_the_next_one_stuck():
+    def web(**fields):
+        rules = [b.spread("web", key, **fields) for key in (b.ZONE, b.HOSTNAME)]
+        return b.deployment("web", 3, strategy=SURGE, topologySpreadConstraints=rules)
+
+    nodes = b.nodes(3, zones=2, pods=2)
+    assert not any(
+        one.stuck for one in podplan.simulate(*nodes, web(), steps="restart web", all_outcomes=True).outcomes
+    )
+    assert "earlier rollout" in failing("rollout-deadlock", *nodes, web()).message
+    assert judged("rollout-deadlock", *nodes, web(whenUnsatisfiable="ScheduleAnyway")).verdict == "never"
+
+
 def test_an_update_that_finishes_can_leave_no_room_for_the_next_rollout(tmp_path):
     old = b.deployment("web", requests=cpu(1), strategy=SURGE)
     cluster = dump(tmp_path, b.nodes(1), running(old, "node-1"))

@@ -26,7 +26,7 @@ def test_a_shared_spread_is_not_narrowed_until_it_measures_nothing(tmp_path):
     shared = b.spread("", labelSelector={"matchLabels": {"tier": "edge"}})
     pair = (b.deployment(name, labels={"tier": "edge"}, topologySpreadConstraints=[shared]) for name in ("web", "api"))
     objects = [*b.nodes(4, zones=2), *pair]
-    plan, after = fixed(tmp_path, objects)
+    plan, after = fixed(tmp_path, objects, "--only", "rollout-skew")
     assert after == objects
     assert "rollout-skew" in advice_by_rule(plan)
 

@@ -111,6 +111,10 @@ class Verifier:
         before = self.before
         if not before.knows(*finding) and after.is_ruled_out(*finding):
             return None
+        if self._is_only_sampled(finding):
+            after.decide_together([finding])
+            if not after.is_seen_to_fail(*finding):
+                return None
         was = before.verdict(*finding)
         if was in FAILING:
             is_worse = not before.always_fails(*finding) and after.always_fails(*finding)
@@ -125,6 +129,16 @@ class Verifier:
         return Setback(
             finding, was, now, was is None and before.always_fails(finding.workload, Unschedulable.rule.name)
         )
+
+    def _is_only_sampled(self, finding: Finding) -> bool:
+        """A search over an autoscaler's sizes costs more than a fix may, and a warning with no proof has none to lose.
+
+        The `check` that follows each pass of `fix` still makes that search.
+        """
+        before = self.before
+        if finding.is_error or finding.workload not in before.context.setup.autoscalers:
+            return False
+        return before.verdict(*finding) != "never" if before.knows(*finding) else not before.is_ruled_out(*finding)
 
 
 def _are_tied(verdicts: Verdicts, one: str, other: str) -> bool:
