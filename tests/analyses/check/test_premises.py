@@ -19,6 +19,7 @@ from conformance.builders import (
     spread,
     stateful_set,
 )
+from podplan._results import ONLY_SCORES
 from tests.support.cli import invoke
 from tests.support.files import write_yaml
 
@@ -108,7 +109,7 @@ CASES = {
 
 def resting(*objects):
     report = podplan.check(*nodes(6), *objects)
-    return {(one.workload, one.rule): one for one in report.results if one.premises}
+    return {(one.workload, one.rule): one for one in report.results if set(one.premises) - {ONLY_SCORES}}
 
 
 @pytest.mark.parametrize(("objects", "fields", "rules"), CASES.values(), ids=CASES)
