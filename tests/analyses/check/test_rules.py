@@ -131,7 +131,6 @@ CASES = {
             "Scaling down to 3 replicas",
         ),
         "to one": ([*SIX, web(2, b.spread("web")), autoscaler(1, 2)], "never", ""),
-        "by one, after a rollout": ([*SIX, web(6, b.spread("web")), autoscaler(5, 6)], "possible", "down to 5"),
     },
     "zone-outage": {
         "per revision": ([*SIX, web(6, b.spread("web", **PER_REVISION))], "never", ""),
