@@ -8,6 +8,7 @@ import podplan
 from conformance import builders as b
 from tests.support.cli import invoke
 from tests.support.files import write_yaml
+from tests.support.objects import CRASHING
 
 LABELS = {"app": "web", "pod-template-hash": "abc"}
 
@@ -24,6 +25,8 @@ def pods(kind, name, labels=LABELS):
 REPLICA_SET = b.workload("ReplicaSet", "web-abc", {"replicas": 2, "selector": {"matchLabels": LABELS}}, labels=LABELS)
 JOB = b.job("web-123", 2, labels=LABELS)
 CRON_JOB = b.resource("batch/v1", "CronJob", "web", spec={"schedule": "@daily", "jobTemplate": {"spec": JOB["spec"]}})
+# Pods that finish would only delay a drain.
+CRASHING_PODS = [pod | {"status": CRASHING} for pod in pods("Job", "web-123")]
 # Each case has the objects, their owner, and an id that podplan 0.1 gave to a part of them.
 CASES = {
     "a custom resource's ReplicaSet": (
@@ -34,7 +37,7 @@ CASES = {
     "pods alone": (pods("ReplicaSet", "web-abc"), "Deployment/default/web", "ReplicaSet/default/web-abc"),
     "a missing StatefulSet": (pods("StatefulSet", "web"), "StatefulSet/default/web", "Pod/default/web-1"),
     "a CronJob's Job": (
-        [CRON_JOB, owned(JOB, "CronJob", "web"), *pods("Job", "web-123")],
+        [CRON_JOB, owned(JOB, "CronJob", "web"), *CRASHING_PODS],
         "CronJob/default/web",
         "Job/default/web-123",
     ),
