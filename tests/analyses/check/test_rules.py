@@ -233,10 +233,9 @@ def test_a_pod_that_comes_back_brings_no_node():
     assert found.verdict == "always"
 
 
-def test_the_size_within_an_autoscalers_range_is_said():
-    assert any(
-        "2 for Deployment/default/web" in one for one in podplan.check(*THREE, web(1), autoscaler(2, 5)).assumptions
-    )
+def test_that_other_workloads_keep_their_size_is_said():
+    report = podplan.check(*THREE, web(2), autoscaler(2, 5), b.deployment("api"), only=["unschedulable"])
+    assert any("the others keep their size" in one for one in report.assumptions)
 
 
 def test_a_disk_that_must_move_is_found_with_no_cluster_given():
@@ -296,10 +295,10 @@ def test_what_a_larger_assumed_cluster_removes_is_a_warning():
     assert (found.verdict, found.level, found.gone_from_nodes) == ("always", "warning", 4)
 
 
-def test_the_order_of_deploying_is_an_assumption_that_together_drops():
+def test_the_order_of_deploying_is_an_assumption_only_of_simulate():
     objects = [*b.nodes(2, cpu="2"), web(1, requests={"cpu": "2"}), b.deployment("db", 2, requests={"cpu": "1"})]
-    assert any("input order" in one for one in podplan.check(*objects).assumptions)
-    assert result("unschedulable", *objects).verdict == "never"
+    assert any("input order" in one for one in podplan.simulate(*objects).assumptions)
+    assert result("unschedulable", *objects).verdict == "possible"
     assert result("unschedulable", *objects, together=True).verdict == "possible"
 
 
