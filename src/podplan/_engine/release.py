@@ -6,6 +6,7 @@ from itertools import pairwise
 from podplan._engine.actors.user import Action, Apply, Request
 from podplan._engine.state.workload import Workload
 from podplan._kube.hooks import hook_of
+from podplan._kube.objects.labels import POD_TEMPLATE_HASH
 from podplan._kube.objects.pod import PodTemplateSpec
 from podplan._kube.objects.quantity import amounts
 
@@ -53,6 +54,7 @@ def may_be_same_template(old: PodTemplateSpec, new: PodTemplateSpec) -> bool:
             for one in (*spec.init_containers, *spec.containers)
         ]
         rules = spec.affinity, spec.topology_spread_constraints, spec.node_selector, spec.tolerations
-        return template.metadata.labels, containers, rules, spec.priority_class_name
+        labels = {key: value for key, value in template.metadata.labels.items() if key != POD_TEMPLATE_HASH}
+        return labels, containers, rules, spec.priority_class_name
 
     return traits(old) == traits(new)
