@@ -6,6 +6,7 @@ from podplan._analyses.check.proofs.program import Answer, Program
 
 _WORK = 0.1
 """In CP-SAT's deterministic time, which is the same on every machine. It comes to about 0.3 seconds."""
+_UNBOUNDED = 2**63 - 1
 
 
 def solve(program: Program) -> Answer:
@@ -15,19 +16,25 @@ def solve(program: Program) -> Answer:
 @lru_cache(maxsize=256)
 def _solve(bounds: tuple[int, ...], rows: tuple[tuple[tuple[tuple[int, int], ...], int], ...]) -> Answer:
     """Alike workloads, and alike zones, give the same program."""
-    from ortools.sat.python import cp_model  # It takes half a second, and most checks never get here.
+    # Most checks never get here. The module `cp_model` is not used, because it takes half a second to import pandas.
+    from ortools.sat.python import cp_model_helper as cp_sat
 
-    model = cp_model.CpModel()
-    variables = [model.new_int_var(0, most, "") for most in bounds]
+    model = cp_sat.CpModelProto()
+    for most in bounds:
+        model.variables.add().domain.extend((0, most))
     for terms, least in rows:
-        used, factors = [variables[one] for one, _ in terms], [factor for _, factor in terms]
-        model.add(cp_model.LinearExpr.weighted_sum(used, factors) >= least)
-    solver = cp_model.CpSolver()
-    solver.parameters.num_workers = 1
-    solver.parameters.max_deterministic_time = _WORK
-    solver.parameters.linearization_level = 2
-    solver.parameters.catch_sigint_signal = False
-    status = solver.solve(model)
-    if status in (cp_model.OPTIMAL, cp_model.FEASIBLE):
-        return Answer(values=[solver.value(variable) for variable in variables])
-    return Answer(is_infeasible=status == cp_model.INFEASIBLE)
+        row = model.constraints.add().linear
+        row.vars.extend([variable for variable, _ in terms])
+        row.coeffs.extend([factor for _, factor in terms])
+        row.domain.extend((least, _UNBOUNDED))
+    parameters = cp_sat.SatParameters()
+    parameters.num_workers = 1
+    parameters.max_deterministic_time = _WORK
+    parameters.linearization_level = 2
+    parameters.catch_sigint_signal = False
+    solver = cp_sat.SolveWrapper()
+    solver.set_parameters(parameters)
+    response = solver.solve(model)  # type: ignore[no-untyped-call]
+    if response.status in (cp_sat.CpSolverStatus.OPTIMAL, cp_sat.CpSolverStatus.FEASIBLE):
+        return Answer(values=list(response.solution))
+    return Answer(is_infeasible=response.status == cp_sat.CpSolverStatus.INFEASIBLE)
