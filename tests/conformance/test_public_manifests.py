@@ -15,8 +15,12 @@ SAFE = ("never", "unguarded")
 pytestmark = [pytest.mark.usefixtures("shared"), pytest.mark.parametrize("file", OBSERVED or [None])]
 
 
-def test_as_many_pods_are_placed(file):
-    (outcome,) = podplan.simulate(FOLDER / file, cluster=CLUSTER).outcomes
+def test_as_many_pods_are_placed(file, tmp_path):
+    """The real runs were made without the HorizontalPodAutoscalers."""
+    documents = (FOLDER / file).read_text().split("\n---\n")
+    applied = tmp_path / file
+    applied.write_text("\n---\n".join(each for each in documents if "kind: HorizontalPodAutoscaler" not in each))
+    (outcome,) = podplan.simulate(applied, cluster=CLUSTER).outcomes
     placed = {each["workload"]: sum(outcome.placement.get(each["workload"], {}).values()) for each in OBSERVED[file]}
     assert placed == {each["workload"]: each["placed"] for each in OBSERVED[file]}
 
