@@ -7,6 +7,7 @@ from conformance import builders as b
 from conformance.builders import HOSTNAME, ZONE
 from conformance.plane.client import wait_for
 from tests.support.files import to_yaml
+from tests.support.objects import dump, judged, pod_of, running, stored, with_metadata
 
 THREE = b.nodes(3)
 AT_ONCE, LATE = "Immediate", "WaitForFirstConsumer"
@@ -223,6 +224,19 @@ def test_a_pending_pod_that_is_scaled_away_releases_its_volume_too():
     app = database(when_scaled="Delete", **IN_ZONE_A)
     assert endings(*objects, app) == {"stuck"}
     assert endings(*objects, app, steps=["scale app 0", "scale app 1"]) == {"node-1"}
+
+
+@pytest.mark.parametrize(("host", "verdict"), [("node-1", "never"), ("node-2", "always")])
+def test_a_pending_pod_keeps_the_ephemeral_volume_that_it_has_got(tmp_path, host, verdict):
+    app, replica_set = running(b.deployment("app", volumes=[SCRATCH], **IN_ZONE_A))
+    replica_set["spec"]["replicas"] = 1
+    pod = pod_of(replica_set, "app-old-0", "", {"phase": "Pending"})
+    got = with_metadata(claim("app-old-0-scratch"), annotations={"pv.kubernetes.io/bind-completed": "yes"})
+    got["spec"]["volumeName"] = "got"
+    taken = volume("got", host, claimRef={"namespace": "default", "name": "app-old-0-scratch"})
+    storage = [storage_class(AT_ONCE, static=True), stored(got, pod), taken, volume("free", "node-1")]
+    cluster = dump(tmp_path, *THREE, app, replica_set, pod, *storage)
+    assert judged("unschedulable", workload="Deployment/default/app", cluster=cluster).verdict == verdict
 
 
 def test_the_real_volume_controller_agrees(control_plane):

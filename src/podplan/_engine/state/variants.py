@@ -56,7 +56,7 @@ class Variants:
 
     def running(self, revision: Revision, ordinal: int, pod: Pod) -> PodVariant:
         """The variant of a pod that exists in the input, and so has been through admission already."""
-        cls = self._class_of(revision, pod)
+        cls = self._class_of(revision, pod, own_claims=self._waits_with_bound_volume(pod))
         key = (revision, ordinal, cls, deletion_cost(pod.metadata))
         if key not in self._running:
             made = self.new(revision, ordinal)
@@ -147,13 +147,20 @@ class Variants:
                 self.reported.assumptions[f"{said} podplan goes by the cluster."] = None
                 raise Refused(message, template_path, in_owner=True)
 
-    def _class_of(self, revision: Revision, pod: Pod) -> PodClass:
+    def _waits_with_bound_volume(self, pod: Pod) -> bool:
+        """Whether the pod is Pending, and an ephemeral volume that it has got already limits where it can go."""
+        if pod.spec.node_name:
+            return False
+        stored = (self._cluster.storage.claims.get(claim_key(claim)) for claim in ephemeral_claims(pod))
+        return any(claim and claim.spec.volume_name for claim in stored)
+
+    def _class_of(self, revision: Revision, pod: Pod, *, own_claims: bool = False) -> PodClass:
         owner = revision.owner
         if owner.has_ordinals and not self.identity_matters:
             labels = {key: value for key, value in pod.metadata.labels.items() if key not in IDENTITY_LABELS}
             pod = replace(pod, metadata=replace(pod.metadata, labels=labels))
         selector = None if isinstance(owner, Pod) else controller_selector(owner, revision.hash)
-        return self._classes.of(pod, controller_selector=selector)
+        return self._classes.of(pod, controller_selector=selector, own_claims=own_claims)
 
     def _variant(
         self,
