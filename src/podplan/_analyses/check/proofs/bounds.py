@@ -1,7 +1,7 @@
 """A cluster reduced to what is certain: the pods that cannot move, and a bound on those that can."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, partial
 
@@ -29,7 +29,7 @@ class Bounds:
     """At most how many pods each workload has in places that are not known. For a DaemonSet, on each node."""
     without_preemption: "Bounds | None" = field(default=None, init=False)
     _reach: dict[Workload, Mask] = field(default_factory=dict)
-    _caps: dict[tuple[Workload, str], int | None] = field(default_factory=dict)
+    _spreads: dict[tuple[Workload, str], list[tuple[int, int]]] = field(default_factory=dict)
 
     def reach(self, workload: Workload) -> Mask:
         """The nodes that its floating pods can be on."""
@@ -59,18 +59,23 @@ class Bounds:
 
     def most_in_a_domain(self, workload: Workload, key: str) -> int | None:
         """What its own hard spread lets a workload have, if it starts from nothing and has one revision."""
-        if (workload, key) not in self._caps:
-            world, scheduler = self.state.world, self.state.scheduler()
-            assert workload.latest
-            variant, caps = world.variants.examples(workload.latest)[0], []
-            is_plain = workload not in world.base and workload.latest.number == 1 and not variant.node_name
-            for spread in variant.cls.spread if is_plain and workload in self.floating else ():
-                if spread.hard and spread.topology_key == key and counts_only(world, spread, workload):
-                    counted = scheduler.counted_nodes(variant.cls, spread) & ~mask_of(world.absent)
-                    domains = world.cluster.node_index.domains(key).span(counted)[1]
-                    caps.append(fullest_domain(self.floating[workload], domains, spread.max_skew))
-            self._caps[workload, key] = min(caps, default=None)
-        return self._caps[workload, key]
+        if workload not in self.floating:
+            return None
+        if (workload, key) not in self._spreads:
+            self._spreads[workload, key] = list(self._own_spreads(workload, key))
+        pods = self.floating[workload]
+        return min((fullest_domain(pods, *one) for one in self._spreads[workload, key]), default=None)
+
+    def _own_spreads(self, workload: Workload, key: str) -> Iterator[tuple[int, int]]:
+        """The number of domains and the `maxSkew` of each constraint that binds all the workload's pods."""
+        world = self.state.world
+        assert workload.latest
+        variant = world.variants.examples(workload.latest)[0]
+        is_plain = workload not in world.base and workload.latest.number == 1 and not variant.node_name
+        for spread in variant.cls.spread if is_plain else ():
+            if spread.hard and spread.topology_key == key and counts_only(world, spread, workload):
+                counted = self.state.scheduler().counted_nodes(variant.cls, spread) & ~mask_of(world.absent)
+                yield world.cluster.node_index.domains(key).span(counted)[1], spread.max_skew
 
     def freed(self, counts: Mapping[Workload, int]) -> "Bounds":
         """With all the pods of these workloads floating, in the numbers given."""
@@ -80,7 +85,7 @@ class Bounds:
             for variant, phase, node, count in list(state.pods(workload).each((*BOUND, *UNBOUND))):
                 if phase != TERMINATING or not state.is_down(node):
                     state.move(variant, phase, None, node, count)
-        return Bounds(state, {**self.floating, **counts}, self._reach, self._caps.copy())
+        return Bounds(state, {**self.floating, **counts}, self._reach, self._spreads)
 
 
 def fullest_domain(pods: int, domains: int, max_skew: int) -> int:
