@@ -153,6 +153,17 @@ def test_a_pod_that_tolerates_the_cordon_comes_back_to_the_drained_node():
     assert not podplan.check(*b.nodes(2), careful, only=["drain-returns"]).results
 
 
+def test_a_pod_that_must_return_is_shown_under_the_blocked_drain():
+    web = b.deployment("web", 2, tolerations=[{"operator": "Exists"}], topologySpreadConstraints=[b.spread("web")])
+    results = {one.rule: one for one in podplan.check(*b.nodes(2), web).results}
+    assert (results["drain-returns"].verdict, results["drain-returns"].same_cause_as) == ("always", "drain-blocked")
+
+
+def test_a_pod_that_is_never_evicted_does_not_return():
+    web = b.deployment("web", 1, tolerations=[{"operator": "Exists"}])
+    assert judged("drain-returns", *b.nodes(2), web, b.disruption_budget("web", minAvailable=1)).verdict == "never"
+
+
 @pytest.mark.parametrize(("nodes", "replicas"), [(2, 2), (12, 8)])
 def test_unguarded_shows_the_bad_state_and_what_was_tried(nodes, replicas):
     result = judged("node-outage", *b.nodes(nodes), b.deployment("web", replicas))

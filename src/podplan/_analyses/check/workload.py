@@ -10,12 +10,15 @@ from podplan._analyses.check.findings import result_of
 from podplan._analyses.check.proofs.bounds import ProofContext
 from podplan._analyses.check.question import Question
 from podplan._analyses.check.rules import QUESTIONS
+from podplan._analyses.check.rules.drain_blocked import DrainBlocked
+from podplan._analyses.check.rules.drain_returns import DrainReturns
 from podplan._analyses.check.rules.rollout_deadlock import RolloutDeadlock
 from podplan._analyses.check.rules.scale_down_skew import ScaleDownSkew
 from podplan._analyses.check.rules.scale_up_blocked import ScaleUpBlocked
 from podplan._analyses.check.rules.unschedulable import Unschedulable
 from podplan._analyses.check.searches import Searches
 from podplan._analyses.narration.history import has_scaled_down, steps_taken
+from podplan._engine.actors.drain import blocks_drain
 from podplan._engine.budget import OutOfBudget
 from podplan._engine.state.workload import Workload
 from podplan._engine.workloads.registry import shortfall, wanted_pods
@@ -65,7 +68,7 @@ class WorkloadCheck:
 
 
 def _with_its_origin(question: Question, answers: Mapping[Question, Answer]) -> Result:
-    """A finding that only follows from a finding about scaling is shown under that one, and is no error."""
+    """A finding that only follows from one about scaling, or from a blocked drain, is shown under that one."""
     result, failure = result_of(question, answers[question]), answers[question].failure
     workload = question.workload
     for other, answer in answers.items() if failure else ():
@@ -75,6 +78,9 @@ def _with_its_origin(question: Question, answers: Mapping[Question, Answer]) -> 
             reached = wanted_pods(answer.failure.end.state, workload) - shortfall(answer.failure.end.state, workload)
             if wanted_pods(failure.end.state, workload) > max(reached, workload.replicas):
                 return replace(result, level="warning", same_cause_as=other.rule.name)
+        is_return = isinstance(question, DrainReturns)
+        if isinstance(other, DrainBlocked) and is_return and blocks_drain(failure.end.state, workload):
+            return replace(result, same_cause_as=other.rule.name)
         is_uneven = question.about_skew or question.about_crowding
         if isinstance(other, ScaleDownSkew) and is_uneven and has_scaled_down(failure.end.state, workload):
             return replace(result, same_cause_as=other.rule.name)

@@ -6,7 +6,7 @@ from podplan._analyses.check.check_context import Trial
 from podplan._analyses.check.question import Question
 from podplan._analyses.narration.causes import Cause, blame_spec
 from podplan._analyses.rule import Rule
-from podplan._engine.actors.drain import blocks_drain, ignores_cordons
+from podplan._engine.actors.drain import blocks_drain, ignores_cordons, still_listed
 from podplan._engine.search.exhaustive import End
 from podplan._engine.state.pods import BOUND, RUNNING
 from podplan._engine.state.state import State
@@ -35,15 +35,20 @@ class DrainReturns(Question):
         return [self.context.drain(node) for node in deployed.pods(self.workload).by_node(BOUND)]
 
     def fails(self, end: End[State]) -> bool:
-        """A pod that no other node takes is the finding of drain-blocked."""
-        is_there = end.state.draining in end.state.pods(self.workload).by_node(RUNNING)
-        return is_there and not blocks_drain(end.state, self.workload)
+        state, pods = end.state, end.state.pods(self.workload)
+        never_evicted = sum(pods.listed[variant] for variant in still_listed(state, self.workload))
+        return sum(count for _, _, node, count in pods.each(RUNNING) if node == state.draining) > never_evicted
+
+    def severity(self, end: End[State]) -> int:
+        """A drain that reports success is worse here, since drain-blocked reports the other kind."""
+        return int(not blocks_drain(end.state, self.workload))
 
     def cause(self, end: End[State]) -> Cause:
         assert end.state.draining is not None
         node = self.world.nodes[end.state.draining].name
         blame = blame_spec(self.variant, ("tolerations",), "tolerates the cordon")
-        return Cause(f"The drain of {node} finishes, but a replacement is placed on {node} again.", blame=(blame,))
+        opening = f"The drain of {node} finishes, but" if self.severity(end) else f"While {node} is drained,"
+        return Cause(f"{opening} a replacement is placed on {node} again.", blame=(blame,))
 
     def guides(self) -> Sequence[Guide]:
         def towards_the_drained_node(state: State, choices: Choices) -> Choices:
