@@ -18,14 +18,14 @@ from podplan._sources.load import load
 from podplan._sources.options import InputOptions
 
 RULES = tuple(QUESTIONS)
-_CHECK_WORK = 2_000
+SMALL_ALLOWANCE = 2_000
 
 
 @cache
-def check_results(case):
-    """The results of `podplan.check` with a small allowance, before any premise weakens them, and without fixes."""
+def check_results(case, allowance=SMALL_ALLOWANCE):
+    """The results of `podplan.check` with that allowance, before any premise weakens them, and without fixes."""
     proofs = _proof_context(case)
-    checks = (WorkloadCheck(proofs, workload, (), _CHECK_WORK) for workload in proofs.context.setup.named)
+    checks = (WorkloadCheck(proofs, workload, (), allowance) for workload in proofs.context.setup.named)
     return [result for check in checks for result in check.results()]
 
 

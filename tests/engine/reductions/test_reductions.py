@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import podplan
+from podplan._analyses.check.check import work_for_each
 from tests.engine.reductions import reference
 from tests.engine.reductions.case import Case
 from tests.engine.reductions.small_cases import life_case, small_case, spread_case, steps_for, storage_case
@@ -114,7 +115,7 @@ def test_every_trace_replays_to_the_state_that_it_claims():
 def test_a_regression_is_judged_in_full(path):
     case, work = Case.read(path), 40 * WORK
     rules = case.only or reference.RULES
-    verdicts = list(judge_verdicts(case, rules, work))
+    verdicts = list(judge_verdicts(case, rules, work, allowance=work_for_each(3)))
     others = [*judge_proofs(case, rules, work), *judge_outcomes(case, work), *judge_traces(case)]
     assert verdicts, "no rule applies to the file"
     assert not {UNJUDGED, IMPRECISE} & {*verdicts, *others}, (
@@ -139,9 +140,9 @@ def assert_at_least(least, judged):
         assert judged[IMPRECISE] <= ceil(MOST_IMPRECISE_SHARE * (judged.total() - judged[UNJUDGED]))
 
 
-def judge_verdicts(case, rules, work):
+def judge_verdicts(case, rules, work, allowance=reference.SMALL_ALLOWANCE):
     questions = reference.questions(case, rules)
-    for result in reference.check_results(case):
+    for result in reference.check_results(case, allowance):
         if result.rule in rules:
             left = reference.unrefuted_verdicts(questions[result.workload, result.rule], work)
             if result.verdict in left:
