@@ -32,6 +32,8 @@ _LEAST_WORK, _MOST_WORK = 4_000, 40_000
 _HOPELESS_WORK = 10**8
 _PARALLEL_FROM = 600
 """Workloads times nodes."""
+_BATCH_WITH_DEPLOYS, _BATCH_WITHOUT = 100, 10
+"""The workloads of a batch share the sampled deploys. Where nothing is deployed, small batches give results sooner."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,8 +104,10 @@ class _Check:
         numbers = list(range(len(self._workloads)))
         in_parallel = len(numbers) * len(self._context.world.nodes) >= _PARALLEL_FROM
         work = self._work if self._deadline is None else min(self._work, _LEAST_WORK)
+        batch = _BATCH_WITH_DEPLOYS if self._context.script else _BATCH_WITHOUT
         while numbers:
-            for number, results in each_result(partial(self._decide, work), numbers, in_parallel=in_parallel):
+            decide = partial(self._decide, work)
+            for number, results in each_result(decide, numbers, largest_batch=batch, in_parallel=in_parallel):
                 earlier = {result.rule: result for result in found.get(number, ())}
                 found[number] = [earlier.get(one.rule, one) if self._is_out_of_time() else one for one in results]
                 if self._options.progress:

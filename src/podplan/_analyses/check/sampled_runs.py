@@ -95,7 +95,9 @@ class SampledRuns:
         deployed = context.deploy(number)
         if not question.starts_from(deployed):
             return
-        guides = question.guides() if number >= IN_ORDER_RUNS and number % 3 == 0 else ()
+        # A guide weighs every node for every pod, which a large cluster can afford only in the first runs.
+        is_guided = number >= IN_ORDER_RUNS and number % 3 == 0 and not (context.is_large and number > FIRST_HISTORIES)
+        guides = question.guides() if is_guided else ()
         steering = Steering(guided=question.workload, guide=guides[number // 3 % len(guides)]) if guides else None
 
         def after(before: End[State], action: Trial) -> End[State]:

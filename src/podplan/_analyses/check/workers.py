@@ -11,15 +11,14 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 Task = Callable[[Sequence[int]], Iterable[T]]
 _MOST_WORKERS = 8
-_LARGEST_BATCH = 100
 _inherited: list[Task[Any]] = []
 
 
-def each_result(task: Task[T], numbers: Sequence[int], *, in_parallel: bool) -> Iterator[T]:
+def each_result(task: Task[T], numbers: Sequence[int], *, largest_batch: int, in_parallel: bool) -> Iterator[T]:
     """In any order. Workers are forked, so that they share the loaded input; where that is unsafe, none is used."""
     can_fork = sys.platform == "linux" and threading.active_count() == 1
     workers = min(len(os.sched_getaffinity(0)), _MOST_WORKERS, len(numbers)) if can_fork and in_parallel else 1
-    count = workers * math.ceil(len(numbers) / (workers * _LARGEST_BATCH))
+    count = workers * math.ceil(len(numbers) / (workers * largest_batch))
     batches = [numbers[first::count] for first in range(count)]
     if workers < 2:
         yield from (result for batch in batches for result in task(batch))

@@ -55,6 +55,8 @@ def first_disk_reaches(proofs: ProofContext, variant: PodVariant) -> list[Mask]:
 
     It is `[EVERY_NODE]` exactly if the scheduler has a free choice. A set is empty if two disks can be made apart.
     """
+    if not variant.cls.claims:
+        return [EVERY_NODE]
     cluster = proofs.after().state.scheduler().cluster
     reaches = {EVERY_NODE: None}
     for claim in _claims_binding_at_once(proofs, variant.cls):
@@ -67,6 +69,8 @@ def first_disk_reaches(proofs: ProofContext, variant: PodVariant) -> list[Mask]:
 
 def disk_reaches(proofs: ProofContext, variant: PodVariant) -> list[Mask]:
     """Each set of nodes to which the pod's new disks may confine it, before or after its first placement."""
+    if not variant.cls.claims:
+        return [EVERY_NODE]
     state = proofs.after().state
     earlies = first_disk_reaches(proofs, variant)
     scheduler, index = state.scheduler(), state.world.cluster.node_index
