@@ -43,6 +43,8 @@ def ask_podplan(history: History, budget: float | None, failed_only: bool) -> Ve
             )
         except Exception:
             return traceback.format_exc(limit=-2)
+    if report.interrupted:
+        raise KeyboardInterrupt
     return {(result.workload, result.rule): result.verdict for result in report.results}
 
 
