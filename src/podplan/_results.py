@@ -140,6 +140,8 @@ class Result(Record, frozen=True, kw_only=True):
     """The rule whose finding for this workload has the same cause, and is shown in this one's place."""
     suppressed: str | None = None
     """Why a waiver or the baseline keeps this finding from failing the command."""
+    environment: str | None = None
+    """The path of the folder or overlay that was checked on its own, if the input has several."""
 
 
 class ZoneCounts(Record, frozen=True, kw_only=True):

@@ -24,8 +24,14 @@ _INPUT_FLAGS: tuple[Decorator, ...] = (
         metavar="FILE|SHAPE",
         help="Nodes, a snapshot, a node-pool file, or a shape such as zones=3,nodes=6,cpu=4,memory=16Gi.",
     ),
-    click.option("--values", metavar="FILE", multiple=True, help="A values file for Helm charts. Repeatable."),
+    click.option("-f", "--values", metavar="FILE", multiple=True, help="A values file for Helm charts. Repeatable."),
     click.option("--set", "sets", metavar="KEY=VALUE", multiple=True, help="A value for Helm charts. Repeatable."),
+    click.option("--release-name", metavar="NAME", help="The name of a Helm chart's release."),
+    click.option(
+        "--api-versions", metavar="GROUP/VERSION", multiple=True, help="An API that charts find served. Repeatable."
+    ),
+    click.option("--exclude", metavar="GLOB", multiple=True, help="Leave these paths out. Repeatable."),
+    click.option("--download", is_flag=True, help="Fetch the remote charts that the input names, into a cache."),
     click.option("-n", "--namespace", metavar="NAME", help="The namespace of objects that name none."),
     click.option("--kube-version", metavar="VERSION", help="The Kubernetes to follow, such as 1.33 or 1.34.3."),
     click.option("--scheduler-config", metavar="FILE", help="The cluster's KubeSchedulerConfiguration."),

@@ -24,6 +24,7 @@ from podplan._sources.live.snapshot import is_snapshot, read_snapshot
 from podplan._sources.loaded import SCHEDULER_CONFIG, Loaded
 from podplan._sources.manifests.inventory import Inventory
 from podplan._sources.manifests.read import read_documents, read_paths
+from podplan._sources.manifests.renderer import Renderer
 from podplan._sources.options import InputOptions
 from podplan._sources.updates import refuse_immutable_changes, without_remade
 from podplan._sources.webhooks import webhook_assumptions
@@ -250,3 +251,10 @@ def _default_size_note(pool: NodePool) -> str | None:
         f"{ROOMY[name]} {unit}" for name, unit in (("cpu", "cpus"), ("memory", "of memory")) if name not in pool.size
     ]
     return f"No size was given for the nodes {pool.name}-*, so each has {listed(left_out)}." if left_out else None
+
+
+def load_environments(
+    options: InputOptions, progress: Progress | None = None, renderer: Renderer | None = None
+) -> list[Loaded]:
+    """Loads each environment of the input. An input that defines no workload twice is one environment."""
+    return [load(options, progress)]

@@ -40,6 +40,8 @@ class Loaded:
     """The namespace that `-n` gave, if any."""
     default_namespace: str | None = None
     """The namespace for manifests that name none. It comes from `-n`, or else from the kubeconfig's context."""
+    environment: str | None = None
+    """The environment's path, if the input has several."""
 
     @cached_property
     def ownership(self) -> Ownership:

@@ -15,6 +15,10 @@ class InputOptions:
     cluster: str | None = None
     values: tuple[str, ...] = ()
     sets: tuple[str, ...] = ()
+    release_name: str | None = None
+    api_versions: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    download: bool = False
     namespace: str | None = None
     kube_version: str | None = None
     scheduler_config: str | None = None

@@ -15,8 +15,10 @@ from podplan._sources.manifests.documents import Document, ParsedFile, as_json_v
 from podplan._sources.manifests.files import RENDERED, STDIN, Found, find_inputs, read_file, read_stdin
 from podplan._sources.manifests.inventory import Inventory
 from podplan._sources.manifests.large_lists import read_large_list
+from podplan._sources.manifests.renderer import Renderer
 from podplan._sources.manifests.source import Source
 from podplan._sources.manifests.text import Text
+from podplan._sources.manifests.units import File, Overlay, Release, Unit
 
 
 def read_paths(
@@ -96,26 +98,38 @@ class _Reader(Collector):
                     self._add_found(found)
 
     def _add_found(self, found: Found) -> None:
+        unit = self._unit(found)
+        (output,) = Renderer().outputs([unit])
+        if isinstance(output, InputError):
+            raise output
+        if output is not None:
+            self.add_bytes(output, unit.name, unit)
+
+    def _unit(self, found: Found) -> Unit:
         if found.what == "file":
-            self.add_bytes(read_file(found.path), str(found.path), found)
-            return
-        from podplan._sources.manifests.rendering import render_chart, render_kustomization
+            return File(name=str(found.path), path=found.path, named=found.named)
+        name = f"{found.path}{RENDERED}"
+        if found.what == "kustomization":
+            return Overlay(name=name, path=found.path, named=found.named)
+        self.charts += 1
+        return Release(
+            name=name,
+            path=found.path,
+            named=found.named,
+            namespace=self.namespace,
+            version=self.version,
+            values=tuple(map(Path, self._values)),
+            sets=tuple(self._sets),
+        )
 
-        if found.what == "chart":
-            self.charts += 1
-            data = render_chart(found.path, self._values, self._sets, self.namespace, self.version)
-        else:
-            data = render_kustomization(found.path)
-        self.add_bytes(data, f"{found.path}{RENDERED}", found)
-
-    def add_bytes(self, data: bytes, file: str, found: Found | None = None) -> None:
+    def add_bytes(self, data: bytes, file: str, unit: Unit | None = None) -> None:
         if read_large_list(data, file, self):
             return
-        on_disk = found is not None and found.what == "file" and found.path.is_file()
+        on_disk = isinstance(unit, File) and unit.path.is_file()
         parsed = ParsedFile(Text.decode(data, file, on_disk=on_disk))
         sources = [source for document in parsed.documents for source in document.entries()]
         self.report(*parsed.problems)
-        if found and not found.named and not any(_is_meant_as_manifest(source.raw) for source in sources):
+        if unit and not unit.named and not any(_is_meant_as_manifest(source.raw) for source in sources):
             if sources:
                 self.warnings.append(Problem(file, None, None, "skipped: it holds no Kubernetes object"))
             return
@@ -124,9 +138,9 @@ class _Reader(Collector):
         self.warnings += parsed.warnings
         self.skipped += parsed.skipped
         for source in sources:
-            if source.template and found and found.what == "chart" and found.path.is_dir():
-                source = replace(source, template=str(found.path / source.template.partition("/")[2]))
-            self.add(source)
+            if source.template and isinstance(unit, Release) and unit.path.is_dir():
+                source = replace(source, template=str(unit.path / source.template.partition("/")[2]))
+            self.add(replace(source, unit=unit))
 
 
 def _is_meant_as_manifest(raw: Any) -> bool:

@@ -2,29 +2,32 @@
 
 import shutil
 import subprocess
-from collections.abc import Sequence
 from pathlib import Path
 
 from podplan._errors import InputError
-from podplan._kube.versions import KubeVersion
+from podplan._sources.manifests.units import Overlay, Release
 
 _TIMEOUT_SECONDS = 300
 
 
-def render_chart(
-    chart: Path, values: Sequence[str], sets: Sequence[str], namespace: str, version: KubeVersion
-) -> bytes:
+def render(unit: Release | Overlay) -> bytes:
+    """What helm or kustomize prints for the unit. Raises InputError."""
+    return _render_release(unit) if isinstance(unit, Release) else _render_kustomization(unit.path)
+
+
+def _render_release(release: Release) -> bytes:
+    chart = release.path
     helm = shutil.which("helm")
     if helm is None:
         raise InputError.of("this is a Helm chart, and helm is not on PATH", file=str(chart))
-    flags = [f"--namespace={namespace}", f"--kube-version={version}", "--skip-tests"]
+    flags = [f"--namespace={release.namespace}", f"--kube-version={release.version}", "--skip-tests"]
     # Helm reads this flag as a line of CSV.
-    flags += ['--values="{}"'.format(file.replace('"', '""')) for file in values]
-    flags += [f"--set={setting}" for setting in sets]
+    flags += ['--values="{}"'.format(str(file).replace('"', '""')) for file in release.values]
+    flags += [f"--set={setting}" for setting in release.sets]
     return _run([helm, "template", str(chart.absolute()), *flags], chart)
 
 
-def render_kustomization(folder: Path) -> bytes:
+def _render_kustomization(folder: Path) -> bytes:
     for program, verb in (("kustomize", "build"), ("kubectl", "kustomize")):
         if found := shutil.which(program):
             return _run([found, verb, str(folder.absolute())], folder)

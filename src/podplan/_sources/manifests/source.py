@@ -15,6 +15,7 @@ from podplan._results import Location
 from podplan._sources.manifests.helm_output import without_helm_messages
 from podplan._sources.manifests.positions import Position, positions
 from podplan._sources.manifests.text import Text
+from podplan._sources.manifests.units import Unit
 from podplan._sources.manifests.unknown_fields import UnknownField
 from podplan._sources.manifests.yaml_values import Span
 
@@ -48,6 +49,8 @@ class Source:
     template: str | None = None
     """The chart's template that it was rendered from."""
     unknown_fields: tuple[UnknownField, ...] = ()
+    unit: Unit | None = None
+    """The file, release or overlay whose text holds it."""
 
     @property
     def line(self) -> int:
