@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from podplan._errors import InputError, Problem
+from podplan._kube.apiserver.defaults import DEFAULT_NAMESPACE
 from podplan._kube.apiserver.validation.names import is_subdomain
 from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod
@@ -23,8 +24,9 @@ from podplan._sources.clusters.shape import parse_shape
 from podplan._sources.live.snapshot import is_snapshot, read_snapshot
 from podplan._sources.loaded import SCHEDULER_CONFIG, Loaded
 from podplan._sources.manifests.inventory import Inventory
-from podplan._sources.manifests.read import read_documents, read_paths
+from podplan._sources.manifests.read import inventory_of, read_documents, read_parts, read_paths
 from podplan._sources.manifests.renderer import Renderer
+from podplan._sources.manifests.settings import ReadSettings
 from podplan._sources.options import InputOptions
 from podplan._sources.updates import refuse_immutable_changes, without_remade
 from podplan._sources.webhooks import webhook_assumptions
@@ -37,7 +39,7 @@ if TYPE_CHECKING:
 Progress = Callable[[int, int, str], None]
 
 
-def load(options: InputOptions, progress: Progress | None = None) -> Loaded:
+def load(options: InputOptions, progress: Progress | None = None, renderer: Renderer | None = None) -> Loaded:
     """Loads the input. Raises one InputError with the problems of all its parts."""
     _check_flags(options)
     asked = _asked_version(options.kube_version)
@@ -67,7 +69,7 @@ def load(options: InputOptions, progress: Progress | None = None) -> Loaded:
     if not asked:
         loaded = _with_running_version(loaded, running)
     with _collecting(problems):
-        loaded = without_remade(replace(loaded, manifests=_read_manifests(options, loaded)))
+        loaded = without_remade(replace(loaded, manifests=_read_manifests(options, loaded, renderer)))
     if not asked and not running:
         loaded = _with_running_version(loaded, _kubelet_version(loaded.manifests))
     with _collecting(problems):
@@ -196,14 +198,10 @@ def _with_described_cluster(loaded: Loaded, cluster: str, namespace: str | None)
     return replace(loaded, cluster=inventory, whole_cluster=dump.is_whole, assumptions=dump.assumptions)
 
 
-def _read_manifests(options: InputOptions, loaded: Loaded) -> Inventory:
-    manifests = read_paths(
-        options.paths,
-        values=options.values,
-        sets=options.sets,
-        namespace=loaded.default_namespace,
-        version=loaded.version,
-    )
+def _read_manifests(options: InputOptions, loaded: Loaded, renderer: Renderer | None = None) -> Inventory:
+    namespace = loaded.default_namespace or DEFAULT_NAMESPACE
+    settings = ReadSettings(options=options, namespace=namespace, version=loaded.version, cluster=loaded.cluster)
+    manifests = inventory_of(read_parts(settings, renderer), settings)
     refuse_immutable_changes(manifests, loaded.cluster)
     return manifests
 
@@ -257,4 +255,4 @@ def load_environments(
     options: InputOptions, progress: Progress | None = None, renderer: Renderer | None = None
 ) -> list[Loaded]:
     """Loads each environment of the input. An input that defines no workload twice is one environment."""
-    return [load(options, progress)]
+    return [load(options, progress, renderer)]

@@ -10,7 +10,7 @@ import msgspec
 from podplan._errors import InputError
 from podplan._reports.gate.stored import Stored, read_stored
 from podplan._reports.gate.waivers import Waiver
-from podplan._sources.manifests.files import find_inputs
+from podplan._sources.manifests.finding import find_inputs
 from podplan._sources.options import InputOptions, Manifest
 
 CONFIG_NAME = ".podplan.yaml"

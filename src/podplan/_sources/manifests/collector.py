@@ -50,7 +50,7 @@ class Collector:
         self._unless_defaulted: list[tuple[str, Problem]] = []
         self._objects: list[Object] = []
         self._origins: dict[int, Origin] = {}
-        self._not_checked: list[NotChecked] = []
+        self.not_checked: list[NotChecked] = []
         self._generated_names: Counter[str] = Counter()
 
     def report(self, *problems: Problem) -> None:
@@ -68,7 +68,7 @@ class Collector:
             files = {file: rank for rank, file in enumerate(dict.fromkeys(one.file for one in self._problems))}
             raise InputError(sorted(dict.fromkeys(self._problems), key=lambda one: (files[one.file], one.line or 0)))
         warnings = tuple(dict.fromkeys(map(str, self.warnings)))
-        not_checked = tuple(dict.fromkeys([*self._not_checked, *unmodelled_fields(self._objects)]))
+        not_checked = tuple(dict.fromkeys([*self.not_checked, *unmodelled_fields(self._objects)]))
         return Inventory(tuple(self._objects), self._origins, not_checked, warnings, tuple(self.skipped))
 
     def keep(self, obj: Object, origin: Origin) -> None:
@@ -76,8 +76,9 @@ class Collector:
         self._objects.append(obj)
         self._origins[id(obj)] = origin
 
-    def add(self, source: Source) -> None:
-        kind = self._kind_of(source)
+    def add(self, source: Source, *, followed: bool = False) -> None:
+        """`followed` says that what the object installs is accounted for, so that it is no gap itself."""
+        kind = self._kind_of(source, followed)
         if kind is None:
             return
         if "name" in source.raw and source.raw.get("metadata", {}) is None:
@@ -111,7 +112,7 @@ class Collector:
         else:
             self.keep(obj, replace(source, unknown_fields=tuple(conversion.unknown)) if conversion.unknown else source)
 
-    def _kind_of(self, source: Source) -> type[Object] | None:
+    def _kind_of(self, source: Source, followed: bool) -> type[Object] | None:
         raw = source.raw
         if not claims_to_be_an_object(raw):
             found = "neither" if isinstance(raw, dict) else describe(raw)
@@ -129,8 +130,8 @@ class Collector:
             return None
         if kind is None:
             self.skipped.append(source)
-            if not raw["apiVersion"].startswith("podplan.io/"):
-                self._not_checked += unmodelled_kind(raw, self.namespace)
+            if not followed and not raw["apiVersion"].startswith("podplan.io/"):
+                self.not_checked += unmodelled_kind(raw, self.namespace)
         return kind
 
     def _named(self, obj: Object) -> Object:

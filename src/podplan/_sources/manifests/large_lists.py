@@ -1,6 +1,7 @@
 """A fast reader for a whole cluster's JSON List. It decodes straight to typed objects, and finds lines on demand."""
 
 import re
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
@@ -40,23 +41,22 @@ class _List(_Header):
     items: list[msgspec.Raw] = []
 
 
-def read_large_list(data: bytes, file: str, collector: Collector) -> bool:
-    """Reads the data if it is one large JSON List. Otherwise it reads nothing and returns False."""
+def large_list(data: bytes, file: str) -> Callable[[Collector], None] | None:
+    """If the data is one large JSON List, a function that reads it into a collector."""
     if len(data) < LARGE_BYTES or not is_json(data):
-        return False
+        return None
     if not _START.match(data):
         data = Text.decode(data, file).content.encode()
     try:
         listed = msgspec.json.decode(data, type=_List)
     except msgspec.ValidationError:
-        return False
+        return None
     except (msgspec.DecodeError, RecursionError) as error:
         _refuse_if_huge(data, file, error)
-        return False
+        return None
     if not listed.kind.endswith("List") or not listed.items:
-        return False
-    _ListReader(data, file, listed, collector).read()
-    return True
+        return None
+    return lambda collector: _ListReader(data, file, listed, collector).read()
 
 
 def _refuse_if_huge(data: bytes, file: str, error: Exception) -> None:
