@@ -1,48 +1,130 @@
-"""Renders charts and kustomizations with the user's own programs."""
+"""Renders charts and kustomizations with the user's own programs. It writes only to temporary folders and the cache."""
 
+import os
 import shutil
-import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from podplan._errors import InputError
-from podplan._sources.manifests.units import Overlay, Release
-
-_TIMEOUT_SECONDS = 300
+from podplan._sources.manifests.charts import chart_folders, files_under, template
+from podplan._sources.manifests.files import kustomization_in
+from podplan._sources.manifests.loose import as_yaml, at, list_at, real, repository_root
+from podplan._sources.manifests.overlay_parts import Parts, parts_of
+from podplan._sources.manifests.programs import kustomize
+from podplan._sources.manifests.substitution import substituted
+from podplan._sources.manifests.units import CannotRender, File, Overlay, Release, Unit
 
 
 def render(unit: Release | Overlay) -> bytes:
-    """What helm or kustomize prints for the unit. Raises InputError."""
-    return _render_release(unit) if isinstance(unit, Release) else _render_kustomization(unit.path)
-
-
-def _render_release(release: Release) -> bytes:
-    chart = release.path
-    helm = shutil.which("helm")
-    if helm is None:
-        raise InputError.of("this is a Helm chart, and helm is not on PATH", file=str(chart))
-    flags = [f"--namespace={release.namespace}", f"--kube-version={release.version}", "--skip-tests"]
-    # Helm reads this flag as a line of CSV.
-    flags += ['--values="{}"'.format(str(file).replace('"', '""')) for file in release.values]
-    flags += [f"--set={setting}" for setting in release.sets]
-    return _run([helm, "template", str(chart.absolute()), *flags], chart)
-
-
-def _render_kustomization(folder: Path) -> bytes:
-    for program, verb in (("kustomize", "build"), ("kubectl", "kustomize")):
-        if found := shutil.which(program):
-            return _run([found, verb, str(folder.absolute())], folder)
-    raise InputError.of("this is a kustomization, and neither kustomize nor kubectl is on PATH", file=str(folder))
-
-
-def _run(command: list[str], subject: Path) -> bytes:
-    name = f"{Path(command[0]).stem} {command[1]}"
+    """What helm or kustomize prints for the unit. Raises InputError, or CannotRender if a part is out of reach."""
     try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT_SECONDS)
-    except subprocess.TimeoutExpired:
-        raise InputError.of(f"`{name}` took more than {_TIMEOUT_SECONDS} s", file=str(subject)) from None
-    except (OSError, ValueError) as error:
-        raise InputError.of(f"`{name}` could not be run: {error}", file=str(subject)) from None
-    if done.returncode:
-        said = " ".join(done.stderr.decode(errors="replace").split())
-        raise InputError.of(f"`{name}` failed: {said}", file=str(subject))
-    return done.stdout
+        return _render_release(unit) if isinstance(unit, Release) else _render_overlay(unit)
+    except OSError as error:
+        raise InputError.of(f"cannot be rendered: {error}", file=str(unit.path)) from None
+
+
+def inputs_of(unit: Unit) -> list[Path]:
+    """The real path of every local file that the unit's output depends on. Raises InputError.
+
+    A folder is a part of the unit if its kustomization file or its Chart.yaml is among them. A file that is
+    referred to and missing is listed too. A remote chart's files are not: `Release.remote` stands for them.
+    """
+    if isinstance(unit, File):
+        return [real(unit.path)]
+    if isinstance(unit, Release):
+        charts = [] if unit.remote else [file for chart in chart_folders(unit.path) for file in files_under(chart)]
+        values = [file for file in (*unit.defaults, *unit.values) if isinstance(file, Path)]
+        files = [*charts, *(file for file in values if not (unit.remote and file.is_relative_to(unit.path)))]
+        return sorted(set(map(real, files)))
+    return _inputs(parts_of(unit))
+
+
+def _inputs(parts: Parts) -> list[Path]:
+    files = {file for file in parts.paths.values() if not os.path.isdir(file)}  # noqa: PTH112
+    return sorted(files.union(*(inputs_of(release) for _, _, release in parts.charts)))
+
+
+def _render_release(release: Release, flags: tuple[str, ...] = ()) -> bytes:
+    with _scratch() as scratch:
+        output = template(release, scratch, flags)
+    for fields in release.post_renderers:
+        output = _post_render(output, fields, release)
+    return output
+
+
+def _post_render(output: bytes, fields: Mapping[str, Any], release: Release) -> bytes:
+    with _scratch() as scratch:
+        (scratch / "helm.yaml").write_bytes(output)
+        try:
+            extra = {**fields, "resources": ["helm.yaml"]}
+            return _render_overlay(Overlay(name=release.name, path=scratch, root=scratch, extra=extra))
+        except InputError as error:
+            raise type(error).of(f"in a post-renderer: {error.problems[0].cause}", file=str(release.path)) from None
+
+
+def _render_overlay(overlay: Overlay) -> bytes:
+    parts = parts_of(overlay)
+    if parts.plugins:
+        cause = f"it needs a kustomize plugin or input that podplan does not run ({parts.plugins[0]})"
+        raise CannotRender.of(f"{cause}; build it yourself, and check the output", file=str(overlay.path))
+    if parts.remote and not overlay.download:
+        raise CannotRender.of("it has remote resources; pass --download to fetch them", file=str(overlay.path))
+    root = overlay.root or repository_root(overlay.path)
+    outside = [file for file in _inputs(parts) if not (root and file.is_relative_to(real(root)))]
+    if outside and overlay.root:
+        raise InputError.of(f"it refers to {outside[0]}, which is outside the repository", file=str(overlay.path))
+    # Flux lets a kustomization read any file of its repository.
+    flags = [] if outside else ["--load-restrictor=LoadRestrictionsNone"]
+    try:
+        if overlay.extra or parts.charts:
+            output = _build_copy(overlay, parts, flags)
+        else:
+            output = kustomize([str(overlay.path.absolute()), *flags], overlay.path)
+    except InputError as error:
+        if any(address.partition("?")[0] in str(error) for address in parts.remote):
+            cause = f"a remote resource could not be fetched; check its address ({error.problems[0].cause})"
+            raise CannotRender.of(cause, file=str(overlay.path)) from None
+        raise
+    return output if overlay.variables is None else substituted(output, overlay)
+
+
+def _build_copy(overlay: Overlay, parts: Parts, flags: list[str]) -> bytes:
+    """Builds a copy of the parts, in which `extra` is added and each of the `helmCharts` is a rendered resource."""
+    with _scratch() as scratch:
+
+        def copy_of(path: Path) -> Path:
+            copy = scratch / path.relative_to(path.anchor)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            return copy
+
+        for path in set(parts.paths.values()):
+            if os.path.isfile(path):  # noqa: PTH113
+                shutil.copyfile(path, copy_of(path))
+        top = real(overlay.path)
+        edited = {folder: dict(parts.kustomizations[folder]) for folder in (top, *(one[0] for one in parts.charts))}
+        for number, (folder, entry, release) in enumerate(parts.charts):
+            hooks = ("--no-hooks",) if at(entry, "skipHooks") else ()
+            copy_of(folder / (name := f".podplan-chart-{number}.yaml")).write_bytes(_render_release(release, hooks))
+            edited[folder] |= {"helmCharts": [], "resources": [*list_at(edited[folder], "resources"), name]}
+        for folder, fields in edited.items():
+            copy_of(kustomization_in(folder) or folder / "kustomization.yaml").write_bytes(as_yaml(fields))
+        # Links come last, so that nothing is written through one.
+        for path, target in sorted(parts.paths.items()):
+            if path != target and not os.path.lexists(copy_of(path)):
+                copy_of(path).symlink_to(copy_of(target))
+        try:
+            return kustomize([str(copy_of(top)), *flags], overlay.path)
+        except InputError as error:
+            raise InputError(
+                replace(one, cause=one.cause.replace(str(scratch), "")) for one in error.problems
+            ) from None
+
+
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="podplan-") as folder:
+        yield real(Path(folder))

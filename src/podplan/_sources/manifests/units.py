@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from podplan._errors import InputError
 from podplan._kube.objects.meta import FieldPath
 from podplan._kube.versions import KubeVersion
 
@@ -14,6 +15,25 @@ if TYPE_CHECKING:
 DEFAULT_RELEASE_NAME = "release-name"
 
 
+class CannotRender(InputError):
+    """Nothing is wrong with the unit, but podplan lacks a part of it. Reading lists it under `notChecked`."""
+
+    @property
+    def why(self) -> str:
+        """The reason and the remedy."""
+        return self.problems[0].cause
+
+
+@dataclass(frozen=True)
+class RemoteChart:
+    repository: str
+    """The address of a Helm repository, or `oci://` and the path that holds the chart."""
+    name: str
+    version: str = ""
+    """A version, a range, or a digest. The latest is meant if it is empty."""
+    plain_http: bool = False
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class File:
     name: str
@@ -21,6 +41,10 @@ class File:
     path: Path
     named: bool = False
     """True if the user named it. A file that was only met in a folder need not be a manifest."""
+    namespace: str | None = None
+    """The namespace of the objects that name none, if it is not the command's."""
+    declared_by: "Source | None" = None
+    """The Flux Kustomization or Application that asks for this file."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -29,15 +53,26 @@ class Release:
 
     name: str
     path: Path
-    """The chart's folder or archive."""
+    """The chart's folder or archive. For a remote chart, it is the folder in the cache that rendering fills."""
+    remote: RemoteChart | None = None
     named: bool = False
     release_name: str = DEFAULT_RELEASE_NAME
     namespace: str
+    """The release's namespace, which is also that of the objects that name none."""
     version: KubeVersion
     api_versions: tuple[str, ...] = ()
+    upgrade: bool = False
+    """True if the release is already installed, so that `.Release.IsUpgrade` holds."""
+    download: bool = False
+    """Whether the chart and its dependencies may be fetched."""
+    defaults: tuple[Path, ...] = ()
+    """The files that take the place of the chart's own values.yaml, as Flux's `valuesFiles` do."""
     values: tuple[Path | Mapping[str, Any], ...] = ()
     """Values files and inline values. A later one wins."""
+    optional: tuple[Path, ...] = ()
+    """The files among `defaults` and `values` that need not exist."""
     sets: tuple[str, ...] = ()
+    set_strings: tuple[str, ...] = ()
     post_renderers: tuple[Mapping[str, Any], ...] = ()
     """The fields of kustomizations that are applied, in turn, to what Helm prints."""
     declared_by: "Source | None" = None
@@ -48,13 +83,22 @@ class Release:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Overlay:
-    """A folder for kustomize to build."""
+    """A folder for kustomize to build. If it has no kustomization file, `extra` is the whole kustomization."""
 
     name: str
     path: Path
     named: bool = False
+    namespace: str | None = None
+    """The namespace of the objects that name none, if it is not the command's."""
+    version: KubeVersion | None = None
+    api_versions: tuple[str, ...] = ()
+    """With `version`, what the charts under `helmCharts` are told about the cluster."""
+    download: bool = False
+    """Whether remote resources and charts may be fetched."""
+    root: Path | None = None
+    """The repository, if the build may read nothing outside it."""
     extra: Mapping[str, Any] = field(default_factory=dict)
-    """The fields of a kustomization that is laid over the folder's own, such as `namespace` and `patches`."""
+    """Fields to add to the folder's kustomization, as Flux and Argo CD do. Lists grow, and text is replaced."""
     variables: Mapping[str, str] | None = None
     """What Flux substitutes in the output, if it substitutes at all."""
     declared_by: "Source | None" = None
