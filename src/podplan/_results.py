@@ -1,6 +1,6 @@
 """podplan's result types. The JSON output is these types, encoded directly."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -104,6 +104,12 @@ class Fix(Record, frozen=True, kw_only=True):
     """Where to make the edit, if the manifest is not a file that podplan can change."""
     patch: str | None = None
     """The kubectl command that makes the edit on a cluster. It is set only with `edit_in`."""
+    values: dict[str, Any] | None = None
+    """The chart's values that bring the edit about."""
+    helm_flags: str | None = None
+    """`values`, as flags for helm."""
+    set_in: tuple[str, ...] = ()
+    """For a rendered object, the files in which the diff sets the values or the patch."""
 
 
 class Result(Record, frozen=True, kw_only=True):

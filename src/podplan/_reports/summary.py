@@ -119,5 +119,6 @@ def place(location: Location) -> str:
 def fix_notes(fix: Fix) -> list[tuple[str, str]]:
     """The fix's cost, trade-offs and manual steps, each with its label."""
     notes = [("Cost", fix.cost), *(("Trade-off", text) for text in fix.trade_offs), ("By hand", fix.manual_step)]
+    notes += [("Values", fix.helm_flags), ("Set in", ", ".join(fix.set_in))]
     notes += [("Edit in", fix.edit_in), ("Or patch", fix.patch)]
     return [(label, text) for label, text in notes if text]

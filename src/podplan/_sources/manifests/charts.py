@@ -26,7 +26,7 @@ def template(release: Release, scratch: Path, flags: tuple[str, ...] = ()) -> by
     chart = fetch(release.remote, release.path, allowed=release.download) if release.remote else release.path
     absent = {file for file in release.optional if not file.is_file()}
     defaults = [file for file in release.defaults if file not in absent]
-    if defaults or _missing_dependencies(chart):
+    if defaults or missing_dependencies(chart):
         chart = _completed(chart, scratch / "chart", release, ())
     if defaults:
         (chart / "values.yaml").write_bytes(as_yaml(reduce(merged, map(mapping_in, defaults))))
@@ -52,7 +52,7 @@ def chart_folders(chart: Path) -> list[Path]:
     """The chart, and the charts that it takes from `file://` addresses, at any depth."""
     found = [real(chart)]
     for one in found:
-        local = (source for source in _missing_dependencies(one) if isinstance(source, Path))
+        local = (source for source in missing_dependencies(one) if isinstance(source, Path))
         found += [source for source in dict.fromkeys(local) if source not in found]
     return found
 
@@ -68,7 +68,7 @@ def files_under(path: Path) -> Iterator[Path]:
         yield from (file for name in sorted(names) if (file := Path(folder, name)).is_file())
 
 
-def _missing_dependencies(chart: Path) -> list[Path | RemoteChart]:
+def missing_dependencies(chart: Path) -> list[Path | RemoteChart]:
     """Where to get each dependency that is not in the chart's `charts` folder."""
     wanted = _dependencies(chart, "Chart.yaml", "requirements.yaml")
     if not wanted:
@@ -103,7 +103,7 @@ def _completed(chart: Path, copy: Path, release: Release, parents: tuple[Path, .
     for file in files_under(chart):
         (target := copy / file.relative_to(chart)).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, target)
-    for number, source in enumerate(_missing_dependencies(chart)):
+    for number, source in enumerate(missing_dependencies(chart)):
         if isinstance(source, RemoteChart) and not release.download:
             cause = "its chart has dependencies that are not fetched; pass --download, or run `helm dependency build`"
             raise CannotRender.of(cause, file=str(release.path))

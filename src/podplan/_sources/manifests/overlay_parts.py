@@ -62,7 +62,7 @@ class _Walk:
         file = kustomization_in(folder)
         if file:
             self.parts.paths[file] = real(file)
-        fields = _with_extra(_respelled(mapping_in(file)) if file else {}, extra)
+        fields = _with_extra(_respelled(mapping_in(self._overlay.edited.get(real(file), file))) if file else {}, extra)
         self.parts.kustomizations[folder] = fields
         namespace = text_at(fields, "namespace") or namespace
         for name in _references(fields):

@@ -80,7 +80,7 @@ def _render_overlay(overlay: Overlay) -> bytes:
     # Flux lets a kustomization read any file of its repository.
     flags = [] if outside else ["--load-restrictor=LoadRestrictionsNone"]
     try:
-        if overlay.extra or parts.charts:
+        if overlay.extra or overlay.edited or parts.charts:
             output = _build_copy(overlay, parts, flags)
         else:
             output = kustomize([str(overlay.path.absolute()), *flags], overlay.path)
@@ -104,6 +104,8 @@ def _build_copy(overlay: Overlay, parts: Parts, flags: list[str]) -> bytes:
         for path in set(parts.paths.values()):
             if os.path.isfile(path):  # noqa: PTH113
                 shutil.copyfile(path, copy_of(path))
+        for path, content in overlay.edited.items():
+            copy_of(path).write_bytes(content)
         top = real(overlay.path)
         edited = {folder: dict(parts.kustomizations[folder]) for folder in (top, *(one[0] for one in parts.charts))}
         for number, (folder, entry, release) in enumerate(parts.charts):

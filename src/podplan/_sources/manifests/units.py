@@ -99,6 +99,8 @@ class Overlay:
     """The repository, if the build may read nothing outside it."""
     extra: Mapping[str, Any] = field(default_factory=dict)
     """Fields to add to the folder's kustomization, as Flux and Argo CD do. Lists grow, and text is replaced."""
+    edited: Mapping[Path, bytes] = field(default_factory=dict)
+    """What to read in place of some of its files, by their real paths. `fix` tries its edits in this way."""
     variables: Mapping[str, str] | None = None
     """What Flux substitutes in the output, if it substitutes at all."""
     declared_by: "Source | None" = None
