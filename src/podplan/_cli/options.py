@@ -56,7 +56,7 @@ def input_options(*, live: bool = True) -> Decorator:
 
     Without `live`, the command may have a `--kubeconfig` of its own.
     """
-    names = {field.name for field in dataclasses.fields(InputOptions)}
+    names = {field.name for field in dataclasses.fields(InputOptions)} - {"config_folder"}
     if not live:
         names -= {"live", "kubeconfig", "context"}
 

@@ -18,6 +18,8 @@ class InputOptions:
     release_name: str | None = None
     api_versions: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    config_folder: str = os.curdir
+    """Where the config file's globs start."""
     download: bool = False
     namespace: str | None = None
     kube_version: str | None = None

@@ -51,7 +51,8 @@ def test_a_folder_is_read_in_name_order_without_what_is_no_manifest(write, web):
     Path("app/loop").symlink_to(Path("app").absolute())
     inventory = read_paths(["app"])
     assert [obj.name for obj in inventory.objects] == ["a", "b"]
-    assert inventory.warnings == (f"{Path('app/values.yaml')}: skipped: it holds no Kubernetes object",)
+    [warning] = inventory.warnings
+    assert warning.startswith(f"skipped 1 path that holds no manifest: {Path('app/values.yaml')};")
 
 
 def test_a_folder_without_manifests_is_an_error(write):

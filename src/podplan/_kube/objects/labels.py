@@ -31,6 +31,8 @@ NAMESPACE_TOLERATIONS = "scheduler.alpha.kubernetes.io/defaultTolerations"
 NAMESPACE_ALLOWED_TOLERATIONS = "scheduler.alpha.kubernetes.io/tolerationsWhitelist"
 OPENSHIFT_NODE_SELECTOR = "openshift.io/node-selector"
 LINKERD_INJECT = "linkerd.io/inject"
+HELM_RELEASE_NAME = "meta.helm.sh/release-name"
+HELM_RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
 WAIVER_PREFIX = "podplan.io/waive-"
 
 TAINT_NOT_READY = "node.kubernetes.io/not-ready"

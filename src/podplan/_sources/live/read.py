@@ -41,7 +41,7 @@ def read_live(
     details: dict[str, PodDetails] = {}
     confined = []
     with ApiReader(access) as server:
-        version = server.version()
+        version, api_versions = server.version(), server.api_versions()
         for name in _READING_ORDER:
             kind = KINDS[name]
             read = partial(_read_kind, server, kind, details, progress)
@@ -64,7 +64,11 @@ def read_live(
     others = tuple(Source("the live cluster", raw) for items in extras.values() for raw in items or ())
     inventory = replace(inventory, skipped=others, details=details)
     return ClusterReading(
-        inventory=inventory, version=version, namespace=access.config.context.namespace, coverage=coverage
+        inventory=inventory,
+        version=version,
+        namespace=access.config.context.namespace,
+        coverage=coverage,
+        api_versions=api_versions,
     )
 
 

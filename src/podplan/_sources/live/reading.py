@@ -28,6 +28,8 @@ class ClusterReading:
     namespace: str | None
     """The namespace of the kubeconfig's context."""
     coverage: Coverage
+    api_versions: tuple[str, ...] | None = None
+    """What the server serves, as Helm names it. An old snapshot does not say."""
 
     @property
     def unreadable_kinds(self) -> frozenset[str]:

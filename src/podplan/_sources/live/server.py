@@ -4,6 +4,7 @@ import ssl
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from http import HTTPStatus
 from importlib.metadata import version
 from typing import Any, Self, TypeVar
@@ -18,6 +19,7 @@ from podplan._errors import InputError
 from podplan._kube.objects.meta import Object
 from podplan._sources.live.credential_plugin import CredentialPlugin
 from podplan._sources.live.kubeconfig import Access
+from podplan._sources.manifests.api_versions import entries
 
 T = TypeVar("T")
 Query = Mapping[str, str | int]
@@ -28,6 +30,9 @@ _PAUSES = (0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
 _LONGEST_PAUSE = 30
 _PAGE_SIZE = 500
 _MOST_RESTARTS = 3
+_AGGREGATED = ",".join(
+    f"application/json;g=apidiscovery.k8s.io;v={v};as=APIGroupDiscoveryList" for v in ("v2", "v2beta1")
+)
 
 
 class _ListMeta(msgspec.Struct, rename="camel"):
@@ -43,6 +48,28 @@ class _Status(msgspec.Struct):
 
 class _Version(msgspec.Struct, rename="camel"):
     git_version: str
+
+
+class _Resource(msgspec.Struct, rename="camel"):
+    response_kind: dict[str, str] = {}
+
+
+class _GroupVersion(msgspec.Struct):
+    version: str
+    resources: list[_Resource] = []
+
+
+class _GroupName(msgspec.Struct):
+    name: str = ""
+
+
+class _Group(msgspec.Struct):
+    metadata: _GroupName = msgspec.field(default_factory=_GroupName)
+    versions: list[_GroupVersion] = []
+
+
+class _Discovery(msgspec.Struct):
+    items: list[_Group] = []
 
 
 class ServerError(Exception):
@@ -87,6 +114,22 @@ class ApiReader:
 
     def version(self) -> str:
         return self.get("/version", _Version).git_version
+
+    def api_versions(self) -> tuple[str, ...] | None:
+        """Each `group/version` and `group/version/Kind` that is served, or None if the server does not say."""
+        try:
+            replies = [
+                self.retrying(partial(self._send, "GET", path, _Discovery, headers={"Accept": _AGGREGATED}))
+                for path in ("/api", "/apis")
+            ]
+        except ServerError:
+            return None
+        found = []
+        for group in (group for reply in replies for group in reply.items):
+            for served in group.versions:
+                kinds = (one.response_kind["kind"] for one in served.resources if "kind" in one.response_kind)
+                found += entries(f"{group.metadata.name}/{served.version}".lstrip("/"), kinds)
+        return tuple(sorted(set(found))) or None
 
     def get(self, path: str, shape: type[T], query: Query | None = None) -> T:
         return self.retrying(lambda: self._send("GET", path, shape, params=query))

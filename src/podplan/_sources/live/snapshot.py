@@ -45,6 +45,7 @@ class _Header(_Format, kw_only=True):
     server_version: str
     namespace: str | None
     coverage: Coverage
+    api_versions: tuple[str, ...] | None = None
 
 
 class _Batch(msgspec.Struct):
@@ -96,6 +97,7 @@ def encode_snapshot(reading: ClusterReading) -> bytes:
         server_version=reading.version,
         namespace=reading.namespace,
         coverage=reading.coverage,
+        api_versions=reading.api_versions,
     )
     lines = msgspec.json.Encoder().encode_lines([header, *_batches(reading)])
     return gzip.compress(lines, compresslevel=6)
@@ -154,6 +156,7 @@ def read_snapshot(path: Path) -> ClusterReading:
         version=header.server_version,
         namespace=header.namespace,
         coverage=header.coverage,
+        api_versions=header.api_versions,
     )
 
 

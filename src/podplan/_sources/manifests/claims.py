@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from podplan._errors import InputError
 from podplan._sources.manifests.files import CHART, kustomization_in
-from podplan._sources.manifests.kustomizations import Uses, real
+from podplan._sources.manifests.loose import real
 from podplan._sources.manifests.parts import Part
-from podplan._sources.manifests.units import File, Overlay, Unit
+from podplan._sources.manifests.units import File, Release, Unit
 
 
 class Claims:
     def __init__(self, found: Sequence[Part]) -> None:
-        self._uses = Uses()
         self._rank = {part: rank for rank, part in enumerate(found)}
         self._at: dict[Path, list[Part]] = defaultdict(list)
         self._under: dict[Path, list[Part]] = defaultdict(list)
@@ -24,21 +24,21 @@ class Claims:
                 for folder in path.parents:
                     self._under[folder].append(part)
         for part in found:
-            if isinstance(part.unit, Overlay):
-                self._claim(part, self._uses.of(part.unit.path))
+            if part.unit and not part.skipped:
+                part.uses = _uses(part.unit)
+                # A unit that includes itself must still be rendered, so that the mistake shows.
+                self._claim(part, () if real(part.unit.path) in part.uses else part.uses)
 
     def add(self, root: Part, units: Sequence[Unit], paths: Iterable[Path]) -> None:
         """Records that an object which was reached from `root` renders these."""
         for unit in units:
-            if isinstance(unit, Overlay):
-                self._claim(root, self._uses.of(unit.path, unit.extra))
+            self._claim(root, _uses(unit))
         for path in map(real, (*paths, *(unit.path for unit in units))):
             self._claim(root, [path])
             if path in self._under and not (kustomization_in(path) or (path / CHART).is_file()):
                 for part in self._under[path]:
                     self._claimants[part].add(root)
-                    if isinstance(part.unit, Overlay):
-                        self._claim(root, self._uses.of(part.unit.path))
+                    self._claim(root, part.uses)
 
     def is_claimed(self, part: Part) -> bool:
         return bool(self._claimants.get(part))
@@ -63,3 +63,21 @@ class Claims:
         for path in paths:
             for part in self._at.get(path, ()):
                 self._claimants[part].add(root)
+
+
+def _uses(unit: Unit) -> frozenset[Path]:
+    """The real paths of the unit's bases, patches, subcharts and values. A broken unit is for its tool to refuse."""
+    if isinstance(unit, File):
+        return frozenset()
+    from podplan._sources.manifests.charts import chart_folders
+    from podplan._sources.manifests.overlay_parts import parts_of
+
+    try:
+        if isinstance(unit, Release):
+            values = (real(file) for file in unit.values if isinstance(file, Path))
+            return frozenset((*chart_folders(unit.path)[1:], *values))
+        parts = parts_of(unit)
+    except (InputError, OSError):
+        return frozenset()
+    charts = (path for _, _, release in parts.charts for path in (release.path, *_uses(release)))
+    return frozenset((*parts.paths.values(), *charts))

@@ -26,6 +26,8 @@ from podplan._sources.manifests.source import Source
 from podplan._sources.manifests.syntax_errors import UNRENDERED
 from podplan._sources.manifests.unmodelled import unmodelled_fields, unmodelled_kind
 
+UNSUBSTITUTED = "; is this a variable that was never substituted?"
+
 _COUNTS: tuple[FieldPath, ...] = (
     ("spec", "replicas"),
     ("spec", "minReplicas"),
@@ -85,7 +87,7 @@ class Collector:
             self.report(source.problem(("name",), "belongs under metadata; the indentation seems to have been lost"))
             return
         conversion = convert(source.raw, kind)
-        obj = self._named(with_defaults(conversion.obj, self.namespace))
+        obj = self._named(with_defaults(conversion.obj, source.default_namespace or self.namespace))
         problems = [_problem(source, path, cause) for path, cause in conversion.wrong]
         unread = {path for path, _ in conversion.wrong}
         around_unread = {prefix for path in unread for prefix in _prefixes(path)}
@@ -131,7 +133,7 @@ class Collector:
         if kind is None:
             self.skipped.append(source)
             if not followed and not raw["apiVersion"].startswith("podplan.io/"):
-                self.not_checked += unmodelled_kind(raw, self.namespace)
+                self.not_checked += unmodelled_kind(raw, source.default_namespace or self.namespace)
         return kind
 
     def _named(self, obj: Object) -> Object:
@@ -163,5 +165,5 @@ def _problem(source: Source, path: FieldPath, cause: str, field: str | None = No
     if isinstance(written, str) and "{{" in written:
         cause = UNRENDERED
     elif isinstance(written, str) and ("${" in written or written.startswith("$")):
-        cause += "; is this a variable that was never substituted?"
+        cause += UNSUBSTITUTED
     return source.problem(path, cause, field)

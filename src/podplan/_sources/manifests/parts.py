@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from podplan._errors import InputError, Problem
@@ -34,6 +35,9 @@ class Part:
     not_checked: list[NotChecked] = field(default_factory=list)
     followed: set[Source] = field(default_factory=set)
     """The Flux and Argo CD objects in it that other parts, or entries of `not_checked`, account for."""
+    assumptions: list[str] = field(default_factory=list)
+    uses: frozenset[Path] = frozenset()
+    """The real paths of its bases, patches and subcharts."""
     skipped: bool = False
     """True if it was only met in a folder, and is no manifest."""
 

@@ -18,6 +18,7 @@ from podplan._sources.manifests.reader import Reader
 from podplan._sources.manifests.renderer import Renderer
 from podplan._sources.manifests.settings import ReadSettings
 from podplan._sources.manifests.source import Source
+from podplan._sources.manifests.strays import skipped_warning
 from podplan._sources.manifests.text import Text
 from podplan._sources.manifests.units import Release
 from podplan._sources.options import InputOptions, Manifest
@@ -53,8 +54,7 @@ def read_parts(settings: ReadSettings, renderer: Renderer | None = None) -> list
 def inventory_of(parts: Sequence[Part], settings: ReadSettings) -> Inventory:
     with _without_garbage_collection():
         inventory = collect(parts, settings.namespace, settings.version)
-    skipped = (f"{one.unit.name}: skipped: it holds no Kubernetes object" for one in parts if one.skipped and one.unit)
-    return replace(inventory, warnings=(*inventory.warnings, *skipped))
+    return replace(inventory, warnings=(*inventory.warnings, *skipped_warning(parts)))
 
 
 def read_documents(path: str | os.PathLike[str]) -> list[Source]:

@@ -3,19 +3,27 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from podplan._errors import InputError, Problem
+from podplan._kube.apiserver.defaults import DEFAULT_NAMESPACE
+from podplan._results import NotChecked
+from podplan._sources.manifests.api_versions import ServedApis
 from podplan._sources.manifests.claims import Claims
+from podplan._sources.manifests.exclusion import exclusion
 from podplan._sources.manifests.files import RENDERED, STDIN, read_stdin
 from podplan._sources.manifests.finding import Found, find_inputs
 from podplan._sources.manifests.following import Follower
-from podplan._sources.manifests.kustomizations import real
+from podplan._sources.manifests.loose import real, sources_in
 from podplan._sources.manifests.parts import Part
+from podplan._sources.manifests.releases import Releases
 from podplan._sources.manifests.renderer import Renderer
 from podplan._sources.manifests.settings import ReadSettings
-from podplan._sources.manifests.strays import set_aside_if_stray
-from podplan._sources.manifests.units import File, Overlay, Release, Unit
+from podplan._sources.manifests.source import Source
+from podplan._sources.manifests.strays import is_never_deployed_alone, set_aside_if_stray, why_not_rendered
+from podplan._sources.manifests.units import DEFAULT_RELEASE_NAME, File, Overlay, Release, Unit
 
 _MOST_ROUNDS = 50
 
@@ -26,6 +34,9 @@ class Reader:
         self._follower = Follower(settings)
         self._parsed: list[Part] = []
         self._children: dict[Part, list[Part]] = defaultdict(list)
+        self._is_excluded = exclusion(settings.options)
+        self._releases = Releases(settings, self._try_out)
+        self._served = ServedApis(settings)
         self._found = list(self._find())
         self._claims = Claims(self._found)
 
@@ -37,7 +48,11 @@ class Reader:
             self._parse([part for part in batch if not self._claims.is_claimed(part)])
             self._follow()
         parts = [part for root in self._found if self._claims.is_root(root) for part in self._family(root)]
-        return [part for part in parts if not self._claims.is_claimed(part)]
+        bases = [
+            part.unit.path for part in self._found if part.unit and part.unit.named and self._claims.is_claimed(part)
+        ]
+        notes = [f"{path} is not checked bare, since another part of the input renders it." for path in bases]
+        return [*(part for part in parts if not self._claims.is_claimed(part)), Part(None, 0, assumptions=notes)]
 
     def _find(self) -> Iterator[Part]:
         seen: set[Path] = set()
@@ -51,10 +66,12 @@ class Reader:
                 elif not os.fspath(path):
                     raise InputError.of("a PATH is empty")
                 else:
-                    for found in find_inputs(Path(path)):
+                    for found in find_inputs(Path(path), self._is_excluded):
                         if found.named or real(found.path) not in seen:
                             seen.add(real(found.path))
-                            yield Part(self._unit(found), given, skipped=found.what == "other")
+                            yield Part(
+                                self._unit(found), given, skipped=not found.named and is_never_deployed_alone(found)
+                            )
                     continue
             except InputError as error:
                 part.problems += error.problems
@@ -62,31 +79,56 @@ class Reader:
             yield part
 
     def _unit(self, found: Found) -> Unit:
-        name = f"{found.path}{RENDERED}"
+        name, options = f"{found.path}{RENDERED}", self._settings.options
         if found.what == "kustomization":
-            return Overlay(name=name, path=found.path, named=found.named)
+            return Overlay(
+                name=name, path=found.path, named=found.named, version=self._settings.version, download=options.download
+            )
         if found.what != "chart":
             return File(name=str(found.path), path=found.path, named=found.named)
         return Release(
             name=name,
             path=found.path,
             named=found.named,
+            release_name=options.release_name or DEFAULT_RELEASE_NAME,
+            download=options.download,
             namespace=self._settings.namespace,
             version=self._settings.version,
-            values=tuple(map(Path, self._settings.options.values)),
-            sets=self._settings.options.sets,
+            values=tuple(map(Path, options.values)),
+            sets=options.sets,
         )
 
     def _parse(self, parts: Sequence[Part]) -> None:
-        units = [part.unit for part in parts if part.unit]
-        for part, unit, output in zip(parts, units, self._renderer.outputs(units), strict=True):
+        self._parsed += parts
+        ready: dict[Part, Unit] = {}
+        for part, unit in ((part, part.unit) for part in parts if part.unit):
+            try:
+                part.unit = ready[part] = self._for_the_cluster(part, unit)
+            except InputError as error:
+                _fail(part, unit, error)
+        for (part, unit), output in zip(ready.items(), self._renderer.outputs(list(ready.values())), strict=True):
             if isinstance(output, InputError):
-                part.problems += output.problems
+                _fail(part, unit, output)
             elif output is not None:
                 part.take_text(output, unit.name)
-            if not unit.named:
-                set_aside_if_stray(part)
-        self._parsed += parts
+                if isinstance(unit, File) and not unit.named:
+                    set_aside_if_stray(part, unit, output, self._settings)
+
+    def _for_the_cluster(self, part: Part, unit: Unit) -> Unit:
+        """The unit with what Helm would learn from the cluster."""
+        if isinstance(unit, File):
+            return unit
+        unit = replace(unit, api_versions=self._served.for_unit(unit, self._parsed))
+        if isinstance(unit, Release):
+            unit, note = self._releases.as_it_will_run(unit)
+            part.assumptions += [note] if note else []
+        return unit
+
+    def _try_out(self, release: Release) -> list[Source]:
+        (output,) = Renderer().outputs([release])
+        with suppress(InputError):
+            return sources_in(output, release.name) if isinstance(output, bytes) else []
+        return []
 
     def _follow(self) -> None:
         for _ in range(_MOST_ROUNDS):
@@ -101,7 +143,9 @@ class Reader:
                 holder.followed.add(answer.source)
                 self._claims.add(holder.root, answer.units, answer.claimed)
                 gaps = Part(None, holder.given, holder, not_checked=list(answer.not_checked))
-                children = [Part(unit, holder.given, holder) for unit in answer.units]
+                children = [
+                    Part(unit, holder.given, holder) for unit in answer.units if not self._is_excluded(unit.path)
+                ]
                 self._children[holder] += [gaps, *children]
                 batch += children
             self._parse([part for part in batch if self._claims.is_root(part.root)])
@@ -111,3 +155,15 @@ class Reader:
         yield part
         for child in self._children.get(part, ()):
             yield from self._family(child)
+
+
+def _fail(part: Part, unit: Unit, error: InputError) -> None:
+    if why := why_not_rendered(unit, error):
+        part.not_checked.append(NotChecked(object=_subject(unit), why=why))
+    else:
+        part.problems += error.problems
+
+
+def _subject(unit: Unit) -> str:
+    """What `notChecked` calls the unit: the id of the object that declares it, or else its path."""
+    return unit.declared_by.id_in(DEFAULT_NAMESPACE) if unit.declared_by else str(unit.path)

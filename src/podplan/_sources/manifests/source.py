@@ -10,7 +10,7 @@ import msgspec
 from podplan._errors import Problem
 from podplan._kube.objects.kinds import KINDS
 from podplan._kube.objects.meta import FieldPath, field_name
-from podplan._kube.objects.raw import without_nulls
+from podplan._kube.objects.raw import value_at, without_nulls
 from podplan._results import Location
 from podplan._sources.manifests.helm_output import without_helm_messages
 from podplan._sources.manifests.positions import Position, positions
@@ -51,6 +51,18 @@ class Source:
     unknown_fields: tuple[UnknownField, ...] = ()
     unit: Unit | None = None
     """The file, release or overlay whose text holds it."""
+
+    @property
+    def default_namespace(self) -> str | None:
+        """Where its unit puts the objects that name no namespace."""
+        return self.unit.namespace if self.unit else None
+
+    def id_in(self, namespace: str) -> str:
+        """The id of an object that may be invalid, or of a kind that is not modelled. `namespace` is the default."""
+        metadata = value_at(self.raw, ("metadata",))
+        metadata = metadata if isinstance(metadata, dict) else {}
+        namespace = metadata.get("namespace") or self.default_namespace or namespace
+        return f"{value_at(self.raw, ('kind',))}/{namespace}/{metadata.get('name') or ''}"
 
     @property
     def line(self) -> int:
