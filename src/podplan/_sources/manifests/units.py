@@ -45,6 +45,8 @@ class File:
     """The namespace of the objects that name none, if it is not the command's."""
     declared_by: "Source | None" = None
     """The Flux Kustomization or Application that asks for this file."""
+    destination: str | None = None
+    """The other cluster that `declared_by` deploys it to. Each such cluster is an environment of its own."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -79,6 +81,8 @@ class Release:
     """The HelmRelease or Application that asks for this release."""
     values_field: FieldPath = ()
     """Where `declared_by` keeps its inline values."""
+    destination: str | None = None
+    """The other cluster that `declared_by` deploys it to. Each such cluster is an environment of its own."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -103,8 +107,12 @@ class Overlay:
     """What to read in place of some of its files, by their real paths. `fix` tries its edits in this way."""
     variables: Mapping[str, str] | None = None
     """What Flux substitutes in the output, if it substitutes at all."""
+    more_variables: bool = False
+    """True if Flux also takes variables from an object that podplan cannot see, so that no default can be trusted."""
     declared_by: "Source | None" = None
     """The Flux Kustomization or Application that asks for this folder."""
+    destination: str | None = None
+    """The other cluster that `declared_by` deploys it to. Each such cluster is an environment of its own."""
 
 
 Unit: TypeAlias = File | Release | Overlay
