@@ -23,6 +23,9 @@ def file_behind(name: str) -> Path | None:
     if not name.endswith(RENDERED):
         return None
     folder = Path(name.removesuffix(RENDERED))
+    # A release that an object declares is named after the object's file, then `#` and the object's name.
+    if not folder.is_dir() and (folder := Path(str(folder).rpartition("#")[0] or folder)).is_file():
+        return folder
     return folder / CHART if (folder / CHART).is_file() else kustomization_in(folder)
 
 

@@ -3,12 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from podplan._errors import Problem
 from podplan._results import NotChecked
+from podplan._sources.manifests.kinds import group_of
 from podplan._sources.manifests.parts import Part
 from podplan._sources.manifests.settings import ReadSettings
 from podplan._sources.manifests.source import Source
 from podplan._sources.manifests.units import Unit
+
+if TYPE_CHECKING:
+    from podplan._sources.gitops.follower import GitOpsFollower
+
+_INSTALLERS = (
+    ("kustomize.toolkit.fluxcd.io", "Kustomization"),
+    ("helm.toolkit.fluxcd.io", "HelmRelease"),
+    ("argoproj.io", "Application"),
+    ("argoproj.io", "ApplicationSet"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +31,8 @@ class Followed:
     source: Source
     units: Sequence[Unit] = field(default=())
     not_checked: Sequence[NotChecked] = field(default=())
+    problems: Sequence[Problem] = field(default=())
+    assumptions: Sequence[str] = field(default=())
     claimed: Sequence[Path] = field(default=())
     """Files, charts and kustomizations that must not be read bare, besides the units' own paths and their bases.
 
@@ -30,6 +45,7 @@ class Follower:
 
     def __init__(self, settings: ReadSettings) -> None:
         self._settings = settings
+        self._gitops: GitOpsFollower | None = None
 
     def follow(self, parts: Sequence[Part]) -> list[Followed]:
         """Follows the objects in `parts`, which is all that is parsed so far, that earlier calls did not follow.
@@ -37,4 +53,13 @@ class Follower:
         The reader parses the new units and calls again, until a call gives nothing. `Part.root` tells apart the objects
         that have one name in several clusters. The objects have not been validated.
         """
-        return []
+        if self._gitops is None and any(is_installer(source) for part in parts for source in part.sources):
+            from podplan._sources.gitops.follower import GitOpsFollower
+
+            self._gitops = GitOpsFollower(self._settings)
+        return self._gitops.follow(parts) if self._gitops else []
+
+
+def is_installer(source: Source) -> bool:
+    raw = source.raw
+    return isinstance(raw, dict) and (group_of(str(raw.get("apiVersion"))), raw.get("kind")) in _INSTALLERS

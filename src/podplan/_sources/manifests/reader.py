@@ -143,6 +143,7 @@ class Reader:
                 holder.followed.add(answer.source)
                 self._claims.add(holder.root, answer.units, answer.claimed)
                 gaps = Part(None, holder.given, holder, not_checked=list(answer.not_checked))
+                gaps.problems, gaps.assumptions = list(answer.problems), list(answer.assumptions)
                 children = [
                     Part(unit, holder.given, holder) for unit in answer.units if not self._is_excluded(unit.path)
                 ]

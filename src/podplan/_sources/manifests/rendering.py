@@ -15,7 +15,7 @@ from podplan._sources.manifests.files import kustomization_in
 from podplan._sources.manifests.loose import as_yaml, at, list_at, real, repository_root
 from podplan._sources.manifests.overlay_parts import Parts, parts_of
 from podplan._sources.manifests.programs import kustomize
-from podplan._sources.manifests.substitution import substituted
+from podplan._sources.manifests.substitution import name_behind, substituted
 from podplan._sources.manifests.units import CannotRender, File, Overlay, Release, Unit
 
 
@@ -49,8 +49,22 @@ def _inputs(parts: Parts) -> list[Path]:
 
 
 def _render_release(release: Release, flags: tuple[str, ...] = ()) -> bytes:
-    with _scratch() as scratch:
-        output = template(release, scratch, flags)
+    if release.root and (outside := _outside(inputs_of(release), release.root)):
+        raise _leaves(outside[0], release)
+    try:
+        with _scratch() as scratch:
+            output = template(release, scratch, flags)
+    except CannotRender:
+        raise
+    except InputError as error:
+        cause = error.problems[0].cause.partition(" Use --debug")[0]
+        if variable := name_behind(repr((release.values, release.sets))):
+            cause = f"helm fails on its values, in which {variable} is unset or encrypted; give it a value ({cause})"
+        elif release.remote:
+            cause = f"helm fails on its remote chart; check its values, --kube-version and --api-versions ({cause})"
+        else:
+            raise
+        raise CannotRender.of(cause, file=str(release.path)) from None
     for fields in release.post_renderers:
         output = _post_render(output, fields, release)
     return output
@@ -74,9 +88,9 @@ def _render_overlay(overlay: Overlay) -> bytes:
     if parts.remote and not overlay.download:
         raise CannotRender.of("it has remote resources; pass --download to fetch them", file=str(overlay.path))
     root = overlay.root or repository_root(overlay.path)
-    outside = [file for file in _inputs(parts) if not (root and file.is_relative_to(real(root)))]
+    outside = _outside(_inputs(parts), root)
     if outside and overlay.root:
-        raise InputError.of(f"it refers to {outside[0]}, which is outside the repository", file=str(overlay.path))
+        raise _leaves(outside[0], overlay)
     # Flux lets a kustomization read any file of its repository.
     flags = [] if outside else ["--load-restrictor=LoadRestrictionsNone"]
     try:
@@ -124,6 +138,14 @@ def _build_copy(overlay: Overlay, parts: Parts, flags: list[str]) -> bytes:
             raise InputError(
                 replace(one, cause=one.cause.replace(str(scratch), "")) for one in error.problems
             ) from None
+
+
+def _outside(files: list[Path], root: Path | None) -> list[Path]:
+    return [file for file in files if not (root and file.is_relative_to(root))]
+
+
+def _leaves(file: Path, unit: Unit) -> InputError:
+    return InputError.of(f"it refers to {file}, which is outside the repository", file=str(unit.path))
 
 
 @contextmanager

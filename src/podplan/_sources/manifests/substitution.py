@@ -1,25 +1,34 @@
 """Flux's substitution of `${variables}` in what kustomize prints."""
 
 import re
-from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
-from podplan._errors import InputError
 from podplan._sources.manifests.loose import at, mapping_in
 from podplan._sources.manifests.units import Overlay
 
 _SWITCH = "kustomize.toolkit.fluxcd.io/substitute"
 _TOKEN = re.compile(r"\$\$|\$\{|\}")
 _EXPRESSION = re.compile(r"(#?)(\w+)(:[-=?+]|[-=]|\^\^?|,,?|##?|%%?|/[/#%]?|:|)(.*)", re.DOTALL)
+# Unlike a shell, Flux takes all of these to give a default.
+_DEFAULTS = (":-", ":=", "-", "=", ":?", ":+")
 _SEPARATOR = re.compile(r"^---\n", re.MULTILINE)
+UNKNOWN = re.compile(r"podplan-unknown-((?:[0-9a-f]{2})*)(?:-x)?")
+
+
+def unknown(name: str) -> str:
+    """The marker for a variable whose value is not known. It is a valid name wherever a chart may put it."""
+    return f"podplan-unknown-{name.encode().hex()}-x"
+
+
+def name_behind(text: str) -> str:
+    """The name of the first unknown variable in the text."""
+    marker = UNKNOWN.search(text)
+    return bytes.fromhex(marker[1]).decode(errors="replace") if marker else ""
 
 
 def substituted(output: bytes, overlay: Overlay) -> bytes:
     documents = _SEPARATOR.split(output.decode(errors="replace"))
-    try:
-        done = [one if _is_exempt(one) else expand(one, overlay.variables or {}) for one in documents]
-    except (ValueError, RecursionError) as error:
-        raise InputError.of(f"Flux could not substitute its variables: {error}", file=str(overlay.path)) from None
+    done = [one if _is_exempt(one) else _expand(one, overlay) for one in documents]
     return "---\n".join(done).encode(errors="replace")
 
 
@@ -30,8 +39,8 @@ def _is_exempt(document: str) -> bool:
     return any(at(raw, "metadata", where, _SWITCH) == "disabled" for where in ("labels", "annotations"))
 
 
-def expand(text: str, variables: Mapping[str, str]) -> str:
-    """The text with each `${…}` evaluated. `$$` is a dollar sign, and `$name` stays. Raises ValueError."""
+def _expand(text: str, overlay: Overlay) -> str:
+    """The text with each `${…}` evaluated. `$$` is a dollar sign, and `$name` stays, as does what is no variable."""
     open_texts, done = [""], 0
     for token in _TOKEN.finditer(text):
         open_texts[-1] += text[done : token.start()]
@@ -39,29 +48,33 @@ def expand(text: str, variables: Mapping[str, str]) -> str:
         if token[0] == "${":
             open_texts.append("")
         elif token[0] == "}" and len(open_texts) > 1:
-            value = _evaluate(open_texts.pop(), variables)
-            open_texts[-1] += value
+            expression = open_texts.pop()
+            try:
+                open_texts[-1] += _evaluate(expression, overlay)
+            except ValueError:
+                open_texts[-1] += f"${{{expression}}}"
         else:
             open_texts[-1] += token[0][0]
-    if len(open_texts) > 1:
-        raise ValueError(f"${{{open_texts[1][:30]} has no closing brace")
-    return open_texts[0] + text[done:]
+    return "${".join(open_texts) + text[done:]
 
 
-def _evaluate(expression: str, variables: Mapping[str, str]) -> str:
+def _evaluate(expression: str, overlay: Overlay) -> str:
     parsed = _EXPRESSION.fullmatch(expression)
     if parsed is None or (parsed[4] and not parsed[3]):
-        raise ValueError(f"${{{expression[:60]}}} is not a variable; write $${{…}} to keep it")
+        raise ValueError(expression)
     length, name, operator, argument = parsed.groups()
-    value = variables.get(name, "")
+    value = (overlay.variables or {}).get(name)
+    if value is None:
+        value = "" if operator in _DEFAULTS and not overlay.more_variables else unknown(name)
+    if UNKNOWN.search(value):
+        return value
+    if operator in _DEFAULTS:
+        return value or argument
     return str(len(value)) if length else _apply(value, operator, argument)
 
 
 def _apply(value: str, operator: str, argument: str) -> str:
     match operator:
-        case ":-" | ":=" | "-" | "=" | ":?" | ":+":
-            # Flux treats all of these as a default, unlike a shell.
-            return value or argument
         case "^" | "^^" | "," | ",,":
             end = len(value) if len(operator) == 2 else 1
             return (value[:end].upper() if "^" in operator else value[:end].lower()) + value[end:]

@@ -67,6 +67,8 @@ class Release:
     """True if the release is already installed, so that `.Release.IsUpgrade` holds."""
     download: bool = False
     """Whether the chart and its dependencies may be fetched."""
+    root: Path | None = None
+    """The real path of the repository, if a local chart may read nothing outside it."""
     defaults: tuple[Path, ...] = ()
     """The files that take the place of the chart's own values.yaml, as Flux's `valuesFiles` do."""
     values: tuple[Path | Mapping[str, Any], ...] = ()
@@ -100,7 +102,7 @@ class Overlay:
     download: bool = False
     """Whether remote resources and charts may be fetched."""
     root: Path | None = None
-    """The repository, if the build may read nothing outside it."""
+    """The real path of the repository, if the build may read nothing outside it."""
     extra: Mapping[str, Any] = field(default_factory=dict)
     """Fields to add to the folder's kustomization, as Flux and Argo CD do. Lists grow, and text is replaced."""
     edited: Mapping[Path, bytes] = field(default_factory=dict)

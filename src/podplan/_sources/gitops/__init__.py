@@ -1,0 +1,1 @@
+"""Follows Flux and Argo CD objects to the files, overlays and releases that they install."""
