@@ -8,7 +8,7 @@ from podplan._analyses.catalogue import CHECK_RULES
 from podplan._analyses.explain.result import Explanation
 from podplan._errors import InputError
 from podplan._results import Report, Simulation
-from podplan._sources.load import load, require_workloads, update_reader
+from podplan._sources.load import load, load_environments, require_workloads, update_reader
 from podplan._sources.options import InputOptions, Manifest
 
 _Path = str | os.PathLike[str]
@@ -20,6 +20,11 @@ class _Inputs(TypedDict, total=False):
     cluster: _Path | None
     values: Iterable[_Path]
     sets: Iterable[str]
+    release_name: str | None
+    api_versions: Iterable[str]
+    exclude: Iterable[str]
+    environment: _Path | None
+    download: bool
     namespace: str | None
     kube_version: str | None
     scheduler_config: _Path | None
@@ -38,20 +43,19 @@ def check(
     **inputs: Unpack[_Inputs],
 ) -> Report:
     """Asks each rule of each workload, over every order of events. Raises InputError."""
-    from podplan._analyses.check.check import CheckOptions, run_check
-    from podplan._analyses.fix.suggest import fix_adder
-    from podplan._reports.gate.waivers import apply_waivers
+    from podplan._analyses.check.check import CheckOptions
+    from podplan._analyses.environments import Deadline
+    from podplan._reports.gate.judging import check_each, final_report, waived
 
     rules = _several(only)
     if unknown := [rule for rule in rules if rule not in CHECK_RULES]:
         raise InputError.of(f"{unknown[0]!r} is not one of {', '.join(CHECK_RULES)}", field="only")
-    loaded = load(_options(manifests, inputs))
-    require_workloads(loaded)
-    options = CheckOptions(
-        only=rules, workloads=_several(workloads), seed=seed, together=together, budget_seconds=budget
-    )
-    add_fixes = fix_adder(loaded, options)
-    return add_fixes(apply_waivers(run_check(loaded, options), loaded))
+    deadline = Deadline(budget)
+    environments = load_environments(_options(manifests, inputs))
+    require_workloads(*environments)
+    options = CheckOptions(only=rules, workloads=_several(workloads), seed=seed, together=together)
+    answers, add_fixes = check_each(environments, options, deadline)
+    return final_report(waived(answers), add_fixes=add_fixes)
 
 
 def simulate(
@@ -89,11 +93,9 @@ def explain(*manifests: Manifest, pod: str, **inputs: Unpack[_Inputs]) -> Explan
 
 def audit(*manifests: Manifest, **inputs: Unpack[_Inputs]) -> Report:
     """Asks the rules that need no search. Raises InputError."""
-    from podplan._analyses.audit.audit import run_audit
-    from podplan._reports.gate.waivers import apply_waivers
+    from podplan._reports.gate.judging import audit_each, final_report, waived
 
-    loaded = load(_options(manifests, inputs))
-    return apply_waivers(run_audit(loaded), loaded)
+    return final_report(waived(audit_each(load_environments(_options(manifests, inputs)))))
 
 
 def _options(manifests: tuple[Manifest, ...], inputs: _Inputs) -> InputOptions:
@@ -104,6 +106,11 @@ def _options(manifests: tuple[Manifest, ...], inputs: _Inputs) -> InputOptions:
         cluster=_text(inputs.get("cluster")),
         values=_several(inputs.get("values", ())),
         sets=_several(inputs.get("sets", ())),
+        release_name=inputs.get("release_name"),
+        api_versions=_several(inputs.get("api_versions", ())),
+        exclude=_several(inputs.get("exclude", ())),
+        environment=_text(inputs.get("environment")),
+        download=inputs.get("download", False),
         namespace=inputs.get("namespace"),
         kube_version=inputs.get("kube_version"),
         scheduler_config=_text(inputs.get("scheduler_config")),

@@ -29,11 +29,12 @@ class Location(Record, frozen=True, kw_only=True):
     line: int
 
 
-class NotChecked(Record, frozen=True, kw_only=True):
+class NotChecked(Record, frozen=True, kw_only=True, omit_defaults=True):
     """Something in the input that bears on placement and that podplan does not model."""
 
     object: str
     why: str
+    environment: str | None = None
 
 
 class Evidence(Record, frozen=True, kw_only=True):
@@ -150,9 +151,10 @@ class Result(Record, frozen=True, kw_only=True):
     """The path of the folder or overlay that was checked on its own, if the input has several."""
 
 
-class ZoneCounts(Record, frozen=True, kw_only=True):
+class ZoneCounts(Record, frozen=True, kw_only=True, omit_defaults=True):
     workload: str
     replicas: dict[str, int]
+    environment: str | None = None
 
 
 class Report(Record, frozen=True, kw_only=True):
@@ -166,6 +168,8 @@ class Report(Record, frozen=True, kw_only=True):
     deployed: Picture | None = None
     """Where one seeded run puts the pods. Left out for a large cluster."""
     interrupted: bool = False
+    environments: tuple[str, ...] = ()
+    """The environments that were checked. An entry that names none holds in all of them."""
 
 
 class PendingPods(Record, frozen=True, kw_only=True):

@@ -2,7 +2,7 @@
 
 import click
 
-from podplan._cli.options import input_options, load_input
+from podplan._cli.options import input_options, load_each_input
 from podplan._cli.reporting import ReportOptions, finish, report_options
 from podplan._errors import InputError
 from podplan._sources.options import InputOptions
@@ -19,9 +19,8 @@ def command(inputs: InputOptions, reporting: ReportOptions) -> None:
 
     Every finding is a warning, so only --strict makes one fail the command.
     """
-    from podplan._analyses.audit.audit import run_audit
+    from podplan._reports.gate.judging import audit_each
 
-    if not inputs.paths and inputs.cluster is None and not inputs.live:
+    if not inputs.paths and inputs.cluster is None and not inputs.live and not inputs.declared:
         raise InputError.of("nothing to audit; give a PATH, --cluster or --live")
-    loaded = load_input(inputs)
-    finish(run_audit(loaded, only=reporting.only, workloads=reporting.workloads), loaded, reporting)
+    finish(audit_each(load_each_input(inputs), reporting.only, reporting.workloads), inputs, reporting)

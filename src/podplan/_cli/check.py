@@ -2,7 +2,7 @@
 
 import click
 
-from podplan._cli.options import budget_option, input_options, load_workloads, together_option
+from podplan._cli.options import budget_option, input_options, load_each_with_workloads, together_option
 from podplan._cli.output import progress_line
 from podplan._cli.reporting import ReportOptions, finish, report_options
 from podplan._sources.options import InputOptions
@@ -20,19 +20,15 @@ def command(inputs: InputOptions, together: bool, budget: float | None, reportin
 
     Exits with 0 if it passed, 1 if it failed, 2 on bad input, and 3 if an error-level rule is undecided.
     """
-    from podplan._analyses.check.check import CheckOptions, run_check
-    from podplan._analyses.fix.suggest import fix_adder
+    from podplan._analyses.check.check import CheckOptions
+    from podplan._analyses.environments import Deadline
+    from podplan._reports.gate.judging import check_each
 
-    loaded = load_workloads(inputs)
+    deadline = Deadline(budget)
+    environments = load_each_with_workloads(inputs)
     with progress_line() as progress:
         options = CheckOptions(
-            only=reporting.only,
-            workloads=reporting.workloads,
-            seed=inputs.seed,
-            together=together,
-            budget_seconds=budget,
-            progress=progress,
+            only=reporting.only, workloads=reporting.workloads, seed=inputs.seed, together=together, progress=progress
         )
-        add_fixes = fix_adder(loaded, options)
-        report = run_check(loaded, options)
-    finish(report, loaded, reporting, add_fixes)
+        answers, add_fixes = check_each(environments, options, deadline)
+    finish(answers, inputs, reporting, add_fixes)

@@ -5,6 +5,7 @@ import click
 from podplan._cli import status
 from podplan._cli.options import input_options, load_workloads, text_or_json
 from podplan._cli.output import elapsed_line, print_answer
+from podplan._cli.reporting import with_declared_environment
 from podplan._reports.explanation import draw_explanation
 from podplan._sources.options import InputOptions
 
@@ -25,7 +26,7 @@ def command(inputs: InputOptions, pod: str, output: str) -> None:
     """
     from podplan._analyses.explain.explain import run_explain
 
-    loaded = load_workloads(inputs)
+    loaded = load_workloads(with_declared_environment(inputs))
     with elapsed_line("deciding"):
         explanation = run_explain(loaded, pod)
     print_answer(explanation, output, draw_explanation)

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -14,6 +14,7 @@ from podplan._sources.options import InputOptions
 if TYPE_CHECKING:
     from podplan._sources.loaded import Loaded
 
+T = TypeVar("T")
 Callback = Callable[..., Any]
 Decorator = Callable[[Callback], Callback]
 
@@ -31,6 +32,9 @@ _INPUT_FLAGS: tuple[Decorator, ...] = (
         "--api-versions", metavar="GROUP/VERSION", multiple=True, help="An API that charts find served. Repeatable."
     ),
     click.option("--exclude", metavar="GLOB", multiple=True, help="Leave these paths out. Repeatable."),
+    click.option(
+        "--environment", metavar="NAME", help="Only this environment: its name, its path, or that path's end."
+    ),
     click.option("--download", is_flag=True, help="Fetch the remote charts that the input names, into a cache."),
     click.option("-n", "--namespace", metavar="NAME", help="The namespace of objects that name none."),
     click.option("--kube-version", metavar="VERSION", help="The Kubernetes to follow, such as 1.33 or 1.34.3."),
@@ -56,7 +60,7 @@ def input_options(*, live: bool = True) -> Decorator:
 
     Without `live`, the command may have a `--kubeconfig` of its own.
     """
-    names = {field.name for field in dataclasses.fields(InputOptions)} - {"config_folder"}
+    names = {field.name for field in dataclasses.fields(InputOptions)} - {"declared"}
     if not live:
         names -= {"live", "kubeconfig", "context"}
 
@@ -94,25 +98,50 @@ budget_option: Decorator = click.option(
 )
 
 
-def load_input(inputs: InputOptions) -> "Loaded":
-    from podplan._sources.load import load
-
+def _reading(inputs: InputOptions, load: Callable[[InputOptions, Callable[[int, int, str], None] | None], T]) -> T:
     if inputs.live:
         with progress_line() as progress:
-            loaded = load(inputs, progress)
-    else:
-        with elapsed_line("reading the input"):
-            loaded = load(inputs)
+            return load(inputs, progress)
+    with elapsed_line("reading the input"):
+        return load(inputs, None)
+
+
+def load_input(inputs: InputOptions) -> "Loaded":
+    """Loads the input's one environment."""
+    from podplan._sources.load import load
+
+    loaded = _reading(inputs, load)
     print_warnings(loaded.warnings)
     return loaded
 
 
+def load_each_input(inputs: InputOptions) -> list["Loaded"]:
+    from podplan._sources.load import load_environments
+
+    environments = _reading(inputs, load_environments)
+    print_warnings(dict.fromkeys(warning for loaded in environments for warning in loaded.warnings))
+    return environments
+
+
 def load_workloads(inputs: InputOptions) -> "Loaded":
-    """Loads the input, and refuses it if it holds no workload."""
+    """Loads the input's one environment, and refuses it if it holds no workload."""
     from podplan._sources.load import require_workloads
 
-    if not inputs.paths and inputs.cluster is None and not inputs.live:
-        raise click.UsageError("Give a PATH, - for standard input, --cluster or --live.")
-    loaded = load_input(inputs)
+    loaded = load_input(_not_empty(inputs))
     require_workloads(loaded)
     return loaded
+
+
+def load_each_with_workloads(inputs: InputOptions) -> list["Loaded"]:
+    """Loads each environment, and refuses the input if none holds a workload."""
+    from podplan._sources.load import require_workloads
+
+    environments = load_each_input(_not_empty(inputs))
+    require_workloads(*environments)
+    return environments
+
+
+def _not_empty(inputs: InputOptions) -> InputOptions:
+    if not inputs.paths and inputs.cluster is None and not inputs.live and not inputs.declared:
+        raise click.UsageError("Give a PATH, - for standard input, --cluster or --live.")
+    return inputs

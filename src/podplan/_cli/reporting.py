@@ -1,7 +1,7 @@
 """What `check` and `audit` share: the gate's flags, the report's formats and the exit status."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
@@ -18,13 +18,14 @@ from podplan._reports.escape import printable
 from podplan._reports.formats import FORMATS, render
 from podplan._reports.summary import FAILING_VERDICTS, Outcome, Policy, outcome
 from podplan._reports.text import draw_report
-from podplan._results import Report, Verdict
+from podplan._results import Verdict
 from podplan._sources.options import InputOptions
 from podplan._wording import counted
 
 if TYPE_CHECKING:
     from podplan._reports.gate.baseline import Entry
     from podplan._reports.gate.config import Config
+    from podplan._reports.gate.judging import Answers, FixAdder
     from podplan._reports.gate.waivers import Waiver
     from podplan._sources.loaded import Loaded
 
@@ -141,6 +142,14 @@ def project_config(named: Path | None, no_config: bool) -> "Config":
     return read_config(path) if path else Config()
 
 
+def with_declared_environment(inputs: InputOptions) -> InputOptions:
+    """For the commands that read no config file, unless `--environment` may name an environment that it declares."""
+    if inputs.environment is None:
+        return inputs
+    project = project_config(None, no_config=False)
+    return project.fill(inputs) if project.environments else inputs
+
+
 def _baseline(path: Path | None, updating: bool) -> Sequence["Entry"]:
     """Read before the work starts, so that a bad file is refused at once, and never overwritten."""
     from podplan._reports.gate.baseline import read_baseline
@@ -155,18 +164,15 @@ def _baseline(path: Path | None, updating: bool) -> Sequence["Entry"]:
 
 
 def finish(
-    report: Report, loaded: "Loaded", options: ReportOptions, add_fixes: Callable[[Report], Report] | None = None
+    answers: "Answers", inputs: InputOptions, options: ReportOptions, add_fixes: "FixAdder | None" = None
 ) -> NoReturn:
     """Applies the waivers and the baseline, adds fixes for what they leave, prints the report and exits."""
-    from podplan._reports.gate.baseline import apply_baseline
-    from podplan._reports.gate.waivers import apply_waivers
+    from podplan._reports.gate.judging import final_report, waived
 
-    if options.output_file and _is_input(options.output_file, loaded):
+    if options.output_file and any(_is_input(options.output_file, loaded) for loaded, _ in answers):
         raise InputError.of("is part of the input; name another file for the report", file=str(options.output_file))
-    report = apply_waivers(report, loaded, options.waivers)
-    report = apply_baseline(report, _settled_baseline(report, options), loaded.ownership)
-    if add_fixes:
-        report = add_fixes(report)
+    answers = waived(answers, options.waivers)
+    report = final_report(answers, _settled_baseline(answers, inputs, options), add_fixes)
     if options.output == "text" or options.output_file:
         page = new_page()
         draw_report(page, report, options.policy)
@@ -190,16 +196,18 @@ def _is_input(path: Path, loaded: "Loaded") -> bool:
     return any(Path(file).is_file() and path.samefile(file) for file in files)
 
 
-def _settled_baseline(report: Report, options: ReportOptions) -> Sequence["Entry"]:
+def _settled_baseline(answers: "Answers", inputs: InputOptions, options: ReportOptions) -> Sequence["Entry"]:
     """The baseline to judge by, saved first under --update-baseline."""
+    from podplan._analyses.environments import joined
     from podplan._reports.gate.baseline import updated, write_baseline
 
     if not options.update_baseline:
         return options.baseline
+    report = joined(answers)
     if report.interrupted:
         print_warnings([f"{options.update_baseline} is left as it was, since the run was interrupted"])
         return options.baseline
-    entries = updated(options.baseline, report, options.only, options.workloads)
+    entries = updated(options.baseline, report, options.only, options.workloads, picked=inputs.environment is not None)
     write_baseline(options.update_baseline, entries)
     click.echo(printable(f"Saved {counted(len(entries), 'finding')} to {options.update_baseline}."), err=True)
     return entries

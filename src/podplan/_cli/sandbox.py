@@ -9,6 +9,7 @@ import click
 
 from podplan._cli.options import input_options, load_input
 from podplan._cli.output import print_warnings
+from podplan._cli.reporting import with_declared_environment
 from podplan._reports.escape import printable
 from podplan._sources.options import InputOptions
 from podplan._wording import counted
@@ -60,7 +61,7 @@ def command(ctx: click.Context, inputs: InputOptions, empty: bool, kubeconfig: P
 
     if kubeconfig:
         refuse_foreign(kubeconfig)
-    loaded = load_input(inputs)
+    loaded = load_input(with_declared_environment(inputs))
 
     def announce(ready: "SandboxAccess") -> None:
         print_warnings([*ready.skipped, *(f"{one.object} is not simulated: {one.why}" for one in loaded.not_checked)])

@@ -7,6 +7,7 @@ import click
 from podplan._cli import status
 from podplan._cli.options import budget_option, input_options, load_workloads, text_or_json, together_option
 from podplan._cli.output import elapsed_line, print_answer
+from podplan._cli.reporting import with_declared_environment
 from podplan._reports.outcomes import draw_simulation
 from podplan._sources.options import InputOptions
 
@@ -46,6 +47,7 @@ def command(
     from podplan._analyses.simulate.simulate import run_simulation
     from podplan._sources.load import update_reader
 
+    inputs = with_declared_environment(inputs)
     loaded = load_workloads(inputs)
     with elapsed_line("simulating"):
         simulation = run_simulation(

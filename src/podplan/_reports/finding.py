@@ -7,7 +7,7 @@ from itertools import groupby
 from podplan._analyses.catalogue import AUDIT_RULES
 from podplan._reports.page import Cell, Page, Style
 from podplan._reports.picture import draw_picture
-from podplan._reports.summary import fix_notes, how_often, place, same_cause_note, speaker
+from podplan._reports.summary import fix_notes, how_often, place, same_cause_note, speaker, subject
 from podplan._results import Evidence, Fix, Result, TraceStep
 from podplan._wording import counted, listed
 
@@ -27,7 +27,7 @@ _ROUTINE = frozenset(("scale-up", "scale-down", "create", "ready", "choose", "go
 def draw_finding(page: Page, result: Result, same_cause: Sequence[Result], *, brief: bool = False) -> None:
     page.gap()
     verdict = "" if result.rule in AUDIT_RULES else f": {how_often(result)}"
-    page.line((f"{result.level}[{result.rule}]", result.level), " ", (result.workload, "bold"), verdict)
+    page.line((f"{result.level}[{result.rule}]", result.level), " ", (subject(result), "bold"), verdict)
     for sentence in _SENTENCE_END.split(result.message):
         page.paragraph("  ", sentence)
     for premise in result.premises:

@@ -40,6 +40,7 @@ def render(report: Report, policy: Policy) -> str:
     environment.filters |= {
         "printable": printable,
         "how_often": summary.how_often,
+        "subject": summary.subject,
         "speaker": summary.speaker,
         "place": summary.place,
         "fix_notes": summary.fix_notes,
@@ -85,7 +86,7 @@ def _overview(report: Report, policy: Policy, anchors: dict[int, int]) -> list[t
     cells = [_Cell(result, _tone(result, policy), anchors.get(id(result))) for result in report.results]
     rows: dict[str, dict[str, _Cell]] = {}
     for cell in sorted(cells, key=lambda cell: _TONES_WORST_FIRST.index(cell.tone)):
-        rows.setdefault(cell.result.workload, {}).setdefault(cell.result.rule, cell)
+        rows.setdefault(summary.subject(cell.result), {}).setdefault(cell.result.rule, cell)
     return list(rows.items())
 
 

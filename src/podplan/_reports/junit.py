@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from podplan._reports.escape import printable
 from podplan._reports.finding import draw_finding
 from podplan._reports.page import Page
-from podplan._reports.summary import Policy, findings
+from podplan._reports.summary import Policy, findings, subject
 from podplan._results import Report, Result
 
 _COUNTED_TAGS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -23,7 +23,7 @@ def render(report: Report, policy: Policy) -> str:
     shown = {id(finding.result): finding.same_cause for finding in findings(report, policy)}
     by_workload: dict[str, list[Result]] = defaultdict(list)
     for result in report.results:
-        by_workload[result.workload].append(result)
+        by_workload[subject(result)].append(result)
     for workload, results in by_workload.items():
         suite = _add(root, "testsuite", name=workload)
         for result in results:
@@ -44,7 +44,7 @@ def _add(parent: Element, tag: str, **attributes: str) -> Element:
 def _add_case(suite: Element, result: Result, same_cause: list[Result] | None, policy: Policy) -> None:
     """`same_cause` is None unless the result is a finding that is shown in full."""
     where = {"file": result.location.file, "line": str(result.location.line)} if result.location else {}
-    case = _add(suite, "testcase", classname=result.workload, name=result.rule, **where)
+    case = _add(suite, "testcase", classname=subject(result), name=result.rule, **where)
     if result.suppressed is not None:
         _add(case, "skipped", message=result.suppressed)
     elif same_cause is not None:
@@ -66,7 +66,7 @@ def _add_command_cases(root: Element, report: Report, policy: Policy) -> None:
     if report.not_checked:
         suite = _add(root, "testsuite", name="not checked")
         for entry in report.not_checked:
-            case = _add(suite, "testcase", classname=entry.object, name="not-checked")
+            case = _add(suite, "testcase", classname=subject(entry), name="not-checked")
             _add(case, "failure" if policy.strict else "skipped", message=entry.why)
     # Many CI systems take a report with no case for a broken one, and a clean audit has no results.
     if report.interrupted or not report.results:

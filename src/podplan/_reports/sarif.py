@@ -11,7 +11,17 @@ from urllib.parse import quote
 from podplan._analyses.catalogue import RULES
 from podplan._analyses.rule import Rule
 from podplan._reports.escape import printable
-from podplan._reports.summary import FindingGroup, Policy, all_findings, fix_notes, how_often, same_cause_note, speaker
+from podplan._reports.summary import (
+    FindingGroup,
+    Policy,
+    all_findings,
+    environment_key,
+    fix_notes,
+    how_often,
+    same_cause_note,
+    speaker,
+    subject,
+)
 from podplan._results import Fix, Location, Replacement, Report, Result
 from podplan._sources.manifests.files import file_behind
 
@@ -25,10 +35,12 @@ def render(report: Report, policy: Policy) -> str:
     seen: Counter[str] = Counter()
     results = []
     for finding in all_findings(report, policy):
-        identity = f"{finding.result.workload} {finding.result.rule}"
+        identity = (
+            f"{finding.result.workload} {finding.result.rule} {environment_key(finding.result.environment)}".rstrip()
+        )
         seen[identity] += 1
         results.append(_result(finding, fingerprint=f"{identity} {seen[identity]}"))
-    notifications = [("warning", f"Not checked: {entry.object}: {entry.why}") for entry in report.not_checked]
+    notifications = [("warning", f"Not checked: {subject(entry)}: {entry.why}") for entry in report.not_checked]
     notifications += [("note", f"Assumed: {assumption}") for assumption in report.assumptions]
     invocation = {
         "executionSuccessful": not report.interrupted,
@@ -64,6 +76,7 @@ def _result(finding: FindingGroup, fingerprint: str) -> Json:
         for number, evidence in enumerate(result.evidence, 1)
     ]
     suppressions = [{"kind": "external", "justification": result.suppressed}] if result.suppressed else []
+    where = {"environment": result.environment} if result.environment else {}
     entry = {
         "ruleId": result.rule,
         "ruleIndex": _RULE_INDEX[result.rule],
@@ -73,7 +86,7 @@ def _result(finding: FindingGroup, fingerprint: str) -> Json:
         "locations": [_location(result)],
         "partialFingerprints": {"podplan/v1": hashlib.sha256(fingerprint.encode(errors="replace")).hexdigest()},
         "suppressions": suppressions,
-        "properties": {"workload": result.workload, "verdict": result.verdict, "likelihood": result.likelihood},
+        "properties": {"workload": result.workload, "verdict": result.verdict, "likelihood": result.likelihood} | where,
     }
     optional = {"relatedLocations": related, "fixes": [_fix(fix) for fix in result.fixes if fix.replacements]}
     return entry | {name: value for name, value in optional.items() if value}
@@ -118,7 +131,7 @@ def _replacement(replacement: Replacement) -> Json:
 
 def _prose(result: Result, same_cause: list[Result]) -> str:
     """A finding as plain text, because SARIF viewers show one message for each result."""
-    lines = [f"{result.workload} ({how_often(result)}): {result.message}"]
+    lines = [f"{subject(result)} ({how_often(result)}): {result.message}"]
     lines += (f"Premise: {premise}" for premise in result.premises)
     if same_cause:
         lines.append(same_cause_note(same_cause))

@@ -1,13 +1,15 @@
 """What all formats of a report share: which results fail the command, the findings, the outcome and the tally."""
 
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from podplan._results import Fix, Location, Report, Result, Verdict
+from podplan._results import Fix, Location, NotChecked, Report, Result, Verdict, ZoneCounts
 from podplan._wording import counted, listed
 
 Outcome = Literal["Interrupted", "Failed", "Undecided", "Passed"]
@@ -41,6 +43,17 @@ class FindingGroup(NamedTuple):
     """The other results that have the same cause, and are not shown separately."""
 
 
+def subject(entry: Result | NotChecked | ZoneCounts) -> str:
+    """The workload or object, and its environment if it has one."""
+    name = entry.object if isinstance(entry, NotChecked) else entry.workload
+    return f"{name} in {entry.environment}" if entry.environment else name
+
+
+def environment_key(environment: str | None) -> str:
+    """A spelling that is the same whether the PATH was relative or absolute."""
+    return Path(os.path.relpath(environment)).as_posix() if environment else ""
+
+
 def is_finding(result: Result, policy: Policy) -> bool:
     """`unguarded` is a finding only under `--fail-on unguarded`."""
     return result.verdict in ("always", "possible") or policy.fails(replace(result, suppressed=None))
@@ -49,18 +62,18 @@ def is_finding(result: Result, policy: Policy) -> bool:
 def findings(report: Report, policy: Policy, *, suppressed: bool = False) -> list[FindingGroup]:
     """The findings to show, worst first. With `suppressed`, those that waivers and the baseline hide."""
     found = [one for one in report.results if is_finding(one, policy) and (one.suppressed is not None) == suppressed]
-    leaders = {(result.workload, result.rule): result for result in found if result.same_cause_as is None}
+    leaders = {(subject(result), result.rule): result for result in found if result.same_cause_as is None}
     followers: dict[tuple[str, str], list[Result]] = defaultdict(list)
     shown = []
     for result in found:
-        leader = leaders.get((result.workload, result.same_cause_as or ""))
+        leader = leaders.get((subject(result), result.same_cause_as or ""))
         # A result that fails the command is never folded into one that does not.
         if leader and (policy.fails(leader) or not policy.fails(result)):
-            followers[leader.workload, leader.rule].append(result)
+            followers[subject(leader), leader.rule].append(result)
         else:
             shown.append(result)
     shown.sort(key=lambda result: (result.level != "error", FAILING_VERDICTS.index(result.verdict)))
-    return [FindingGroup(result, followers[result.workload, result.rule]) for result in shown]
+    return [FindingGroup(result, followers[subject(result), result.rule]) for result in shown]
 
 
 def all_findings(report: Report, policy: Policy) -> list[FindingGroup]:
@@ -91,6 +104,8 @@ def tally(report: Report, policy: Policy) -> str:
     sentence = ", ".join(parts) + "."
     if safe := sum(result.verdict == "never" for result in report.results):
         workloads = counted(len({result.workload for result in report.results}), "workload")
+        if len(report.environments) > 1:
+            workloads += f" in {len(report.environments):,} environments"
         sentence += f" Proved safe: {safe:,} of {counted(len(report.results), 'check')} on {workloads}."
     return sentence
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from podplan._reports.finding import draw_finding
 from podplan._reports.page import Cell, Page, Style
-from podplan._reports.summary import Outcome, Policy, findings, outcome, tally
+from podplan._reports.summary import Outcome, Policy, findings, outcome, subject, tally
 from podplan._results import ONLY_SCORES, NotChecked, Report, Result, ZoneCounts
 from podplan._wording import counted, listed
 
@@ -36,11 +36,11 @@ def draw_report(page: Page, report: Report, policy: Policy) -> None:
     for result in report.results:
         if result.verdict == "unknown":
             page.gap()
-            page.line((f"unknown[{result.rule}]", "warning"), " ", (result.workload, "bold"))
+            page.line((f"unknown[{result.rule}]", "warning"), " ", (subject(result), "bold"))
             page.paragraph("  ", result.message)
     _draw_unguarded(page, [result for result in active if result.verdict == "unguarded" and not policy.fails(result)])
     safe = (one for one in active if one.verdict in ("never", "unguarded"))
-    grown = (f"{one.workload} ({one.rule}): {one.message}" for one in safe if one.capacity == "fits-after-growth")
+    grown = (f"{subject(one)} ({one.rule}): {one.message}" for one in safe if one.capacity == "fits-after-growth")
     page.bullets(("Needs the autoscaler:", "bold"), grown)
     _draw_zones(page, report.zones)
     draw_caveats(page, report.assumptions, report.not_checked)
@@ -50,7 +50,7 @@ def draw_report(page: Page, report: Report, policy: Policy) -> None:
 
 
 def draw_caveats(page: Page, assumptions: Sequence[str], not_checked: Sequence[NotChecked]) -> None:
-    page.bullets(("Not checked:", "warning"), (f"{entry.object}: {entry.why}" for entry in not_checked))
+    page.bullets(("Not checked:", "warning"), (f"{subject(entry)}: {entry.why}" for entry in not_checked))
     page.bullets(("Assumed:", "bold"), assumptions)
 
 
@@ -67,7 +67,7 @@ def _draw_unguarded(page: Page, results: list[Result]) -> None:
             if premise != ONLY_SCORES:
                 resting[premise][result.rule] = None
             elif result.same_cause_as is None:
-                workloads[result.rule].append(result.workload)
+                workloads[result.rule].append(subject(result))
     if workloads:
         parts = "; ".join(f"{rule} for {listed(names, 2)}" for rule, names in workloads.items())
         page.gap()
@@ -84,6 +84,6 @@ def _draw_zones(page: Page, counts: Sequence[ZoneCounts]) -> None:
         return
     titles = ("Replicas by zone", *(zone or "(no zone)" for zone in zones))
     rows: list[list[Cell]] = [[(title, "bold") for title in titles]]
-    rows += [[entry.workload, *(str(entry.replicas.get(zone, 0)) for zone in zones)] for entry in counts]
+    rows += [[subject(entry), *(str(entry.replicas.get(zone, 0)) for zone in zones)] for entry in counts]
     page.gap()
     page.table(rows, indent=0)

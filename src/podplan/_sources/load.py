@@ -1,88 +1,148 @@
 """Loads a command's whole input: manifests, cluster, Kubernetes version and scheduler configuration."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+import shlex
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from podplan._errors import InputError, Problem
 from podplan._kube.apiserver.defaults import DEFAULT_NAMESPACE
 from podplan._kube.apiserver.validation.names import is_subdomain
-from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.policy import Namespace
 from podplan._kube.objects.workloads import Controller
-from podplan._kube.versions import KubeVersion
 from podplan._results import NotChecked
-from podplan._sources.clusters.assumed import AssumedCluster
-from podplan._sources.clusters.dump import Dump
-from podplan._sources.clusters.nodes import ROOMY
-from podplan._sources.clusters.pools import NodePool, read_pools
-from podplan._sources.clusters.shape import parse_shape
-from podplan._sources.live.snapshot import is_snapshot, read_snapshot
+from podplan._sources.clusters.pools import read_pools
+from podplan._sources.environments import (
+    declared_in,
+    groups_of,
+    has_undeclared_paths,
+    options_of,
+    picked,
+    undeclared_groups,
+)
+from podplan._sources.load_cluster import (
+    Progress,
+    collecting,
+    kubelet_version,
+    load_cluster,
+    with_nodes,
+    with_running_version,
+)
 from podplan._sources.loaded import SCHEDULER_CONFIG, Loaded
+from podplan._sources.manifests.grouping import Group, group
 from podplan._sources.manifests.inventory import Inventory
-from podplan._sources.manifests.read import inventory_of, read_documents, read_parts, read_paths
+from podplan._sources.manifests.parts import Part
+from podplan._sources.manifests.read import inventory_of, read_documents, read_parts
 from podplan._sources.manifests.renderer import Renderer
 from podplan._sources.manifests.settings import ReadSettings
+from podplan._sources.manifests.strays import skipped_warning
 from podplan._sources.options import InputOptions
-from podplan._sources.updates import refuse_immutable_changes, without_remade
+from podplan._sources.updates import refuse_immutable_changes, replacements, without_remade
 from podplan._sources.webhooks import webhook_assumptions
 from podplan._wording import listed
 
 if TYPE_CHECKING:
     from podplan._kube.scheduling.config import SchedulerConfig
-    from podplan._sources.live.reading import ClusterReading
-
-Progress = Callable[[int, int, str], None]
 
 
 def load(options: InputOptions, progress: Progress | None = None, renderer: Renderer | None = None) -> Loaded:
-    """Loads the input. Raises one InputError with the problems of all its parts."""
+    """Loads an input that has one environment, or of which `--environment` picks one."""
+    first, *others = load_environments(options, progress, renderer)
+    if others:
+        names = [one.environment or "" for one in (first, *others)]
+        cause = f"this command takes one environment, and the input has {len(names)}: {listed(names, 12)}"
+        raise InputError.of(f"{cause}; pick one, as in --environment {shlex.quote(names[0])}")
+    return first
+
+
+def load_environments(
+    options: InputOptions, progress: Progress | None = None, renderer: Renderer | None = None
+) -> list[Loaded]:
+    """Loads each environment. Raises one InputError with the problems of all their parts."""
     _check_flags(options)
-    asked = _asked_version(options.kube_version)
-    problems: list[Problem] = []
-    loaded = Loaded(
-        manifests=Inventory(),
-        cluster=Inventory(),
-        version=asked or KubeVersion.default(),
-        namespace=options.namespace,
-        default_namespace=options.namespace,
+    loader = _Loader(progress, renderer)
+    found: dict[Group, tuple[_Input, str | None]] = {}
+    declared = declared_in(options)
+    for one in declared:
+        read = loader.read(options_of(one, options))
+        found |= dict.fromkeys(groups_of(one, read.parts, read.settings), (read, one.name))
+    if not declared:
+        read = loader.read(options)
+        found |= dict.fromkeys(group(read.parts, read.settings), (read, None))
+    elif has_undeclared_paths(options):
+        read = loader.read(options)
+        found |= dict.fromkeys(undeclared_groups(read.parts, read.settings, found), (read, None))
+    environments = []
+    for chosen in picked(list(found), options.environment) if not loader.problems else found:
+        read, name = found[chosen]
+        with collecting(loader.problems):
+            environments.append(replace(_finished(read, chosen), declared=name))
+    if loader.problems:
+        raise InputError(dict.fromkeys(loader.problems))
+    skipped = skipped_warning([part for one in found for part in one.parts])
+    return [replace(one, warnings=(*one.warnings, *skipped)) for one in environments]
+
+
+class _Input(NamedTuple):
+    cluster: Loaded
+    """Everything but the manifests."""
+    has_version: bool
+    settings: ReadSettings
+    parts: Sequence[Part]
+
+
+class _Loader:
+    """Reads each cluster once, and the manifests once for all the environments that would render them alike."""
+
+    def __init__(self, progress: Progress | None, renderer: Renderer | None) -> None:
+        self._progress, self._renderer = progress, renderer
+        self._clusters: dict[object, tuple[Loaded, bool]] = {}
+        self._readings: list[tuple[object, Sequence[Part]]] = []
+        self.problems: list[Problem] = []
+
+    def read(self, options: InputOptions) -> _Input:
+        key = options.cluster, options.namespace, options.kube_version
+        if key not in self._clusters:
+            self._clusters[key] = load_cluster(options, self._progress, self.problems)
+        loaded, has_version = self._clusters[key]
+        settings = _settings(options, loaded)
+        rendering = replace(options, cluster=None, scheduler_config=None), loaded.version, loaded.cluster.objects
+        parts = next((parts for known, parts in self._readings if known == rendering), None)
+        if parts is None:
+            parts = read_parts(settings, self._renderer)
+            self._readings.append((rendering, parts))
+        return _Input(loaded, has_version, settings, parts)
+
+
+def _finished(read: _Input, chosen: Group) -> Loaded:
+    """The cluster with one environment's manifests."""
+    options, problems = read.settings.options, list[Problem]()
+    loaded = replace(
+        read.cluster,
+        environment=chosen.name,
+        homes=chosen.homes,
+        unrendered=any(part.not_checked for part in chosen.parts),
     )
-    reading = None
-    with _collecting(problems):
-        reading = _read_real_cluster(options, progress)
-        if reading:
-            loaded = replace(
-                loaded,
-                cluster=reading.inventory,
-                whole_cluster=True,
-                assumptions=reading.assumptions,
-                unreadable_kinds=reading.unreadable_kinds,
-                default_namespace=options.namespace or reading.namespace,
-            )
-        elif options.cluster is not None:
-            loaded = _with_described_cluster(loaded, options.cluster, options.namespace)
-    running = reading.version if reading else _kubelet_version(loaded.cluster)
-    if not asked:
-        loaded = _with_running_version(loaded, running)
-    with _collecting(problems):
-        loaded = without_remade(replace(loaded, manifests=_read_manifests(options, loaded, renderer)))
-    if not asked and not running:
-        loaded = _with_running_version(loaded, _kubelet_version(loaded.manifests))
-    with _collecting(problems):
+    with collecting(problems):
+        manifests = _manifests(chosen.parts, read.settings)
+        notes = (*(note for part in chosen.parts for note in part.assumptions), *replacements(manifests))
+        loaded = without_remade(replace(loaded, manifests=manifests, assumptions=(*loaded.assumptions, *notes)))
+    if not read.has_version:
+        loaded = with_running_version(loaded, kubelet_version(loaded.manifests))
+    with collecting(problems):
         documents = (*loaded.cluster.podplan_documents, *loaded.manifests.podplan_documents)
         loaded = replace(loaded, pools=(*loaded.pools, *read_pools(documents)))
     if options.scheduler_config is not None:
-        with _collecting(problems):
+        with collecting(problems):
             loaded = replace(loaded, scheduler_config=read_scheduler_config(options.scheduler_config))
     if problems:
         raise InputError(problems)
     settings = loaded.scheduler_config.not_modelled if loaded.scheduler_config else ()
     left_out = (NotChecked(object=SCHEDULER_CONFIG, why=why) for why in settings)
-    loaded = _with_nodes(loaded)
+    loaded = with_nodes(loaded)
     return replace(
         loaded,
         assumptions=(*loaded.assumptions, *webhook_assumptions(loaded.manifests, loaded.cluster)),
@@ -94,18 +154,23 @@ def load(options: InputOptions, progress: Progress | None = None, renderer: Rend
 def update_reader(options: InputOptions, loaded: Loaded) -> Callable[[str | Path], Inventory]:
     """A function that reads the file of an `apply` step with the same options as the first manifests."""
 
+    options = next((options_of(one, options) for one in options.declared if one.name == loaded.declared), options)
+
     def read(path: str | Path) -> Inventory:
         is_chart = os.path.lexists(Path(path, "Chart.yaml")) or str(path).endswith(".tgz")
         flags = options if is_chart else replace(options, values=(), sets=())
-        return _read_manifests(replace(flags, paths=(path,)), loaded)
+        settings = _settings(replace(flags, paths=(path,)), loaded)
+        return _manifests(read_parts(settings), settings)
 
     return read
 
 
-def require_workloads(loaded: Loaded) -> None:
+def require_workloads(*environments: Loaded) -> None:
     """Refuses input with no workload, so that an empty chart, a wrong folder or a mistyped `-n` cannot pass."""
-    if any(isinstance(obj, Controller | Pod) for obj in loaded.manifests.objects):
-        return
+    for loaded in environments:
+        if loaded.unrendered or any(isinstance(obj, Controller | Pod) for obj in loaded.manifests.objects):
+            return
+    loaded = environments[0]
     inhabited = {obj.namespace for obj in loaded.cluster.objects if isinstance(obj, Controller | Pod)}
     if inhabited:
         if loaded.namespace is None or loaded.namespace in inhabited:
@@ -123,14 +188,6 @@ def _missing_namespace(loaded: Loaded) -> Iterator[str]:
             yield f"--namespace: the cluster has no namespace {loaded.namespace}"
 
 
-@contextmanager
-def _collecting(problems: list[Problem]) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        problems += error.problems
-
-
 def _check_flags(options: InputOptions) -> None:
     if options.live and options.cluster is not None:
         raise InputError.of("give --live or --cluster, not both")
@@ -144,65 +201,19 @@ def _check_flags(options: InputOptions) -> None:
         raise InputError.of("is empty; give a file, or a shape such as zones=3,nodes=6", file="--cluster")
 
 
-def _asked_version(text: str | None) -> KubeVersion | None:
-    try:
-        return None if text is None else KubeVersion.parse(text)
-    except ValueError as error:
-        raise InputError.of(str(error), file="--kube-version") from None
+def _settings(options: InputOptions, loaded: Loaded) -> ReadSettings:
+    return ReadSettings(
+        options=options,
+        namespace=loaded.default_namespace or DEFAULT_NAMESPACE,
+        version=loaded.version,
+        cluster=loaded.cluster,
+        api_versions=loaded.api_versions,
+    )
 
 
-def _kubelet_version(inventory: Inventory) -> str | None:
-    """The newest kubelet version. No kubelet is newer than its control plane, so this is the best guess at it."""
-    versions = {}
-    for text in sorted({node.status.node_info.kubelet_version for node in inventory.of(Node)}):
-        with suppress(ValueError):
-            versions[KubeVersion.parse(text, nearest=True)] = text
-    return versions[max(versions)] if versions else None
-
-
-def _with_running_version(loaded: Loaded, running: str | None) -> Loaded:
-    if running is None:
-        return loaded
-    try:
-        return replace(loaded, version=KubeVersion.parse(running))
-    except ValueError:
-        version = loaded.version
-        with suppress(ValueError):
-            version = KubeVersion.parse(running, nearest=True)
-        note = f"The cluster runs Kubernetes {running}, which podplan does not know; it follows {version}."
-        return replace(loaded, version=version, assumptions=(*loaded.assumptions, note))
-
-
-def _read_real_cluster(options: InputOptions, progress: Progress | None) -> "ClusterReading | None":
-    if options.live:
-        from podplan._sources.live.read import read_live
-
-        return read_live(options.kubeconfig, options.context, options.namespace, progress)
-    if options.cluster is not None and os.path.lexists(options.cluster) and is_snapshot(Path(options.cluster)):
-        return read_snapshot(Path(options.cluster))
-    return None
-
-
-def _is_shape(cluster: str) -> bool:
-    # Unlike Path.exists, this does not raise for a name that is too long to be a file's.
-    return "=" in cluster and not os.path.lexists(cluster)
-
-
-def _with_described_cluster(loaded: Loaded, cluster: str, namespace: str | None) -> Loaded:
-    if _is_shape(cluster):
-        return replace(loaded, pools=(parse_shape(cluster),))
-    inventory = read_paths([cluster], namespace=namespace, version=loaded.version)
-    if not inventory.of(Node) and not inventory.podplan_documents:
-        raise InputError.of("holds no Node and no NodePool, so it does not describe a cluster", file=cluster)
-    dump = Dump(inventory)
-    return replace(loaded, cluster=inventory, whole_cluster=dump.is_whole, assumptions=dump.assumptions)
-
-
-def _read_manifests(options: InputOptions, loaded: Loaded, renderer: Renderer | None = None) -> Inventory:
-    namespace = loaded.default_namespace or DEFAULT_NAMESPACE
-    settings = ReadSettings(options=options, namespace=namespace, version=loaded.version, cluster=loaded.cluster)
-    manifests = inventory_of(read_parts(settings, renderer), settings)
-    refuse_immutable_changes(manifests, loaded.cluster)
+def _manifests(parts: Sequence[Part], settings: ReadSettings) -> Inventory:
+    manifests = inventory_of(parts, settings)
+    refuse_immutable_changes(manifests, settings.cluster)
     return manifests
 
 
@@ -213,46 +224,3 @@ def read_scheduler_config(file: str) -> "SchedulerConfig":
     if len(documents) != 1 or not isinstance(documents[0].raw, dict):
         raise InputError.of("must hold one KubeSchedulerConfiguration, and nothing else", file=file)
     return parse_config(documents[0].raw, file, documents[0].locate)
-
-
-def _with_nodes(loaded: Loaded) -> Loaded:
-    """Adds the pools' first nodes, or the assumed cluster if nothing says what nodes there are."""
-    declared = {node.name for inventory in (loaded.cluster, loaded.manifests) for node in inventory.of(Node)}
-    if loaded.pools:
-        _refuse_name_clashes(loaded.pools, declared)
-        nodes = Inventory.from_objects([node for pool in loaded.pools for node in pool.nodes()], "the node pools")
-        notes = filter(None, map(_default_size_note, loaded.pools))
-        return replace(loaded, cluster=loaded.cluster + nodes, assumptions=(*loaded.assumptions, *notes))
-    if declared or (loaded.whole_cluster and Node.kind not in loaded.unreadable_kinds):
-        return loaded
-    assumed = AssumedCluster((loaded.cluster + loaded.manifests).objects)
-    return replace(
-        loaded,
-        cluster=loaded.cluster + Inventory.from_objects(assumed.first_nodes(), "the assumed cluster"),
-        assumed_cluster=True,
-        assumptions=(*loaded.assumptions, assumed.description()),
-    )
-
-
-def _refuse_name_clashes(pools: tuple[NodePool, ...], declared: set[str]) -> None:
-    taken = set(declared)
-    for pool in pools:
-        names = [node.name for node in (*pool.nodes(), *pool.spare_nodes())]
-        if clashes := [name for name in names if name in taken]:
-            cause = f"would make {listed(clashes)}, which the input already has; describe the nodes in one place"
-            raise InputError.of(cause, file="--cluster")
-        taken.update(names)
-
-
-def _default_size_note(pool: NodePool) -> str | None:
-    left_out = [
-        f"{ROOMY[name]} {unit}" for name, unit in (("cpu", "cpus"), ("memory", "of memory")) if name not in pool.size
-    ]
-    return f"No size was given for the nodes {pool.name}-*, so each has {listed(left_out)}." if left_out else None
-
-
-def load_environments(
-    options: InputOptions, progress: Progress | None = None, renderer: Renderer | None = None
-) -> list[Loaded]:
-    """Loads each environment of the input. An input that defines no workload twice is one environment."""
-    return [load(options, progress, renderer)]

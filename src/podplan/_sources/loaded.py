@@ -1,6 +1,7 @@
 """A command's whole input, read and checked."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -41,7 +42,18 @@ class Loaded:
     default_namespace: str | None = None
     """The namespace for manifests that name none. It comes from `-n`, or else from the kubeconfig's context."""
     environment: str | None = None
-    """The environment's path, if the input has several."""
+    """The environment's path, if the input has several, or the name that the config file gives it."""
+    homes: Mapping[str, str] = field(default_factory=dict)
+    """By workload, its own overlay's path. It differs from `environment` where that is like apps/*/overlays/prod."""
+    declared: str | None = None
+    """The config file's environment that this is, or is a part of."""
+    api_versions: tuple[str, ...] | None = None
+    """What the real cluster serves, if it said so."""
+    unrendered: bool = False
+    """True if `not_checked` lists a chart or the like, which may hold workloads."""
+
+    def environment_of(self, workload: str) -> str | None:
+        return self.homes.get(workload, self.environment)
 
     @cached_property
     def ownership(self) -> Ownership:

@@ -10,6 +10,16 @@ Manifest: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
+class Declared:
+    """An environment of the config file."""
+
+    name: str
+    paths: tuple[str, ...]
+    settings: Mapping[str, Any]
+    """The fields of InputOptions in which it differs from the command's."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class InputOptions:
     paths: tuple[Manifest, ...] = ()
     cluster: str | None = None
@@ -18,8 +28,8 @@ class InputOptions:
     release_name: str | None = None
     api_versions: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
-    config_folder: str = os.curdir
-    """Where the config file's globs start."""
+    environment: str | None = None
+    declared: tuple[Declared, ...] = ()
     download: bool = False
     namespace: str | None = None
     kube_version: str | None = None

@@ -1,5 +1,6 @@
-"""Manifests that name a running workload: which of them replace it, and which the API server would refuse."""
+"""Manifests that name a running or an earlier workload: which replace it, and which the API server would refuse."""
 
+from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from podplan._kube.apiserver.immutable import update_faults
 from podplan._kube.apiserver.json_defaults import Json
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.pod import Pod
+from podplan._kube.objects.policy import Namespace
 from podplan._kube.objects.raw import without_nulls
 from podplan._kube.objects.workloads import Controller, Job
 from podplan._sources.live.annotations import prune_annotations
@@ -69,3 +71,17 @@ def _before_and_after(old: Object, cluster: Inventory, new: Object, manifests: I
     now = without_nulls(written) | msgspec.to_builtins(new)["spec"]
     applied = {key: now[key] for key in written if key in now and was.get(key) is not None}
     return before | {"spec": was}, before | {"spec": was | applied}
+
+
+def replacements(manifests: Inventory) -> Iterator[str]:
+    """A sentence for each workload that a later one replaces, and for any other object that a different one does."""
+    earlier: dict[str, Object] = {}
+    for obj in manifests.objects:
+        if obj.metadata.uid:
+            continue
+        old = earlier.get(obj.id)
+        if old is not None and (isinstance(obj, Controller | Pod) or (old != obj and not isinstance(obj, Namespace))):
+            first, second = (manifests.source(one) for one in (old, obj))
+            places = [f"{one.file}:{one.line}" if one.line else one.file for one in (second, first)]
+            yield f"{obj.id} is defined again at {places[0]}, which replaces the one at {places[1]}."
+        earlier[obj.id] = obj

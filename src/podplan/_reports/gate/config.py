@@ -1,51 +1,90 @@
-"""The project's config file, which holds defaults for flags, and waivers."""
+"""The project's config file, which holds defaults for flags, environments and waivers."""
 
 import os
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 import msgspec
 
 from podplan._errors import InputError
+from podplan._kube.objects.meta import FieldPath
 from podplan._reports.gate.stored import Stored, read_stored
 from podplan._reports.gate.waivers import Waiver
+from podplan._sources.manifests.exclusion import glob_from
 from podplan._sources.manifests.finding import find_inputs
-from podplan._sources.options import InputOptions, Manifest
+from podplan._sources.manifests.loose import real
+from podplan._sources.options import Declared, InputOptions, Manifest
 
 CONFIG_NAME = ".podplan.yaml"
 _FORMAT_VERSION = 1
+S = TypeVar("S", bound="_Settings")
 
 
-class Config(Stored, frozen=True, kw_only=True):
-    """It cannot ask for `--live`: a file in a pull request must not choose a kubeconfig, which can run programs."""
+class _Settings(Stored, frozen=True, kw_only=True):
+    """What the project, and each of its environments, can set."""
 
-    version: int = _FORMAT_VERSION
     paths: tuple[str, ...] = ()
     cluster: str | None = None
     values: tuple[str, ...] = ()
     sets: tuple[str, ...] = msgspec.field(default=(), name="set")
+    release_name: str | None = None
+    api_versions: tuple[str, ...] = ()
     namespace: str | None = None
     kube_version: str | None = None
     scheduler_config: str | None = None
+    waivers: tuple[Waiver, ...] = ()
+
+
+class Environment(_Settings, frozen=True, kw_only=True):
+    name: str = ""
+
+
+class Config(_Settings, frozen=True, kw_only=True):
+    """It cannot ask for `--live` or `--download`: a file in a pull request must not run programs or use the network."""
+
+    version: int = _FORMAT_VERSION
+    exclude: tuple[str, ...] = ()
     fail_on: Literal["always", "possible", "unguarded"] = "possible"
     strict: bool = False
     baseline: str | None = None
-    waivers: tuple[Waiver, ...] = ()
+    environments: tuple[Environment, ...] = ()
 
     def fill(self, inputs: InputOptions) -> InputOptions:
         """`inputs`, with this file's value for each flag that was not given."""
-        for_helm = bool(self.values or self.sets) and (not inputs.paths or any(map(_holds_chart, inputs.paths)))
+        own = dict.fromkeys(path for one in self.environments for path in one.paths if not _lies_in(path, self.paths))
+        declared = (
+            Declared(name=one.name, paths=one.paths, settings=self._settings(inputs, one)) for one in self.environments
+        )
         return replace(
             inputs,
-            paths=inputs.paths or self.paths,
-            cluster=inputs.cluster if inputs.live or inputs.cluster is not None else self.cluster,
-            values=inputs.values or (self.values if for_helm else ()),
-            sets=inputs.sets or (self.sets if for_helm else ()),
-            namespace=inputs.namespace or self.namespace,
-            kube_version=inputs.kube_version or self.kube_version,
-            scheduler_config=inputs.scheduler_config or self.scheduler_config,
+            paths=inputs.paths or (*self.paths, *own),
+            exclude=(*self.exclude, *inputs.exclude),
+            declared=tuple(declared),
+            **self._settings(inputs, _Settings()),
         )
+
+    def _settings(self, inputs: InputOptions, own: _Settings) -> dict[str, Any]:
+        """A flag overrides an environment's key, and that the project's. The lists of the two add up."""
+        values, sets = (*self.values, *own.values), (*self.sets, *own.sets)
+        paths = inputs.paths or ((*self.paths, *own.paths) if self.environments else ())
+        if (values or sets) and paths and not any(map(_holds_chart, paths)):
+            values = sets = ()
+        return {
+            "cluster": inputs.cluster if inputs.live or inputs.cluster is not None else own.cluster or self.cluster,
+            "values": inputs.values or values,
+            "sets": inputs.sets or sets,
+            "release_name": inputs.release_name or own.release_name or self.release_name,
+            "api_versions": inputs.api_versions or (*self.api_versions, *own.api_versions),
+            "namespace": inputs.namespace or own.namespace or self.namespace,
+            "kube_version": inputs.kube_version or own.kube_version or self.kube_version,
+            "scheduler_config": inputs.scheduler_config or own.scheduler_config or self.scheduler_config,
+        }
+
+
+def _lies_in(path: str, folders: Iterable[str]) -> bool:
+    return any(real(Path(path)).is_relative_to(real(Path(folder))) for folder in folders)
 
 
 def _holds_chart(path: Manifest) -> bool:
@@ -65,21 +104,54 @@ def find_config() -> Path | None:
 def read_config(path: Path) -> Config:
     """Files that it names are relative to its folder."""
     config, source = read_stored(path, Config, what="config", version_key="version", newest=_FORMAT_VERSION)
-    faults = ((index, waiver.fault()) for index, waiver in enumerate(config.waivers))
-    if problems := [source.problem(("waivers", index), fault) for index, fault in faults if fault]:
+    if problems := [source.problem(field, fault) for field, fault in _faults(config, path.parent)]:
         raise InputError(problems)
+    environments = [_beside(path.parent, one) for one in config.environments]
+    environments = [msgspec.structs.replace(one, name=one.name or one.paths[0]) for one in environments]
+    own_waivers = (
+        msgspec.structs.replace(waiver, environment=one.name) for one in environments for waiver in one.waivers
+    )
+    return msgspec.structs.replace(
+        _beside(path.parent, config),
+        baseline=config.baseline and os.path.normpath(path.parent / config.baseline),
+        exclude=tuple(glob_from(path.parent, glob) for glob in config.exclude),
+        waivers=(*config.waivers, *own_waivers),
+        environments=tuple(environments),
+    )
 
+
+def _faults(config: Config, folder: Path) -> Iterator[tuple[FieldPath, str]]:
+    names = [one.name or "".join(one.paths[:1]) for one in config.environments]
+    holders: dict[FieldPath, _Settings] = {(): config}
+    for index, one in enumerate(config.environments):
+        field = ("environments", index)
+        holders[field] = one
+        if not one.name and len(one.paths) != 1:
+            yield field, "an environment needs a name, unless it has exactly one path"
+        elif names.index(names[index]) < index:
+            yield field, f"there is already an environment {names[index]!r}"
+        for number, name in enumerate(one.paths):
+            if not os.path.lexists(folder / name):
+                yield (*field, "paths", number), f"there is no file or folder {name}"
+    for place, holder in holders.items():
+        for index, waiver in enumerate(holder.waivers):
+            if fault := waiver.fault():
+                yield (*place, "waivers", index), fault
+            elif waiver.environment is not None:
+                yield (*place, "waivers", index, "environment"), "unknown key; put the waiver under `environments`"
+
+
+def _beside(folder: Path, settings: S) -> S:
     def beside(name: str) -> str:
-        return os.path.normpath(path.parent / name)
+        return os.path.normpath(folder / name)
 
-    cluster = config.cluster
+    cluster = settings.cluster
     if cluster and ("=" not in cluster or os.path.lexists(beside(cluster))):
         cluster = beside(cluster)
     return msgspec.structs.replace(
-        config,
-        paths=tuple(map(beside, config.paths)),
+        settings,
+        paths=tuple(map(beside, settings.paths)),
         cluster=cluster,
-        values=tuple(map(beside, config.values)),
-        scheduler_config=config.scheduler_config and beside(config.scheduler_config),
-        baseline=config.baseline and beside(config.baseline),
+        values=tuple(map(beside, settings.values)),
+        scheduler_config=settings.scheduler_config and beside(settings.scheduler_config),
     )

@@ -26,6 +26,8 @@ class Waiver(Stored, frozen=True, kw_only=True):
     """An id, in which `*` stands for any text."""
     rule: str
     reason: str = ""
+    environment: str | None = None
+    """The config file's environment under which it is written."""
 
     def fault(self) -> str | None:
         if self.rule not in _WAIVABLE:
@@ -46,6 +48,7 @@ def apply_waivers(report: Report, loaded: Loaded, configured: Sequence[Waiver] =
     ]
     if problems:
         raise InputError(problems)
+    configured = [waiver for waiver in configured if waiver.environment in (None, loaded.declared)]
     # A manifest replaces the running object, so taking the annotation out of it ends the waiver.
     latest = {obj.id: obj for inventory in (loaded.cluster, loaded.manifests) for obj in inventory.objects}
 

@@ -1,6 +1,8 @@
 """`--exclude`: globs with the rules of .gitignore."""
 
 import os
+import posixpath
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -9,19 +11,19 @@ from podplan._sources.options import InputOptions
 
 
 def exclusion(options: InputOptions) -> Callable[[Path], bool]:
-    """Whether a path is left out. A glob may start at the working directory, at a PATH or at the config's folder."""
+    """Whether a path is left out. A glob may start at the working directory, at a PATH or at the root."""
     if not options.exclude:
         return lambda _: False
     from pathspec import GitIgnoreSpec
 
     try:
         globs = GitIgnoreSpec.from_lines(glob.replace("./", "/", glob.startswith("./")) for glob in options.exclude)
-        outside = [glob for glob in options.exclude if glob.startswith(("/", "../"))]
-        absolute = GitIgnoreSpec.from_lines(_absolute(glob).as_posix() for glob in outside)
+        outside = (glob for glob in options.exclude if glob.removeprefix("!").startswith(("/", "../")))
+        absolute = GitIgnoreSpec.from_lines(glob_from(Path(), one) if "../" in one[:4] else one for one in outside)
     except ValueError as error:
         raise InputError.of(f"not a glob: {error}", file="--exclude") from None
     paths = (path for path in options.paths if isinstance(path, str | os.PathLike))
-    starts = {_absolute(start) for start in (os.curdir, options.config_folder, *paths)}
+    starts = {_absolute(start) for start in (os.curdir, *paths)}
 
     def is_excluded(path: Path) -> bool:
         whole, slash = _absolute(path), "/" if path.is_dir() else ""
@@ -29,6 +31,15 @@ def exclusion(options: InputOptions) -> Callable[[Path], bool]:
         return any(map(globs.match_file, names)) or absolute.match_file(whole.as_posix() + slash)
 
     return is_excluded
+
+
+def glob_from(folder: Path, glob: str) -> str:
+    """The glob that means, from the root, what this one would in the folder's .gitignore."""
+    negation, rest = ("!", glob[1:]) if glob.startswith("!") else ("", glob)
+    start = re.sub(r"[][*?\\]", r"\\\g<0>", _absolute(folder).as_posix())
+    anywhere = "" if "/" in rest.rstrip("/") else "**/"
+    whole = posixpath.normpath(f"{start}/{anywhere}{rest}") + "/" * rest.endswith("/")
+    return negation + whole if rest else ""
 
 
 def _absolute(path: str | os.PathLike[str]) -> Path:

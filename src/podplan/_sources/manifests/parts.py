@@ -46,6 +46,11 @@ class Part:
         """The part that was found under a PATH, and from which this one was reached."""
         return self.parent.root if self.parent else self
 
+    @property
+    def destination(self) -> str | None:
+        """The other cluster that Flux or Argo CD deploys it to."""
+        return self.unit.destination if self.unit else None
+
     def take_object(self, obj: Mapping[str, Any], file: str) -> None:
         try:
             self.sources += Document(Source(file, as_json_values(obj))).entries()

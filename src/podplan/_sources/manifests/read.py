@@ -37,14 +37,18 @@ def read_paths(
     settings = ReadSettings(
         options=options, namespace=namespace or DEFAULT_NAMESPACE, version=version or KubeVersion.default()
     )
-    return inventory_of(read_parts(settings), settings)
+    parts = read_parts(settings)
+    inventory = inventory_of(parts, settings)
+    return replace(inventory, warnings=(*inventory.warnings, *skipped_warning(parts)))
 
 
 def read_parts(settings: ReadSettings, renderer: Renderer | None = None) -> list[Part]:
     with _without_garbage_collection():
         parts = Reader(settings, renderer or Renderer()).read()
     options = settings.options
-    if (options.values or options.sets) and not any(isinstance(part.unit, Release) for part in parts):
+    if (options.values or options.sets) and not any(
+        isinstance(part.unit, Release) and not part.parent for part in parts
+    ):
         flag = "--values" if options.values else "--set"
         problem = Problem(flag, None, None, "it is for a Helm chart, and no PATH is a chart's folder")
         parts.append(Part(None, len(options.paths), problems=[problem]))
@@ -53,8 +57,7 @@ def read_parts(settings: ReadSettings, renderer: Renderer | None = None) -> list
 
 def inventory_of(parts: Sequence[Part], settings: ReadSettings) -> Inventory:
     with _without_garbage_collection():
-        inventory = collect(parts, settings.namespace, settings.version)
-    return replace(inventory, warnings=(*inventory.warnings, *skipped_warning(parts)))
+        return collect(parts, settings.namespace, settings.version)
 
 
 def read_documents(path: str | os.PathLike[str]) -> list[Source]:
