@@ -31,7 +31,8 @@ def sources_of(spec: Any) -> list[tuple[FieldPath, dict[str, Any]]]:
 def source_units(declared: Declaration, field: FieldPath, source: dict[str, Any]) -> list[Unit]:
     """What one of an Application's sources installs."""
     cluster = text_at(declared.spec, "destination", "name") or text_at(declared.spec, "destination", "server")
-    declared.destination = None if cluster.rstrip("/").removesuffix(":443") in _THIS_CLUSTER else cluster
+    if cluster.rstrip("/").removesuffix(":443") not in _THIS_CLUSTER:
+        declared.destination = cluster
     address, path = text_at(source, "repoURL"), text_at(source, "path")
     if not address:
         raise Gap("it names no repository; if it is a patch, check the kustomization that uses it")

@@ -11,6 +11,7 @@ from podplan._sources.manifests.loose import list_at, real, text_at
 from podplan._sources.manifests.parts import Part
 from podplan._sources.manifests.units import File
 
+MAKERS_OF_SECRETS = ("ExternalSecret", "SealedSecret")
 _INSTALLERS = ("Kustomization", "HelmRelease")
 
 
@@ -20,7 +21,7 @@ class Catalogue:
         self._installers: dict[Part, set[tuple[str, str, str]]] = defaultdict(set)
         self._folders = {root: _folder_of(root) for root in {part.root for part in parts}}
         for part in parts:
-            for source in part.sources:
+            for source in (*part.sources, *part.encrypted):
                 self._add(part, source.raw)
 
     def _add(self, part: Part, raw: Any) -> None:
@@ -29,6 +30,8 @@ class Catalogue:
         self._entries[kind, name].append((namespace, part, raw))
         if kind in _INSTALLERS:
             self._installers[part.root].add((kind, namespace or "", name))
+        if kind in MAKERS_OF_SECRETS:
+            self._entries["Secret", text_at(raw, "spec", "target", "name") or name].append((namespace, part, raw))
         if kind == "ArtifactGenerator":
             for artifact in list_at(raw, "spec", "artifacts"):
                 self._entries["ExternalArtifact", text_at(artifact, "name")].append((namespace, part, raw))
@@ -36,13 +39,15 @@ class Catalogue:
     def find(self, kind: str, namespace: str, name: str, asker: Part) -> tuple[dict[str, Any] | None, bool]:
         """The object, and whether it is settled: one from elsewhere may yet give way to one that is not rendered yet.
 
-        For an ExternalArtifact, the object is the ArtifactGenerator that makes it.
+        For an ExternalArtifact, or a Secret that an operator makes, the object is the one that has it made.
         """
         entries = [
             (part, raw)
             for written, part, raw in self._entries.get((kind, name), ())
             if written in (namespace, None) and _destination(part) == _destination(asker)
         ]
+        # A Secret that is written down is a stand-in for the one that an operator makes.
+        entries = [(part, raw) for part, raw in entries if raw["kind"] == kind] or entries
         if own := [raw for part, raw in entries if part.root is asker.root]:
             return own[-1], True
         here = self._folders[asker.root]

@@ -9,6 +9,7 @@ from typing import Any
 from pathspec import GitIgnoreSpec
 
 from podplan._errors import InputError
+from podplan._sources.gitops.catalogue import MAKERS_OF_SECRETS
 from podplan._sources.gitops.declaration import Declaration, Gap
 from podplan._sources.gitops.flux_data import data_of
 from podplan._sources.gitops.flux_sources import local_path
@@ -99,7 +100,7 @@ def _substitution(declared: Declaration) -> dict[str, Any]:
         found = declared.find(reference)
         if found is None and at(reference, "optional"):
             declared.assume_absent(reference)
-        elif found is None:
+        elif found is None or found["kind"] in MAKERS_OF_SECRETS:
             more = True
         variables |= {name: unknown(name) if value is None else value for name, value in data_of(found or {}).items()}
     variables |= {name: text_at(value) for name, value in mapping_at(post_build, "substitute").items()}

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from podplan._errors import InputError
+from podplan._sources.gitops.catalogue import MAKERS_OF_SECRETS
 from podplan._sources.gitops.declaration import Declaration, Gap
 from podplan._sources.gitops.flux_data import data_of
 from podplan._sources.gitops.flux_kustomization import common_metadata, remote_cluster, transformations
@@ -66,6 +67,7 @@ def _chart(declared: Declaration) -> dict[str, Any]:
         # The chart's own path shows where the top of its source lies.
         top = Path(path, *[".."] * len(Path(name.lstrip("/")).parts))
         defaults = tuple(declared.repository.path(file.lstrip("/"), top) for file in files)
+        declared.claimed += defaults
     optional = defaults if spec.get("ignoreMissingValuesFiles") else ()
     return {"path": path, "remote": remote, "defaults": defaults, "optional": optional}
 
@@ -83,24 +85,11 @@ def _values(declared: Declaration) -> dict[str, Any]:
     values: Mapping[str, Any] = {}
     sets, strings = [], []
     for reference in list_at(declared.spec, "valuesFrom"):
-        what = f"{text_at(reference, 'kind')} {text_at(reference, 'name')}"
-        key, target = text_at(reference, "valuesKey") or "values.yaml", text_at(reference, "targetPath")
-        found = declared.find(reference)
-        data = data_of(found or {})
-        if key not in data and at(reference, "optional"):
-            if found is None:
-                declared.assume_absent(reference)
-            continue
-        text = data.get(key)
-        if text is None and is_harmless_value(target.split(".")):
-            text = unknown(re.sub(r"\W", "_", key))
+        text, target = _text(declared, reference), text_at(reference, "targetPath")
         if text is None:
-            if key in data:
-                raise Gap(f"its values in {what} are encrypted with SOPS; check a decrypted copy")
-            lack = f"has no key {key}; add it" if found else "is not in the input; add the file that defines it"
-            raise Gap(f"it takes values from {what}, which {lack}")
+            continue
         if not target:
-            values = merged(values, _parsed(text, what))
+            values = merged(values, mapping_in(text, f"{text_at(reference, 'kind')} {text_at(reference, 'name')}"))
         elif at(reference, "literal"):
             strings.append(f"{target}={literal(text)}")
         elif text[:1] in "'\"" and text[-1:] == text[:1]:
@@ -111,13 +100,28 @@ def _values(declared: Declaration) -> dict[str, Any]:
     return {"values": layers if values else layers[1:], "sets": tuple(sets), "set_strings": tuple(strings)}
 
 
+def _text(declared: Declaration, reference: Any) -> str | None:
+    """What an entry of `valuesFrom` gives, or None if it is optional and absent. Raises Gap if that is not known."""
+    what = f"{text_at(reference, 'kind')} {text_at(reference, 'name')}"
+    key, found = text_at(reference, "valuesKey") or "values.yaml", declared.find(reference)
+    data = data_of(found or {})
+    if data.get(key) is not None:
+        return data[key]
+    if key in data:
+        lack = "is encrypted with SOPS; check a decrypted copy"
+    elif found and found["kind"] in MAKERS_OF_SECRETS:
+        lack = f"comes from the {found['kind']}; add a stand-in without the secret values to the input"
+    elif at(reference, "optional"):
+        if found is None:
+            declared.assume_absent(reference)
+        return None
+    else:
+        lack = f"has no key {key}; add it" if found else "is not in the input; add the file that defines it"
+    if is_harmless_value(text_at(reference, "targetPath").split(".")):
+        return unknown(key)
+    raise Gap(f"it takes values from {what}, which {lack}")
+
+
 def literal(text: str) -> str:
     """The text as `--set-string` must be given it."""
     return re.sub(r"[\\,\[\]{}]", r"\\\g<0>", text)
-
-
-def _parsed(text: str, what: str) -> dict[str, Any]:
-    try:
-        return mapping_in(text, what)
-    except InputError as error:
-        raise InputError.of(f"its values cannot be read: {error}") from None

@@ -18,6 +18,8 @@ from podplan._sources.manifests.units import CannotRender, RemoteChart
 _PINNED = re.compile(r"v?\d+\.\d+\.\d+(?:[-+][\w.+-]+)?|(?:[^@]*@)?sha256:[0-9a-f]{64}")
 _NAME = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)*")
 _ALIAS = re.compile(r"(?:@|alias:)(\w[\w.-]*)")
+_LOOPBACK = re.compile(r"oci://(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?(?:/|$)")
+_NO_TLS = re.compile("HTTP response to HTTPS client|does not look like a TLS handshake")
 _LOCKS: defaultdict[RemoteChart, Lock] = defaultdict(Lock)
 _REFRESHED: set[Path] = set()
 """A range of versions is resolved once in a process, so that both sides of a plan get the same chart."""
@@ -55,7 +57,14 @@ def fetch(chart: RemoteChart, subject: Path, *, allowed: bool) -> Path:
 def _pull(chart: RemoteChart, folder: Path) -> None:
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".pull-") as draft:
-        helm(["pull", "--untar", f"--untardir={draft}", f"--destination={draft}", *_address(chart)], folder)
+        arguments = ["pull", "--untar", f"--untardir={draft}", f"--destination={draft}", *_address(chart)]
+        try:
+            helm(arguments, folder)
+        except InputError as error:
+            # As with Docker, a registry on this machine need not have TLS.
+            if not (_LOOPBACK.match(chart.repository) and _NO_TLS.search(str(error))):
+                raise
+            helm([*arguments, "--plain-http"], folder)
         pulled = next(Path(draft).glob("*/Chart.yaml"), None)
         if pulled is None:
             raise InputError.of("what was fetched is no chart")

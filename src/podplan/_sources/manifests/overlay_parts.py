@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,14 +12,15 @@ from podplan._kube.versions import KubeVersion
 from podplan._sources.manifests.downloads import cached_at
 from podplan._sources.manifests.files import kustomization_in
 from podplan._sources.manifests.loose import at, list_at, mapping_at, mapping_in, real, sources_in, text_at, texts_at
-from podplan._sources.manifests.units import DEFAULT_RELEASE_NAME, Overlay, Release, RemoteChart
+from podplan._sources.manifests.units import DEFAULT_RELEASE_NAME, CannotRender, Overlay, Release, RemoteChart
 
-_REMOTE = re.compile(r"(?:git::)?(?:[a-z][a-z0-9+.-]*://|[a-z][\w.-]*@[\w.-]+[:/]|github\.com[:/])", re.IGNORECASE)
+_REMOTE = re.compile(r"(?:git::)?(?:[a-z][a-z0-9+.-]*://|[a-z][\w.-]*@[^/:]*[:/]|github\.com[:/])", re.IGNORECASE)
 _PLUGINS = ("generators", "transformers", "validators")
 _NAMES = ("resources", "bases", "components", "crds", "configurations", "patchesStrategicMerge", "paths")
 _WITH_PATH = ("patches", "patchesJson6902", "replacements")
 _FIELDS = (*_PLUGINS, *_NAMES, *_WITH_PATH, "configMapGenerator", "secretGenerator", "openapi", "helmCharts")
 _PLUGIN_FIELDS = ("path", "files", "envs", "env", "targetFilePath")
+_ONLY_GATHERS = {"apiVersion", "kind", "metadata", "resources", "namePrefix", "nameSuffix", "namespace"}
 _SPELLINGS = {name.casefold(): name for name in (*_FIELDS, *_PLUGIN_FIELDS)}
 
 
@@ -64,6 +64,9 @@ class _Walk:
             self.parts.paths[file] = real(file)
         fields = _with_extra(_respelled(mapping_in(self._overlay.edited.get(real(file), file))) if file else {}, extra)
         self.parts.kustomizations[folder] = fields
+        if plugins_of and not fields.keys() <= _ONLY_GATHERS:
+            # A patch could point a built-in plugin at an address.
+            self.parts.plugins.append("a generator or transformer that is itself patched")
         namespace = text_at(fields, "namespace") or namespace
         for name in _references(fields):
             self._refer(folder, name, namespace, plugins_of)
@@ -88,15 +91,13 @@ class _Walk:
             self._plugins(path, plugins_of)
 
     def _plugins(self, content: str | Path, folder: Path) -> None:
-        # A file that cannot be read is kustomize's to report.
-        with suppress(InputError):
-            for source in sources_in(content):
-                fields, kind = _respelled(source.raw), text_at(source.raw, "kind")
-                if text_at(fields, "apiVersion") != "builtin" or kind == "HelmChartInflationGenerator":
-                    self.parts.plugins.append(kind)
-                    continue
-                for name in (*_references(fields), *_generator_files(fields), text_at(fields, "path")):
-                    self._refer(folder, name or ".")
+        for source in sources_in(content):
+            fields, kind = _respelled(source.raw), text_at(source.raw, "kind")
+            if text_at(fields, "apiVersion") != "builtin" or kind == "HelmChartInflationGenerator":
+                self.parts.plugins.append(kind)
+                continue
+            for name in filter(None, (*_references(fields), *_generator_files(fields), text_at(fields, "path"))):
+                self._refer(folder, name)
 
     def _release(self, folder: Path, fields: Mapping[str, Any], entry: Any, namespace: str | None) -> Release:
         name, version, repository = (text_at(entry, key) for key in ("name", "version", "repo"))
@@ -105,8 +106,8 @@ class _Walk:
         remote = RemoteChart(repository, name, version) if repository and not path.is_dir() else None
         first = [file] if (file := text_at(entry, "valuesFile")) else []
         later = texts_at(entry, "additionalValuesFiles")
-        if addresses := [file for file in (*first, *later) if _REMOTE.match(file)]:
-            self.parts.plugins += [f"values from {address}" for address in addresses]
+        if any(map(_REMOTE.match, (*first, *later))):
+            raise CannotRender.of("a values file is a web address; keep the file in this repository", file=str(folder))
         path = cached_at(remote) if remote else path
         own: list[Path | Mapping[str, Any]] = [real(folder / file) for file in first]
         if inline := mapping_at(entry, "valuesInline"):
@@ -134,7 +135,11 @@ class _Walk:
 
 def _respelled(raw: Any) -> dict[str, Any]:
     """The map with its known keys in their usual case. kustomize reads `Resources` as `resources`."""
-    return {_SPELLINGS.get(key.casefold(), key): value for key, value in mapping_at(raw).items()}
+    written = mapping_at(raw)
+    fields = {_SPELLINGS.get(key.casefold(), key): value for key, value in written.items()}
+    if len(fields) < len(written):
+        raise InputError.of(f"a kustomization has a key twice, in upper and lower case: {', '.join(written)}")
+    return fields
 
 
 def _with_extra(fields: dict[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:

@@ -26,6 +26,8 @@ class Part:
     parent: "Part | None" = None
     """The part that holds the Flux or Argo CD object which asks for this one."""
     sources: list[Source] = field(default_factory=list)
+    encrypted: list[Source] = field(default_factory=list)
+    """The objects that SOPS has encrypted. They are not read, but a Flux object may refer to them."""
     problems: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
     unparsed: list[Callable[[], Source]] = field(default_factory=list)

@@ -83,7 +83,7 @@ def _post_render(output: bytes, fields: Mapping[str, Any], release: Release) -> 
 def _render_overlay(overlay: Overlay) -> bytes:
     parts = parts_of(overlay)
     if parts.plugins:
-        cause = f"it needs a kustomize plugin or input that podplan does not run ({parts.plugins[0]})"
+        cause = f"podplan does not run its kustomize plugin ({parts.plugins[0]})"
         raise CannotRender.of(f"{cause}; build it yourself, and check the output", file=str(overlay.path))
     if parts.remote and not overlay.download:
         raise CannotRender.of("it has remote resources; pass --download to fetch them", file=str(overlay.path))
@@ -102,6 +102,11 @@ def _render_overlay(overlay: Overlay) -> bytes:
         if any(address.partition("?")[0] in str(error) for address in parts.remote):
             cause = f"a remote resource could not be fetched; check its address ({error.problems[0].cause})"
             raise CannotRender.of(cause, file=str(overlay.path)) from None
+        if "must specify --enable-helm" in str(error):
+            cause = "it has charts that podplan cannot render; list them under helmCharts in a local kustomization"
+            raise CannotRender.of(cause, file=str(overlay.path)) from None
+        if overlay.declared_by and str(error).endswith("Error: kustomization.yaml is empty"):
+            return b""
         raise
     return output if overlay.variables is None else substituted(output, overlay)
 

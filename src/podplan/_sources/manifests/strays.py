@@ -70,6 +70,7 @@ def set_aside_if_stray(part: Part, unit: File, data: bytes, settings: ReadSettin
     if not (meant or (part.problems and has_version and "kind" in dict(headers))):
         _set_aside(part, skipped=bool(raws or part.problems))
     elif any(map(_is_encrypted, raws)) and not (names_a_kind or part.problems):
+        part.encrypted = [source for source in part.sources if _is_encrypted(source.raw)]
         part.sources = [source for source in part.sources if not _is_encrypted(source.raw)]
         part.skipped = True
     elif why := _why_it_cannot_stand_alone(part, unit, data, settings):
