@@ -98,7 +98,7 @@ class _Loader:
     """Reads each cluster once, and the manifests once for all the environments that would render them alike."""
 
     def __init__(self, progress: Progress | None, renderer: Renderer | None) -> None:
-        self._progress, self._renderer = progress, renderer
+        self._progress, self._renderer = progress, renderer or Renderer()
         self._clusters: dict[object, tuple[Loaded, bool]] = {}
         self._readings: list[tuple[object, Sequence[Part]]] = []
         self.problems: list[Problem] = []

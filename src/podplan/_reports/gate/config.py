@@ -12,7 +12,7 @@ from podplan._errors import InputError
 from podplan._kube.objects.meta import FieldPath
 from podplan._reports.gate.stored import Stored, read_stored
 from podplan._reports.gate.waivers import Waiver
-from podplan._sources.manifests.exclusion import glob_from
+from podplan._sources.manifests.exclusion import glob_from, glob_of
 from podplan._sources.manifests.finding import find_inputs
 from podplan._sources.manifests.loose import real
 from podplan._sources.options import Declared, InputOptions, Manifest
@@ -111,10 +111,18 @@ def read_config(path: Path) -> Config:
     own_waivers = (
         msgspec.structs.replace(waiver, environment=one.name) for one in environments for waiver in one.waivers
     )
+    project = _beside(path.parent, config)
+    baseline = config.baseline and os.path.normpath(path.parent / config.baseline)
+    # Met in a folder, one environment's file of nodes would add them to every other.
+    named = (name for one in (project, *environments) for name in (one.cluster, one.scheduler_config, *one.values))
+    files = [Path(name) for name in (*named, baseline) if name and environments and os.path.lexists(name)]
     return msgspec.structs.replace(
-        _beside(path.parent, config),
-        baseline=config.baseline and os.path.normpath(path.parent / config.baseline),
-        exclude=tuple(glob_from(path.parent, glob) for glob in config.exclude),
+        project,
+        baseline=baseline,
+        exclude=(
+            *(glob_from(path.parent, glob) for glob in config.exclude),
+            *(glob_of(file) for file in files if file.is_file()),
+        ),
         waivers=(*config.waivers, *own_waivers),
         environments=tuple(environments),
     )

@@ -5,10 +5,13 @@ from contextlib import suppress
 
 from podplan._errors import InputError
 from podplan._kube.versions import KubeVersion
+from podplan._sources.manifests.documents import ParsedFile
+from podplan._sources.manifests.files import read_file
 from podplan._sources.manifests.loose import at, list_at, text_at
 from podplan._sources.manifests.parts import Part
 from podplan._sources.manifests.settings import ReadSettings
 from podplan._sources.manifests.source import Source
+from podplan._sources.manifests.text import Text
 from podplan._sources.manifests.units import Overlay, Release
 
 _ALWAYS = range(100)
@@ -66,7 +69,15 @@ class ServedApis:
                 self._counted.add(one)
                 with suppress(InputError):
                     self._entries.update(_defined_by([one if isinstance(one, Source) else one()]))
-        return tuple(sorted(self._entries.union(unit.api_versions)))
+        return tuple(sorted(self._entries.union(unit.api_versions, _defined_by(_own_definitions(unit)))))
+
+
+def _own_definitions(unit: Release | Overlay) -> Iterator[Source]:
+    """Helm installs a chart's crds folder before it renders the templates."""
+    for file in unit.path.glob("crds/**/*.y*ml") if isinstance(unit, Release) and not unit.remote else ():
+        with suppress(InputError):
+            parsed = ParsedFile(Text.decode(read_file(file) if file.is_file() else b"", str(file)))
+            yield from (*(one.source for one in parsed.documents), *(parse() for parse in parsed.skipped))
 
 
 def _has_charts(overlay: Overlay) -> bool:

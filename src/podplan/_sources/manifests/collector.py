@@ -95,6 +95,8 @@ class Collector:
             # An unreadable value was replaced by its zero value, so a fault about it would only mislead.
             if fault.path in around_unread or not unread.isdisjoint(_prefixes(fault.path)):
                 continue
+            if _scales_to_zero(source.raw, fault):
+                continue
             if not fault.bears_on_placement:
                 self.warnings.append(source.problem(fault.path, f"{fault.message}; the API server would refuse it"))
             elif _lacks_what_a_limit_range_gives(obj, fault):
@@ -154,6 +156,14 @@ def _lacks_what_a_limit_range_gives(obj: Object, fault: Fault) -> bool:
     """Whether a LimitRange's defaults could cure this fault. The server applies them before it validates a pod."""
     lacking = fault.message.startswith(("Required value", "Forbidden"))
     return isinstance(obj, Pod) and not obj.metadata.uid and lacking and fault.path[3:4] == ("resources",)
+
+
+def _scales_to_zero(raw: Any, fault: Fault) -> bool:
+    """A server with the feature gate HPAScaleToZero takes a minimum of 0, given a metric that needs no pods."""
+    metrics = value_at(raw, ("spec", "metrics"))
+    if fault.path != ("spec", "minReplicas") or value_at(raw, fault.path) != 0 or not isinstance(metrics, list):
+        return False
+    return any(value_at(metric, ("type",)) in ("External", "Object") for metric in metrics)
 
 
 def _prefixes(path: FieldPath) -> list[FieldPath]:

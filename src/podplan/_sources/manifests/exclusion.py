@@ -33,12 +33,16 @@ def exclusion(options: InputOptions) -> Callable[[Path], bool]:
     return is_excluded
 
 
+def glob_of(path: Path) -> str:
+    """The glob that means just this path."""
+    return re.sub(r"[][*?\\]", r"\\\g<0>", _absolute(path).as_posix())
+
+
 def glob_from(folder: Path, glob: str) -> str:
     """The glob that means, from the root, what this one would in the folder's .gitignore."""
     negation, rest = ("!", glob[1:]) if glob.startswith("!") else ("", glob)
-    start = re.sub(r"[][*?\\]", r"\\\g<0>", _absolute(folder).as_posix())
     anywhere = "" if "/" in rest.rstrip("/") else "**/"
-    whole = posixpath.normpath(f"{start}/{anywhere}{rest}") + "/" * rest.endswith("/")
+    whole = posixpath.normpath(f"{glob_of(folder)}/{anywhere}{rest}") + "/" * rest.endswith("/")
     return negation + whole if rest else ""
 
 

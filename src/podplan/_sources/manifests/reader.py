@@ -42,21 +42,29 @@ class Reader:
 
     def read(self) -> list[Part]:
         """The parts in the order in which they apply. Each holds its own problems."""
-        # Charts come last, since most are claimed by then, and are not rendered bare at all.
-        for kinds in ((File, Overlay), (Release,)):
-            batch = [part for part in self._found if isinstance(part.unit, kinds) and not part.skipped]
+        for batch in self._batches():
             self._parse([part for part in batch if not self._claims.is_claimed(part)])
             self._follow()
         parts = [part for root in self._found if self._claims.is_root(root) for part in self._family(root)]
-        bases = [
-            part.unit.path for part in self._found if part.unit and part.unit.named and self._claims.is_claimed(part)
-        ]
-        notes = [f"{path} is not checked bare, since another part of the input renders it." for path in bases]
+        claimed = [part.unit for part in self._found if part.unit and self._claims.is_claimed(part)]
+        notes = [f"{unit.path} is not checked bare, since the input also renders it." for unit in claimed if unit.named]
         return [*(part for part in parts if not self._claims.is_claimed(part)), Part(None, 0, assumptions=notes)]
 
+    def _batches(self) -> list[list[Part]]:
+        """Nested kustomizations and charts come last. Most are claimed by then, and are not rendered bare at all."""
+        built = {part.unit.path for part in self._found if isinstance(part.unit, Overlay)}
+        batches: list[list[Part]] = [[], [], []]
+        for part in self._found:
+            if part.unit and not part.skipped:
+                is_nested = isinstance(part.unit, Overlay) and not built.isdisjoint(part.unit.path.parents)
+                batches[2 if isinstance(part.unit, Release) else int(is_nested)].append(part)
+        return batches
+
     def _find(self) -> Iterator[Part]:
-        seen: set[Path] = set()
-        for given, path in enumerate(self._settings.options.paths):
+        options = self._settings.options
+        # The files that flags name are read as what they are, also when they lie among the manifests.
+        seen = {real(Path(file)) for file in (options.cluster, options.scheduler_config, *options.values) if file}
+        for given, path in enumerate(options.paths):
             part = Part(None, given)
             try:
                 if isinstance(path, Mapping):

@@ -39,7 +39,9 @@ class Releases:
         Raises CannotRender if several releases could be meant.
         """
         if release.declared_by:
-            return replace(release, upgrade=Running(release.namespace, release.release_name) in self._workloads), None
+            # Argo CD always runs `helm template`, which is never an upgrade.
+            runs = Running(release.namespace, release.release_name) in self._workloads
+            return replace(release, upgrade=runs and at(release.declared_by.raw, "kind") == "HelmRelease"), None
         if not self._workloads:
             return release, None
         found = self._candidates(release)

@@ -18,7 +18,9 @@ from podplan._sources.manifests.syntax_errors import UNRENDERED
 from podplan._sources.manifests.units import CannotRender, File, Overlay, Release, Unit
 from podplan._wording import counted, listed
 
-_HEADER = re.compile(rb"""(?:^[ \t-]*|[{,] *)["']?(apiVersion|kind)["']? *:[ \t]*["']?([\w./-]*)""", re.MULTILINE)
+_HEADER = re.compile(
+    rb"""(?:^[ \t-]*|[{,] *)["']?(apiVersion|kind|metadata)["']? *:[ \t]*["']?([\w./-]*)""", re.MULTILINE
+)
 _TEMPLATE_STATEMENT = re.compile(rb"^(?:\{\{|\{%|<%|#@ |%\{)", re.MULTILINE)
 _MAY_NOT_STAND_ALONE = re.compile(rb"\{\{|\$|ENC\[|#@ ")
 _API_VERSION = re.compile(r"v1|(?:apps|autoscaling|batch|policy|[\w-]+(?:\.[\w-]+)+)/v\d\w*")
@@ -63,11 +65,13 @@ def set_aside_if_stray(part: Part, unit: File, data: bytes, settings: ReadSettin
     if part.read_list:
         return
     raws = [source.raw for source in part.sources]
-    headers = [(key.decode(), value.decode()) for key, value in _HEADER.findall(data.replace(b"\0", b""))]
+    # Without marks and zero bytes, the ASCII of any encoding can be searched.
+    data = data.translate(None, b"\xef\xbb\xbf\xfe\xff\0")
+    headers = [(key.decode(), value.decode()) for key, value in _HEADER.findall(data)]
     names_a_kind = any(key == "kind" and value in (*KINDS, "HelmRelease", "Application") for key, value in headers)
     has_version = any(key == "apiVersion" and _API_VERSION.fullmatch(value) for key, value in headers)
-    meant = any(map(_is_meant_as_manifest, raws))
-    if not (meant or (part.problems and has_version and "kind" in dict(headers))):
+    is_broken = part.problems and (has_version or names_a_kind) and len(dict(headers)) > 1
+    if not (is_broken or any(map(_is_meant_as_manifest, raws))):
         _set_aside(part, skipped=bool(raws or part.problems))
     elif any(map(_is_encrypted, raws)) and not (names_a_kind or part.problems):
         part.encrypted = [source for source in part.sources if _is_encrypted(source.raw)]
@@ -106,7 +110,7 @@ def _is_encrypted(raw: Any) -> bool:
 def _why_it_cannot_stand_alone(part: Part, unit: File, data: bytes, settings: ReadSettings) -> str | None:
     """Why the file is invalid by design, if it is."""
     is_patch = _is_patch(unit.path, data)
-    if not (part.problems or is_patch or _MAY_NOT_STAND_ALONE.search(data.replace(b"\0", b""))):
+    if not (part.problems or is_patch or _MAY_NOT_STAND_ALONE.search(data)):
         return None
     problems = _problems(part, settings)
     if not problems:
