@@ -9,6 +9,8 @@ Level = Literal["error", "warning"]
 Capacity = Literal["fits", "fits-after-growth", "never-fits"]
 PodPhase = Literal["pending", "bound", "ready", "terminating"]
 NodeStatus = Literal["ready", "cordoned", "down", "absent"]
+Action = Literal["add", "change", "remove"]
+Status = Literal["new", "fixed", "same"]
 
 FAILING = ("always", "possible")
 """The verdicts that come with a failing run."""
@@ -170,6 +172,46 @@ class Report(Record, frozen=True, kw_only=True):
     interrupted: bool = False
     environments: tuple[str, ...] = ()
     """The environments that were checked. An entry that names none holds in all of them."""
+
+
+class Change(Record, frozen=True, kw_only=True):
+    """A workload that a plan adds, changes or removes."""
+
+    workload: str
+    action: Action
+    environment: str | None = None
+    details: tuple[str, ...] = ()
+    """What differs, in placement terms, such as `requests.cpu 500m → 2500m`."""
+
+
+class OtherChange(Record, frozen=True, kw_only=True):
+    """A change to what is no workload: a budget, a quota, the nodes, or a release that could not be rendered."""
+
+    object: str
+    action: Action
+    environment: str | None = None
+    details: tuple[str, ...] = ()
+
+
+class PlanResult(Result, frozen=True, kw_only=True):
+    before: Verdict | None = None
+    """The base's verdict, or None if the base lacks the workload or the rule did not apply to it."""
+    status: Status = "same"
+
+
+class PlanNotChecked(NotChecked, frozen=True, kw_only=True):
+    status: Literal["new", "same"] = "same"
+    """It is `new` if the change adds or alters what is not checked."""
+
+
+class Plan(Report, frozen=True, kw_only=True):
+    """The answer of `plan`. It has results only for the workloads that the change can affect."""
+
+    not_checked: tuple[PlanNotChecked, ...] = ()
+    results: tuple[PlanResult, ...] = ()
+    base: str = ""
+    changes: tuple[Change, ...] = ()
+    other_changes: tuple[OtherChange, ...] = ()
 
 
 class PendingPods(Record, frozen=True, kw_only=True):

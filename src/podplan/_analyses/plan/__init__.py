@@ -1,0 +1,1 @@
+"""`plan`: what a change does."""

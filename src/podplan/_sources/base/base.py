@@ -1,0 +1,148 @@
+"""What `--base` names, opened for reading."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, chdir, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from podplan._sources.base.export import export
+from podplan._sources.base.git import GitError, Repository, base_error
+from podplan._sources.base.ignored import copy_ignored
+from podplan._sources.options import InputOptions, Manifest
+from podplan._wording import listed
+
+
+@dataclass(frozen=True, kw_only=True)
+class Base:
+    """Another path, which is read with the same flags, config and cluster."""
+
+    name: str
+    assumptions: tuple[str, ...] = ()
+    stale_charts: tuple[str, ...] = ()
+    """The charts whose dependencies Git ignores, and were of other versions at the base."""
+
+    def entered(self) -> AbstractContextManager[object]:
+        """Within this, relative paths lead to the base's files."""
+        return nullcontext()
+
+    def path_of(self, path: str) -> str:
+        """Where the base has a file that the user named. Call it within `entered`."""
+        return path
+
+    def flags(self, flags: InputOptions) -> InputOptions:
+        """The user's flags, as they are for the base. Call it within `entered`."""
+        return replace(flags, paths=(self.name,))
+
+    def in_users_terms(self, text: str) -> str:
+        return text
+
+
+@dataclass(frozen=True, kw_only=True)
+class Revision(Base):
+    """A copy of the repository. It is read from the same folder within it, so that files have the same names."""
+
+    root: Path
+    copy: Path
+    here: Path
+
+    def entered(self) -> AbstractContextManager[object]:
+        if not self.here.is_relative_to(self.root):
+            return nullcontext()
+        folder = self.copy / self.here.relative_to(self.root)
+        folder.mkdir(parents=True, exist_ok=True)
+        return chdir(folder)
+
+    def path_of(self, path: str) -> str:
+        whole = Path(os.path.normpath(self.here / path))
+        if self.here.is_relative_to(self.root) and whole.is_relative_to(self.root):
+            leaves = Path(os.path.normpath(self.here.relative_to(self.root) / path)).parts[:1] == ("..",)
+            if not (leaves or Path(path).is_absolute()):
+                return path
+        inside = next((one for one in (whole, whole.resolve()) if one.is_relative_to(self.root)), None)
+        return str(self.copy / inside.relative_to(self.root) if inside else whole)
+
+    def flags(self, flags: InputOptions) -> InputOptions:
+        def then_or_now(file: str | None) -> str | None:
+            """A cluster that Git does not have, such as a fresh snapshot, is the same on both sides."""
+            if file is None or not os.path.lexists(self.here / file):
+                return file
+            return self.path_of(file) if os.path.lexists(self.path_of(file)) else str(self.here / file)
+
+        return replace(
+            flags,
+            paths=tuple(self.path_of(os.fspath(one)) for one in flags.paths if isinstance(one, str | os.PathLike)),
+            values=tuple(filter(os.path.lexists, map(self.path_of, flags.values))),
+            cluster=then_or_now(flags.cluster),
+            scheduler_config=then_or_now(flags.scheduler_config),
+            kubeconfig=flags.kubeconfig and str(self.here / flags.kubeconfig),
+        )
+
+    def in_users_terms(self, text: str) -> str:
+        return text.replace(str(self.copy), str(self.root))
+
+
+@contextmanager
+def open_base(base: str | os.PathLike[str], paths: Sequence[Manifest]) -> Iterator[Base]:
+    """Text may be a revision or a path. Raises InputError."""
+    name = os.fspath(base)
+    if not name:
+        raise base_error("is empty; give a Git revision, such as origin/main, or a path")
+    folder = _nearest_folder(paths)
+    if os.path.lexists(name):
+        if isinstance(base, str) and _names_a_commit(folder, name):
+            raise base_error(f"{name} is both a path and a revision; write ./{name} or {name}^0")
+        yield Base(name=name)
+        return
+    if not isinstance(base, str):
+        raise base_error(f"there is no file or folder {name}")
+    try:
+        repository = Repository.holding(folder)
+    except GitError as error:
+        said = error.problems[0].cause
+        raise base_error(f"{name!r} is no path, and there is no Git repository to look it up in ({said})") from None
+    _require_files_of(repository, paths)
+    commit = repository.commit(name)
+    with tempfile.TemporaryDirectory(prefix="podplan-") as scratch:
+        copy = Path(scratch).resolve() / (repository.root.name or "repository")
+        try:
+            export(repository, commit, copy)
+            stale = copy_ignored(repository, copy)
+        except OSError as error:
+            raise base_error(f"its files could not be copied: {error.strerror}") from None
+        notes = []
+        if repository.has_moved_on(commit):
+            notes.append(f"{name} has commits that HEAD lacks, and they count as undone; --base {name}... omits them.")
+        title = commit[:7] if commit.startswith(name) else f"{name} ({commit[:7]})"
+        yield Revision(
+            name=title,
+            assumptions=tuple(notes),
+            stale_charts=tuple(map(os.path.relpath, stale)),
+            root=repository.root,
+            copy=copy,
+            here=Path.cwd(),
+        )
+
+
+def _nearest_folder(paths: Sequence[Manifest]) -> Path:
+    """The repository is that of the first PATH, which need not be that of the working directory."""
+    first = Path(next((one for one in paths if isinstance(one, str | os.PathLike)), ".")).absolute()
+    return next(one for one in (first, *first.parents) if os.path.isdir(one))  # noqa: PTH112
+
+
+def _names_a_commit(folder: Path, name: str) -> bool:
+    return Repository(folder).find(name) is not None
+
+
+def _require_files_of(repository: Repository, paths: Sequence[Manifest]) -> None:
+    """What Git cannot know would read as unchanged."""
+    files = [os.fspath(one) for one in paths if isinstance(one, str | os.PathLike) and one != "-"]
+    if len(files) < len(paths):
+        raise base_error("Git has no earlier version of standard input or of an object; give the base as a path")
+    if outside := [one for one in files if not any(_is_within(Path(one), repository.root))]:
+        raise base_error(f"the repository {repository.root} does not hold {listed(outside)}; give the base as a path")
+
+
+def _is_within(path: Path, root: Path) -> Iterator[bool]:
+    return (Path(whole).is_relative_to(root) for whole in (os.path.abspath(path), os.path.realpath(path)))  # noqa: PTH100

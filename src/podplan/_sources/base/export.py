@@ -1,0 +1,88 @@
+"""Copies a repository as it was at a commit. It runs no filter, and does not heed `export-ignore`."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from io import BytesIO
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from podplan._sources.base.git import GitError, Repository, base_error
+
+_LINK, _SUBMODULE = "120000", "160000"
+
+
+class _Entry(NamedTuple):
+    mode: str
+    object: str
+    name: str
+
+
+def export(repository: Repository, commit: str, copy: Path) -> None:
+    """An unchanged file is taken from the work tree, so that it has the same line ends and is decrypted alike."""
+    # Flux's and Argo CD's paths start at the folder that holds this.
+    (copy / ".git").mkdir(parents=True)
+    changed = set(repository.entries("diff-index", "-z", "--name-only", "--ignore-submodules", commit, "--"))
+    entries = list(_entries(repository, commit))
+    for folder in {(copy / entry.name).parent for entry in entries}:
+        folder.mkdir(parents=True, exist_ok=True)
+    stored = []
+    for entry in entries:
+        if entry.mode == _SUBMODULE:
+            _export_submodule(repository.root / entry.name, entry, copy / entry.name)
+        elif entry.mode == _LINK or entry.name in changed:
+            stored.append(entry)
+        elif (file := repository.root / entry.name).is_file():  # A sparse checkout lacks some, and so does its copy.
+            shutil.copyfile(file, copy / entry.name)
+    # Links come last, so that nothing is written through one.
+    stored.sort(key=lambda entry: entry.mode == _LINK)
+    for entry, content in zip(stored, _contents(repository, stored), strict=True):
+        if entry.mode == _LINK:
+            (copy / entry.name).symlink_to(_link_target(repository.root, entry.name, os.fsdecode(content)))
+        else:
+            (copy / entry.name).write_bytes(_with_line_ends_of(repository.root / entry.name, content))
+
+
+def _entries(repository: Repository, commit: str) -> Iterator[_Entry]:
+    for line in repository.entries("ls-tree", "-r", "-z", commit):
+        about, name = line.split("\t", 1)
+        mode, _, stored = about.split()
+        # Git would not check out such a name either.
+        if {"..", ".git", "/"}.isdisjoint(PurePosixPath(name.lower()).parts):
+            yield _Entry(mode, stored, name)
+
+
+def _contents(repository: Repository, entries: list[_Entry]) -> Iterator[bytes]:
+    lacking = base_error("this partial clone lacks the base's files; `git diff REVISION >/dev/null` fetches them")
+    try:
+        stream = BytesIO(repository.run("cat-file", "--batch", stdin="".join(f"{e.object}\n" for e in entries).encode()))
+    except GitError:
+        raise lacking from None
+    for _ in entries:
+        size = stream.readline().split()[-1]
+        if not size.isdigit():
+            raise lacking
+        yield stream.read(int(size) + 1)[:-1]
+
+
+def _with_line_ends_of(current: Path, content: bytes) -> bytes:
+    """Git also calls a file changed that was only touched. Its line ends must not alter a chart's checksums."""
+    now = current.read_bytes() if current.is_file() else content
+    return now if now.replace(b"\r\n", b"\n") == content else content
+
+
+def _link_target(root: Path, name: str, target: str) -> str:
+    """A link that stays in the repository stays in the copy, and one that leaves it leads where it did."""
+    folder = (root / name).parent
+    whole = Path(os.path.normpath(folder / target))
+    return os.path.relpath(whole, folder) if whole.is_relative_to(root) else str(whole)
+
+
+def _export_submodule(folder: Path, entry: _Entry, copy: Path) -> None:
+    if not (folder / ".git").exists():
+        copy.mkdir()
+    elif (submodule := Repository(folder)).find(entry.object):
+        export(submodule, entry.object, copy)
+    else:
+        cause = f"the submodule {entry.name} lacks the base's commit {entry.object[:12]}; run `git fetch` in it"
+        raise base_error(cause)
