@@ -6,7 +6,7 @@ from functools import cached_property
 
 import msgspec
 
-from podplan._analyses.plan.details import Difference, container_count, differences, in_words, modelled_differences
+from podplan._analyses.plan.details import Difference, as_setting, container_count, differences, in_words, modelled_differences
 from podplan._analyses.plan.noise import NAME, Noise, share_a_template
 from podplan._kube.apiserver.immutable import update_faults
 from podplan._kube.hooks import hook_of, is_never_deployed
@@ -20,6 +20,8 @@ from podplan._kube.objects.workloads import Controller
 from podplan._results import Action
 from podplan._sources.manifests.inventory import Inventory
 from podplan._wording import counted, listed
+
+_CLEARED_BY_AN_APPLY = ("minAvailable", "maxUnavailable")
 
 
 @dataclass(frozen=True)
@@ -113,9 +115,6 @@ def _is_left_to_the_server(difference: Difference) -> bool:
     return difference.new in (None, "") and not is_of_the_template and difference.path[-1] not in _CLEARED_BY_AN_APPLY
 
 
-_CLEARED_BY_AN_APPLY = ("minAvailable", "maxUnavailable")
-
-
 def _is_renamed(old: Object, base: Inventory, new: Object, head: Inventory, noise: Noise) -> bool:
     if (old.kind, old.namespace) != (new.kind, new.namespace):
         return False
@@ -155,8 +154,7 @@ def _outline(path: FieldPath) -> str:
 def _summary(obj: Object) -> Iterator[str]:
     """What a reviewer needs to know of an added object."""
     if not isinstance(obj, Controller | Pod):
-        blank = type(obj)(metadata=obj.metadata)
-        yield from (in_words(one._replace(old=None)).replace(" unset →", "").replace(" added:", "") for one in modelled_differences(blank, obj))
+        yield from map(as_setting, modelled_differences(type(obj)(metadata=obj.metadata), obj))
         return
     spec = obj.template.spec if isinstance(obj, Controller) else obj.spec
     size = "a pod on each node" if obj.per_node else counted(1 if obj.replicas is None else obj.replicas, "replica")

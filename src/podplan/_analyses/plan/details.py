@@ -78,6 +78,11 @@ def in_words(difference: Difference, *, hidden: bool = False, containers: int = 
     return f"{name} {_shown(old)} → {_shown(new)}"
 
 
+def as_setting(difference: Difference) -> str:
+    """The new value alone."""
+    return f"{_title(difference.path, 1)} {_shown(difference.new)}"
+
+
 def container_count(obj: Object) -> int:
     spec = obj.template.spec if isinstance(obj, Controller) else obj.spec if isinstance(obj, Pod) else None
     return len(spec.containers) + len(spec.init_containers) if spec else 0

@@ -1,0 +1,85 @@
+"""The three inputs that a plan checks: the base, the result, and the rollout that leads from one to the other."""
+
+import math
+from dataclasses import replace
+from fractions import Fraction
+from typing import NamedTuple
+
+from podplan._analyses.check.check import CheckOptions
+from podplan._analyses.check.verdicts import as_checked
+from podplan._analyses.growth import node_count, resized
+from podplan._analyses.plan.changes import Changed, latest
+from podplan._analyses.plan.comparison import Comparison
+from podplan._analyses.plan.reach import Reach
+from podplan._kube.objects.meta import Object
+from podplan._kube.objects.pod import WorkloadObject
+from podplan._sources.clusters.assumed import AssumedCluster
+from podplan._sources.loaded import Loaded
+from podplan._wording import counted, listed
+
+_NEEDED_BY_OLD_PODS = ("PriorityClass", "RuntimeClass", "StorageClass", "PersistentVolume", "PersistentVolumeClaim")
+_BINDING_ON_OLD_PODS = ("ResourceQuota", "LimitRange", "Node", "Namespace")
+
+
+class Inputs(NamedTuple):
+    base: Loaded
+    result: Loaded
+    rollout: Loaded | None
+    """None if the result's histories cover the rollout: it is a restart, or it starts from what runs."""
+
+
+def inputs_for(comparison: Comparison, reach: Reach, options: CheckOptions) -> Inputs:
+    base, result = comparison.base, _without_removed(comparison)
+    if comparison.runs:
+        return Inputs(replace(base, cluster=replace(base.cluster, objects=(*base.cluster.objects, *base.remade))), result, None)
+    rollout = _rollout(comparison, result, reach)
+    if not (base.assumed_cluster and result.assumed_cluster):
+        return Inputs(base, result, rollout)
+    # Both sides get as many nodes of each sort, so that the assumed cluster's growth breaks and mends nothing.
+    growth = max(Fraction(node_count(as_checked(side, options)), _first_count(side)) for side in (base, result))
+    return Inputs(_grown(base, growth), _grown(result, growth), rollout and _grown(rollout, growth))
+
+
+def _first_count(loaded: Loaded) -> int:
+    return len(AssumedCluster((loaded.cluster + loaded.manifests).objects).first_nodes())
+
+
+def _grown(loaded: Loaded, growth: Fraction) -> Loaded:
+    nodes = math.ceil(growth * _first_count(loaded))
+    note = f"The assumed cluster is grown to {counted(nodes, 'node')}, so that both sides' workloads can fit."
+    return replace(resized(loaded, nodes), assumptions=(*loaded.assumptions, *[note] * (growth > 1)))
+
+
+def _without_removed(comparison: Comparison) -> Loaded:
+    """What the change takes out of the manifests is deleted from a real cluster too."""
+    head = comparison.head
+    removed = {one.id for one in comparison.objects if one.new is None}
+    if not (removed and head.whole_cluster):
+        return head
+    kept = (one for one in head.cluster.objects if removed.isdisjoint((one.id, head.ownership.owner_of(one))))
+    return replace(head, cluster=replace(head.cluster, objects=tuple(kept)))
+
+
+def _is_rolled_out(change: Changed) -> bool:
+    new = change.new
+    return isinstance(new, WorkloadObject) and new.rolls and change.old is not None and not change.immutable
+
+
+def _rollout(comparison: Comparison, result: Loaded, reach: Reach) -> Loaded | None:
+    """The base's workloads, and then the new versions. A repeated id is an update."""
+    updates = {one.id for one in comparison.workloads if _is_rolled_out(one) and not one.is_restart}
+    if not updates:
+        return None
+    old, new = latest(comparison.base.manifests), latest(result.manifests)
+
+    def is_needed(removed: Object) -> bool:
+        return removed.kind in _NEEDED_BY_OLD_PODS or any(reach.attracts(removed.id, one) for one in updates)
+
+    first = [obj if name in updates else new.get(name, obj) for name, obj in old.items() if name in new or is_needed(obj)]
+    then = [obj for name, obj in new.items() if name in updates or name not in old]
+    origins = {**comparison.base.manifests.origins, **result.manifests.origins}
+    manifests = replace(result.manifests, objects=(*first, *then), origins=origins)
+    binding = [one.id for one in comparison.objects if one.versions[0].kind in _BINDING_ON_OLD_PODS]
+    binding = list(dict.fromkeys([*binding, *(one.object for one in comparison.of_the_cluster)]))
+    note = f"The rollout starts from old pods that were deployed after the change to {listed(binding)}."
+    return replace(result, manifests=manifests, assumptions=(*result.assumptions, *[note] * bool(binding)))

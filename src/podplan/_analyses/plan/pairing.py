@@ -1,0 +1,61 @@
+"""Pairs the base's environments with the change's. One may be new, removed or moved."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from podplan._analyses.plan.changes import latest
+from podplan._kube.objects.pod import WorkloadObject
+from podplan._sources.loaded import Loaded
+from podplan._sources.manifests.inventory import Inventory
+
+
+class Pair(NamedTuple):
+    base: Loaded
+    head: Loaded
+    note: str | None = None
+
+
+def paired(bases: Sequence[Loaded], heads: Sequence[Loaded], as_head: Callable[[str], str]) -> Iterator[Pair]:
+    """`as_head` gives the name that the change has for a path of the base. A missing side has no manifests."""
+    names = {id(one): one.environment and as_head(one.environment) for one in bases}
+    left, partners = list(bases), {}
+    candidates = ((_likeness(base, head, names[id(base)], as_head), base, head) for base in bases for head in heads)
+    same_name = [((1,), base, head) for base in bases for head in heads if names[id(base)] == head.environment]
+    is_settled = len(same_name) == len(bases) or len(same_name) == len(heads)
+    for likeness, base, head in (*same_name, *sorted(() if is_settled else candidates, key=_rank, reverse=True)):
+        if any(likeness) and id(head) not in partners and any(one is base for one in left):
+            partners[id(head)] = base
+            left = [one for one in left if one is not base]
+    for head in heads:
+        if (partner := partners.get(id(head))) is None:
+            yield Pair(emptied(head), head, f"The environment {head.environment} is new." if bases else None)
+        else:
+            was = names[id(partner)]
+            is_moved = was and head.environment and was != head.environment
+            yield Pair(partner, head, f"The environment {was} has moved to {head.environment}." if is_moved else None)
+    for base in left:
+        name = names[id(base)]
+        homes = {workload: as_head(home) for workload, home in base.homes.items()}
+        gone = replace(emptied(base), environment=name, homes=homes)
+        yield Pair(base, gone, name and f"The environment {name} is removed.")
+
+
+def emptied(loaded: Loaded) -> Loaded:
+    return replace(loaded, manifests=Inventory(), not_checked=loaded.cluster.not_checked, warnings=())
+
+
+def _rank(candidate: tuple[tuple[int, ...], Loaded, Loaded]) -> tuple[int, ...]:
+    return candidate[0]
+
+
+def _likeness(base: Loaded, head: Loaded, name: str | None, as_head: Callable[[str], str]) -> tuple[int, ...]:
+    """All zero unless the one can have become the other. Sharing ids is not enough, as environments do that."""
+    old, new = latest(base.manifests), latest(head.manifests)
+    shared = [(obj, new[key]) for key, obj in old.items() if key in new and isinstance(obj, WorkloadObject)]
+    files = sum(as_head(base.manifests.source(was).file) == head.manifests.source(now).file for was, now in shared)
+    equal = sum(was == now for was, now in shared)
+    if name is None or head.environment is None:
+        return files, equal, len(shared), 0
+    has_its_name = name.rpartition("/")[2] == head.environment.rpartition("/")[2]
+    return 2 * files > len(shared), has_its_name * len(shared), (2 * equal > len(shared)) * equal, 0

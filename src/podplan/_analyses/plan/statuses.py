@@ -1,0 +1,84 @@
+"""Sets each result against the base's: is the finding new, fixed or the same?"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from msgspec.structs import asdict, replace
+
+from podplan._analyses.check.rules import QUESTIONS
+from podplan._analyses.check.rules.rollout_deadlock import RolloutDeadlock
+from podplan._analyses.check.rules.unschedulable import Unschedulable
+from podplan._results import FAILING, PlanResult, Result, Status, Verdict
+
+Key = tuple[str, str]
+Results = Mapping[Key, Result]
+
+_MILDEST_FIRST: tuple[Verdict, ...] = ("never", "unguarded", "unknown", "possible", "always")
+_DEPLOY, _ROLLOUT = Unschedulable.rule.name, RolloutDeadlock.rule.name
+
+
+def by_key(results: Sequence[Result]) -> dict[Key, Result]:
+    return {(one.workload, one.rule): one for one in results}
+
+
+def worse_of(result: Results, rollout: Results) -> dict[Key, Result]:
+    """Of two findings that are equally bad, the rollout's is kept, since it tells what will happen."""
+    merged = dict(result)
+    for key, one in rollout.items():
+        other = merged.get(key)
+        if other is None or _badness(one) > _badness(other):
+            merged[key] = one
+        elif _badness(one) == _badness(other) and one.verdict in FAILING:
+            merged[key] = one
+    for (workload, rule), one in merged.items():
+        if rule == _DEPLOY and _fails(one) and _fails(rollout.get((workload, _ROLLOUT))):
+            merged[workload, rule] = replace(one, same_cause_as=_ROLLOUT)
+    return merged
+
+
+def with_statuses(before: Results, after: Results, removed: Collection[str], *, strictly: bool) -> Iterator[PlanResult]:
+    """With `strictly`, `unguarded` counts as failing."""
+    failing = (*FAILING, "unguarded") if strictly else FAILING
+    for (workload, rule), now in after.items():
+        was = before.get((workload, rule))
+        if was is None and rule == _ROLLOUT and _fails(after.get((workload, _DEPLOY))):
+            # A workload that could not be deployed, and still cannot, has no new fault in its rollout.
+            was = before[workload, _DEPLOY] if _fails(before.get((workload, _DEPLOY))) else None
+        yield PlanResult(**asdict(now), before=was and was.verdict, status=_status(was, now, failing))
+    judged = {workload for workload, _ in after}
+    for (workload, rule), was in before.items():
+        if (workload, rule) in after or was.verdict not in failing:
+            continue
+        if workload in removed:
+            yield _gone(was, "The workload is removed.")
+        elif workload in judged and _is_mended_by_not_applying(was, after):
+            yield _gone(was, "The rule no longer applies.")
+
+
+def _status(was: Result | None, now: Result, failing: Collection[Verdict]) -> Status:
+    failed = was is not None and was.verdict in failing
+    if now.verdict not in failing:
+        return "fixed" if failed and now.verdict != "unknown" else "same"
+    if was is None or not failed:
+        return "new"
+    is_graver = was.level == "warning" and now.level == "error"
+    return "new" if is_graver or _badness(now)[0] > _badness(was)[0] else "same"
+
+
+def _is_mended_by_not_applying(was: Result, after: Results) -> bool:
+    """A workload that does not deploy is asked nothing more, and one replica, or no spread, is no better spread."""
+    question = QUESTIONS[was.rule]
+    is_stuck = any(_fails(after.get((was.workload, rule))) for rule in (_DEPLOY, _ROLLOUT))
+    return not (is_stuck or question.about_crowding or question.about_skew)
+
+
+def _gone(was: Result, why: str) -> PlanResult:
+    about = {"workload": was.workload, "rule": was.rule, "level": was.level, "same_cause_as": was.same_cause_as}
+    return PlanResult(**about, verdict="never", message=why, before=was.verdict, status="fixed")  # type: ignore[arg-type]
+
+
+def _badness(result: Result) -> tuple[int, bool]:
+    return _MILDEST_FIRST.index(result.verdict), result.level == "error"
+
+
+def _fails(result: Result | None) -> bool:
+    return result is not None and result.verdict in FAILING

@@ -1,0 +1,107 @@
+"""Changes to what podplan does not model or cannot render. They must not read as no change."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from podplan._analyses.plan.details import Difference, differences, in_words
+from podplan._kube.apiserver.defaults import DEFAULT_NAMESPACE
+from podplan._kube.objects.kinds import KINDS
+from podplan._kube.objects.raw import without_nulls
+from podplan._results import OtherChange
+from podplan._sources.loaded import SCHEDULER_CONFIG, Loaded
+from podplan._sources.manifests.loose import at, text_at
+from podplan._sources.manifests.source import Source
+from podplan._sources.manifests.units import Overlay, Release
+from podplan._sources.webhooks import interceptors
+
+Unrendered: TypeAlias = Sequence[tuple[str, Release | Overlay, str]]
+"""The units of one side that could not be rendered, each with its path as the user knows it and its fingerprint."""
+
+# Any other text in a release's values may be a secret.
+_HARMLESS = re.compile(r"version|tag|semver|targetRevision|cpu|memory|storage|type|path|chart|topologyKey|max\w+")
+_SOURCES = frozenset(("HelmChart", "HelmRepository", "OCIRepository", "GitRepository", "Bucket", "ConfigMap", "Secret"))
+
+
+def changed_gaps(base: Loaded, head: Loaded, unrendered: tuple[Unrendered, Unrendered]) -> Iterator[OtherChange]:
+    """A workload that is not checked has an entry among the changes already."""
+    old, new = _Side(base, unrendered[0]), _Side(head, unrendered[1])
+    for name in dict.fromkeys((*new.gaps, *old.gaps)):
+        if name.partition("/")[0] in KINDS or name == SCHEDULER_CONFIG:
+            continue
+        if not (old.has(name) and new.has(name)):
+            # A chart that has become renderable, or is no longer, shows through its workloads too.
+            yield OtherChange(object=name, action="add" if new.has(name) else "remove")
+            continue
+        said = [_in_words(one) for one in differences(old.spec(name), new.spec(name))]
+        was, now = old.referred_to(name), new.referred_to(name)
+        for other in was.keys() & now.keys():
+            said += (f"{other}: {_in_words(one)}" for one in differences(was[other], now[other]))
+        if not said and old.fingerprints(name) != new.fingerprints(name):
+            said = ["the files or values that it is rendered from changed"]
+        if said:
+            yield OtherChange(object=name, action="change", details=tuple(sorted(said)))
+
+
+def changed_interceptors(base: Loaded, head: Loaded) -> Iterator[OtherChange]:
+    """Admission webhooks and policies, which are premises of the verdicts."""
+    old, new = ({one.title: one for one in interceptors(side.manifests)} for side in (base, head))
+    for name in {**old, **new}:
+        if old.get(name) != new.get(name):
+            yield OtherChange(object=name, action="add" if name not in old else "change" if name in new else "remove")
+
+
+class _Side:
+    def __init__(self, loaded: Loaded, unrendered: Unrendered) -> None:
+        self._unrendered = unrendered
+        self.gaps = dict.fromkeys(gap.object for gap in loaded.manifests.not_checked)
+        namespace = loaded.default_namespace or DEFAULT_NAMESPACE
+        self._documents = {source.id_in(namespace): source for source in loaded.manifests.parsed_others}
+        self._by_name: dict[str, list[str]] = defaultdict(list)
+        for name in self._documents:
+            if name.partition("/")[0] in _SOURCES:
+                self._by_name[name.rpartition("/")[2]].append(name)
+
+    def has(self, name: str) -> bool:
+        return name in self.gaps or name in self._documents
+
+    def spec(self, name: str) -> Any:
+        return _content(self._documents[name]) if name in self._documents else {}
+
+    def referred_to(self, name: str) -> dict[str, Any]:
+        """The sources and values that the object names, such as the OCIRepository that holds its chart's version."""
+        namespace = [*name.split("/"), ""][1]
+        found = {}
+        for reference in _references(self.spec(name)):
+            for other in self._by_name.get(text_at(reference, "name"), ()):
+                if other.split("/")[:2] == [text_at(reference, "kind"), text_at(reference, "namespace") or namespace]:
+                    found[other] = self.spec(other)
+        return found
+
+    def fingerprints(self, name: str) -> set[str]:
+        document = self._documents.get(name)
+        return {
+            fingerprint
+            for path, unit, fingerprint in self._unrendered
+            if path == name or (document and unit.declared_by and unit.declared_by.raw is document.raw)
+        }
+
+
+def _content(source: Source) -> Any:
+    return without_nulls({key: value for key, value in source.raw.items() if key not in ("metadata", "status", "sops")})
+
+
+def _references(value: Any) -> Iterator[Mapping[str, Any]]:
+    if at(value, "kind") and at(value, "name"):
+        yield value
+    for item in value.values() if isinstance(value, Mapping) else value if isinstance(value, list) else ():
+        yield from _references(item)
+
+
+def _in_words(difference: Difference) -> str:
+    values = [one for one in difference[1:] if one is not None]
+    is_number = all(isinstance(one, int | float) for one in values) and "pass" not in str(difference.path).lower()
+    is_harmless = _HARMLESS.fullmatch(str(difference.path[-1])) and all(isinstance(v, str | int | float) for v in values)
+    is_data = difference.path[0] in ("data", "stringData")
+    return in_words(difference, hidden=is_data or not (is_number or is_harmless))
