@@ -200,7 +200,7 @@ class PlanResult(Result, frozen=True, kw_only=True):
 
 
 class PlanNotChecked(NotChecked, frozen=True, kw_only=True):
-    status: Literal["new", "same"] = "same"
+    status: Literal["new", "same"]
     """It is `new` if the change adds or alters what is not checked."""
 
 

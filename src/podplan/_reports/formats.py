@@ -1,4 +1,4 @@
-"""The formats of a `check` or `audit` report.
+"""The formats of a report or a plan.
 
 The format NAME is the module NAME.py in this package. It has `render(report: Report, policy: Policy) -> str`, and is
 imported only when it is asked for.
@@ -6,12 +6,30 @@ imported only when it is asked for.
 
 import importlib
 
+from podplan._reports.page import Page
+from podplan._reports.plan import draw_plan
+from podplan._reports.plan_summary import gated
 from podplan._reports.summary import Policy
-from podplan._results import Report
+from podplan._reports.text import draw_report
+from podplan._results import Plan, Report
 
-FORMATS = ("text", "json", "sarif", "junit", "html")
+FORMATS = ("text", "json", "markdown", "sarif", "junit", "html")
+_KNOWING_PLANS = ("json", "markdown", "html")
+"""The others get a plan as a report in which only what is new counts."""
+
+
+def draw(page: Page, report: Report, policy: Policy) -> None:
+    """Draws the text format."""
+    if isinstance(report, Plan):
+        draw_plan(page, report, policy)
+    else:
+        draw_report(page, report, policy)
 
 
 def render(output: str, report: Report, policy: Policy) -> str:
-    document: str = importlib.import_module(f"podplan._reports.{output}").render(report, policy)
+    if output == "text":
+        draw(page := Page(), report, policy)
+        return page.text()
+    module = importlib.import_module(f"podplan._reports.{output}")
+    document: str = module.render(report if output in _KNOWING_PLANS else gated(report), policy)
     return document

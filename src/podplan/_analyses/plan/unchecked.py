@@ -46,7 +46,7 @@ def changed_gaps(base: Loaded, head: Loaded, unrendered: tuple[Unrendered, Unren
 
 def changed_interceptors(base: Loaded, head: Loaded) -> Iterator[OtherChange]:
     """Admission webhooks and policies, which are premises of the verdicts."""
-    old, new = ({one.title: one for one in interceptors(side.manifests)} for side in (base, head))
+    old, new = ({one.title: one.mutates for one in interceptors(side.manifests)} for side in (base, head))
     for name in {**old, **new}:
         if old.get(name) != new.get(name):
             yield OtherChange(object=name, action="add" if name not in old else "change" if name in new else "remove")

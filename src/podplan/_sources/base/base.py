@@ -2,14 +2,16 @@
 
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, chdir, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from podplan._sources.base.export import export
 from podplan._sources.base.git import GitError, Repository, base_error
 from podplan._sources.base.ignored import copy_ignored
+from podplan._sources.manifests.loose import real
 from podplan._sources.options import InputOptions, Manifest
 from podplan._wording import listed
 
@@ -19,6 +21,8 @@ class Base:
     """Another path, which is read with the same flags, config and cluster."""
 
     name: str
+    replaces: str | None = None
+    """The change's PATH, if it has just one."""
     assumptions: tuple[str, ...] = ()
     stale_charts: tuple[str, ...] = ()
     """The charts whose dependencies Git ignores, and were of other versions at the base."""
@@ -27,16 +31,25 @@ class Base:
         """Within this, relative paths lead to the base's files."""
         return nullcontext()
 
-    def path_of(self, path: str) -> str:
-        """Where the base has a file that the user named. Call it within `entered`."""
-        return path
+    def options(self, options: InputOptions) -> InputOptions:
+        """The options, with the base's files in place of the change's. Call it within `entered`."""
+        declared = (replace(one, paths=tuple(map(self._counterpart, one.paths))) for one in options.declared)
+        return replace(options, paths=(self.name,), declared=tuple(declared))
 
-    def flags(self, flags: InputOptions) -> InputOptions:
-        """The user's flags, as they are for the base. Call it within `entered`."""
-        return replace(flags, paths=(self.name,))
+    def as_head(self, name: str) -> str:
+        """What the change calls a file or an environment of the base."""
+        if self.replaces is None or not Path(name).is_relative_to(self.name):
+            return name
+        return str(self.replaces / Path(name).relative_to(self.name))
 
     def in_users_terms(self, text: str) -> str:
         return text
+
+    def _counterpart(self, path: str) -> str:
+        own, head = real(Path(path)), real(Path(self.replaces or self.name))
+        if own.is_relative_to(head):
+            return str(self.name / own.relative_to(head))
+        return self.name if head.is_relative_to(own) else path
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,32 +68,48 @@ class Revision(Base):
         return chdir(folder)
 
     def path_of(self, path: str) -> str:
+        """Where the base has a file that the user named. Call it within `entered`."""
         whole = Path(os.path.normpath(self.here / path))
-        if self.here.is_relative_to(self.root) and whole.is_relative_to(self.root):
-            leaves = Path(os.path.normpath(self.here.relative_to(self.root) / path)).parts[:1] == ("..",)
-            if not (leaves or Path(path).is_absolute()):
+        if self.here.is_relative_to(self.root) and not Path(path).is_absolute():
+            from_the_root = os.path.normpath(self.here.relative_to(self.root) / path)
+            if Path(from_the_root).parts[:1] != (os.pardir,):
                 return path
-        inside = next((one for one in (whole, whole.resolve()) if one.is_relative_to(self.root)), None)
+        inside = next((one for one in (whole, real(whole)) if one.is_relative_to(self.root)), None)
         return str(self.copy / inside.relative_to(self.root) if inside else whole)
 
-    def flags(self, flags: InputOptions) -> InputOptions:
-        def then_or_now(file: str | None) -> str | None:
-            """A cluster that Git does not have, such as a fresh snapshot, is the same on both sides."""
-            if file is None or not os.path.lexists(self.here / file):
-                return file
-            return self.path_of(file) if os.path.lexists(self.path_of(file)) else str(self.here / file)
-
-        return replace(
-            flags,
-            paths=tuple(self.path_of(os.fspath(one)) for one in flags.paths if isinstance(one, str | os.PathLike)),
-            values=tuple(filter(os.path.lexists, map(self.path_of, flags.values))),
-            cluster=then_or_now(flags.cluster),
-            scheduler_config=then_or_now(flags.scheduler_config),
-            kubeconfig=flags.kubeconfig and str(self.here / flags.kubeconfig),
+    def options(self, options: InputOptions) -> InputOptions:
+        declared = (
+            replace(one, paths=tuple(map(self.path_of, one.paths)), settings={**one.settings, **self._files(one.settings)})
+            for one in options.declared
         )
+        return replace(
+            options,
+            paths=self._existing(os.fspath(one) for one in options.paths if isinstance(one, str | os.PathLike)),
+            declared=tuple(declared),
+            kubeconfig=options.kubeconfig and str(self.here / options.kubeconfig),
+            **self._files(vars(options)),
+        )
+
+    def as_head(self, name: str) -> str:
+        name = self.in_users_terms(name)
+        is_relative = self.replaces and not Path(self.replaces).is_absolute() and Path(name).is_absolute()
+        return os.path.relpath(name, self.here) if is_relative else name
 
     def in_users_terms(self, text: str) -> str:
         return text.replace(str(self.copy), str(self.root))
+
+    def _files(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        files = {name: self._then_or_now(settings[name]) for name in ("cluster", "scheduler_config")}
+        return files | {"values": self._existing(settings["values"])}
+
+    def _existing(self, paths: Iterable[str]) -> tuple[str, ...]:
+        return tuple(filter(os.path.lexists, map(self.path_of, paths)))
+
+    def _then_or_now(self, file: str | None) -> str | None:
+        """A cluster that Git does not have, such as a fresh snapshot, is the same on both sides."""
+        if file and os.path.lexists(self.path_of(file)):
+            return self.path_of(file)
+        return str(self.here / file) if file and os.path.lexists(self.here / file) else file
 
 
 @contextmanager
@@ -90,10 +119,11 @@ def open_base(base: str | os.PathLike[str], paths: Sequence[Manifest]) -> Iterat
     if not name:
         raise base_error("is empty; give a Git revision, such as origin/main, or a path")
     folder = _nearest_folder(paths)
+    only = os.fspath(paths[0]) if len(paths) == 1 and isinstance(paths[0], str | os.PathLike) else None
     if os.path.lexists(name):
         if isinstance(base, str) and _names_a_commit(folder, name):
             raise base_error(f"{name} is both a path and a revision; write ./{name} or {name}^0")
-        yield Base(name=name)
+        yield Base(name=name, replaces=only)
         return
     if not isinstance(base, str):
         raise base_error(f"there is no file or folder {name}")
@@ -117,6 +147,7 @@ def open_base(base: str | os.PathLike[str], paths: Sequence[Manifest]) -> Iterat
         title = commit[:7] if commit.startswith(name) else f"{name} ({commit[:7]})"
         yield Revision(
             name=title,
+            replaces=only,
             assumptions=tuple(notes),
             stale_charts=tuple(map(os.path.relpath, stale)),
             root=repository.root,

@@ -1,0 +1,139 @@
+"""Judges the change to one environment."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import msgspec
+
+from podplan._analyses.check.check import CheckOptions, run_check
+from podplan._analyses.check.rules import QUESTIONS
+from podplan._analyses.check.rules.rollout_preempts import RolloutPreempts
+from podplan._analyses.environments import Deadline
+from podplan._analyses.names import matching_ids
+from podplan._analyses.plan.changes import latest
+from podplan._analyses.plan.comparison import Comparison
+from podplan._analyses.plan.inputs import Inputs, inputs_for
+from podplan._analyses.plan.reach import Reach
+from podplan._analyses.plan.statuses import Key, by_key, with_statuses, worse_of
+from podplan._results import Report, Result
+from podplan._sources.loaded import Loaded
+from podplan._wording import counted
+
+_FEW_WORKLOADS = 8
+"""So few are all checked, which spares an assumption."""
+_MOST_RUNNING = 60
+_NEEDING_ROOM = [name for name, one in QUESTIONS.items() if one.hangs or one is RolloutPreempts]
+
+
+class Judge:
+    def __init__(self, comparison: Comparison, options: CheckOptions, *, strictly: bool) -> None:
+        """With `strictly`, `unguarded` counts as failing."""
+        self.comparison = comparison
+        self._options, self._strictly = options, strictly
+        self.reach = Reach(comparison)
+        self._removed = {one.id for one in comparison.workloads if one.new is None}
+        self._of_the_rollout: set[Key] = set()
+        self._interrupted = False
+
+    def report(self, deadline: Deadline) -> Report:
+        """Its results have their statuses."""
+        inputs, former = self._inputs, self.comparison.former_ids
+        gone = {*self._removed, *former.values()}
+        old = latest(inputs.base.manifests).keys() | {obj.id for obj in inputs.base.cluster.objects}
+        added = {name for name in self.reach.written if name not in old}
+        result = self._check(inputs.result, gone, deadline.share(2 + bool(inputs.rollout)), self._sharing_room)
+        rollout = self._check(inputs.rollout, gone, deadline.share(2), ()) if inputs.rollout else Report()
+        base = self._check(inputs.base, added, deadline.share(), self._sharing_room)
+        after = worse_of(by_key(result.results), rolled := by_key(rollout.results))
+        self._of_the_rollout = {key for key, one in rolled.items() if after[key] is one}
+        current = {then: now for now, then in former.items()}
+        before = {(current.get(one.workload, one.workload), one.rule): one for one in base.results}
+        assumptions = (*self._notes(), *(result.assumptions or inputs.result.assumptions), *self._own(rollout))
+        return Report(
+            assumptions=tuple(dict.fromkeys(assumptions)),
+            not_checked=tuple(dict.fromkeys((*inputs.result.not_checked, *result.not_checked))),
+            results=tuple(with_statuses(before, after, self._removed, strictly=self._strictly)),
+            deployed=result.deployed,
+            interrupted=self._interrupted,
+        )
+
+    def with_fixes(self, report: Report, deadline: Deadline) -> Report:
+        """A finding of the rollout gets a fix that is verified from the base's pods."""
+        from podplan._analyses.fix.suggest import fix_adder
+
+        for loaded, is_rollout in ((self._inputs.rollout, True), (self._inputs.result, False)):
+            own = {
+                position: one
+                for position, one in enumerate(report.results)
+                if ((one.workload, one.rule) in self._of_the_rollout) == is_rollout
+                and getattr(one, "status", None) == "new"
+            }
+            if loaded and own and not report.interrupted:
+                options = replace(self._options, workloads=(), budget_seconds=deadline.share(), progress=None)
+                fixed = fix_adder(loaded, options)(msgspec.structs.replace(report, results=tuple(own.values())))
+                own = dict(zip(own, fixed.results, strict=True))
+                results = tuple(own.get(position, one) for position, one in enumerate(report.results))
+                report = msgspec.structs.replace(fixed, results=results)
+        return report
+
+    @cached_property
+    def _inputs(self) -> Inputs:
+        return inputs_for(self.comparison, self.reach, self._options)
+
+    @cached_property
+    def _asked(self) -> list[str]:
+        """The workloads that get every rule."""
+        reach, names = self.reach, self._options.workloads
+        everyone = [*reach.written, *reach.running]
+        if names:
+            return [one for name in names for one in matching_ids(name, everyone)]
+        if len(everyone) <= _FEW_WORKLOADS:
+            return everyone if self.comparison.moves_load else list(dict.fromkeys((*reach.written, *reach.tied)))
+        return reach.tied
+
+    @cached_property
+    def _sharing_room(self) -> list[str]:
+        """The others, if the change can take their room. They get the rules that need room."""
+        if self._options.workloads or not self.comparison.moves_load:
+            return []
+        running = self.reach.running if len(self.reach.running) <= _MOST_RUNNING else []
+        return [one for one in (*self.reach.written, *running) if one not in self._asked]
+
+    def _check(self, loaded: Loaded, absent: Collection[str], seconds: float | None, others: Sequence[str]) -> Report:
+        only, deadline = self._options.only or list(QUESTIONS), Deadline(seconds)
+        rounds = [
+            (rules, present)
+            for rules, names in ((only, self._asked), ([one for one in only if one in _NEEDING_ROOM], others))
+            if rules and (present := [one for one in names if one not in absent])
+        ]
+        reports: list[Report] = []
+        for done, (rules, names) in enumerate(rounds):
+            if not self._interrupted:
+                share = deadline.share(len(rounds) - done)
+                reports.append(run_check(loaded, replace(self._options, only=rules, workloads=names, budget_seconds=share)))
+                self._interrupted = reports[-1].interrupted
+        results: tuple[Result, ...] = tuple(result for report in reports for result in report.results)
+        return msgspec.structs.replace(reports[0], results=results) if reports else Report()
+
+    def _own(self, rollout: Report) -> Iterator[str]:
+        """What the rollout assumes beyond the result. How it orders or sizes things has been said."""
+        loaded = self._inputs.rollout
+        return (one for one in rollout.assumptions if loaded and one in loaded.assumptions)
+
+    def _notes(self) -> Iterator[str]:
+        if self._removed:
+            yield "What the change removes is deleted from the cluster, as by Helm or by pruning."
+        if self._options.workloads:
+            return
+        if self._sharing_room:
+            others = counted(len(self._sharing_room), "other workload")
+            yield f"The change may take or free room, so {others} got the rules that need room, but none about spread."
+        left_out = {*self.reach.written, *self.reach.running} - {*self._asked, *self._sharing_room}
+        if left_out and self.comparison.moves_load:
+            others = counted(len(left_out), "running workload")
+            yield f"The next rollouts and drains of {others} were not checked for room; --workload asks about one."
+        elif left_out:
+            others = counted(len(left_out), "workload")
+            why = "the assumed nodes have room for all" if self.comparison.head.assumed_cluster else "no room is taken"
+            yield f"No rule or policy ties the change to the other {others}, and {why}, so they were not checked."

@@ -1,0 +1,131 @@
+"""A report or a plan as Markdown, for a pull request's comment or a job's summary. The worst comes first."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from podplan._analyses.catalogue import AUDIT_RULES
+from podplan._reports.finding import draw_details
+from podplan._reports.markup import block, code, folded, prose
+from podplan._reports.page import Page
+from podplan._reports.plan_summary import SIGNS, change_groups, gated, mended, old_gaps, plan_tally, still_failing
+from podplan._reports.summary import (
+    FindingGroup,
+    Policy,
+    findings,
+    fix_notes,
+    how_often,
+    outcome,
+    place,
+    same_cause_note,
+    subject,
+    tally,
+)
+from podplan._results import ONLY_SCORES, Plan, Report, Result
+
+_MOST_BYTES = 65_000
+"""GitHub takes 65,536 characters in a comment. Counting bytes is safe however it counts those."""
+_BYTES_FOR_CHANGES, _BYTES_FOR_A_LIST = 10_000, 3_500
+_FINDINGS_IN_FULL = 10
+_MOST_DETAILS = 12
+
+
+def render(report: Report, policy: Policy) -> str:
+    judged = gated(report)
+    word = outcome(judged, policy)
+    opening = [f"## podplan{' plan' * isinstance(report, Plan)}: {word}"]
+    unknown = (one for one in judged.results if one.verdict == "unknown" and one.suppressed is None)
+    closing = _section("Undecided", (f"{one.rule} of {subject(one)}: {one.message}" for one in unknown))
+    closing += _section("Not checked", (f"{subject(gap)}: {gap.why}" for gap in judged.not_checked))
+    if isinstance(report, Plan):
+        opening += _changes(report)
+        closing += _section("Mended", mended(report))
+        closing += _section("Already failing at the base", still_failing(report), is_folded=True)
+        notes, last = [*report.assumptions, *filter(None, [old_gaps(report)])], plan_tally(report, policy)
+    else:
+        closing += _section("Safe only if", _premises(report.results), is_folded=True)
+        notes, last = list(report.assumptions), tally(report, policy)
+    closing += [*_section("Assumed", notes, is_folded=True), f"**{word}:** {prose(last)}"]
+    room = _MOST_BYTES - sum(map(_size, (*opening, *closing)))
+    return "\n\n".join([*opening, *_findings(findings(judged, policy), room), *closing]) + "\n"
+
+
+def _changes(plan: Plan) -> list[str]:
+    lines = [
+        "\n".join([f"{SIGNS[action].replace('~', '!')} {title}".replace("\n", " "), *_details(details)])
+        for action, title, details in change_groups(plan)
+    ]
+    shown = _fitting([block(one) for one in lines], _BYTES_FOR_CHANGES)
+    body = [block("\n".join(_inside(one) for one in shown), "diff", _BYTES_FOR_CHANGES)] if shown else []
+    return [f"Changes from {code(plan.base)}:", *body, *_more(len(lines) - len(shown), "changes")] if lines else []
+
+
+def _inside(fenced: str) -> str:
+    return fenced.partition("\n")[2].rpartition("\n")[0]
+
+
+def _details(details: Sequence[str]) -> Iterator[str]:
+    yield from (f"    {one}".replace("\n", " ") for one in details[:_MOST_DETAILS])
+    if details[_MOST_DETAILS:]:
+        yield f"    ... and {len(details) - _MOST_DETAILS:,} more"
+
+
+def _findings(groups: Sequence[FindingGroup], room: int) -> list[str]:
+    """The first are told in full, in up to two thirds of the room, and the others in a line each."""
+    full = _fitting(map(_in_full, groups[:_FINDINGS_IN_FULL]), room * 2 // 3)
+    lines = (f"- {_title(one)}. {prose(one.message)}" for one, _ in groups[len(full) :])
+    brief = _fitting(lines, room - sum(map(_size, full)) - 200)
+    rest = ["### More findings", "\n".join(brief)] if brief else []
+    return [*full, *rest, *_more(len(groups) - len(full) - len(brief), "findings")]
+
+
+def _in_full(group: FindingGroup) -> str:
+    result, same_cause = group
+    sentences = [result.message, *(f"Premise: {one}" for one in result.premises)]
+    sentences += [same_cause_note(same_cause)] if same_cause else []
+    where = code(place(result.location)) if result.location else "Cause"
+    parts = [f"### {_title(result)}", f"{where}: {prose(' '.join(sentences))}"]
+    for fix in result.fixes[:1]:
+        parts += [f"**Fix:** {prose(fix.summary)}", *([block(fix.diff, "diff")] if fix.diff else [])]
+        parts += ["\n".join(f"- {label}: {prose(text)}" for label, text in fix_notes(fix))]
+    if result.evidence or result.end or result.trace:
+        page = Page(width=120)
+        draw_details(page, result)
+        parts.append(folded("How it comes about", block(page.text(), most_lines=90)))
+    return "\n\n".join(filter(None, parts))
+
+
+def _title(result: Result) -> str:
+    verdict = "" if result.rule in AUDIT_RULES else f": {how_often(result)}"
+    where = f" in {code(result.environment)}" if result.environment else ""
+    return f"{result.level.capitalize()}: {result.rule} of {code(result.workload)}{where}{verdict}"
+
+
+def _premises(results: Iterable[Result]) -> Iterable[str]:
+    resting = (one for one in results if one.verdict == "unguarded" and one.suppressed is None)
+    return dict.fromkeys(premise for one in resting for premise in one.premises if premise != ONLY_SCORES)
+
+
+def _section(title: str, items: Iterable[str], *, is_folded: bool = False) -> list[str]:
+    lines = [f"- {prose(item)}" for item in items]
+    shown = _fitting(lines, _BYTES_FOR_A_LIST)
+    body = "\n\n".join(filter(None, ["\n".join(shown), *_more(len(lines) - len(shown), "entries")]))
+    if not lines:
+        return []
+    return [folded(f"{title} ({len(lines):,})", body)] if is_folded else [f"### {title}", body]
+
+
+def _fitting(parts: Iterable[str], room: int) -> list[str]:
+    kept = []
+    for part in parts:
+        room -= _size(part)
+        if room < 0:
+            break
+        kept.append(part)
+    return kept
+
+
+def _more(count: int, what: str) -> list[str]:
+    return [f"Left out for lack of room: {count:,} of the {what}. `-o json` has them all."] if count else []
+
+
+def _size(part: str) -> int:
+    return len(part.encode(errors="backslashreplace")) + 2
