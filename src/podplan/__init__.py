@@ -10,26 +10,28 @@ from podplan._errors import InputError
 
 if TYPE_CHECKING:
     from podplan._analyses.explain.result import Explanation
-    from podplan._api import audit, check, explain, simulate
-    from podplan._results import Outcome, Report, Result, Simulation
+    from podplan._api import audit, check, explain, plan, simulate
+    from podplan._results import Outcome, Plan, Report, Result, Simulation
 
 __all__ = [
     "Explanation",
     "InputError",
     "Outcome",
+    "Plan",
     "Report",
     "Result",
     "Simulation",
     "audit",
     "check",
     "explain",
+    "plan",
     "simulate",
 ]
 
 _HOMES = {
-    "podplan._api": ("audit", "check", "explain", "simulate"),
+    "podplan._api": ("audit", "check", "explain", "plan", "simulate"),
     "podplan._analyses.explain.result": ("Explanation",),
-    "podplan._results": ("Outcome", "Report", "Result", "Simulation"),
+    "podplan._results": ("Outcome", "Plan", "Report", "Result", "Simulation"),
 }
 
 if not TYPE_CHECKING:

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Iterable
-from typing import TypedDict, Unpack
+from typing import TypedDict, Unpack, cast
 
 from podplan._analyses.catalogue import CHECK_RULES
 from podplan._analyses.explain.result import Explanation
 from podplan._errors import InputError
-from podplan._results import Report, Simulation
+from podplan._results import Plan, Report, Simulation
 from podplan._sources.load import load, load_environments, require_workloads, update_reader
 from podplan._sources.options import InputOptions, Manifest
 
@@ -47,15 +47,39 @@ def check(
     from podplan._analyses.environments import Deadline
     from podplan._reports.gate.judging import check_each, final_report, waived
 
-    rules = _several(only)
-    if unknown := [rule for rule in rules if rule not in CHECK_RULES]:
-        raise InputError.of(f"{unknown[0]!r} is not one of {', '.join(CHECK_RULES)}", field="only")
+    rules = _rules(only)
     deadline = Deadline(budget)
     environments = load_environments(_options(manifests, inputs))
     require_workloads(*environments)
     options = CheckOptions(only=rules, workloads=_several(workloads), seed=seed, together=together)
     answers, add_fixes = check_each(environments, options, deadline)
     return final_report(waived(answers), add_fixes=add_fixes)
+
+
+def plan(
+    *manifests: Manifest,
+    base: _Path | None = None,
+    only: Iterable[str] = (),
+    workloads: Iterable[str] = (),
+    together: bool = False,
+    budget: float | None = None,
+    seed: int = 0,
+    **inputs: Unpack[_Inputs],
+) -> Plan:
+    """What the change from `base`, a Git revision or a path, breaks and mends. Raises InputError.
+
+    It changes the working directory while it reads a revision.
+    """
+    from podplan._analyses.check.check import CheckOptions
+    from podplan._analyses.environments import Deadline
+    from podplan._analyses.plan.plan import Planner
+    from podplan._reports.gate.judging import final_report, waived
+
+    options = CheckOptions(only=_rules(only), workloads=_several(workloads), seed=seed, together=together)
+    deadline = Deadline(budget)
+    planner = Planner(_options(manifests, inputs), base)
+    answers = waived(planner.judge(options, deadline))
+    return cast(Plan, final_report(answers, add_fixes=planner.with_fixes, join=planner.joined))
 
 
 def simulate(
@@ -96,6 +120,13 @@ def audit(*manifests: Manifest, **inputs: Unpack[_Inputs]) -> Report:
     from podplan._reports.gate.judging import audit_each, final_report, waived
 
     return final_report(waived(audit_each(load_environments(_options(manifests, inputs)))))
+
+
+def _rules(only: Iterable[str]) -> tuple[str, ...]:
+    rules = _several(only)
+    if unknown := [rule for rule in rules if rule not in CHECK_RULES]:
+        raise InputError.of(f"{unknown[0]!r} is not one of {', '.join(CHECK_RULES)}", field="only")
+    return rules
 
 
 def _options(manifests: tuple[Manifest, ...], inputs: _Inputs) -> InputOptions:

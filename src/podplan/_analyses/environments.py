@@ -117,7 +117,7 @@ def joined_results(results: Sequence[tuple[Loaded, Sequence[R]]]) -> tuple[R, ..
 
 def _gist(result: Result) -> tuple[object, ...]:
     judgement = result.verdict, result.level, result.suppressed, result.same_cause_as, result.premises
-    return result.workload, result.rule, result.location, *judgement
+    return result.workload, result.rule, result.location, getattr(result, "before", None), *judgement
 
 
 def _shared_workloads(environments: Sequence[Loaded]) -> set[str]:

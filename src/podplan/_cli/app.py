@@ -19,6 +19,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 # The summaries are listed here so that `podplan --help` imports no command.
 _COMMANDS = {
     "check": "Find rollouts, drains and outages that go wrong.",
+    "plan": "Show what a change breaks and mends.",
     "simulate": "Deploy, take some steps, and show where the pods end up.",
     "explain": "Show why a pod goes to a node, or to none.",
     "audit": "Find placement mistakes that need no search.",
@@ -83,6 +84,7 @@ def app() -> None:
     """Plan Kubernetes pod placement before the cluster does it.
 
     \b
+    podplan plan --base origin/main
     podplan check manifests/
     helm template shop ./chart | podplan check - --cluster zones=3,nodes=6
     podplan explain --live --pod default/web-6d4b75cb6d-x7k2p

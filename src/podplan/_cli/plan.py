@@ -44,7 +44,7 @@ def command(
     from podplan._analyses.plan.plan import Planner
 
     deadline = Deadline(budget)
-    if not inputs.paths and not inputs.declared:
+    if not (inputs.paths or inputs.declared or inputs.live or os.path.lexists(inputs.cluster or "")):
         inputs = dataclasses.replace(inputs, paths=(os.curdir,))
     with elapsed_line("reading the base and the change"):
         planner = Planner(inputs, base, partial(_options_at, inputs))

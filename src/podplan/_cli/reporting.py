@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
@@ -15,9 +15,9 @@ from podplan._cli.options import Callback, Decorator, with_flags
 from podplan._cli.output import new_page, print_document, print_page, print_warnings
 from podplan._errors import InputError
 from podplan._reports.escape import printable
-from podplan._reports.formats import FORMATS, render
+from podplan._reports.formats import FORMATS, draw, render
+from podplan._reports.plan_summary import gated
 from podplan._reports.summary import FAILING_VERDICTS, Outcome, Policy, outcome
-from podplan._reports.text import draw_report
 from podplan._results import Verdict
 from podplan._sources.options import InputOptions
 from podplan._wording import counted
@@ -25,7 +25,7 @@ from podplan._wording import counted
 if TYPE_CHECKING:
     from podplan._reports.gate.baseline import Entry
     from podplan._reports.gate.config import Config
-    from podplan._reports.gate.judging import Answers, FixAdder
+    from podplan._reports.gate.judging import Answers, FixAdder, Joiner
     from podplan._reports.gate.waivers import Waiver
     from podplan._sources.loaded import Loaded
 
@@ -45,6 +45,7 @@ class ReportOptions:
     workloads: tuple[str, ...]
     output: str
     output_file: Path | None
+    summary_file: Path | None
     policy: Policy
     waivers: Sequence["Waiver"]
     baseline: Sequence["Entry"]
@@ -77,6 +78,7 @@ def _flags(rules: Sequence[str]) -> tuple[Decorator, ...]:
         ),
         click.option("-o", "--output", type=click.Choice(FORMATS), default="text", help="The format of the report."),
         click.option("--output-file", type=_FILE, help="Write the report to FILE, and print it as text too."),
+        click.option("--summary-file", type=_FILE, help="Also write the report to FILE as Markdown."),
         click.option(
             "--fail-on",
             type=click.Choice(FAILING_VERDICTS),
@@ -106,6 +108,7 @@ def report_options(command: Literal["check", "audit"]) -> Decorator:
             workloads: tuple[str, ...],
             output: str,
             output_file: Path | None,
+            summary_file: Path | None,
             fail_on: Verdict | None,
             strict: bool | None,
             baseline: Path | None,
@@ -121,6 +124,7 @@ def report_options(command: Literal["check", "audit"]) -> Decorator:
                 workloads=workloads,
                 output=output,
                 output_file=output_file,
+                summary_file=summary_file,
                 policy=Policy(fail_on=fail_on or project.fail_on, strict=project.strict if strict is None else strict),
                 waivers=project.waivers,
                 baseline=_baseline(baseline, update_baseline),
@@ -164,25 +168,38 @@ def _baseline(path: Path | None, updating: bool) -> Sequence["Entry"]:
 
 
 def finish(
-    answers: "Answers", inputs: InputOptions, options: ReportOptions, add_fixes: "FixAdder | None" = None
+    answers: "Answers",
+    inputs: InputOptions,
+    options: ReportOptions,
+    add_fixes: "FixAdder | None" = None,
+    plan: "Joiner | None" = None,
 ) -> NoReturn:
-    """Applies the waivers and the baseline, adds fixes for what they leave, prints the report and exits."""
+    """Applies the waivers and the baseline, adds fixes for what they leave, prints the report and exits.
+
+    `plan` joins the answers of a plan, which are about only a part of the input.
+    """
+    from podplan._analyses.environments import joined
     from podplan._reports.gate.judging import final_report, waived
 
-    if options.output_file and any(_is_input(options.output_file, loaded) for loaded, _ in answers):
-        raise InputError.of("is part of the input; name another file for the report", file=str(options.output_file))
+    for file in filter(None, (options.output_file, options.summary_file)):
+        if any(_is_input(file, loaded) for loaded, _ in answers):
+            raise InputError.of("is part of the input; name another file for the report", file=str(file))
     answers = waived(answers, options.waivers)
-    report = final_report(answers, _settled_baseline(answers, inputs, options), add_fixes)
+    # A plan adds to the baseline, and drops nothing from it.
+    baseline = _settled_baseline(answers, inputs, replace(options, only=()) if plan else options)
+    report = final_report(answers, baseline, add_fixes, plan or joined)
+    if options.summary_file:
+        write_atomically(options.summary_file, render("markdown", report, options.policy).encode())
     if options.output == "text" or options.output_file:
         page = new_page()
-        draw_report(page, report, options.policy)
+        draw(page, report, options.policy)
         print_page(page)
     if options.output_file:
         document = render(options.output, report, options.policy)
         write_atomically(options.output_file, document.encode(errors="backslashreplace"))
     elif options.output != "text":
         print_document(render(options.output, report, options.policy))
-    click.get_current_context().exit(_STATUSES[outcome(report, options.policy)])
+    click.get_current_context().exit(_STATUSES[outcome(gated(report), options.policy)])
 
 
 def _is_input(path: Path, loaded: "Loaded") -> bool:

@@ -35,7 +35,7 @@ def draw_finding(page: Page, result: Result, same_cause: Sequence[Result], *, br
     if same_cause:
         page.paragraph("  ", (same_cause_note(same_cause), "dim"))
     if not brief:
-        _draw_details(page, result)
+        draw_details(page, result)
     elif result.location:
         page.line(("  --> ", "accent"), place(result.location))
     if result.fixes:
@@ -43,7 +43,7 @@ def draw_finding(page: Page, result: Result, same_cause: Sequence[Result], *, br
         draw_fix(page, result.fixes[0])
 
 
-def _draw_details(page: Page, result: Result) -> None:
+def draw_details(page: Page, result: Result) -> None:
     for evidence in result.evidence[:_MOST_EXCERPTS]:
         _draw_excerpt(page, evidence, result.workload)
     for evidence in result.evidence[_MOST_EXCERPTS:]:

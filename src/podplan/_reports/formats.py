@@ -1,7 +1,7 @@
 """The formats of a report or a plan.
 
-The format NAME is the module NAME.py in this package. It has `render(report: Report, policy: Policy) -> str`, and is
-imported only when it is asked for.
+Besides the text, the format NAME is the module NAME.py in this package. It has
+`render(report: Report, policy: Policy) -> str`, and is imported only when it is asked for.
 """
 
 import importlib

@@ -13,8 +13,9 @@ import msgspec
 from podplan._analyses.catalogue import CHECK_RULES, RULES, VERDICTS
 from podplan._reports import summary
 from podplan._reports.escape import printable
+from podplan._reports.plan_summary import change_groups, gated, mended, plan_tally
 from podplan._reports.summary import Policy
-from podplan._results import Evidence, Picture, Report, Result, TraceStep
+from podplan._results import Evidence, Picture, Plan, Report, Result, TraceStep
 
 _OPEN_FINDINGS = 3
 _TONES_WORST_FIRST = ("error", "warning", "unknown", "quiet", "safe")
@@ -30,6 +31,8 @@ class _Cell:
 
 
 def render(report: Report, policy: Policy) -> str:
+    plan = report if isinstance(report, Plan) else None
+    report = gated(report)
     shown = summary.all_findings(report, policy)
     anchors = {id(one): number for number, (first, rest) in enumerate(shown, 1) for one in (first, *rest)}
     assets = files(__package__) / "templates"
@@ -54,7 +57,9 @@ def render(report: Report, policy: Policy) -> str:
         report=report,
         outcome=outcome,
         outcome_tone=_OUTCOME_TONES[outcome],
-        tally=summary.tally(report, policy),
+        tally=plan_tally(plan, policy) if plan else summary.tally(report, policy),
+        changes=change_groups(plan) if plan else (),
+        mended=mended(plan) if plan else (),
         rules={name: rule for name, rule in RULES.items() if name in asked},
         verdicts=VERDICTS if asked.intersection(CHECK_RULES) else {},
         overview=_overview(report, policy, anchors),

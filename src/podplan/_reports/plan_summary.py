@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from podplan._reports.summary import Policy, findings, subject
-from podplan._results import FAILING, Action, Plan, PlanResult, Report, Result
+from podplan._results import FAILING, Action, Change, OtherChange, Plan, PlanResult, Report, Result
 from podplan._wording import counted, listed
 
 SIGNS: dict[Action, str] = {"add": "+", "change": "~", "remove": "-"}
@@ -25,8 +25,8 @@ class ChangeGroup(NamedTuple):
 def change_groups(plan: Plan) -> list[ChangeGroup]:
     """Those of the workloads with new findings come first."""
     places: dict[tuple[Action, str, tuple[str, ...]], list[str]] = {}
-    named = (*((one.workload, one) for one in plan.changes), *((one.object, one) for one in plan.other_changes))
-    for name, one in named:
+    for one in list[Change | OtherChange]((*plan.changes, *plan.other_changes)):
+        name = one.workload if isinstance(one, Change) else one.object
         places.setdefault((one.action, name, one.details), []).extend(filter(None, [one.environment]))
     blamed = {one.workload for one in plan.results if one.status == "new"}
     return [
@@ -39,7 +39,11 @@ def gated(report: Report) -> Report:
     """A plan as a report in which all that is not new is suppressed. Any other report stays as it is."""
     if not isinstance(report, Plan):
         return report
-    old = (f"{subject(gap)} was not checked, as at the base: {gap.why}" for gap in report.not_checked if gap.status == "same")
+    old = (
+        f"{subject(gap)} was not checked, as at the base: {gap.why}"
+        for gap in report.not_checked
+        if gap.status == "same"
+    )
     return Report(
         assumptions=(*report.assumptions, *old),
         not_checked=tuple(gap for gap in report.not_checked if gap.status == "new"),
@@ -68,7 +72,10 @@ def still_failing(plan: Plan) -> list[str]:
     """The findings that the base has too, and that no waiver accepts. Errors come first."""
     old = Report(results=tuple(one for one in plan.results if one.status == "same"))
     return [
-        f"{one.level}[{one.rule}] {subject(one)}: {one.verdict}. {one.message if one.level == 'error' else ''}".rstrip(". ") + "."
+        f"{one.level}[{one.rule}] {subject(one)}: {one.verdict}. {one.message if one.level == 'error' else ''}".rstrip(
+            ". "
+        )
+        + "."
         for one, _ in findings(old, Policy())
     ]
 

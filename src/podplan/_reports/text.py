@@ -18,14 +18,19 @@ _OUTCOME_STYLES: dict[Outcome, Style] = {
 }
 
 
-def render(report: Report, policy: Policy) -> str:
-    page = Page()
-    draw_report(page, report, policy)
-    return page.text()
-
-
 def draw_report(page: Page, report: Report, policy: Policy) -> None:
     active = [result for result in report.results if result.suppressed is None]
+    draw_findings(page, report, policy)
+    _draw_unguarded(page, [result for result in active if result.verdict == "unguarded" and not policy.fails(result)])
+    safe = (one for one in active if one.verdict in ("never", "unguarded"))
+    grown = (f"{subject(one)} ({one.rule}): {one.message}" for one in safe if one.capacity == "fits-after-growth")
+    page.bullets(("Needs the autoscaler:", "bold"), grown)
+    _draw_zones(page, report.zones)
+    draw_caveats(page, report.assumptions, report.not_checked)
+    draw_outcome(page, outcome(report, policy), tally(report, policy))
+
+
+def draw_findings(page: Page, report: Report, policy: Policy, *, suppressed_unknowns: bool = True) -> None:
     shown = findings(report, policy)
     for position, (finding, same_cause) in enumerate(shown):
         draw_finding(page, finding, same_cause, brief=position >= _FINDINGS_IN_FULL)
@@ -34,19 +39,15 @@ def draw_report(page: Page, report: Report, policy: Policy) -> None:
         note = f"Findings after the first {_FINDINGS_IN_FULL} are in brief; --workload ID shows one in full."
         page.paragraph("", (note, "dim"))
     for result in report.results:
-        if result.verdict == "unknown":
+        if result.verdict == "unknown" and (suppressed_unknowns or result.suppressed is None):
             page.gap()
             page.line((f"unknown[{result.rule}]", "warning"), " ", (subject(result), "bold"))
             page.paragraph("  ", result.message)
-    _draw_unguarded(page, [result for result in active if result.verdict == "unguarded" and not policy.fails(result)])
-    safe = (one for one in active if one.verdict in ("never", "unguarded"))
-    grown = (f"{subject(one)} ({one.rule}): {one.message}" for one in safe if one.capacity == "fits-after-growth")
-    page.bullets(("Needs the autoscaler:", "bold"), grown)
-    _draw_zones(page, report.zones)
-    draw_caveats(page, report.assumptions, report.not_checked)
+
+
+def draw_outcome(page: Page, word: Outcome, sentence: str) -> None:
     page.gap()
-    word = outcome(report, policy)
-    page.paragraph((f"{word}: ", _OUTCOME_STYLES[word]), tally(report, policy))
+    page.paragraph((f"{word}: ", _OUTCOME_STYLES[word]), sentence)
 
 
 def draw_caveats(page: Page, assumptions: Sequence[str], not_checked: Sequence[NotChecked]) -> None:

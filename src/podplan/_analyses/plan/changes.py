@@ -6,7 +6,14 @@ from functools import cached_property
 
 import msgspec
 
-from podplan._analyses.plan.details import Difference, as_setting, container_count, differences, in_words, modelled_differences
+from podplan._analyses.plan.details import (
+    Difference,
+    as_setting,
+    container_count,
+    differences,
+    in_words,
+    modelled_differences,
+)
 from podplan._analyses.plan.noise import NAME, Noise, share_a_template
 from podplan._kube.apiserver.immutable import update_faults
 from podplan._kube.hooks import hook_of, is_never_deployed
@@ -61,7 +68,9 @@ class Changed:
             return []
         faults = update_faults(new.kind, msgspec.to_builtins(old), msgspec.to_builtins(new))
         fields = [field_name(fault.path) for fault in faults]
-        return fields or ["spec.template"] * (isinstance(new, Controller) and new.is_immutable and bool(self.unmodelled))
+        return fields or ["spec.template"] * (
+            isinstance(new, Controller) and new.is_immutable and bool(self.unmodelled)
+        )
 
     def details(self) -> tuple[str, ...]:
         if self.new is None:
@@ -87,7 +96,9 @@ def changed_objects(base: Inventory, head: Inventory, noise: Noise) -> tuple[lis
     removed = {name: obj for name, obj in old.items() if name not in new}
     changes, former = [], {}
     for name, obj in new.items():
-        before = old.get(name) or next((one for one in removed.values() if _is_renamed(one, base, obj, head, noise)), None)
+        before = old.get(name) or next(
+            (one for one in removed.values() if _is_renamed(one, base, obj, head, noise)), None
+        )
         if before is None:
             changes.append(Changed(None, obj))
             continue

@@ -31,7 +31,9 @@ class Inputs(NamedTuple):
 def inputs_for(comparison: Comparison, reach: Reach, options: CheckOptions) -> Inputs:
     base, result = comparison.base, _without_removed(comparison)
     if comparison.runs:
-        return Inputs(replace(base, cluster=replace(base.cluster, objects=(*base.cluster.objects, *base.remade))), result, None)
+        return Inputs(
+            replace(base, cluster=replace(base.cluster, objects=(*base.cluster.objects, *base.remade))), result, None
+        )
     rollout = _rollout(comparison, result, reach)
     if not (base.assumed_cluster and result.assumed_cluster):
         return Inputs(base, result, rollout)
@@ -75,7 +77,9 @@ def _rollout(comparison: Comparison, result: Loaded, reach: Reach) -> Loaded | N
     def is_needed(removed: Object) -> bool:
         return removed.kind in _NEEDED_BY_OLD_PODS or any(reach.attracts(removed.id, one) for one in updates)
 
-    first = [obj if name in updates else new.get(name, obj) for name, obj in old.items() if name in new or is_needed(obj)]
+    first = [
+        obj if name in updates else new.get(name, obj) for name, obj in old.items() if name in new or is_needed(obj)
+    ]
     then = [obj for name, obj in new.items() if name in updates or name not in old]
     origins = {**comparison.base.manifests.origins, **result.manifests.origins}
     manifests = replace(result.manifests, objects=(*first, *then), origins=origins)

@@ -111,7 +111,9 @@ class Judge:
         for done, (rules, names) in enumerate(rounds):
             if not self._interrupted:
                 share = deadline.share(len(rounds) - done)
-                reports.append(run_check(loaded, replace(self._options, only=rules, workloads=names, budget_seconds=share)))
+                reports.append(
+                    run_check(loaded, replace(self._options, only=rules, workloads=names, budget_seconds=share))
+                )
                 self._interrupted = reports[-1].interrupted
         results: tuple[Result, ...] = tuple(result for report in reports for result in report.results)
         return msgspec.structs.replace(reports[0], results=results) if reports else Report()

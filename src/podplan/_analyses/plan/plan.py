@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Collection, Iterator, Sequence
 
-
 import msgspec
 
 from podplan._analyses.check.check import CheckOptions
@@ -22,7 +21,10 @@ from podplan._sources.options import InputOptions
 from podplan._wording import counted, listed
 
 Answers = list[tuple[Loaded, Report]]
-_STALE = "its dependencies' versions changed, but Git ignores them, so the base got the new ones; --download, with no charts/ folder, compares them"
+_STALE = (
+    "its dependencies' versions changed, but Git ignores their files, so the base was given the new ones; "
+    "to compare them, delete its charts/ folder and pass --download"
+)
 
 
 class Planner:
@@ -79,7 +81,9 @@ class Planner:
         notes = [*self._notes, *(one.note for one in self._comparisons if one.note)]
         notes += joined_notes(names, [report.assumptions for _, report in checked])
         if checked and (same := [one.environment or "the rest" for one, _ in answers if id(one) not in self._judges]):
-            notes.insert(0, f"Nothing that podplan models changes in {counted(len(same), 'environment')}: {listed(same)}.")
+            notes.insert(
+                0, f"Nothing that podplan models changes in {counted(len(same), 'environment')}: {listed(same)}."
+            )
         stale = [PlanNotChecked(object=chart, why=_STALE, status="new") for chart in self._stale]
         gaps = joined_gaps([report.not_checked for _, report in answers])
         return Plan(

@@ -83,9 +83,13 @@ class SideReader:
         at_base = {self._base.as_head(os.fspath(one)) for one in self._base_options.paths if isinstance(one, str)}
         is_revision = self._base.name not in self._base_options.paths
         gone = [one for one in at_base if is_revision and not os.path.lexists(one)]
-        paths = tuple(one for one in self._options.paths if not isinstance(one, str | os.PathLike) or os.fspath(one) not in gone)
+        paths = tuple(
+            one for one in self._options.paths if not isinstance(one, str | os.PathLike) or os.fspath(one) not in gone
+        )
         options = replace(self._options, paths=paths)
-        return load_environments(replace(options, values=(), sets=()) if gone and not paths else options, None, self._renderer)
+        return load_environments(
+            replace(options, values=(), sets=()) if gone and not paths else options, None, self._renderer
+        )
 
     def _load_base(self, reading: Reading) -> list[Loaded]:
         """A change that repairs a broken base must be able to pass, so the base's faults are no errors."""

@@ -25,9 +25,8 @@ def worse_of(result: Results, rollout: Results) -> dict[Key, Result]:
     merged = dict(result)
     for key, one in rollout.items():
         other = merged.get(key)
-        if other is None or _badness(one) > _badness(other):
-            merged[key] = one
-        elif _badness(one) == _badness(other) and one.verdict in FAILING:
+        is_as_bad = other is not None and _badness(one) == _badness(other)
+        if other is None or _badness(one) > _badness(other) or (is_as_bad and _fails(one)):
             merged[key] = one
     for (workload, rule), one in merged.items():
         if rule == _DEPLOY and _fails(one) and _fails(rollout.get((workload, _ROLLOUT))):
@@ -37,13 +36,13 @@ def worse_of(result: Results, rollout: Results) -> dict[Key, Result]:
 
 def with_statuses(before: Results, after: Results, removed: Collection[str], *, strictly: bool) -> Iterator[PlanResult]:
     """With `strictly`, `unguarded` counts as failing."""
-    failing = (*FAILING, "unguarded") if strictly else FAILING
+    failing: list[Verdict] = ["always", "possible", "unguarded"] if strictly else ["always", "possible"]
     for (workload, rule), now in after.items():
         was = before.get((workload, rule))
         if was is None and rule == _ROLLOUT and _fails(after.get((workload, _DEPLOY))):
             # A workload that could not be deployed, and still cannot, has no new fault in its rollout.
             was = before[workload, _DEPLOY] if _fails(before.get((workload, _DEPLOY))) else None
-        yield PlanResult(**asdict(now), before=was and was.verdict, status=_status(was, now, failing))
+        yield PlanResult(**asdict(now), before=was.verdict if was else None, status=_status(was, now, failing))
     judged = {workload for workload, _ in after}
     for (workload, rule), was in before.items():
         if (workload, rule) in after or was.verdict not in failing:
@@ -72,8 +71,16 @@ def _is_mended_by_not_applying(was: Result, after: Results) -> bool:
 
 
 def _gone(was: Result, why: str) -> PlanResult:
-    about = {"workload": was.workload, "rule": was.rule, "level": was.level, "same_cause_as": was.same_cause_as}
-    return PlanResult(**about, verdict="never", message=why, before=was.verdict, status="fixed")  # type: ignore[arg-type]
+    return PlanResult(
+        workload=was.workload,
+        rule=was.rule,
+        level=was.level,
+        verdict="never",
+        message=why,
+        same_cause_as=was.same_cause_as,
+        before=was.verdict,
+        status="fixed",
+    )
 
 
 def _badness(result: Result) -> tuple[int, bool]:

@@ -102,6 +102,8 @@ def _references(value: Any) -> Iterator[Mapping[str, Any]]:
 def _in_words(difference: Difference) -> str:
     values = [one for one in difference[1:] if one is not None]
     is_number = all(isinstance(one, int | float) for one in values) and "pass" not in str(difference.path).lower()
-    is_harmless = _HARMLESS.fullmatch(str(difference.path[-1])) and all(isinstance(v, str | int | float) for v in values)
+    is_harmless = _HARMLESS.fullmatch(str(difference.path[-1])) and all(
+        isinstance(v, str | int | float) for v in values
+    )
     is_data = difference.path[0] in ("data", "stringData")
     return in_words(difference, hidden=is_data or not (is_number or is_harmless))

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 Answers = list[tuple[Loaded, Report]]
 FixAdder = Callable[[Loaded, Report], Report]
+Joiner = Callable[[Answers], Report]
 
 
 def check_each(environments: Sequence[Loaded], options: "CheckOptions", deadline: Deadline) -> tuple[Answers, FixAdder]:
@@ -55,7 +56,9 @@ def waived(answers: Answers, waivers: Sequence[Waiver] = ()) -> Answers:
     return [(loaded, apply_waivers(labelled(report, loaded), loaded, waivers)) for loaded, report in answers]
 
 
-def final_report(answers: Answers, baseline: Sequence[Entry] = (), add_fixes: FixAdder | None = None) -> Report:
+def final_report(
+    answers: Answers, baseline: Sequence[Entry] = (), add_fixes: FixAdder | None = None, join: Joiner = joined
+) -> Report:
     """Applies the baseline to waived answers, adds fixes for what it leaves, and joins them."""
     done: Answers = []
     interrupted = any(report.interrupted for _, report in answers)
@@ -63,4 +66,4 @@ def final_report(answers: Answers, baseline: Sequence[Entry] = (), add_fixes: Fi
         judged = apply_baseline(report, baseline, loaded.ownership)
         done.append((loaded, add_fixes(loaded, judged) if add_fixes and not interrupted else judged))
         interrupted |= done[-1][1].interrupted
-    return joined(done)
+    return join(done)

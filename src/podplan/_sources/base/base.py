@@ -79,7 +79,9 @@ class Revision(Base):
 
     def options(self, options: InputOptions) -> InputOptions:
         declared = (
-            replace(one, paths=tuple(map(self.path_of, one.paths)), settings={**one.settings, **self._files(one.settings)})
+            replace(
+                one, paths=tuple(map(self.path_of, one.paths)), settings={**one.settings, **self._files(one.settings)}
+            )
             for one in options.declared
         )
         return replace(

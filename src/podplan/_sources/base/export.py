@@ -55,7 +55,9 @@ def _entries(repository: Repository, commit: str) -> Iterator[_Entry]:
 def _contents(repository: Repository, entries: list[_Entry]) -> Iterator[bytes]:
     lacking = base_error("this partial clone lacks the base's files; `git diff REVISION >/dev/null` fetches them")
     try:
-        stream = BytesIO(repository.run("cat-file", "--batch", stdin="".join(f"{e.object}\n" for e in entries).encode()))
+        stream = BytesIO(
+            repository.run("cat-file", "--batch", stdin="".join(f"{e.object}\n" for e in entries).encode())
+        )
     except GitError:
         raise lacking from None
     for _ in entries:
