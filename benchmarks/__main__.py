@@ -8,7 +8,7 @@ from pathlib import Path
 
 import podplan
 
-_TOPICS = ("start_up", "search", "whole_clusters", "placement", "audit", "reading", "sandbox")
+_TOPICS = ("start_up", "search", "whole_clusters", "plan", "placement", "audit", "reading", "sandbox")
 
 
 def main() -> int:

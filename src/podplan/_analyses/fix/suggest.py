@@ -19,10 +19,10 @@ _LEAST_WORK, _WORK_FOR_A_RESULT = 4_000, 20
 _CUT_SHORT = "The search for fixes was cut short; `podplan fix` finds the rest."
 
 
-def fix_adder(loaded: Loaded, options: CheckOptions) -> Callable[[Report], Report]:
+def fix_adder(loaded: Loaded, options: CheckOptions, effort: int = 1) -> Callable[[Report], Report]:
     """Returns a function that adds fixes to a report. Call this before the check, as a time limit starts here."""
     deadline = None if options.budget_seconds is None else time.monotonic() + options.budget_seconds
-    return partial(_with_fixes, loaded, options, deadline)
+    return partial(_with_fixes, loaded, options, deadline, effort)
 
 
 def open_findings(results: Iterable[Result]) -> list[Result]:
@@ -43,10 +43,10 @@ def follows_from_scaling(result: Result) -> bool:
     return result.same_cause_as in (ScaleDownSkew.rule.name, ScaleUpBlocked.rule.name)
 
 
-def _with_fixes(loaded: Loaded, options: CheckOptions, deadline: float | None, report: Report) -> Report:
+def _with_fixes(loaded: Loaded, options: CheckOptions, deadline: float | None, effort: int, report: Report) -> Report:
     if report.interrupted or not open_findings(report.results):
         return report
-    allowance = Budget(_LEAST_WORK + _WORK_FOR_A_RESULT * len(report.results), deadline)
+    allowance = Budget(effort * _LEAST_WORK + _WORK_FOR_A_RESULT * len(report.results), deadline)
     fixed: dict[int, Result] = {}
     try:
         for result, fix in _best_fixes(loaded, options, report, allowance):

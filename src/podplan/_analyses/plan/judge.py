@@ -15,14 +15,16 @@ from podplan._analyses.plan.changes import latest
 from podplan._analyses.plan.comparison import Comparison
 from podplan._analyses.plan.inputs import Inputs, inputs_for
 from podplan._analyses.plan.reach import Reach
-from podplan._analyses.plan.statuses import Key, by_key, with_statuses, worse_of
-from podplan._results import Report, Result
+from podplan._analyses.plan.statuses import Key, Results, by_key, with_statuses, worse_of
+from podplan._results import PlanResult, Report, Result
 from podplan._sources.loaded import Loaded
 from podplan._wording import counted
 
 _FEW_WORKLOADS = 8
 """So few are all checked, which spares an assumption."""
 _MOST_RUNNING = 60
+_EFFORT_FOR_FIXES = 4
+"""A plan has fewer findings to fix than a check, and each fix has two versions of a workload to roll out."""
 _NEEDING_ROOM = [name for name, one in QUESTIONS.items() if one.hangs or one is RolloutPreempts]
 
 
@@ -33,7 +35,8 @@ class Judge:
         self._options, self._strictly = options, strictly
         self.reach = Reach(comparison)
         self._removed = {one.id for one in comparison.workloads if one.new is None}
-        self._of_the_rollout: set[Key] = set()
+        self._origins: list[tuple[Loaded, Results, set[Key]]] = []
+        """The rollout and the result, each with its results, and those of them that the plan shows."""
         self._interrupted = False
 
     def report(self, deadline: Deadline) -> Report:
@@ -45,8 +48,13 @@ class Judge:
         result = self._check(inputs.result, gone, deadline.share(2 + bool(inputs.rollout)), self._sharing_room)
         rollout = self._check(inputs.rollout, gone, deadline.share(2), ()) if inputs.rollout else Report()
         base = self._check(inputs.base, added, deadline.share(), self._sharing_room)
-        after = worse_of(by_key(result.results), rolled := by_key(rollout.results))
-        self._of_the_rollout = {key for key, one in rolled.items() if after[key] is one}
+        fresh, rolled = by_key(result.results), by_key(rollout.results)
+        after = worse_of(fresh, rolled)
+        of_the_rollout = {key for key, one in rolled.items() if after[key] is one}
+        self._origins = [
+            (inputs.rollout or inputs.result, rolled, of_the_rollout),
+            (inputs.result, fresh, after.keys() - of_the_rollout),
+        ]
         current = {then: now for now, then in former.items()}
         before = {(current.get(one.workload, one.workload), one.rule): one for one in base.results}
         assumptions = (*self._notes(), *(result.assumptions or inputs.result.assumptions), *self._own(rollout))
@@ -62,20 +70,19 @@ class Judge:
         """A finding of the rollout gets a fix that is verified from the base's pods."""
         from podplan._analyses.fix.suggest import fix_adder
 
-        for loaded, is_rollout in ((self._inputs.rollout, True), (self._inputs.result, False)):
-            own = {
-                position: one
-                for position, one in enumerate(report.results)
-                if ((one.workload, one.rule) in self._of_the_rollout) == is_rollout
-                and getattr(one, "status", None) == "new"
-            }
-            if loaded and own and not report.interrupted:
+        results = by_key(report.results)
+        new = [key for key, one in results.items() if isinstance(one, PlanResult) and one.status == "new"]
+        for loaded, known, keys in self._origins:
+            own = {key: results[key] for key in new if key in keys}
+            if own and not report.interrupted:
+                # The other verdicts save the search for fixes from deciding them again.
+                rest = (msgspec.structs.replace(one, suppressed="") for key, one in known.items() if key not in own)
                 options = replace(self._options, workloads=(), budget_seconds=deadline.share(), progress=None)
-                fixed = fix_adder(loaded, options)(msgspec.structs.replace(report, results=tuple(own.values())))
-                own = dict(zip(own, fixed.results, strict=True))
-                results = tuple(own.get(position, one) for position, one in enumerate(report.results))
-                report = msgspec.structs.replace(fixed, results=results)
-        return report
+                add_fixes = fix_adder(loaded, options, _EFFORT_FOR_FIXES)
+                report = add_fixes(msgspec.structs.replace(report, results=(*own.values(), *rest)))
+                results.update(zip(own, report.results, strict=False))
+        assumptions = tuple(dict.fromkeys(report.assumptions))
+        return msgspec.structs.replace(report, results=tuple(results.values()), assumptions=assumptions)
 
     @cached_property
     def _inputs(self) -> Inputs:
