@@ -10,7 +10,7 @@ from threading import Thread
 import pytest
 import yaml
 
-from tests.support.gitops import application, chart, checked, flux_source, helm_release, web, write
+from tests.support.gitops import application, chart, checked, flux_source, helm_release, kustomization, web, write
 
 pytestmark = pytest.mark.usefixtures("helm", "kustomize")
 REPLICAS = {"1.0.0": 2, "1.1.0": 3, "2.0.0": 2}
@@ -169,3 +169,10 @@ def test_no_other_field_reaches_the_network(tmp_path, server):
     outcome = checked(write(tmp_path, files))
     assert (outcome.hangs, outcome.gaps.keys()) == ({"default/release-name": False}, kustomizations.keys())
     assert server.asked == []
+
+
+def test_a_failed_download_is_listed_under_the_release_as_it_is_applied(tmp_path, server):
+    objects = [flux_source("HelmRepository", "http", url=f"http://{server.host}/gone"), from_repository("web", "http")]
+    files = {"cluster.yaml": kustomization("apps", "apps", targetNamespace="moved"), "apps/all.yaml": objects}
+    (gap,) = checked(write(tmp_path, files), "--download").report["notChecked"]
+    assert gap["object"] == "HelmRelease/moved/web"

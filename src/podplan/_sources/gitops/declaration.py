@@ -94,7 +94,12 @@ class Declaration:
 
     def file(self, path: Path, namespace: str | None = None) -> File:
         return File(
-            name=str(path), path=path, namespace=namespace, declared_by=self.source, destination=self.destination
+            name=str(path),
+            path=path,
+            namespace=namespace,
+            declared_by=self.source,
+            declared_as=self.id,
+            destination=self.destination,
         )
 
     def overlay(self, path: Path, **fields: Any) -> Overlay:
@@ -111,5 +116,6 @@ class Declaration:
             "version": self.settings.version,
             "download": self.settings.options.download,
             "declared_by": self.source,
+            "declared_as": self.id,
             "destination": self.destination,
         }

@@ -8,7 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from podplan._errors import InputError, Problem
-from podplan._kube.apiserver.defaults import DEFAULT_NAMESPACE
 from podplan._results import NotChecked
 from podplan._sources.manifests.api_versions import ServedApis
 from podplan._sources.manifests.claims import Claims
@@ -175,4 +174,4 @@ def _fail(part: Part, unit: Unit, error: InputError) -> None:
 
 def _subject(unit: Unit) -> str:
     """What `notChecked` calls the unit: the id of the object that declares it, or else its path."""
-    return unit.declared_by.id_in(DEFAULT_NAMESPACE) if unit.declared_by else str(unit.path)
+    return unit.declared_as or str(unit.path)

@@ -45,6 +45,8 @@ class File:
     """The namespace of the objects that name none, if it is not the command's."""
     declared_by: "Source | None" = None
     """The Flux Kustomization or Application that asks for this file."""
+    declared_as: str | None = None
+    """The id of the declaring object as it is applied. `declared_by` may lack its namespace, or be a template."""
     destination: str | None = None
     """The other cluster that `declared_by` deploys it to. Each such cluster is an environment of its own."""
 
@@ -83,6 +85,8 @@ class Release:
     """The HelmRelease or Application that asks for this release."""
     values_field: FieldPath = ()
     """Where `declared_by` keeps its inline values."""
+    declared_as: str | None = None
+    """The id of the declaring object as it is applied. `declared_by` may lack its namespace, or be a template."""
     destination: str | None = None
     """The other cluster that `declared_by` deploys it to. Each such cluster is an environment of its own."""
 
@@ -113,6 +117,8 @@ class Overlay:
     """True if Flux also takes variables from an object that podplan cannot see, so that no default can be trusted."""
     declared_by: "Source | None" = None
     """The Flux Kustomization or Application that asks for this folder."""
+    declared_as: str | None = None
+    """The id of the declaring object as it is applied. `declared_by` may lack its namespace, or be a template."""
     destination: str | None = None
     """The other cluster that `declared_by` deploys it to. Each such cluster is an environment of its own."""
 
