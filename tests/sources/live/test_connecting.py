@@ -113,7 +113,11 @@ def test_reading_only_lists_and_uses_all_of_the_shipped_role(proxy, through_prox
     role = yaml.safe_load((ROOT / "deploy/reader.yaml").read_text())
     granted = {name for rule in role["rules"] for name in rule["resources"]}
     assert {method for method, _ in proxy.requests} == {"GET"}
-    assert {urlsplit(path).path.rpartition("/")[2] for _, path in proxy.requests} == granted | {"version"}
+    assert {urlsplit(path).path.rpartition("/")[2] for _, path in proxy.requests} == granted | {
+        "version",
+        "api",
+        "apis",
+    }
 
 
 @pytest.mark.parametrize(("flags", "context"), [(["-n", "other"], {}), ([], {"namespace": "other"})])
