@@ -1,10 +1,12 @@
 """Flux's Kustomizations and HelmReleases."""
 
 import base64
+import json
 import subprocess
 
 import pytest
 
+from tests.support.cli import invoke
 from tests.support.gitops import (
     HERE,
     chart,
@@ -171,10 +173,13 @@ def test_a_git_remote_says_which_repository_this_is(tmp_path):
         for name in sources
     ]
     write(tmp_path, {"cluster/all.yaml": objects, "apps/web.yaml": web()})
-    for command in (["init", "-q"], ["remote", "add", "origin", "git@git.example:team/fleet.git"]):
-        subprocess.run(["git", *command], cwd=tmp_path, check=True)
+    for command in ("init -q", "remote add origin git@git.example:team/fleet.git", "add .", "commit -qm first"):
+        subprocess.run(["git", "-c", "user.name=a", "-c", "user.email=a@b", *command.split()], cwd=tmp_path, check=True)
     outcome = checked(tmp_path)
     assert (outcome.hangs, outcome.gaps.keys()) == ({"mine/web": True}, {"theirs"})
+    write(tmp_path, {"apps/web.yaml": web(replicas=2)})
+    changes = json.loads(invoke("plan", tmp_path, "--base", "HEAD", "-o", "json").stdout)["changes"]
+    assert [change["workload"] for change in changes] == ["Deployment/mine/web"]
 
 
 def test_an_artifact_generator_leads_back_to_the_repository(tmp_path):

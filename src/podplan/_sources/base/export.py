@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from podplan._sources.base.git import GitError, Repository, base_error
+from podplan._sources.gitops.repository import copy_remotes
 
 _LINK, _SUBMODULE = "120000", "160000"
 
@@ -22,6 +23,7 @@ def export(repository: Repository, commit: str, copy: Path) -> None:
     """An unchanged file is taken from the work tree, so that it has the same line ends and is decrypted alike."""
     # Flux's and Argo CD's paths start at the folder that holds this.
     (copy / ".git").mkdir(parents=True)
+    copy_remotes(repository.root, copy)
     changed = set(repository.entries("diff-index", "-z", "--name-only", "--ignore-submodules", commit, "--"))
     entries = list(_entries(repository, commit))
     for folder in {(copy / entry.name).parent for entry in entries}:

@@ -1,5 +1,6 @@
 """The repository that is being checked, and which Git addresses mean it."""
 
+import json
 import os
 import re
 import subprocess
@@ -73,6 +74,12 @@ def normal(address: str) -> str:
 
 def _known(addresses: Iterable[str]) -> frozenset[str]:
     return frozenset(filter(None, map(normal, addresses)))
+
+
+def copy_remotes(root: Path, copy: Path) -> None:
+    """Lets a copy of a repository, which has an empty `.git` folder, be known by the same addresses."""
+    lines = (f"url = {json.dumps(f'https://{address}')}\n" for address in sorted(_known(_remotes(root))))
+    (copy / ".git" / "config").write_text("".join(('[remote "origin"]\n', *lines)))
 
 
 def _remotes(root: Path) -> list[str]:
