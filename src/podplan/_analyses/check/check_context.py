@@ -25,6 +25,7 @@ IN_ORDER_RUNS = 3
 """The first few sampled runs deploy in input order, and have no further history."""
 _MANY_WORKLOADS = 16
 _STEERED_EVERY = 4
+_MOST_EVENTS_KEPT = 500_000
 
 
 class CheckContext:
@@ -56,6 +57,8 @@ class CheckContext:
         self.seed = seed
         self._deploys: dict[int, End[State]] = {}
         self._runs: dict[Hashable, tuple[End[State], End[State]]] = {}
+        self._outage_runs: dict[Hashable, End[State]] = {}
+        self._room_for_events = _MOST_EVENTS_KEPT
         self._drains: dict[int, Drain] = {}
 
     @cached_property
@@ -120,6 +123,8 @@ class CheckContext:
         if trial is None:
             return before
         key = (id(before), trial)
+        if steering is None and key in self._outage_runs:
+            return self._outage_runs[key]
         if steering is None and key in self._runs:
             return self._runs[key][1]
         state = before.state.copy()
@@ -127,9 +132,19 @@ class CheckContext:
         seed = f"{self.seed} {number} {trial.stage} {before.state.event.depth}"
         end = SeededRun(seed, self.budget(float("inf")), steering or self.held_back(number)).finish(state)
         if steering is None:
-            self._runs[key] = before, end  # Keeping `before` keeps its id from being used again.
+            self._keep(key, before, trial, end)
         return end
 
     def forget_runs(self) -> None:
         """Frees the runs that came after a deploy. Asking again gives the same ones."""
         self._runs.clear()
+
+    def _keep(self, key: Hashable, before: End[State], trial: Action, end: End[State]) -> None:
+        """The outage of a zone is a long run that every workload asks for, so it is kept while there is room."""
+        events = end.state.event.depth - before.state.event.depth
+        is_lasting = isinstance(trial, TakeDown) and not trial.meanwhile and events <= self._room_for_events
+        if is_lasting and any(before is one for one in self._deploys.values()):
+            self._room_for_events -= events
+            self._outage_runs[key] = end
+        else:
+            self._runs[key] = before, end  # Keeping `before` keeps its id from being used again.

@@ -37,6 +37,8 @@ class SampledRuns:
         """The end of one trial that neither fails nor hangs."""
         self.failures: list[Failure] = []
         """The worst of each run that fails."""
+        self._ranks: list[tuple[int, ...]] = []
+        """For each failure. It is ranked while the scheduler is still looking at its run."""
 
     def extend(self, runs: int) -> None:
         """Raises OutOfBudget."""
@@ -46,14 +48,13 @@ class SampledRuns:
 
     def worst(self) -> Failure:
         """Of the failures with the plainest history, the most severe."""
+        return self.failures[self._ranks.index(max(self._ranks))]
 
-        def rank(one: Failure) -> tuple[int, ...]:
-            steps = steps_taken(one.end.state)
-            length = sum(1 + event.step.startswith(MEANWHILE) for event in steps) - (one.trial is not None)
-            size = wanted_pods(one.end.state, self._question.workload) if length else 0
-            return -length, not one.together, -size, self._question.severity(one.end), -one.end.state.event.depth
-
-        return max(self.failures, key=rank)
+    def _rank(self, failure: Failure) -> tuple[int, ...]:
+        state = failure.end.state
+        length = sum(1 + event.step.startswith(MEANWHILE) for event in steps_taken(state)) - (failure.trial is not None)
+        size = wanted_pods(state, self._question.workload) if length else 0
+        return -length, not failure.together, -size, self._question.severity(failure.end), -state.event.depth
 
     def held_back(self) -> Failure | None:
         """A run in which the other workloads' replacements take their places first."""
@@ -110,6 +111,7 @@ class SampledRuns:
         if found:
             together = number >= IN_ORDER_RUNS and context.order_matters
             self.failures.append(max(found, key=lambda one: question.severity(one.end))._replace(together=together))
+            self._ranks.append(self._rank(self.failures[-1]))
 
     def _history(self, number: int) -> History:
         question = self._question

@@ -11,11 +11,19 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 Task = Callable[[Sequence[int]], Iterable[T]]
 _MOST_WORKERS = 8
+_DONE_FIRST = 8
 _inherited: list[Task[Any]] = []
 
 
 def each_result(task: Task[T], numbers: Sequence[int], *, largest_batch: int, in_parallel: bool) -> Iterator[T]:
-    """In any order. Workers are forked, so that they share the loaded input; where that is unsafe, none is used."""
+    """In any order. Workers are forked, so that they share the loaded input; where that is unsafe, none is used.
+
+    Of many numbers, a few are done before forking, so that the workers also inherit what all batches need.
+    """
+    if in_parallel and len(numbers) >= _DONE_FIRST * _DONE_FIRST:
+        stride = len(numbers) // _DONE_FIRST
+        yield from task(numbers[::stride])
+        numbers = [number for position, number in enumerate(numbers) if position % stride]
     can_fork = sys.platform == "linux" and threading.active_count() == 1
     workers = min(len(os.sched_getaffinity(0)), _MOST_WORKERS, len(numbers)) if can_fork and in_parallel else 1
     count = workers * math.ceil(len(numbers) / (workers * largest_batch))

@@ -1,8 +1,11 @@
 """The eviction API, which every actor that evicts must get past: what the disruption budgets allow in a state."""
 
+from collections.abc import Collection
+
 from podplan._engine.state.pods import DOOMED, FINISHED, READY
 from podplan._engine.state.state import State
 from podplan._engine.state.workload import PodVariant, Workload
+from podplan._engine.state.world import World
 from podplan._kube.controllers.disruption import EvictionRefusal, budget_status, eviction_refusal
 from podplan._kube.objects.policy import PodDisruptionBudget, PodDisruptionBudgetStatus
 from podplan._kube.objects.selectors import matches
@@ -17,7 +20,7 @@ def refusal(state: State, variant: PodVariant, *, ready: bool) -> EvictionRefusa
 def status_of(state: State, budget: PodDisruptionBudget) -> PodDisruptionBudgetStatus:
     total = healthy = 0
     scales: dict[Workload, int | None] = {}
-    for workload in state.world.in_namespace[budget.namespace]:
+    for workload in _candidates(state.world, budget):
         pods = state.pods(workload)
         for (variant, phase), nodes in pods.groups.items():
             if phase == FINISHED and not workload.leaves_pods:
@@ -34,3 +37,10 @@ def status_of(state: State, budget: PodDisruptionBudget) -> PodDisruptionBudgetS
     unscaled = [None for pod in finished if matches(budget.spec.selector, pod.metadata.labels)]
     status = budget_status(budget, pods=total + len(unscaled), healthy=healthy, scales=[*scales.values(), *unscaled])
     return state.world.reported.budget_status(budget, status)
+
+
+def _candidates(world: World, budget: PodDisruptionBudget) -> Collection[Workload]:
+    """The workloads whose pods the budget may select."""
+    required = budget.spec.selector.match_labels if budget.spec.selector else {}
+    with_label = (world.variants.labelled[budget.namespace, label] for label in required.items())
+    return min(with_label, key=len, default=None) or world.in_namespace[budget.namespace]

@@ -35,6 +35,8 @@ class Variants:
         self.failures = FailedCreations(inventory)
         self.identity_matters = identity_matters
         self.disk_users: defaultdict[str, dict[Workload, None]] = defaultdict(dict)
+        self.labelled: defaultdict[tuple[str, tuple[str, str]], dict[Workload, None]] = defaultdict(dict)
+        """By namespace and label, the workloads that have a variant with that label."""
         self.declares_claims = bool(cluster.storage.claims)
         self.shared_claims: set[str] = set()
         self.later_claims: dict[str, PersistentVolumeClaim] = {}
@@ -178,6 +180,8 @@ class Variants:
         disks = tuple(filter(self._is_disk, shared))
         for claim in disks:
             self.disk_users[claim][revision.workload] = None
+        for label in pod.metadata.labels.items():
+            self.labelled[revision.workload.namespace, label][revision.workload] = None
         cost = deletion_cost(pod.metadata)
         return PodVariant(revision, revision.workload, ordinal, pod, cls, cost, shared, disks, refusal, node_name)
 

@@ -147,7 +147,7 @@ class _Greedy:
             # The smallest pod that closes the node wastes least.
             size = min((one for one in sizes if free - one < self._room.requests[resource]), default=max(sizes))
             like = untried[size][-1]
-            if layout.nodes_for(like) >> node & 1:
+            if layout.nodes_for(like, skewed=_spreads(like)) >> node & 1:
                 layout.place(like, node)
             else:
                 untried[size].pop()
@@ -157,9 +157,13 @@ class _Greedy:
 
 
 def _by_size(fillers: list[PodVariant], resource: str) -> dict[int, list[PodVariant]]:
-    """Pods with anti-affinity come first, as they need many nodes."""
+    """Pods with anti-affinity or a hard spread come first, as they need many nodes."""
     queues: dict[int, list[PodVariant]] = {}
-    for like in sorted(fillers, key=lambda like: not (like.cls.terms or like.cls.host_ports)):
+    for like in sorted(fillers, key=lambda like: not (like.cls.terms or like.cls.host_ports or _spreads(like))):
         if size := 1 if resource == "pods" else like.cls.requests.get(resource, 0):
             queues.setdefault(size, []).append(like)
     return queues
+
+
+def _spreads(like: PodVariant) -> bool:
+    return any(spread.hard for spread in like.cls.spread)

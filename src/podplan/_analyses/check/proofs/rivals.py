@@ -57,7 +57,9 @@ class Contest:
         needed, indices = {}, list(members(nodes))
         for name, spare in self._spare.items():
             total = sum(rival.pods * rival.requests.get(name, 0) for rival in rivals)
-            amounts = [spare[node] + 1 if spare[node] < total else math.inf for node in indices]
+            # Any load is a multiple of the requests' common factor.
+            unit = math.gcd(*(rival.requests.get(name, 0) for rival in rivals)) or 1
+            amounts = [(spare[node] // unit + 1) * unit if spare[node] < total else math.inf for node in indices]
             if min(amounts) < math.inf:
                 needed[name] = amounts
         return needed

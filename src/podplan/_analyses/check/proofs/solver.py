@@ -32,9 +32,14 @@ def _solve(bounds: tuple[int, ...], rows: tuple[tuple[tuple[tuple[int, int], ...
     parameters.max_deterministic_time = _WORK
     parameters.linearization_level = 2
     parameters.catch_sigint_signal = False
-    solver = cp_sat.SolveWrapper()
-    solver.set_parameters(parameters)
-    response = solver.solve(model)  # type: ignore[no-untyped-call]
-    if response.status in (cp_sat.CpSolverStatus.OPTIMAL, cp_sat.CpSolverStatus.FEASIBLE):
-        return Answer(values=list(response.solution))
-    return Answer(is_infeasible=response.status == cp_sat.CpSolverStatus.INFEASIBLE)
+    # Local search proves nothing, but often finds a tight packing that the exact search misses.
+    for is_local in (False, True):
+        parameters.use_ls_only = is_local
+        solver = cp_sat.SolveWrapper()
+        solver.set_parameters(parameters)
+        response = solver.solve(model)  # type: ignore[no-untyped-call]
+        if response.status in (cp_sat.CpSolverStatus.OPTIMAL, cp_sat.CpSolverStatus.FEASIBLE):
+            return Answer(values=list(response.solution))
+        if response.status == cp_sat.CpSolverStatus.INFEASIBLE:
+            return Answer(is_infeasible=True)
+    return Answer()

@@ -57,7 +57,8 @@ class DrainBlocked(Question):
 
     def trials(self, deployed: State) -> Sequence[Trial]:
         hosts = deployed.pods(self.workload).by_node(BOUND)
-        return [self.context.drain(node) for node, _ in hosts.most_common()]
+        # Preferring the first of the fullest nodes lets more workloads share one sampled drain.
+        return [self.context.drain(node) for node in sorted(hosts, key=lambda node: (-hosts[node], node))]
 
     def fails(self, end: End[State]) -> bool:
         return blocks_drain(end.state, self.workload)
