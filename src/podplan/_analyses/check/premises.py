@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
+from podplan._analyses.check.neighbours import autoscaled_neighbours
 from podplan._analyses.check.question import Question
 from podplan._analyses.check.unchecked import Premise, Stage, Unchecked
 from podplan._analyses.narration.trace import picture
@@ -21,7 +22,7 @@ def with_premises(result: Result, question: Question) -> Result:
     """A safe verdict that rests on premises becomes `unguarded`, and lists them."""
     if result.verdict not in ("never", "unguarded"):
         return result
-    premises = list(_premises(question))
+    premises = [*_premises(question), *_about_neighbours(question)]
     if not premises:
         return result
     sentences = tuple(dict.fromkeys((*result.premises, *(one.sentence for one in premises))))
@@ -52,6 +53,12 @@ def _premises(question: Question) -> Iterator[Premise]:
         # A drain waits for a replacement only where a budget does.
         for other in _under_the_same_budget(question):
             yield from (one for one in unchecked.premises(other) if one.stage in _NEW_POD)
+
+
+def _about_neighbours(question: Question) -> Iterator[Premise]:
+    stage = Stage.EVICTION if "PodDisruptionBudget" in question.reads else Stage.PLACE
+    for other, shared in autoscaled_neighbours(question):
+        yield Premise(f"The autoscaler of {other.id}, with which it shares {shared}, leaves its size alone.", stage)
 
 
 def _stages(question: Question) -> frozenset[Stage]:

@@ -94,7 +94,7 @@ def _squeezes(proofs: ProofContext, wait: Wait) -> Iterator[Squeeze | None]:
     open_nodes = ~mask_of(node for node in drained if node is not None)
     for variant in _distinct_variants(bounds, revision, wait.replicas or workload.replicas):
         gets_nodes = not context.world.spares or may_bring_node(variant.cls.priority)
-        is_made = _is_admitted(bounds, variant, siblings[-1]) and _has_plain_storage(proofs, variant, siblings[-1])
+        is_made = is_admitted(bounds, variant, siblings[-1]) and _has_plain_storage(proofs, variant, siblings[-1])
         if not (gets_nodes and is_made and _avoids_dead_nodes(bounds, variant, wait.disturbance)):
             yield None
         ignoring = tuple(one for one in variant.cls.spread if one.path in wait.settled_spreads)
@@ -139,7 +139,7 @@ def _distinct_variants(bounds: Bounds, revision: Revision, replicas: int) -> lis
     return [*waiting, *(variants.new(one, ordinal) for one in revisions for ordinal in moving)]
 
 
-def _is_admitted(bounds: Bounds, variant: PodVariant, siblings: int) -> bool:
+def is_admitted(bounds: Bounds, variant: PodVariant, siblings: int) -> bool:
     state = bounds.state
     if variant.refusal or variant.node_name or refused_claim(state, variant):
         return False
