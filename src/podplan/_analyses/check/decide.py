@@ -105,7 +105,7 @@ class Judgement:
         packing = question.solve()
         if packing.is_impossible:
             return True
-        if question.guides() and (state := self.samples.bad_state(searches.related)):
+        if not question.context.is_large and (state := self._loosely_reached()):
             self._bad_state = state
             return False
         self._bad_state = packing.state
@@ -118,6 +118,10 @@ class Judgement:
                 self._bad_state = found.end.state
                 break
         return False
+
+    def _loosely_reached(self) -> State | None:
+        """A bad state that a loose run reaches. On a large input those runs are costly, and are the last resort."""
+        return self.samples.bad_state(self._searches.related) if self.question.guides() else None
 
     def _without_failures(self) -> Answer:
         question, samples, searches = self.question, self.samples, self._searches
@@ -135,6 +139,8 @@ class Judgement:
             return Answer("always" if is_always else "possible", self._shortened(found), float(is_always))
         if not self._bad_state and samples.passing:
             self._bad_state = question.crowded_state(samples.passing)
+        if not self._bad_state and question.context.is_large:
+            self._bad_state = self._loosely_reached()
         if self._bad_state and (is_exhaustive or samples.tried >= RUNS_FOR_UNGUARDED[question.rule.level]):
             return Answer("unguarded", bad_state=self._bad_state, runs=None if is_exhaustive else samples.tried)
         return self._so_far()

@@ -13,7 +13,7 @@ from podplan._engine.budget import Budget
 from podplan._engine.reductions.state_key import StateMarker
 from podplan._engine.search.exhaustive import End
 from podplan._engine.state.state import State
-from podplan._engine.state.step import Choices, Guide, Step
+from podplan._engine.state.step import Choices, Guide, Option, Step
 from podplan._engine.state.workload import Workload
 
 # The range of each actor's speed, as powers of ten. Controllers and the scheduler mostly outrun the kubelets.
@@ -126,11 +126,16 @@ class SeededRun:
             choices: Choices = [(step, options) for step in steps if (options := list(step.options(state)))]
             if not choices:
                 return False
-            step, best = guide(state, [(one, self._rng.sample(each, len(each))) for one, each in choices])[0]
+            step, best = guide(state, [(one, self._rotated(each)) for one, each in choices])[0]
             step.take(state, best[0])
             if not (choosing := state.choosing):
                 return True
             steps = list(choices_in_batch(state, choosing))
+
+    def _rotated(self, options: list[Option]) -> list[Option]:
+        """A guide takes the first of equally good options, so any may come first."""
+        first = self._rng.randrange(len(options))
+        return options[first:] + options[:first]
 
     def _take_first(self, state: State, steps: Iterable[Step], limit: int) -> bool:
         for step in steps:

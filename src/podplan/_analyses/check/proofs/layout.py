@@ -104,8 +104,12 @@ class Layout:
         domains = self.state.world.cluster.node_index.domains(key)
         is_free = workload is self.subject.workload or workload.kind.per_node
         cap = None if is_free else self.bounds.most_in_a_domain(workload, key)
-        held = Counter(map(domains.around, self.state.pods(workload).by_node(ON_NODE).elements()))
-        return domains.labelled & ~union(domain for domain, pods in held.items() if cap is not None and pods >= cap)
+        if cap is None:
+            return domains.labelled
+        held = [
+            domains.around(node) for _, _, node, pods in self.state.pods(workload).each(ON_NODE) for _ in range(pods)
+        ]
+        return domains.labelled & ~union(domain for domain in set(held) if held.count(domain) >= cap)
 
     def _is_extra(self, workload: Workload, node: int | None) -> bool:
         return workload is not self.subject.workload and self.placed(workload, node) >= self.bounds.floating[workload]

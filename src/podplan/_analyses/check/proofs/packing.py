@@ -6,7 +6,7 @@ from podplan._analyses.check.proofs.bounds import Bounds
 from podplan._analyses.check.proofs.greedy import finish_greedily, pack_greedily, with_companions
 from podplan._analyses.check.proofs.layout import Layout
 from podplan._analyses.check.proofs.realise import realise
-from podplan._analyses.check.proofs.room import Room
+from podplan._analyses.check.proofs.room import Floaters, Room
 from podplan._analyses.check.proofs.shut_out import ShutOut
 from podplan._analyses.check.proofs.solver import solve
 from podplan._engine.reductions.relations import Relations
@@ -42,14 +42,24 @@ class Packing(NamedTuple):
     """A state that the hard rules allow, in which the scheduler finds no node for the pod, which is Pending."""
 
 
-def pack(squeeze: Squeeze) -> Packing:
-    """For a question that counting leaves open. It may stay open, and then the answer has neither part."""
+def pack(squeeze: Squeeze, *, solver_first: bool = False) -> Packing:
+    """For a question that counting leaves open. It may stay open, and then the answer has neither part.
+
+    `solver_first` saves the greedy try where a proof is likely.
+    """
     bounds = squeeze.bounds
     start = with_companions(Layout(bounds, squeeze.variant, squeeze.siblings, squeeze.within, at_rest=squeeze.at_rest))
     room = (squeeze if start.is_empty() else squeeze._replace(bounds=Bounds(start.state, bounds.floating))).room()
     floaters = room.floaters(squeeze.siblings[-1], at_rest=squeeze.at_rest, within=squeeze.within)
+    solved = _solved(start, room, floaters) if solver_first else None
+    if solved and solved.is_impossible:
+        return solved
     if state := pack_greedily(start, room, floaters):
         return Packing(state=state)
+    return solved or _solved(start, room, floaters)
+
+
+def _solved(start: Layout, room: Room, floaters: list[Floaters]) -> Packing:
     shut_out = ShutOut(start, room, floaters)
     if (program := shut_out.program()) is None:
         return Packing()

@@ -48,6 +48,7 @@ class Prover:
     def __init__(self, proofs: ProofContext, *, solves: bool = False) -> None:
         self._proofs = proofs
         self._solves = solves
+        self._has_solved = False
         self.bad_state: State | None = None
 
     def always_runs(self, wait: Wait) -> bool:
@@ -70,7 +71,8 @@ class Prover:
     def _is_impossible(self, squeeze: Squeeze) -> bool:
         if squeeze.is_refuted_by_counting():
             return True
-        packing = pack(squeeze) if self._solves else Packing()
+        packing = pack(squeeze, solver_first=self._has_solved) if self._solves else Packing()
+        self._has_solved |= packing.is_impossible
         self.bad_state = self.bad_state or packing.state
         return packing.is_impossible
 
