@@ -132,10 +132,10 @@ class SeededRun:
                 return True
             steps = list(choices_in_batch(state, choosing))
 
-    def _rotated(self, options: list[Option]) -> list[Option]:
+    def _rotated(self, options: Sequence[Option]) -> list[Option]:
         """A guide takes the first of equally good options, so any may come first."""
         first = self._rng.randrange(len(options))
-        return options[first:] + options[:first]
+        return [*options[first:], *options[:first]]
 
     def _take_first(self, state: State, steps: Iterable[Step], limit: int) -> bool:
         for step in steps:
