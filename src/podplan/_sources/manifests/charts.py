@@ -1,10 +1,12 @@
 """Renders a chart with helm. A chart that lacks a part is completed in a copy."""
 
+import json
 import os
 import re
 import shutil
 import tarfile
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import reduce
 from io import BytesIO
 from pathlib import Path
@@ -17,7 +19,8 @@ from podplan._sources.manifests.programs import helm
 from podplan._sources.manifests.units import CannotRender, Release, RemoteChart
 
 _SCHEMA = "values.schema.json"
-_REMOTE_REFERENCE = re.compile(rb'"\$(?:\w*[rR]ef|schema)"\s*:\s*"(?!#|https?://json-schema\.org/)|\\u00[2-7]')
+_REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef", "$schema")
+_BUILT_IN = re.compile(r"#|https?://json-schema\.org/(?:draft|schema)")
 _DEEPEST_ARCHIVE = 5
 
 
@@ -119,7 +122,7 @@ def _has_remote_schema(chart: Path) -> bool:
 
 def _refers_to_remote_schema(name: str, content: bytes, depth: int) -> bool:
     if name.endswith(_SCHEMA):
-        return bool(_REMOTE_REFERENCE.search(content))
+        return any(not _BUILT_IN.match(address) for address in _references(content))
     try:
         with tarfile.open(fileobj=BytesIO(content)) as archive:
             members = (one for one in archive if one.isfile() and one.name.endswith((_SCHEMA, ".tgz")))
@@ -130,3 +133,11 @@ def _refers_to_remote_schema(name: str, content: bytes, depth: int) -> bool:
             )
     except (tarfile.TarError, EOFError, OSError):
         return False
+
+
+def _references(schema: bytes) -> list[str]:
+    pairs: list[tuple[str, Any]] = []
+    # A broken schema is helm's to refuse.
+    with suppress(ValueError, RecursionError):
+        json.loads(schema.decode(errors="replace"), object_pairs_hook=pairs.extend)
+    return [value for key, value in pairs if key in _REFERENCES and isinstance(value, str)]
