@@ -1,6 +1,7 @@
 """The three inputs that a plan checks: the base, the result, and the rollout that leads from one to the other."""
 
 import math
+from collections.abc import Collection
 from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
@@ -28,22 +29,37 @@ class Inputs(NamedTuple):
     """None if the result's histories cover the rollout: it is a restart, or it starts from what runs."""
 
 
-def inputs_for(comparison: Comparison, reach: Reach, options: CheckOptions) -> Inputs:
+def inputs_for(comparison: Comparison, reach: Reach, asked: Collection[str], options: CheckOptions) -> Inputs:
     base, result = comparison.base, _without_removed(comparison)
     if comparison.runs:
-        return Inputs(
-            replace(base, cluster=replace(base.cluster, objects=(*base.cluster.objects, *base.remade))), result, None
-        )
+        cluster = replace(base.cluster, objects=(*base.cluster.objects, *base.remade))
+        return Inputs(replace(base, cluster=cluster), result, None)
     rollout = _rollout(comparison, result, reach)
     if not (base.assumed_cluster and result.assumed_cluster):
         return Inputs(base, result, rollout)
+    # The assumed nodes have room for all, so a workload that no rule ties to these need not be deployed.
+    apart = reach.apart_from(asked)
+    base, result, rollout = _without(base, apart), _without(result, apart), rollout and _without(rollout, apart)
     # Both sides get as many nodes of each sort, so that the assumed cluster's growth breaks and mends nothing.
     growth = max(Fraction(node_count(as_checked(side, options)), _first_count(side)) for side in (base, result))
     return Inputs(_grown(base, growth), _grown(result, growth), rollout and _grown(rollout, growth))
 
 
+def _without(loaded: Loaded, workloads: Collection[str]) -> Loaded:
+    """With the assumed nodes that suit the rest."""
+    kept = (one for one in loaded.manifests.objects if (loaded.ownership.owner_of(one) or one.id) not in workloads)
+    rest = replace(loaded, manifests=replace(loaded.manifests, objects=tuple(kept)))
+    was, now = _assumed(loaded).description(), _assumed(rest).description()
+    rest = replace(rest, assumptions=tuple(now if one == was else one for one in loaded.assumptions))
+    return resized(rest, _first_count(rest))
+
+
+def _assumed(loaded: Loaded) -> AssumedCluster:
+    return AssumedCluster((loaded.cluster + loaded.manifests).objects)
+
+
 def _first_count(loaded: Loaded) -> int:
-    return len(AssumedCluster((loaded.cluster + loaded.manifests).objects).first_nodes())
+    return len(_assumed(loaded).first_nodes())
 
 
 def _grown(loaded: Loaded, growth: Fraction) -> Loaded:

@@ -18,14 +18,13 @@ from podplan._analyses.plan.reach import Reach
 from podplan._analyses.plan.statuses import Key, Results, by_key, with_statuses, worse_of
 from podplan._results import PlanResult, Report, Result
 from podplan._sources.loaded import Loaded
-from podplan._wording import counted
+from podplan._wording import counted, listed
 
 _FEW_WORKLOADS = 8
 """So few are all checked, which spares an assumption."""
 _MOST_RUNNING = 60
 _EFFORT_FOR_FIXES = 4
 """A plan has fewer findings to fix than a check, and each fix has two versions of a workload to roll out."""
-_NEEDING_ROOM = [name for name, one in QUESTIONS.items() if one.hangs or one is RolloutPreempts]
 
 
 class Judge:
@@ -86,7 +85,7 @@ class Judge:
 
     @cached_property
     def _inputs(self) -> Inputs:
-        return inputs_for(self.comparison, self.reach, self._options)
+        return inputs_for(self.comparison, self.reach, self._asked, self._options)
 
     @cached_property
     def _asked(self) -> list[str]:
@@ -107,11 +106,18 @@ class Judge:
         running = self.reach.running if len(self.reach.running) <= _MOST_RUNNING else []
         return [one for one in (*self.reach.written, *running) if one not in self._asked]
 
+    @property
+    def _rules_for_room(self) -> list[str]:
+        """The warnings about drains and outages take sampled runs of the whole cluster, which is slow for many."""
+        are_many = len(self._sharing_room) > 2 * _FEW_WORKLOADS
+        needing = (one for one in QUESTIONS.values() if one.hangs or one is RolloutPreempts)
+        return [one.rule.name for one in needing if not (are_many and one.disturbs and one.rule.level == "warning")]
+
     def _check(self, loaded: Loaded, absent: Collection[str], seconds: float | None, others: Sequence[str]) -> Report:
         only, deadline = self._options.only or list(QUESTIONS), Deadline(seconds)
         rounds = [
             (rules, present)
-            for rules, names in ((only, self._asked), ([one for one in only if one in _NEEDING_ROOM], others))
+            for rules, names in ((only, self._asked), ([one for one in only if one in self._rules_for_room], others))
             if rules and (present := [one for one in names if one not in absent])
         ]
         reports: list[Report] = []
@@ -137,7 +143,8 @@ class Judge:
             return
         if self._sharing_room:
             others = counted(len(self._sharing_room), "other workload")
-            yield f"The change may take or free room, so {others} got the rules that need room, but none about spread."
+            rules = listed(self._rules_for_room, 9)
+            yield f"The change may take room from {others}, or free some. They were checked only for {rules}."
         left_out = {*self.reach.written, *self.reach.running} - {*self._asked, *self._sharing_room}
         if left_out and self.comparison.moves_load:
             others = counted(len(left_out), "running workload")

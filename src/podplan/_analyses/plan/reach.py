@@ -1,6 +1,6 @@
 """Which workloads a change can affect, within one environment."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -51,6 +51,14 @@ class Reach:
             found.update(newly)
             queue += newly
         return [one.id for one in everyone if one in found]
+
+    def apart_from(self, names: Collection[str]) -> set[str]:
+        """The workloads that bear on none of these, by any rule or policy, directly or through others."""
+        workloads, policies = self._world.workloads, self._setup.first_policies
+        circle = self._relations.circle(
+            [workloads[one] for one in names], list(workloads.values()), relations.ANY, policies
+        )
+        return {name for name, one in workloads.items() if one not in circle}
 
     def attracts(self, other: str, workload: str) -> bool:
         """Whether a version of the workload has required affinity to the other."""
