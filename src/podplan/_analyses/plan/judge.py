@@ -143,7 +143,7 @@ class Judge:
             return
         if self._sharing_room:
             others = counted(len(self._sharing_room), "other workload")
-            rules = listed(self._rules_for_room, 9)
+            rules = listed(self._rules_for_room, len(QUESTIONS))
             yield f"The change may take room from {others}, or free some. They were checked only for {rules}."
         left_out = {*self.reach.written, *self.reach.running} - {*self._asked, *self._sharing_room}
         if left_out and self.comparison.moves_load:

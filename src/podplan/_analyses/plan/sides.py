@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from podplan._analyses.plan.comparison import Comparison, compared
@@ -11,11 +12,13 @@ from podplan._analyses.plan.neighbours import Wanted
 from podplan._analyses.plan.noise import Noise
 from podplan._analyses.plan.pairing import paired
 from podplan._analyses.plan.selective import Identity, Reading, SelectiveRenderer
+from podplan._analyses.plan.unchecked import Unrendered
 from podplan._errors import InputError
+from podplan._kube.objects.workloads import Controller
 from podplan._sources.base.base import Base
 from podplan._sources.load import load_environments, require_workloads
 from podplan._sources.loaded import Loaded
-from podplan._sources.manifests.loose import sources_in
+from podplan._sources.manifests.loose import real, repository_root, sources_in
 from podplan._sources.manifests.rendering import render
 from podplan._sources.manifests.source import Source
 from podplan._sources.manifests.units import Overlay, Release
@@ -43,6 +46,9 @@ class SideReader:
         self._noise = Noise(self._render_again)
         self._broken: dict[str, str] = {}
         self._why_empty: str | None = None
+        self._lacks_environment = False
+        """True if the base has none of the name that --environment gives. One with the same files may have become it."""
+        self._again: dict[str, list[Source]] = {}
 
     def read(self) -> Sides:
         """A first reading renders no release, and finds those that are unchanged. Later ones add their neighbours."""
@@ -72,10 +78,22 @@ class SideReader:
         return not (options.live or "-" in (options.cluster, *options.paths))
 
     def _compare(self, bases: list[Loaded], heads: list[Loaded], old: Reading, new: Reading) -> Iterator[Comparison]:
+        with self._base.entered():
+            then = Unrendered(old.unrendered, _root_of(self._base_options))
+        now = Unrendered(new.unrendered, _root_of(self._options))
+        if self._lacks_environment:
+            files = {one.manifests.source(obj).file for one in heads for obj in one.manifests.of(Controller)}
+            bases = [
+                one
+                for one in bases
+                if any(
+                    self._base.as_head(one.manifests.source(obj).file) in files for obj in one.manifests.of(Controller)
+                )
+            ]
         for pair in paired(bases, heads, self._base.as_head):
             # With --environment, the base's others are not removed, but only left out.
             if self._options.environment is None or any(pair.head is one for one in heads):
-                yield compared(pair, self._noise, (old.unrendered, new.unrendered), live=self._options.live)
+                yield compared(pair, self._noise, (then, now), live=self._options.live)
 
     def _load_head(self, reading: Reading) -> list[Loaded]:
         """A PATH that only the base has is removed by the change."""
@@ -105,7 +123,7 @@ class SideReader:
                 self._why_empty = f"does not load ({error.problems[0]})"
                 files = {one.file: str(one) for one in reversed(error.problems) if one.file}
             if "--environment" in files:
-                options = replace(options, environment=None)
+                options, self._lacks_environment = replace(options, environment=None), True
             elif files.keys() & {"--values", "--set"}:
                 options = replace(options, values=(), sets=())
             elif files.keys() <= self._broken.keys():
@@ -116,7 +134,10 @@ class SideReader:
 
     def _render_again(self, unit: Release | Overlay) -> list[Source]:
         with suppress(InputError), self._base.entered():
-            return sources_in(render(unit), unit.name)
+            key = self._renderer.fingerprints.of(unit)
+            if key not in self._again:
+                self._again[key] = sources_in(render(unit), unit.name)
+            return self._again[key]
         return []
 
     def _notes(self, skipped: Collection[Identity]) -> Iterator[str]:
@@ -131,3 +152,8 @@ class SideReader:
                 f"{counted(len(skipped), 'unchanged release')} went unrendered. Their files name none of the labels, "
                 "claims or host ports in play and hold no policy, so they are taken to be no neighbours of the change."
             )
+
+
+def _root_of(options: InputOptions) -> Path:
+    first = real(Path(next((one for one in options.paths if isinstance(one, str | os.PathLike)), os.curdir)))
+    return repository_root(first) or first

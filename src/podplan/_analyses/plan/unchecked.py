@@ -3,7 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from podplan._analyses.plan.details import Difference, differences, in_words
 from podplan._kube.apiserver.defaults import DEFAULT_NAMESPACE
@@ -11,17 +13,26 @@ from podplan._kube.objects.kinds import KINDS
 from podplan._kube.objects.raw import without_nulls
 from podplan._results import OtherChange
 from podplan._sources.loaded import SCHEDULER_CONFIG, Loaded
-from podplan._sources.manifests.loose import at, text_at
+from podplan._sources.manifests.charts import files_under
+from podplan._sources.manifests.loose import at, real, text_at
 from podplan._sources.manifests.source import Source
 from podplan._sources.manifests.units import Overlay, Release
 from podplan._sources.webhooks import interceptors
 
-Unrendered: TypeAlias = Sequence[tuple[str, Release | Overlay, str]]
-"""The units of one side that could not be rendered, each with its path as the user knows it and its fingerprint."""
-
 # Any other text in a release's values may be a secret.
 _HARMLESS = re.compile(r"version|tag|semver|targetRevision|cpu|memory|storage|type|path|chart|topologyKey|max\w+")
 _SOURCES = frozenset(("HelmChart", "HelmRepository", "OCIRepository", "GitRepository", "Bucket", "ConfigMap", "Secret"))
+_NAMING_FILES = frozenset(("valueFiles", "valuesFiles", "valuesFile", "path", "chart"))
+_PLACEHOLDER = re.compile(r"\{\{.*?\}\}")
+
+
+class Unrendered(NamedTuple):
+    """What one side knows of the releases that it could not render."""
+
+    units: Sequence[tuple[str, Release | Overlay, str]]
+    """Each with its path as the change has it, and its fingerprint."""
+    root: Path
+    """Where Flux's and Argo CD's paths start."""
 
 
 def changed_gaps(base: Loaded, head: Loaded, unrendered: tuple[Unrendered, Unrendered]) -> Iterator[OtherChange]:
@@ -36,12 +47,12 @@ def changed_gaps(base: Loaded, head: Loaded, unrendered: tuple[Unrendered, Unren
             continue
         said = [_in_words(one) for one in differences(old.spec(name), new.spec(name))]
         was, now = old.referred_to(name), new.referred_to(name)
-        for other in was.keys() & now.keys():
+        for other in sorted(was.keys() & now.keys()):
             said += (f"{other}: {_in_words(one)}" for one in differences(was[other], now[other]))
-        if not said and old.fingerprints(name) != new.fingerprints(name):
+        if not said and (old.fingerprints(name), old.files(name)) != (new.fingerprints(name), new.files(name)):
             said = ["the files or values that it is rendered from changed"]
         if said:
-            yield OtherChange(object=name, action="change", details=tuple(sorted(said)))
+            yield OtherChange(object=name, action="change", details=tuple(said))
 
 
 def changed_interceptors(base: Loaded, head: Loaded) -> Iterator[OtherChange]:
@@ -72,6 +83,8 @@ class _Side:
     def referred_to(self, name: str) -> dict[str, Any]:
         """The sources and values that the object names, such as the OCIRepository that holds its chart's version."""
         namespace = [*name.split("/"), ""][1]
+        if name.startswith("Application/") and name not in self._documents:
+            return {one: self.spec(one) for one in self._documents if one.startswith("ApplicationSet/")}
         found = {}
         for reference in _references(self.spec(name)):
             for other in self._by_name.get(text_at(reference, "name"), ()):
@@ -83,9 +96,31 @@ class _Side:
         document = self._documents.get(name)
         return {
             fingerprint
-            for path, unit, fingerprint in self._unrendered
+            for path, unit, fingerprint in self._unrendered.units
             if path == name or (document and unit.declared_by and unit.declared_by.raw is document.raw)
         }
+
+    def files(self, name: str) -> dict[str, bytes]:
+        """The repository's files that the object names, such as the values of a remote chart."""
+        root, found = self._unrendered.root, {}
+        for pattern in _named_files([self.spec(name), *self.referred_to(name).values()]):
+            with suppress(OSError, ValueError):
+                for path in (one for one in root.glob(pattern) if real(one).is_relative_to(root)):
+                    found |= {str(file.relative_to(root)): file.read_bytes() for file in files_under(path)}
+        return found
+
+
+def _named_files(value: Any, key: str = "") -> Iterator[str]:
+    """As globs, in which `*` stands for what an ApplicationSet fills in."""
+    if isinstance(value, str) and key in _NAMING_FILES:
+        glob = re.sub(r"\*+", "*", _PLACEHOLDER.sub("*", re.sub(r"^\$\w+/", "", value))).strip("/").removeprefix("./")
+        yield from [glob] if glob.strip(".*") else ()
+    elif isinstance(value, Mapping):
+        for inner, item in value.items():
+            yield from _named_files(item, inner) if inner not in ("values", "valuesObject") else ()
+    elif isinstance(value, list):
+        for item in value:
+            yield from _named_files(item, key)
 
 
 def _content(source: Source) -> Any:
