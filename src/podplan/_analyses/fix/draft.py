@@ -1,13 +1,17 @@
 """The input with some of its objects edited."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from pathlib import Path
 from typing import Self
 
 import msgspec
 
 from podplan._analyses.fix.edit import Edit, Raw, changed
+from podplan._analyses.fix.readers import Readers
+from podplan._analyses.fix.renders import Identity, Renders
+from podplan._analyses.fix.values.catalogue import Catalogue
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.policy import PodDisruptionBudget
 from podplan._kube.objects.workloads import Controller
@@ -15,6 +19,7 @@ from podplan._sources.loaded import Loaded
 from podplan._sources.manifests.decoding import decode, validate
 from podplan._sources.manifests.inventory import Inventory
 from podplan._sources.manifests.source import Source
+from podplan._sources.manifests.units import Release
 
 _SET_BY_THE_SERVER = (("status",), ("metadata", "uid"))
 
@@ -22,8 +27,12 @@ _SET_BY_THE_SERVER = (("status",), ("metadata", "uid"))
 class Originals:
     """The objects that an edit may change. If an id comes twice, the last object counts."""
 
-    def __init__(self, loaded: Loaded) -> None:
+    def __init__(self, loaded: Loaded, off_limits: Mapping[Path, str] | None = None) -> None:
+        """`off_limits` is as for Readers."""
         self.loaded = loaded
+        self.renders = Renders(loaded)
+        self.readers = Readers(self.renders, off_limits or {})
+        self.catalogue = cache(Catalogue)
         running = (obj for obj in loaded.cluster.objects if isinstance(obj, Controller | PodDisruptionBudget))
         self.objects: dict[str, Object] = {obj.id: obj for obj in (*running, *loaded.manifests.objects)}
         self._in_manifests = {obj.id for obj in loaded.manifests.objects}
@@ -38,11 +47,22 @@ class Originals:
             self._sources[target] = inventory.source(self.objects[target])
         return self._sources[target]
 
+    def targets_in(self, release: Release) -> dict[Identity, str]:
+        """The ids of the release's modelled objects."""
+        names = {identity.name for identity in self.renders.sources[release]}
+        likely = (obj for obj in self.loaded.manifests.objects if obj.name in names or obj.metadata.generate_name)
+        sources = {obj.id: self.source(obj.id) for obj in likely}
+        return {Identity.of(source.raw): target for target, source in sources.items() if source.unit is release}
 
+
+@dataclass(frozen=True, eq=False)
 class Draft:
-    def __init__(self, originals: Originals, edited: Mapping[str, Raw] | None = None) -> None:
-        self.originals = originals
-        self.edited = edited or {}
+    originals: Originals
+    edited: Mapping[str, Raw] = field(default_factory=dict)
+    values: Mapping[Release, Raw] = field(default_factory=dict)
+    """The values that fixes have set."""
+    rendered: Mapping[str, Raw] = field(default_factory=dict)
+    """The objects that those values change, as they render. `edited` has them too, with any further edits."""
 
     @cached_property
     def key(self) -> bytes:
@@ -52,6 +72,9 @@ class Draft:
     def raw(self, target: str) -> Raw:
         return self.edited.get(target) or self.originals.source(target).raw
 
+    def as_rendered(self, target: str) -> Raw:
+        return self.rendered.get(target) or self.originals.source(target).raw
+
     def object(self, target: str) -> Object:
         return self._decoded(target, self.edited[target]) if target in self.edited else self.originals.objects[target]
 
@@ -59,9 +82,13 @@ class Draft:
         """The draft with the edit made, or None if it changes nothing or the API server would refuse it."""
         before = self.raw(edit.target)
         raw = edit.applied_to(before)
-        if raw == before or self._faults(edit.target, raw) - self._faults(edit.target, before):
+        if raw == before or not self.accepts(edit.target, raw):
             return None
-        return type(self)(self.originals, {**self.edited, edit.target: raw})
+        return replace(self, edited={**self.edited, edit.target: raw})
+
+    def accepts(self, target: str, raw: Raw) -> bool:
+        """Whether the API server would find no new fault in the object."""
+        return self._faults(target, raw) <= self._faults(target, self.raw(target))
 
     def loaded(self, history: Mapping[str, Sequence[Raw]] | None = None) -> Loaded:
         """The draft as an input to check.

@@ -13,11 +13,12 @@ from podplan._analyses.fix.advice import advice, advice_on_scaling
 from podplan._analyses.fix.budget import FixBudget
 from podplan._analyses.fix.describe import in_words, with_diff
 from podplan._analyses.fix.draft import Draft, Originals
-from podplan._analyses.fix.result import Addressed, FixPlan, ForeignEdit
+from podplan._analyses.fix.result import Addressed, FixPlan
 from podplan._analyses.fix.search import Candidate, fixes_for
 from podplan._analyses.fix.suggest import follows_from_scaling, open_findings
 from podplan._analyses.fix.verifier import Finding, Verifier
-from podplan._analyses.fix.writing.files import Changes
+from podplan._analyses.fix.writing.changes import Changes
+from podplan._analyses.fix.writing.files import write_all
 from podplan._engine.budget import Budget, OutOfBudget
 from podplan._results import Report, Result
 from podplan._sources.loaded import Loaded
@@ -36,16 +37,13 @@ def run_fix(loaded: Loaded, options: CheckOptions, waive: Waive, *, write: bool 
     report, remaining = planner.run()
     changes = Changes(planner.draft, planner.draft.edited)
     if write:
-        changes.write()
+        write_all(changes.files)
     undecided = (one for one in report.results if one.verdict == "unknown" and one.suppressed is None)
     return FixPlan(
         fixed=tuple(planner.fixed),
         remaining=(*remaining, *map(_addressed, undecided)),
         diff="".join(change.difference().unified() for change in changes.files),
-        patches=tuple(
-            ForeignEdit(object=one.target, edit_in=one.edit_in, patch=one.command, diff=one.diff)
-            for one in changes.patches
-        ),
+        patches=tuple(changes.patches),
         written=tuple(change.source.file for change in changes.files) if write else (),
         assumptions=report.assumptions,
         not_checked=report.not_checked,

@@ -1,5 +1,7 @@
 """What `fix` answers. Encoded as they stand, these types are its JSON output."""
 
+from typing import Any
+
 from podplan._results import Fix, Level, NotChecked, Record, Verdict
 
 
@@ -24,6 +26,9 @@ class ForeignEdit(Record, frozen=True, kw_only=True):
     edit_in: str
     patch: str
     diff: str
+    values: dict[str, Any] | None = None
+    """The values to give the object's release, if they make the edit."""
+    helm_flags: str | None = None
 
 
 class FixPlan(Record, frozen=True, kw_only=True):

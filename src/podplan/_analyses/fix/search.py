@@ -7,17 +7,24 @@ from itertools import chain, count
 
 from podplan._analyses.check.rules.rollout_deadlock import RolloutDeadlock
 from podplan._analyses.fix.draft import Draft
-from podplan._analyses.fix.edit import Edit, Loss
+from podplan._analyses.fix.edit import Edit, Loss, Raw
 from podplan._analyses.fix.remedies import proposals
 from podplan._analyses.fix.target import Target
 from podplan._analyses.fix.transition import Transition
+from podplan._analyses.fix.values.finder import ByValues, ValueFinder
 from podplan._analyses.fix.verifier import Finding, Setback, Verifier
+from podplan._analyses.fix.writing.placing import takes_post_renderers
 
 _MOST_EDITS = 4
 _MOST_TRIED = 40
 # What counts against a fix besides its edits' losses.
 _NEWLY_ASKED = 2
+_NEXT_GUESS = 1
+_CHANGES_OTHERS = 2
 _BY_HAND = 6
+_BY_POST_RENDERER = 7
+_IN_A_TEMPLATE = 19
+"""Most users of a chart cannot edit it, so any one edit that a value makes comes first."""
 _LESS_SURE = 20
 _NEW_WARNING = 40
 _UNCOVERED_ERROR = 60
@@ -32,11 +39,23 @@ class Candidate:
     further_setbacks: Iterator[Setback] | None = None
     manual_step: str | None = None
     is_verified: bool = False
+    guesses: tuple[Raw, ...] = ()
+    """For edits to a chart's objects, the values that may make them and are not yet tried."""
+    by_values: ByValues | None = None
+    meant: Draft | None = None
+    """With `by_values`, the draft that has the bare edits. `draft` is then what the values render."""
+    detour: int = 0
+    """What counts against the way in which the edits are made."""
 
     @property
     def rank(self) -> int:
         drawbacks = sum(map(_weight, self.setbacks)) + (_BY_HAND if self.manual_step else 0)
-        return sum(edit.loss for edit in self.edits) + drawbacks
+        return sum(edit.loss for edit in self.edits) + drawbacks + self.detour
+
+    @property
+    def targets(self) -> list[str]:
+        """The objects that it changes."""
+        return [*(edit.target for edit in self.edits), *(self.by_values.others if self.by_values else ())]
 
     @property
     def relaxes_a_rule(self) -> bool:
@@ -63,7 +82,7 @@ class _Search:
 
     def run(self) -> Iterator[Candidate]:
         self._extend(Candidate(self._verifier.start, ()), self._finding)
-        tried = 0
+        tried: set[bytes] = set()
         while self._queue:
             candidate = heapq.heappop(self._queue)[-1]
             summaries = {edit.summary for edit in candidate.edits}
@@ -74,7 +93,8 @@ class _Search:
                 yield candidate
             elif candidate.further_setbacks:
                 self._weigh(candidate, candidate.further_setbacks)
-            elif (tried := tried + 1) <= _MOST_TRIED:
+            elif candidate.by_values or candidate.draft.key in tried or len(tried) < _MOST_TRIED:
+                tried.add(candidate.draft.key)
                 self._try(candidate)
 
     def _try(self, candidate: Candidate) -> None:
@@ -83,11 +103,33 @@ class _Search:
         if not after.is_safe(*finding):
             self._extend(candidate, finding)
             return
+        if candidate.guesses:
+            self._try_guess(candidate)
+            return
         regrown = verifier.regrown(draft)
         if regrown is None or regrown.is_safe(*finding):
-            moves_pods = any(map(_moves_pods, candidate.edits))
-            each = (verifier.setbacks(one, finding.workload, moves_pods=moves_pods) for one in (after, regrown) if one)
+            by_values = candidate.by_values
+            moves_pods = by_values.moves_pods if by_values else any(map(_moves_pods, candidate.edits))
+            edited = self._edited_workloads(candidate)
+            each = (verifier.setbacks(one, edited, moves_pods=moves_pods) for one in (after, regrown) if one)
             self._weigh(candidate, chain.from_iterable(each))
+
+    def _try_guess(self, candidate: Candidate) -> None:
+        """Queues what the next guess renders, if it makes the edits. The candidate goes back with its other guesses."""
+        guess, *others = candidate.guesses
+        self._verifier.allowance.spend(0)
+        finder = ValueFinder(self._verifier.start, candidate.draft, candidate.edits)
+        if found := finder.tried(guess):
+            detour = _CHANGES_OTHERS if found.others else 0
+            self._push(Candidate(found.draft, candidate.edits, by_values=found, meant=candidate.draft, detour=detour))
+        detour = (_NEXT_GUESS if found else candidate.detour) if others else _without_values(finder)
+        self._push(replace(candidate, guesses=tuple(others), detour=detour))
+
+    def _edited_workloads(self, candidate: Candidate) -> list[str]:
+        others = candidate.by_values.others if candidate.by_values else ()
+        return list(
+            dict.fromkeys([self._finding.workload, *(one for one in self._verifier.before.workloads if one in others)])
+        )
 
     def _weigh(self, candidate: Candidate, further: Iterator[Setback]) -> None:
         """Finds the candidate's next setback, and queues it again at its new rank. With none left, it is verified.
@@ -104,32 +146,46 @@ class _Search:
         self._push(replace(candidate, setbacks=(*candidate.setbacks, setback), further_setbacks=further))
 
     def _rehearsed(self, candidate: Candidate) -> Candidate:
-        transition = Transition(self._verifier, candidate.draft, self._finding.workload)
-        rollout, setbacks = self._finding._replace(rule=RolloutDeadlock.rule.name), candidate.setbacks
-        is_new = all(one.finding != rollout for one in setbacks) and not self._finding.is_error
-        if is_new and self._verifier.before.is_safe(*rollout) and transition.is_held_by_disks():
-            setbacks += (Setback(rollout, self._verifier.before.verdict(*rollout), "possible"),)
-        return replace(candidate, setbacks=setbacks, manual_step=transition.manual_step(), is_verified=True)
+        before, setbacks, steps = self._verifier.before, candidate.setbacks, []
+        for workload in self._edited_workloads(candidate):
+            transition = Transition(self._verifier, candidate.draft, workload)
+            rollout, is_own = Finding(workload, RolloutDeadlock.rule.name), workload == self._finding.workload
+            is_new = all(one.finding != rollout for one in setbacks) and not (is_own and self._finding.is_error)
+            if is_new and before.is_safe(*rollout) and transition.is_held_by_disks():
+                setbacks += (Setback(rollout, before.verdict(*rollout), "possible"),)
+            if step := transition.manual_step():
+                steps.append(step if is_own else f"For {workload}: {step}")
+        return replace(candidate, setbacks=setbacks, manual_step=" ".join(steps) or None, is_verified=True)
 
     def _extend(self, candidate: Candidate, finding: Finding) -> None:
         """Queues the candidate plus one more edit, for each edit that may help with the finding."""
         if len(candidate.edits) == _MOST_EDITS:
             return
-        context = self._verifier.verdicts(candidate.draft).context
+        start = candidate.meant or candidate.draft
+        context = self._verifier.verdicts(start).context
         # To relax a hard rule for the sake of a mild side effect would give up more than it saves.
         may_relax = self._may_relax and (finding == self._finding or finding.is_error)
         written = {(edit.target, path) for edit in candidate.edits for path in edit.changes}
-        for edit in proposals(Target(candidate.draft, context, *finding)):
+        for edit in proposals(Target(start, context, *finding)):
             takes_back = any((edit.target, path) in written for path in edit.changes)
             is_too_much = edit.loss >= Loss.STRICTNESS and not may_relax
-            draft = None if takes_back or is_too_much else candidate.draft.after(edit)
+            draft = None if takes_back or is_too_much else start.after(edit)
             if draft and draft.key not in self._seen:
                 self._seen.add(draft.key)
-                self._push(Candidate(draft, (*candidate.edits, edit)))
+                edits = (*candidate.edits, edit)
+                finder = ValueFinder(self._verifier.start, draft, edits)
+                guesses = tuple(finder.guesses())
+                self._push(Candidate(draft, edits, guesses=guesses, detour=0 if guesses else _without_values(finder)))
 
     def _push(self, candidate: Candidate) -> None:
         # Of two that rank the same, one that is verified needs no more work.
         heapq.heappush(self._queue, (2 * candidate.rank - candidate.is_verified, next(self._order), candidate))
+
+
+def _without_values(finder: ValueFinder) -> int:
+    if finder.release is None:
+        return 0
+    return _BY_POST_RENDERER if takes_post_renderers(finder.release) else _IN_A_TEMPLATE
 
 
 def _moves_pods(edit: Edit) -> bool:

@@ -14,8 +14,12 @@ from podplan._analyses.check.rules.scale_up_blocked import ScaleUpBlocked
 from podplan._engine.budget import Budget, OutOfBudget
 from podplan._results import FAILING, Fix, Report, Result
 from podplan._sources.loaded import Loaded
+from podplan._sources.manifests.units import Release
 
 _LEAST_WORK, _WORK_FOR_A_RESULT = 4_000, 20
+_TIMES_FOR_CHARTS = 2
+"""An edit is verified once as it is meant, and again as a chart's values make it."""
+_MOST_RENDERS = 16
 _CUT_SHORT = "The search for fixes was cut short; `podplan fix` finds the rest."
 
 
@@ -69,10 +73,16 @@ def _best_fixes(
 
     allowance.spend(0)
     findings = open_findings(report.results)
-    verifier = Verifier(Draft(Originals(loaded)), options, allowance, [one.workload for one in findings])
+    originals = Originals(loaded)
+    originals.renders.left = _MOST_RENDERS
+    if any(isinstance(unit, Release) for unit in originals.renders.sources):
+        allowance.work *= _TIMES_FOR_CHARTS
+    verifier = Verifier(Draft(originals), options, allowance, [one.workload for one in findings])
     verifier.before.learn(report.results)
     for result in filterfalse(follows_from_scaling, findings):
         finding = Finding(result.workload, result.rule)
         # The user's own cluster may well be large enough, and then a relaxed rule would be all loss.
         if best := next(fixes_for(verifier, finding, may_relax=result.gone_from_nodes is None), None):
             yield result, with_diff(in_words(verifier, finding, best), best)
+    if originals.renders.was_cut_short:
+        raise OutOfBudget

@@ -51,7 +51,7 @@ class Verifier:
         """An assumed cluster keeps the size that it has for `start`, so that like is compared with like."""
         self.start = start
         self._options = options
-        self._allowance = allowance
+        self.allowance = allowance
         self._named = named
         self._grown = as_checked(start.loaded(), options)
         self.before = self.examine(self._grown)
@@ -59,7 +59,7 @@ class Verifier:
         self._rehearsed: dict[bytes, bool] = {}
 
     def examine(self, loaded: Loaded) -> Verdicts:
-        return Verdicts(loaded, self._options, self._allowance, self._named)
+        return Verdicts(loaded, self._options, self.allowance, self._named)
 
     def verdicts(self, draft: Draft) -> Verdicts:
         if draft.key == self.start.key:
@@ -90,17 +90,17 @@ class Verifier:
         loaded = as_checked(draft.loaded(), self._options)
         return self.examine(loaded) if node_count(loaded) != len(self._grown.cluster.of(Node)) else None
 
-    def setbacks(self, after: Verdicts, workload: str, *, moves_pods: bool) -> Iterator[Setback]:
-        """Yields the verdicts that the edit makes worse, those of the edited workload first.
+    def setbacks(self, after: Verdicts, edited: Sequence[str], *, moves_pods: bool) -> Iterator[Setback]:
+        """Yields the verdicts that the edit makes worse, those of the edited workloads first.
 
         Each is checked only when it is asked for. Without `moves_pods`, the edit cannot change a deploy, so other
         workloads are checked only for drain-blocked.
         """
-        others = [other for other in after.workloads if other != workload]
-        for other in (workload, *others):
-            is_distant = len(others) >= MOST_RECHECKED and other != workload and not _are_tied(after, workload, other)
+        others = [other for other in after.workloads if other not in edited]
+        for other in (*edited, *others):
+            is_distant = len(others) >= MOST_RECHECKED and not any(_are_tied(after, one, other) for one in edited)
             for finding in (Finding(other, rule) for rule in QUESTIONS):
-                if not (moves_pods or other == workload or finding.rule == DrainBlocked.rule.name):
+                if not (moves_pods or other in edited or finding.rule == DrainBlocked.rule.name):
                     continue
                 if is_distant and not (finding.is_error and after.is_seen_to_fail(*finding)):
                     continue
@@ -142,6 +142,8 @@ class Verifier:
 
 
 def _are_tied(verdicts: Verdicts, one: str, other: str) -> bool:
+    if one == other:
+        return True
     context = verdicts.context
     first, second = context.world.workloads[one], context.world.workloads[other]
     ways = context.relations.between(first, second) & relations.ANY

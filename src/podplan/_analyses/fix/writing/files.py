@@ -1,28 +1,25 @@
-"""Turns edited objects into changes to files, or into patches where a manifest is not in an editable file."""
+"""The edited documents of files, and the writing of those files."""
 
 import codecs
-import json
 import os
-import shlex
 import stat
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import yaml
-
-from podplan._analyses.fix.draft import Draft
 from podplan._analyses.fix.edit import Raw
 from podplan._analyses.fix.writing.diff import Difference
-from podplan._analyses.fix.writing.splice import CannotSplice, spliced
+from podplan._analyses.fix.writing.splice import last_document, spliced
 from podplan._atomic import write_atomically
 from podplan._errors import InputError
+from podplan._kube.objects.meta import FieldPath
 from podplan._sources.manifests.documents import ParsedFile
-from podplan._sources.manifests.files import RENDERED, STDIN, read_file
+from podplan._sources.manifests.files import read_file
+from podplan._sources.manifests.loose import real
 from podplan._sources.manifests.source import Source
 from podplan._sources.manifests.text import Text
+from podplan._sources.manifests.yaml_values import Span
 
 
 @dataclass(frozen=True)
@@ -33,6 +30,10 @@ class FileChange:
     @property
     def source(self) -> Source:
         return self.edits[0][0]
+
+    @property
+    def path(self) -> Path:
+        return real(Path(self.source.file))
 
     def difference(self) -> Difference:
         mark = "\ufeff" if self.source.encode("") == codecs.BOM_UTF8 else ""
@@ -51,76 +52,58 @@ class FileChange:
             raise InputError.of("is in a read-only folder, so nothing was written", file=source.file)
         edited = {(one.span, one.prefix): raw for one, raw in self.edits}
         meant = [edited.get((one.span, one.prefix), one.raw) for one in _entries(source.file, source.text)]
-        if [one.raw for one in _entries(source.file, self.text)] != meant:
+        if [one.raw for one in _entries(source.file, self.text)] != (meant or list(edited.values())):
             raise InputError.of("cannot be edited safely, so nothing was written", file=source.file)
 
 
-@dataclass(frozen=True)
-class Patch:
-    """A `kubectl patch` for an object that podplan cannot edit where it is written."""
+class Documents:
+    """The documents that are edited so far. The methods that take an edit raise CannotSplice."""
 
-    target: str
-    edit_in: str
-    command: str
-    diff: str
+    def __init__(self) -> None:
+        self._files: dict[Path, dict[tuple[Span, FieldPath], tuple[Source, Raw]]] = {}
+
+    def current(self, source: Source) -> Raw:
+        return self._edits(source).get((source.span, source.prefix), (source, source.raw))[1]
+
+    def put(self, source: Source, raw: Raw) -> None:
+        spliced([(source, raw)])
+        self._files.setdefault(real(Path(source.file)), {})[source.span, source.prefix] = source, raw
+
+    def text_with(self, source: Source, raw: Raw) -> str:
+        """The text that the source's file would have with one more edit."""
+        return spliced(list((self._edits(source) | {(source.span, source.prefix): (source, raw)}).values()))
+
+    def changes(self) -> list[FileChange]:
+        each = (list(edits.values()) for edits in self._files.values())
+        return [FileChange(edits, spliced(edits)) for edits in each]
+
+    def _edits(self, source: Source) -> dict[tuple[Span, FieldPath], tuple[Source, Raw]]:
+        return self._files.get(real(Path(source.file)), {})
 
 
-class Changes:
-    def __init__(self, draft: Draft, targets: Iterable[str]) -> None:
-        self.patches: list[Patch] = []
-        by_file: defaultdict[str, list[tuple[Source, Raw]]] = defaultdict(list)
-        for target in dict.fromkeys(targets):
-            source = draft.originals.source(target)
-            edit = source, draft.raw(target)
-            if not (source.editable and draft.originals.is_in_manifests(target)):
-                self.patches.append(_patch(draft, target, _origin(source)))
-                continue
-            try:
-                spliced([edit])
-                by_file[source.file].append(edit)
-            except CannotSplice as error:
-                self.patches.append(_patch(draft, target, f"{source.file}:{source.line}, by hand, as {error}"))
-        self.files = [FileChange(edits, spliced(edits)) for edits in by_file.values()]
+def values_document(file: Path) -> Source | None:
+    """The document of a values file that wins. None for a pipe, an encrypted file, or one that is no map."""
+    with suppress(InputError):
+        if file.is_file() and not file.absolute().is_relative_to("/dev"):
+            source = last_document(Text.decode(read_file(file), str(file), on_disk=True))
+            return source if isinstance(source.raw, dict) and "sops" not in source.raw else None
+    return None
 
-    def other_places(self) -> list[str]:
-        """Where the user must edit by hand. That includes Helm templates, as rendering overwrites podplan's edit."""
-        templates = (source.template for change in self.files for source, _ in change.edits)
-        also = (f"{template} too, from which the file was rendered" for template in templates if template)
-        return list(dict.fromkeys([*(patch.edit_in for patch in self.patches), *also]))
 
-    def write(self) -> None:
-        """Writes the files. None is touched unless all of them pass `confirm`."""
-        for change in self.files:
-            change.confirm()
-        for change in self.files:
+def write_all(changes: Sequence[FileChange]) -> None:
+    """Writes all the files or none. Raises InputError."""
+    for change in changes:
+        change.confirm()
+    written: list[Source] = []
+    try:
+        for change in changes:
             write_atomically(Path(change.source.file), change.source.encode(change.text))
+            written.append(change.source)
+    except (InputError, KeyboardInterrupt):
+        for source in written:
+            write_atomically(Path(source.file), source.encode(source.text))
+        raise
 
 
 def _entries(file: str, text: str) -> list[Source]:
     return [source for document in ParsedFile(Text(file, text)).documents for source in document.entries()]
-
-
-def _origin(source: Source) -> str:
-    if source.template:
-        return f"{source.template}, or the chart's values"
-    if source.file.endswith(RENDERED):
-        return f"the sources of {source.file.removesuffix(RENDERED)}"
-    if not source.line and source.raw.get("metadata", {}).get("uid"):
-        return "the manifest that the running object was applied from"
-    return "what was piped in" if source.file == STDIN else f"the manifest behind {source.file}"
-
-
-def _patch(draft: Draft, target: str, edit_in: str) -> Patch:
-    source, obj, raw = draft.originals.source(target), draft.originals.objects[target], draft.raw(target)
-    body = json.dumps(_merge_patch(source.raw, raw), separators=(",", ":"))
-    command = ["kubectl", "patch", obj.kind.lower(), obj.name, "-n", obj.namespace, "--type", "merge", "-p", body]
-    old, new = (yaml.safe_dump(json.loads(json.dumps(one)), sort_keys=False) for one in (source.raw, raw))
-    return Patch(target, edit_in, shlex.join(command), Difference(target, old, new).unified())
-
-
-def _merge_patch(old: Any, new: Any) -> Any:
-    """The JSON merge patch (RFC 7386) from `old` to `new`: null removes a key, and a list is replaced whole."""
-    if not (isinstance(old, dict) and isinstance(new, dict)):
-        return new
-    removed = {key: None for key in old if key not in new}
-    return {key: _merge_patch(old.get(key), value) for key, value in new.items() if old.get(key) != value} | removed

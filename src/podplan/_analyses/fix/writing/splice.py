@@ -7,11 +7,22 @@ from typing import Any, NamedTuple
 import yaml
 
 from podplan._analyses.fix.edit import Raw
-from podplan._analyses.fix.writing.style import Style, column_of, dash_before, is_nested, line_start
+from podplan._analyses.fix.writing.style import (
+    Style,
+    block_text,
+    column_of,
+    dash_before,
+    is_block_text,
+    is_nested,
+    line_start,
+)
 from podplan._analyses.fix.writing.tree import Written, parse
+from podplan._errors import InputError
 from podplan._kube.objects.meta import FieldPath
 from podplan._kube.objects.raw import value_at
-from podplan._sources.manifests.source import Source
+from podplan._sources.manifests.documents import ParsedFile
+from podplan._sources.manifests.source import Passage, Source
+from podplan._sources.manifests.text import Text
 from podplan._sources.manifests.yaml_values import ValueBuilder, YamlError
 
 _LINE_END = re.compile(r"\r\n?|\n|\Z")
@@ -20,6 +31,9 @@ _COMMA = re.compile(r"[ \t]*,")
 _REST_OF_LINE = re.compile(r"[ \t]*(?P<comma>,?)[ \t]*(?:[#\r\n]|\Z)")
 _COMMENT = re.compile(r"(?<!\S)#[^\r\n]*")
 _COMMENT_LINE = re.compile(r"(?:\r\n?|\n)(?P<indent> *)#[^\r\n]*")
+_EMPTY_MAP = re.compile(r"\{\s*\}[ \t]*(?:\r\n?|\n)?")
+_BLOCK_HEADER = re.compile(r"[|>][-+0-9]*")
+_CONTENT_INDENT = re.compile(r"[\r\n]( +)\S")
 _REMOVED = object()
 _LONGEST_INDENT = 400
 
@@ -37,6 +51,8 @@ class _Renamed(NamedTuple):
 def spliced(edits: Sequence[tuple[Source, Raw]]) -> str:
     """The text of the sources' file, with each source changed to its new object. Raises CannotSplice."""
     text = edits[0][0].text
+    if not edits[0][0].raw:
+        return _filled(*edits[0])
     for start, end in sorted({source.span for source, _ in edits}, reverse=True):
         # A List's item starts in mid-line, and must keep its column.
         margin = " " * min(column_of(text, start), _LONGEST_INDENT)
@@ -50,6 +66,35 @@ def spliced(edits: Sequence[tuple[Source, Raw]]) -> str:
             raise CannotSplice("its layout is one that podplan cannot edit") from error
         text = text[:start] + passage.text[len(margin) :] + text[end:]
     return text
+
+
+def last_document(text: Text) -> Source:
+    """The last document, or an empty map at the end of a text that has none. Raises InputError."""
+    parsed = ParsedFile(text)
+    if parsed.problems:
+        raise InputError(parsed.problems)
+    end = len(text.content)
+    return parsed.documents[-1].source if parsed.documents else Source(text.file, {}, Passage(text, (end, end)))
+
+
+def with_document(text: str, raw: Raw) -> str:
+    """YAML that is held in a field's text, changed to mean `raw`. Raises CannotSplice."""
+    return spliced([(last_document(Text("", text)), raw)])
+
+
+def _filled(source: Source, raw: Raw) -> str:
+    """The text with a first map in it. It has only comments, or `{}`."""
+    text, (start, end) = source.text, source.span
+    line_end = next(_LINE_END.finditer(text))[0] or "\n"
+    style = Style(is_json=source.file.endswith(".json"), step=2, list_step=2)
+    lines = [style.inline(raw)] if style.is_json else style.block(raw)
+    before = text[:start] + _EMPTY_MAP.sub("", text[start:end], count=1)
+    before += line_end if before and not before.endswith(("\n", "\r")) else ""
+    filled = before + "".join(line + line_end for line in lines) + text[end:]
+    documents = ParsedFile(Text(source.file, filled)).documents
+    if not documents or documents[-1].source.raw != raw:
+        raise CannotSplice("its layout is one that podplan cannot edit")
+    return filled
 
 
 class _Passage:
@@ -104,7 +149,13 @@ class _Passage:
     def _replace(self, parent: Written, index: int, value: Any) -> None:
         old, style = parent.values[index], self._style
         is_block = bool(old.values) and not old.is_flow
-        if parent.keys and not parent.is_flow and (is_nested(value) or is_block or old.start == old.end):
+        if old.kind == "scalar" and old.ends_in_block_scalar and is_block_text(value):
+            content = _CONTENT_INDENT.search(self.text, old.start, old.end)
+            indent = content[1] if content else " " * (column_of(self.text, parent.entry_start(index)) + style.step)
+            header, *lines = block_text(value, indent)
+            after_header = _BLOCK_HEADER.sub("", self.text[old.start : self._end_of_line(old.start)], count=1)
+            self._put(old.start, old.end, self._line_end.join([header + after_header, *lines]))
+        elif parent.keys and not parent.is_flow and (is_nested(value) or is_block or old.start == old.end):
             key = parent.keys[index]
             colon = _COLON.match(self.text, key.end)
             if colon is None:

@@ -9,7 +9,7 @@ from typing import Any
 from podplan._analyses.fix.writing.tree import Written
 from podplan._sources.manifests.scalars import resolve
 
-_PLAIN = re.compile(r"[A-Za-z][A-Za-z0-9_./-]*")
+_PLAIN = re.compile(r"[A-Za-z/][A-Za-z0-9_./-]*")
 _LAST_DASH = re.compile(r"-(?=(?:\s+#[^\r\n]*+)*+\s*\Z)")
 
 
@@ -55,23 +55,44 @@ class Style:
 
     def entry(self, key: str, value: Any) -> list[str]:
         """The lines of a block map's entry."""
+        if is_block_text(value):
+            header, *lines = block_text(value, " " * self.step)
+            return [f"{self.inline(key)}: {header}", *lines]
         if not is_nested(value):
             return [f"{self.inline(key)}: {self.inline(value)}"]
         return [f"{self.inline(key)}:", *self.under_a_key(value)]
 
     def item(self, value: Any) -> list[str]:
         """The lines of a block list's item."""
-        first, *rest = self._block(value) if is_nested(value) else [self.inline(value)]
+        first, *rest = self.block(value) if is_nested(value) else [self.inline(value)]
         return [f"- {first}", *(f"  {line}" for line in rest)]
 
     def under_a_key(self, value: Any) -> list[str]:
         indent = " " * (self.step if isinstance(value, dict) else self.list_step)
-        return [indent + line for line in self._block(value)]
+        return [indent + line for line in self.block(value)]
 
-    def _block(self, value: Any) -> list[str]:
+    def block(self, value: Any) -> list[str]:
         if isinstance(value, dict):
             return [line for key, item in value.items() for line in self.entry(key, item)]
         return [line for item in value for line in self.item(item)]
+
+
+def as_text(value: Any) -> str:
+    """A map or a list as YAML, for a field that takes text."""
+    style = Style(is_json=False, step=2, list_step=2)
+    return "\n".join(style.block(value) if is_nested(value) else [style.inline(value)])
+
+
+def is_block_text(value: Any) -> bool:
+    """Whether the value is text of several lines that a literal block scalar can hold."""
+    if not isinstance(value, str) or "\n" not in value:
+        return False
+    return value.replace("\n", "").isprintable() and not value.lstrip("\n").startswith(" ") and value[-2:] != "\n\n"
+
+
+def block_text(value: str, indent: str) -> list[str]:
+    """The header and the lines of a literal block scalar."""
+    return ["|" if value.endswith("\n") else "|-", *(line and indent + line for line in value.splitlines())]
 
 
 def is_nested(value: Any) -> bool:

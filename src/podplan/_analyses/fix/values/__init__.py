@@ -1,0 +1,1 @@
+"""Finds the values of a chart that bring an edit about."""

@@ -1,0 +1,109 @@
+"""Where a release's values come from, which source wins, and where a new value can go."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from podplan._analyses.fix.edit import Raw
+from podplan._analyses.fix.merging import leaves, nested
+from podplan._errors import InputError
+from podplan._kube.objects.meta import FieldPath
+from podplan._kube.objects.raw import value_at
+from podplan._sources.manifests.loose import mapping_at, mapping_in, merged, sources_in
+from podplan._sources.manifests.scalars import resolve
+from podplan._sources.manifests.units import Release
+
+_ASSIGNMENT = re.compile(r"(?:\\.|\{[^}]*\}|[^,\\])+")
+_KEY = re.compile(r"(?:\\.|[^.\\])+")
+_WORD = re.compile(r"[A-Za-z][\w./%-]*|\d+%")
+
+
+def given_values(release: Release) -> Raw:
+    """All that the release lays over the chart's own values. Lists that `--set` builds are left out."""
+    assigned = (nested(path, value) for _, path, value in _assignments(release) if value is not None)
+    return reduce(merged, [*map(_read, (*release.defaults, *release.values)), *assigned], {})
+
+
+def values_file(release: Release) -> Path | None:
+    """The last values file that the user gave. A declared release's files may belong to its chart."""
+    files = [one for one in release.values if isinstance(one, Path)]
+    return files[-1] if files and release.declared_by is None else None
+
+
+def overriders(release: Release, values: Raw) -> list[str]:
+    """The settings that would win over these values, once those are written down."""
+    flags = [text for text, path, _ in _assignments(release) if _overlaps(path, values)]
+    later = (leaf for one in release.values[_position(release) :] for leaf in leaves(_read(one)))
+    return [*flags, *(_dotted(path) for path, _ in later if path and _overlaps(path, values))]
+
+
+def with_values(release: Release, values: Raw) -> Release:
+    """The release as it is once the values are set, and their overriders are taken away."""
+    if not values:
+        return release
+
+    def kept(flags: tuple[str, ...]) -> tuple[str, ...]:
+        parts = (part for flag in flags for part in _ASSIGNMENT.findall(flag))
+        return tuple(part for part in parts if part not in dropped) if dropped else flags
+
+    dropped = overriders(release, values)
+    return replace(
+        release, values=(*release.values, values), sets=kept(release.sets), set_strings=kept(release.set_strings)
+    )
+
+
+def as_flags(values: Raw) -> str:
+    """The flags that give helm these values, quoted for a shell."""
+    words: list[str] = []
+    for path, value in leaves(values):
+        if isinstance(value, str) and _WORD.fullmatch(value) and resolve(value) == value:
+            words += "--set", f"{_dotted(path)}={value}"
+        else:
+            flag = "--set" if value is None or isinstance(value, int) else "--set-json"
+            words += flag, f"{_dotted(path)}={json.dumps(value, separators=(',', ':'))}"
+    return shlex.join(words)
+
+
+def _position(release: Release) -> int:
+    """How many of the release's sources of values a written value wins over."""
+    target: Any = values_file(release)
+    if release.declared_by:
+        inline = value_at(release.declared_by.raw, release.values_field)
+        target = _read(inline) if isinstance(inline, str) else inline
+    found = [number for number, one in enumerate(release.values, 1) if one == target]
+    return found[-1] if found else len(release.values)
+
+
+def _read(source: Path | str | Mapping[str, Any]) -> Raw:
+    if isinstance(source, Mapping):
+        return dict(source)
+    with suppress(InputError):
+        if isinstance(source, str):
+            return mapping_in(source)
+        return reduce(merged, (mapping_at(one.raw) for one in sources_in(source)), {})
+    return {}
+
+
+def _assignments(release: Release) -> Iterator[tuple[str, FieldPath, Any]]:
+    """Each `key=value` of the `--set` flags, with its path and value. A path ends at its first list, with no value."""
+    for text in (part for flag in (*release.sets, *release.set_strings) for part in _ASSIGNMENT.findall(flag)):
+        name, _, value = text.partition("=")
+        name, index, _ = name.partition("[")
+        path = tuple(key.replace("\\", "") for key in _KEY.findall(name))
+        typed = int(value) if value.isdecimal() else {"true": True, "false": False}.get(value, value)
+        if path:
+            yield text, path, None if index or value.startswith("{") else typed
+
+
+def _overlaps(path: FieldPath, values: Raw) -> bool:
+    return any(path[: len(leaf)] == leaf[: len(path)] for leaf, _ in leaves(values))
+
+
+def _dotted(path: FieldPath) -> str:
+    return ".".join(re.sub(r"([.,=\[\\])", r"\\\1", str(key)) for key in path)

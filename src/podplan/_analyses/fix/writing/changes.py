@@ -1,0 +1,108 @@
+"""Turns a draft into changes to files, and into patches for the objects that no file can take."""
+
+import json
+import shlex
+from collections import defaultdict
+from collections.abc import Iterable
+
+import yaml
+
+from podplan._analyses.fix.draft import Draft
+from podplan._analyses.fix.edit import Raw
+from podplan._analyses.fix.merging import merge_patch
+from podplan._analyses.fix.renders import Identity, is_same
+from podplan._analyses.fix.result import ForeignEdit
+from podplan._analyses.fix.values.settings import as_flags
+from podplan._analyses.fix.writing.diff import Difference
+from podplan._analyses.fix.writing.placing import CannotPlace, Placer
+from podplan._sources.manifests.files import RENDERED, STDIN
+from podplan._sources.manifests.source import Source
+from podplan._sources.manifests.units import Release
+
+_NO_VALUE = ", as podplan found no value of the chart that does just this"
+
+
+class Changes:
+    def __init__(self, draft: Draft, targets: Iterable[str]) -> None:
+        self._draft, self._placer = draft, Placer(draft.originals)
+        self.patches: list[ForeignEdit] = []
+        by_release: defaultdict[Release, list[str]] = defaultdict(list)
+        for target in dict.fromkeys(targets):
+            source = draft.originals.source(target)
+            if not draft.originals.is_in_manifests(target):
+                self._leave(target, source.raw, _origin(source))
+            elif isinstance(source.unit, Release):
+                by_release[source.unit].append(target)
+            else:
+                self._place(target, source)
+        for release, its_targets in by_release.items():
+            self._place_in_release(release, its_targets)
+        self.files = self._placer.documents.changes()
+
+    def other_places(self) -> list[str]:
+        """Where the user must edit by hand. That includes Helm templates, as rendering overwrites podplan's edit."""
+        templates = (source.template for change in self.files for source, _ in change.edits)
+        also = (f"{template} too, from which the file was rendered" for template in templates if template)
+        return list(dict.fromkeys([*(patch.edit_in for patch in self.patches), *also]))
+
+    def _place(self, target: str, source: Source) -> None:
+        try:
+            self._placer.place(source, self._draft.raw(target))
+        except CannotPlace as why:
+            where = f"{source.file}:{source.line}" if source.editable else _origin(source)
+            self._leave(target, source.raw, f"{where}, by hand, as {why}" if why.args else where)
+
+    def _place_in_release(self, release: Release, targets: list[str]) -> None:
+        draft, originals = self._draft, self._draft.originals
+        values = draft.values.get(release, {})
+        by_values = [target for target in targets if target in draft.rendered]
+        by_hand = [target for target in targets if not is_same(draft.raw(target), draft.as_rendered(target))]
+        is_set = False
+        try:
+            if values and (by_values or by_hand):
+                self._placer.set_values(release, values)
+            is_set = True
+        except CannotPlace as why:
+            where = f"the values of {release.name.removesuffix(RENDERED)}{f', as {why}' if why.args else ''}"
+            for target in by_values:
+                self._leave(target, originals.source(target).raw, where, draft.rendered[target], values)
+        try:
+            if by_hand and not is_set:
+                raise CannotPlace
+            if by_hand:
+                its = originals.targets_in(release).items()
+                rendered = {one: draft.rendered[target] for one, target in its if target in draft.rendered}
+                meant = {Identity.of(draft.raw(target)): draft.raw(target) for target in by_hand}
+                self._placer.post_render(release, values, rendered, meant)
+        except CannotPlace:
+            for target in by_hand:
+                where = originals.source(target).template or f"the chart of {release.name.removesuffix(RENDERED)}"
+                tail = ", or the chart's values" if originals.renders.was_cut_short else _NO_VALUE
+                self._leave(target, draft.as_rendered(target), where + tail)
+
+    def _leave(self, target: str, old: Raw, edit_in: str, new: Raw | None = None, values: Raw | None = None) -> None:
+        """Leaves the edit to the user, with a `kubectl patch` that makes it."""
+        obj, new = self._draft.originals.objects[target], new or self._draft.raw(target)
+        body = json.dumps(merge_patch(old, new), separators=(",", ":"))
+        command = ["kubectl", "patch", obj.kind.lower(), obj.name, "-n", obj.namespace, "--type", "merge", "-p", body]
+        texts = (yaml.safe_dump(json.loads(json.dumps(one)), sort_keys=False) for one in (old, new))
+        self.patches.append(
+            ForeignEdit(
+                object=target,
+                edit_in=edit_in,
+                patch=shlex.join(command),
+                diff=Difference(target, *texts).unified(),
+                values=values,
+                helm_flags=(values and as_flags(values)) or None,
+            )
+        )
+
+
+def _origin(source: Source) -> str:
+    if source.template:
+        return f"{source.template}, or the chart's values"
+    if source.file.endswith(RENDERED):
+        return f"the sources of {source.file.removesuffix(RENDERED)}"
+    if not source.line and source.raw.get("metadata", {}).get("uid"):
+        return "the manifest that the running object was applied from"
+    return "what was piped in" if source.file == STDIN else f"the manifest behind {source.file}"
