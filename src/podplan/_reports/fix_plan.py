@@ -21,7 +21,11 @@ def draw_comments(page: Page, plan: FixPlan) -> None:
         for number, fix in enumerate(one.fixes):
             _draw_fix(page, "Or" if number else "Fix", fix)
     for patch in plan.patches:
-        page.line("# ", (f"{patch.object} is not in a file that podplan can change.", "bold"))
+        page.line(
+            "# ", (f"{_named(patch.object, patch.environment)} is not in a file that podplan can change.", "bold")
+        )
+        if patch.helm_flags:
+            page.line("#   Give helm: ", patch.helm_flags)
         page.line("#   Edit in: ", patch.edit_in)
         page.line("#   Or patch: ", patch.patch)
         # This diff is commented out when the files have a diff too, or `git apply` would refuse both.
@@ -44,8 +48,14 @@ def draw_diff(page: Page, diff: str) -> None:
         page.line((line.expandtabs(), styles.get(line[:1], "plain")))
 
 
+def _named(name: str, environment: str | None) -> str:
+    return f"{name} in {environment}" if environment else name
+
+
 def _draw_heading(page: Page, word: str, style: Style, one: Addressed) -> None:
-    page.line("# ", (f"{word}[{one.rule}]", style), " ", (one.workload, "bold"), f": {one.verdict}")
+    page.line(
+        "# ", (f"{word}[{one.rule}]", style), " ", (_named(one.workload, one.environment), "bold"), f": {one.verdict}"
+    )
 
 
 def _draw_fix(page: Page, label: str, fix: Fix) -> None:
@@ -59,7 +69,7 @@ def _tally(plan: FixPlan) -> str:
         return "Nothing to fix."
     tally = f"{counted(len(plan.fixed), 'finding')} fixed, {len(plan.remaining):,} left."
     if plan.patches:
-        tally += f" Edit {listed(patch.object for patch in plan.patches)} yourself, as shown above."
+        tally += f" Edit {listed(dict.fromkeys(patch.object for patch in plan.patches))} yourself, as shown above."
     if plan.written:
         return f"{tally} Wrote {listed(plan.written, len(plan.written))}."
     return f"{tally} --write applies the diff." if plan.diff else tally

@@ -74,12 +74,6 @@ def test_a_chart_gets_a_patch_and_the_name_of_its_template(tmp_path, helm):
     assert template.read_text() == to_yaml(repelling())
 
 
-def test_a_kustomization_gets_a_patch(tmp_path, kustomize):
-    (tmp_path / "kustomization.yaml").write_text("resources: [web.yaml]\n")
-    write_yaml(tmp_path / "web.yaml", repelling())
-    assert str(tmp_path) in patch_in(plan_of(tmp_path, "--write", *DEADLOCK))["editIn"]
-
-
 @pytest.fixture
 def running(tmp_path):
     """A dump of a cluster in which the repelling workload has a pod on every node."""

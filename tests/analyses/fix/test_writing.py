@@ -8,15 +8,10 @@ import pytest
 import yaml
 
 from conformance.builders import deployment, disruption_budget, nodes, rolling, spread
-from podplan import InputError
-from podplan._analyses.check.check import CheckOptions
 from podplan._analyses.fix.edit import changed
-from podplan._analyses.fix.plan import run_fix
 from podplan._analyses.fix.writing.splice import spliced
 from podplan._kube.objects.raw import value_at
-from podplan._sources.load import load
 from podplan._sources.manifests.read import read_paths
-from podplan._sources.options import InputOptions
 from tests.analyses.fix.helpers import plan_of, quota, repelling
 from tests.analyses.fix.layouts import Layout
 from tests.support.cli import invoke
@@ -183,14 +178,18 @@ def test_an_error_is_left_if_a_later_fix_keeps_its_own_out_of_the_file(tmp_path)
     assert (done.exit_code, file.read_text()) == (1, text)
 
 
-def test_a_file_that_changed_meanwhile_is_not_overwritten(tmp_path):
+def test_a_file_that_changed_meanwhile_is_not_overwritten(tmp_path, monkeypatch):
     file = tmp_path / "app.yaml"
     file.write_text(to_yaml(nodes(3), repelling()))
-    loaded = load(InputOptions(paths=(str(file),)))
-    file.write_text("# newer\n")
-    with pytest.raises(InputError, match="has changed since it was read"):
-        run_fix(loaded, CheckOptions(only=["rollout-deadlock"]), lambda report, _: report, write=True)
-    assert file.read_text() == "# newer\n"
+
+    def change_the_file(report, loaded, configured):
+        file.write_text("# newer\n")
+        return report
+
+    monkeypatch.setattr("podplan._reports.gate.waivers.apply_waivers", change_the_file)
+    done = invoke("fix", file, "--write", "--only", "rollout-deadlock")
+    assert (done.exit_code, file.read_text()) == (2, "# newer\n")
+    assert "has changed since it was read" in done.stderr
 
 
 def test_a_link_and_the_mode_are_kept(tmp_path):

@@ -19,7 +19,7 @@ from podplan._sources.loaded import Loaded
 from podplan._sources.manifests.decoding import decode, validate
 from podplan._sources.manifests.inventory import Inventory
 from podplan._sources.manifests.source import Source
-from podplan._sources.manifests.units import Release
+from podplan._sources.manifests.units import Release, Unit
 
 _SET_BY_THE_SERVER = (("status",), ("metadata", "uid"))
 
@@ -47,12 +47,12 @@ class Originals:
             self._sources[target] = inventory.source(self.objects[target])
         return self._sources[target]
 
-    def targets_in(self, release: Release) -> dict[Identity, str]:
-        """The ids of the release's modelled objects."""
-        names = {identity.name for identity in self.renders.sources[release]}
+    def targets_in(self, unit: Unit) -> dict[Identity, str]:
+        """The ids of the unit's modelled objects."""
+        names = {identity.name for identity in self.renders.sources[unit]}
         likely = (obj for obj in self.loaded.manifests.objects if obj.name in names or obj.metadata.generate_name)
         sources = {obj.id: self.source(obj.id) for obj in likely}
-        return {Identity.of(source.raw): target for target, source in sources.items() if source.unit is release}
+        return {Identity.of(source.raw): target for target, source in sources.items() if source.unit is unit}
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,14 +1,16 @@
-"""`fix`: takes the best fix for one finding after another, until none is left that has one."""
+"""Takes the best fix for one finding of an environment after another, until none is left that has one."""
 
 import time
 from collections.abc import Callable
 from dataclasses import replace as with_options
 from itertools import islice
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from podplan._analyses.check.check import CheckOptions, run_check
 from podplan._analyses.check.verdicts import Verdicts
+from podplan._analyses.environments import labelled
 from podplan._analyses.fix.advice import advice, advice_on_scaling
 from podplan._analyses.fix.budget import FixBudget
 from podplan._analyses.fix.describe import in_words, with_diff
@@ -18,36 +20,40 @@ from podplan._analyses.fix.search import Candidate, fixes_for
 from podplan._analyses.fix.suggest import follows_from_scaling, open_findings
 from podplan._analyses.fix.verifier import Finding, Verifier
 from podplan._analyses.fix.writing.changes import Changes
-from podplan._analyses.fix.writing.files import write_all
+from podplan._analyses.fix.writing.files import FileChange
 from podplan._engine.budget import Budget, OutOfBudget
-from podplan._results import Report, Result
+from podplan._results import Fix, Report, Result
 from podplan._sources.loaded import Loaded
 
 Waive = Callable[[Report, Loaded], Report]
 """Marks the findings that the project has set aside."""
 
 _MOST_OFFERS = 3
+_RENDERS_FOR_A_FINDING = 24
 _CUT_SHORT = "The budget ran out before a fix was verified; --workload ID or --budget SECONDS allows more."
 _LEFT_TO_YOU = "The fixes below are left to you, as each {}."
 
 
-def run_fix(loaded: Loaded, options: CheckOptions, waive: Waive, *, write: bool = False) -> FixPlan:
-    """Raises InputError if a file cannot be written."""
-    planner = _Planner(loaded, options, waive)
+class Planned(NamedTuple):
+    plan: FixPlan
+    """It lacks the diff, which is made from `files`."""
+    files: list[FileChange]
+
+
+def plan_fixes(originals: Originals, options: CheckOptions, waive: Waive) -> Planned:
+    planner, loaded = _Planner(originals, options, waive), originals.loaded
     report, remaining = planner.run()
+    originals.renders.left = float("inf")
     changes = Changes(planner.draft, planner.draft.edited)
-    if write:
-        write_all(changes.files)
     undecided = (one for one in report.results if one.verdict == "unknown" and one.suppressed is None)
-    return FixPlan(
+    plan = FixPlan(
         fixed=tuple(planner.fixed),
         remaining=(*remaining, *map(_addressed, undecided)),
-        diff="".join(change.difference().unified() for change in changes.files),
-        patches=tuple(changes.patches),
-        written=tuple(change.source.file for change in changes.files) if write else (),
+        patches=tuple(replace(one, environment=loaded.environment_of(one.object)) for one in changes.patches),
         assumptions=report.assumptions,
         not_checked=report.not_checked,
     )
+    return Planned(plan, changes.files)
 
 
 class _Planner:
@@ -56,16 +62,18 @@ class _Planner:
     A second run of `fix` starts with that same pass, and so changes nothing.
     """
 
-    def __init__(self, loaded: Loaded, options: CheckOptions, waive: Waive) -> None:
-        self.draft = Draft(Originals(loaded))
+    def __init__(self, originals: Originals, options: CheckOptions, waive: Waive) -> None:
+        self.draft = Draft(originals)
         self.fixed: list[Addressed] = []
         self._options, self._waive = options, waive
         seconds = options.budget_seconds
         self._allowance = Budget(float("inf")) if seconds is None else Budget.of_seconds(seconds)
-        self._named = Verdicts(loaded, options, Budget(float("inf"))).workloads
+        self._named = Verdicts(originals.loaded, options, Budget(float("inf"))).workloads
         self._visited = {self.draft.key}
         self._budget = FixBudget(self._allowance)
         self._left: set[Finding] = set()
+        self._shared_values: dict[Finding, Fix] = {}
+        """The findings that the values of another workload's fix may have cured too."""
 
     def run(self) -> tuple[Report, list[Addressed]]:
         while True:
@@ -103,7 +111,7 @@ class _Planner:
         report = run_check(loaded, with_options(self._options, workloads=asked, budget_seconds=seconds))
         if report.interrupted:
             raise KeyboardInterrupt
-        return self._waive(report, loaded)
+        return self._waive(labelled(report, loaded), loaded)
 
     def _verifier(self, findings: list[Result]) -> Verifier:
         return Verifier(self.draft, self._options, self._allowance, [*self._named, *(one.workload for one in findings)])
@@ -112,8 +120,13 @@ class _Planner:
         """Takes the best acceptable fix. Returns None if the finding is gone, and else the finding with advice."""
         finding = Finding(result.workload, result.rule)
         offers: list[Candidate] = []
+        self.draft.originals.renders.left = _RENDERS_FOR_A_FINDING
         try:
             if verifier.before.is_safe(*finding):
+                if fix := self._shared_values.pop(finding, None):
+                    self.fixed.append(
+                        replace(_addressed(result), fixes=(replace(fix, trade_offs=(), manual_step=None),))
+                    )
                 return None
             if follows_from_scaling(result):
                 return replace(_addressed(result), advice=advice_on_scaling(result))
@@ -155,11 +168,18 @@ class _Planner:
             for one in self.fixed
         ]
         self.fixed.append(replace(_addressed(result), fixes=(fix,)))
+        if candidate.by_values:
+            self._shared_values |= {Finding(other, result.rule): fix for other in candidate.by_values.others}
         self.draft = candidate.draft
         self._visited.add(self.draft.key)
 
 
 def _addressed(result: Result) -> Addressed:
     return Addressed(
-        workload=result.workload, rule=result.rule, level=result.level, verdict=result.verdict, message=result.message
+        workload=result.workload,
+        rule=result.rule,
+        level=result.level,
+        verdict=result.verdict,
+        message=result.message,
+        environment=result.environment,
     )

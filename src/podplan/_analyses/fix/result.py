@@ -17,6 +17,7 @@ class Addressed(Record, frozen=True, kw_only=True):
     """Best first."""
     advice: str | None = None
     """Why the diff does not fix the finding."""
+    environment: str | None = None
 
 
 class ForeignEdit(Record, frozen=True, kw_only=True):
@@ -29,6 +30,7 @@ class ForeignEdit(Record, frozen=True, kw_only=True):
     values: dict[str, Any] | None = None
     """The values to give the object's release, if they make the edit."""
     helm_flags: str | None = None
+    environment: str | None = None
 
 
 class FixPlan(Record, frozen=True, kw_only=True):

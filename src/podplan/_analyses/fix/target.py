@@ -17,6 +17,7 @@ from podplan._kube.objects.raw import value_at
 from podplan._kube.objects.selectors import matches
 from podplan._kube.objects.workloads import Controller
 from podplan._sources.manifests.encoding import plain
+from podplan._sources.manifests.units import Release
 from podplan._wording import listed
 
 Spreads = Mapping[FieldPath, TopologySpreadConstraint]
@@ -38,6 +39,10 @@ class Target:
     def is_editable(self) -> bool:
         """Whether an edit would last. A controller undoes edits to the objects that it makes."""
         return self.workload.id in self.draft.originals.objects and not self.owner.metadata.controller
+
+    def is_from_a_chart(self, target: str) -> bool:
+        """A chart may offer only some forms of an edit, so a remedy proposes the lesser ones too."""
+        return isinstance(self.draft.originals.source(target).unit, Release)
 
     @property
     def nodes(self) -> list[Node]:

@@ -7,7 +7,6 @@ from podplan._analyses.check.rules.drain_blocked import DrainBlocked
 from podplan._analyses.fix.edit import Edit, Loss
 from podplan._analyses.fix.target import Target
 from podplan._engine.actors.eviction import status_of
-from podplan._kube.objects.meta import FieldPath
 
 
 def propose(target: Target) -> Iterator[Edit]:
@@ -19,17 +18,22 @@ def propose(target: Target) -> Iterator[Edit]:
         life, deployed = Life(context, workload), context.deploy(0)
         smallest = context.after(deployed, life.scaling(life.sizes[0]) if life.rescales else None, 0)
         status = status_of(smallest.state, budget)
-        if status.disruptions_allowed or not (changes := _one_eviction(target, status.current_healthy)):
+        healthy = status.current_healthy
+        is_alone = healthy <= 1
+        # Unlike a number of pods to keep, `maxUnavailable` stays right when the replicas change.
+        forms = [("maxUnavailable", 1, "minAvailable")] if workload.scalable else []
+        if not is_alone and (not forms or target.is_from_a_chart(budget.id)):
+            forms.append(("minAvailable", healthy - 1, "maxUnavailable"))
+        if status.disruptions_allowed or not forms:
             continue
-        (_, field), value = next(iter(changes.items()))
-        is_alone = status.current_healthy <= 1
-        yield Edit(
-            target=budget.id,
-            changes=changes,
-            summary=f"Let the PodDisruptionBudget {budget.name} allow one eviction, with {field}: {value}.",
-            loss=Loss.UPTIME if is_alone else Loss.A_POD_FOR_A_WHILE,
-            cost=f"{'The only' if is_alone else 'One'} replica is down during a drain.",
-        )
+        for field, value, other in forms:
+            yield Edit(
+                target=budget.id,
+                changes={("spec", field): value, ("spec", other): None},
+                summary=f"Let the PodDisruptionBudget {budget.name} allow one eviction, with {field}: {value}.",
+                loss=Loss.UPTIME if is_alone else Loss.A_POD_FOR_A_WHILE,
+                cost=f"{'The only' if is_alone else 'One'} replica is down during a drain.",
+            )
         if is_alone and target.owner.has_replica_sets and workload.id not in context.setup.autoscalers:
             yield target.edit(
                 f"Run 2 replicas, so that the PodDisruptionBudget {budget.name} can spare one.",
@@ -38,10 +42,3 @@ def propose(target: Target) -> Iterator[Edit]:
                 {("spec", "replicas"): 2},
                 "One more pod runs, and the application must bear two copies.",
             )
-
-
-def _one_eviction(target: Target, healthy: int) -> dict[FieldPath, int | None]:
-    """Unlike a number of pods to keep, `maxUnavailable` stays right when the replicas change."""
-    if target.workload.scalable:
-        return {("spec", "maxUnavailable"): 1, ("spec", "minAvailable"): None}
-    return {("spec", "minAvailable"): healthy - 1, ("spec", "maxUnavailable"): None} if healthy > 1 else {}

@@ -14,8 +14,7 @@ from podplan._analyses.fix.edit import Raw
 from podplan._analyses.fix.merging import leaves, nested
 from podplan._errors import InputError
 from podplan._kube.objects.meta import FieldPath
-from podplan._kube.objects.raw import value_at
-from podplan._sources.manifests.loose import mapping_at, mapping_in, merged, sources_in
+from podplan._sources.manifests.loose import mapping_at, merged, sources_in
 from podplan._sources.manifests.scalars import resolve
 from podplan._sources.manifests.units import Release
 
@@ -31,9 +30,11 @@ def given_values(release: Release) -> Raw:
 
 
 def values_file(release: Release) -> Path | None:
-    """The last values file that the user gave. A declared release's files may belong to its chart."""
+    """The last values file, if new values go there. The applications of an ApplicationSet share its inline values."""
     files = [one for one in release.values if isinstance(one, Path)]
-    return files[-1] if files and release.declared_by is None else None
+    if not files or (release.declared_as and release.declared_as.raw["kind"] != "ApplicationSet"):
+        return None
+    return None if release.remote and files[-1].is_relative_to(release.path) else files[-1]
 
 
 def overriders(release: Release, values: Raw) -> list[str]:
@@ -72,20 +73,14 @@ def as_flags(values: Raw) -> str:
 
 def _position(release: Release) -> int:
     """How many of the release's sources of values a written value wins over."""
-    target: Any = values_file(release)
-    if release.declared_by:
-        inline = value_at(release.declared_by.raw, release.values_field)
-        target = _read(inline) if isinstance(inline, str) else inline
-    found = [number for number, one in enumerate(release.values, 1) if one == target]
-    return found[-1] if found else len(release.values)
+    file = values_file(release)
+    return max((number for number, one in enumerate(release.values, 1) if one == file), default=len(release.values))
 
 
-def _read(source: Path | str | Mapping[str, Any]) -> Raw:
+def _read(source: Path | Mapping[str, Any]) -> Raw:
     if isinstance(source, Mapping):
         return dict(source)
     with suppress(InputError):
-        if isinstance(source, str):
-            return mapping_in(source)
         return reduce(merged, (mapping_at(one.raw) for one in sources_in(source)), {})
     return {}
 

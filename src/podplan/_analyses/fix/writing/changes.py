@@ -15,6 +15,7 @@ from podplan._analyses.fix.result import ForeignEdit
 from podplan._analyses.fix.values.settings import as_flags
 from podplan._analyses.fix.writing.diff import Difference
 from podplan._analyses.fix.writing.placing import CannotPlace, Placer
+from podplan._kube.objects.raw import value_at
 from podplan._sources.manifests.files import RENDERED, STDIN
 from podplan._sources.manifests.source import Source
 from podplan._sources.manifests.units import Release
@@ -83,7 +84,11 @@ class Changes:
     def _leave(self, target: str, old: Raw, edit_in: str, new: Raw | None = None, values: Raw | None = None) -> None:
         """Leaves the edit to the user, with a `kubectl patch` that makes it."""
         obj, new = self._draft.originals.objects[target], new or self._draft.raw(target)
-        body = json.dumps(merge_patch(old, new), separators=(",", ":"))
+        patch = merge_patch(old, new)
+        if value_at(patch, ("spec", "strategy", "type")) == "Recreate":
+            # The running object has this field by default, and the API server refuses it beside Recreate.
+            patch["spec"]["strategy"]["rollingUpdate"] = None
+        body = json.dumps(patch, separators=(",", ":"))
         command = ["kubectl", "patch", obj.kind.lower(), obj.name, "-n", obj.namespace, "--type", "merge", "-p", body]
         texts = (yaml.safe_dump(json.loads(json.dumps(one)), sort_keys=False) for one in (old, new))
         self.patches.append(

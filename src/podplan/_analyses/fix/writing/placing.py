@@ -9,6 +9,7 @@ from typing import Any
 from podplan._analyses.fix.draft import Originals
 from podplan._analyses.fix.edit import Raw, changed
 from podplan._analyses.fix.merging import carried_over
+from podplan._analyses.fix.readers import declarer
 from podplan._analyses.fix.renders import Identity
 from podplan._analyses.fix.values.settings import overriders, values_file, with_values
 from podplan._analyses.fix.writing.files import Documents, values_document
@@ -18,7 +19,7 @@ from podplan._analyses.fix.writing.splice import CannotSplice, with_document
 from podplan._errors import InputError
 from podplan._kube.objects.meta import FieldPath
 from podplan._kube.objects.raw import value_at
-from podplan._sources.manifests.loose import list_at, mapping_at, mapping_in, merged, real, text_at
+from podplan._sources.manifests.loose import list_at, mapping_at, mapping_in, merged, real, repository_root, text_at
 from podplan._sources.manifests.source import Source
 from podplan._sources.manifests.units import Overlay, Release, Unit
 from podplan._wording import listed
@@ -31,7 +32,7 @@ class CannotPlace(Exception):
 
 
 def takes_post_renderers(release: Release) -> bool:
-    return release.declared_by is not None and release.declared_by.raw["kind"] == "HelmRelease"
+    return release.declared_as is not None and release.declared_as.raw["kind"] == "HelmRelease"
 
 
 class Placer:
@@ -63,7 +64,7 @@ class Placer:
             raise CannotPlace("no values file was given")
         raw, field = self._current(holder), release.values_field
         inline = value_at(raw, field)
-        if isinstance(inline, str):
+        if isinstance(inline, str) and inline.strip():
             self.place(holder, changed(raw, field, _with_document(inline, merged(mapping_in(inline), values))))
         else:
             self.place(holder, changed(raw, field, merged(mapping_at(inline), values)))
@@ -90,6 +91,9 @@ class Placer:
         source = values_document(file)
         if source is None:
             raise CannotPlace(f"{file} is not a plain file of values")
+        root = release.root or repository_root(file.parent)
+        if root and not real(file).is_relative_to(real(root)):
+            raise CannotPlace(f"{file} leads out of the repository")
         for other in self._readers.of(file, besides=release):
             if not (isinstance(other, Release) and self._renders.has_exactly(other, with_values(other, values), {})):
                 raise CannotPlace(f"in {file} they would change {other.name} too")
@@ -142,7 +146,7 @@ class Placer:
         return None, ()
 
     def _holder(self, unit: Release | Overlay) -> Source | None:
-        holder = unit.declared_by
+        holder = declarer(unit)
         if holder and holder.raw["kind"] == "ApplicationSet":
             raise CannotPlace(f"the ApplicationSet {Identity.of(holder.raw).name} may make other applications too")
         return holder
@@ -165,8 +169,8 @@ class Placer:
 
     def _refuse_if_shared(self, source: Source, unit: Unit | None) -> None:
         file = Path(source.file)
-        if environment := self._readers.other_environment(file):
-            raise CannotPlace(f"{file} also serves {environment}, which does not call for the same edit")
+        if why := self._readers.off_limits.get(real(file)):
+            raise CannotPlace(f"{file} {why}")
         if unit and (others := self._readers.of(file, besides=unit)):
             raise CannotPlace(f"{file} is also a part of {others[0].name}")
 
