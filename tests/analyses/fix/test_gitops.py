@@ -1,6 +1,7 @@
 """Values and patches go into the Flux or Argo CD object that declares a release or an overlay."""
 
 import subprocess
+from textwrap import indent
 
 import pytest
 import yaml
@@ -102,7 +103,8 @@ def test_a_shared_helm_release_is_changed_in_each_overlay_and_not_in_the_base(re
 
 def test_a_flux_kustomization_of_a_base_gets_the_patch(repository):
     files = {"base/kustomization.yaml": "resources: [web.yaml]\nnamePrefix: a-\n", "base/web.yaml": template()}
-    assert list(cured(repository, files | cluster("prod", "./base"))) == ["clusters/prod/apps.yaml"]
+    write_files(repository, files | cluster("prod", "./base"))
+    assert list(cure(repository, repository / "clusters", *DEADLOCK)[1]) == ["clusters/prod/apps.yaml"]
 
 
 def test_where_no_value_does_it_a_helm_release_gets_a_post_renderer(repository):
@@ -119,7 +121,7 @@ def test_where_no_value_does_it_a_helm_release_gets_a_post_renderer(repository):
         ("", "    helm:\n      valuesObject:\n        updateStrategy:\n          type: Recreate\n"),
         (
             "    helm:\n      values: |\n        # Ours.\n        a: 1\n",
-            "    helm:\n      values: |\n        # Ours.\n        a: 1\n        updateStrategy:\n          type: Recreate\n",
+            "    helm:\n      values: |\n        # Ours.\n        a: 1\n" + indent(WRITTEN, "    "),
         ),
         tuple(
             f"    helm:\n      parameters:\n      - {{name: updateStrategy.type, value: {one}}}\n"

@@ -15,7 +15,13 @@ BASE = {"base/kustomization.yaml": "resources: [web.yaml]\n", "base/web.yaml": t
 PROD = "# Production.\nresources:\n  - ../base\nreplicas:\n  - {name: web, count: 3}\n"
 OWN_PATCH = "apiVersion: apps/v1\nkind: Deployment\nmetadata:\n  name: web\nspec:\n  replicas: 3  # One a node.\n"
 MAKING_WAY = "  strategy:\n    rollingUpdate:\n      maxUnavailable: 1\n"
-FULL = "---\napiVersion: podplan.io/v1\nkind: NodePool\nmetadata: {name: full}\nspec: {zones: [c], min: 1, size: {pods: 0}}"
+FULL = """\
+---
+apiVersion: podplan.io/v1
+kind: NodePool
+metadata: {name: full}
+spec: {zones: [c], min: 1, size: {pods: 0}}
+"""
 # Before this version, an anti-affinity cannot be confined to one revision, so the fix is to the strategy.
 OLD = ("--kube-version", "1.30", *DEADLOCK)
 
@@ -87,7 +93,7 @@ def test_no_file_stays_written_if_another_cannot_be(tmp_path, monkeypatch):
 
 
 def environments(folder, prod, staging):
-    config = {"environments": [{"name": "prod", **prod}, {"name": "staging", **staging}]}
+    config = {"version": 1, "environments": [{"name": "prod", **prod}, {"name": "staging", **staging}]}
     write_files(folder, {".podplan.yaml": yaml.safe_dump(config)})
     return "--config", folder / ".podplan.yaml", "--only", "rollout-deadlock"
 

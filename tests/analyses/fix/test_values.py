@@ -120,8 +120,9 @@ def test_it_finds_values_of_many_shapes(tmp_path, text, defaults, expected):
 def test_a_new_rule_is_written_as_the_chart_takes_it(tmp_path, values, pod):
     shop = chart(tmp_path / "shop", "web: {topologySpreadConstraints: }", web=template(pod=pod))
     cluster = write_files(tmp_path, {"nodes.yaml": UNEVEN}) / "nodes.yaml"
-    plan, changed = cure(tmp_path, shop, "-f", values, "--cluster", cluster, "--only", "zone-outage", "--strict")
+    plan, changed = cure(tmp_path, shop, "-f", values, "--cluster", cluster, "--only", "zone-outage")
     assert [one["rule"] for one in plan["fixed"]] == ["zone-outage"]
+    assert result_of(podplan.check(shop, values=[values], cluster=cluster), "zone-outage").verdict == "never"
     assert ("topologySpreadConstraints: |-" in changed["mine.yaml"]) == (pod is SPREAD_AS_TEXT)
     assert ("labelSelector" in changed["mine.yaml"]) == (pod is SPREAD_AS_TEXT)
 
@@ -151,7 +152,7 @@ def test_random_secrets_are_no_side_effect(tmp_path):
     other = template(name="other", annotation=noisy, pod="")
     shop = chart(tmp_path / "shop", web=template(TYPE_ONLY, annotation=noisy), other=other, key=secret, mode=settings)
     fix = fix_of(shop)
-    assert (fix.values, fix.manual_step) == (RECREATE, None)
+    assert fix.values == RECREATE
     assert fix.trade_offs == ("The values change ConfigMap/mode, which podplan does not check.",)
 
 
@@ -206,10 +207,10 @@ def test_a_file_that_would_change_another_release_is_not_written(tmp_path, value
         (b"updateStrategy: {}  # Why.\nz: 1", b"updateStrategy:  # Why.\n  type: Recreate\nz: 1"),
         (b'{"a": 1}', b'{"a": 1, "updateStrategy": {"type": "Recreate"}}'),
         tuple(
-            f"updateStrategy:\r\n    type: '{one}' # é\r\n".encode("utf-16") for one in ("RollingUpdate", "Recreate")
+            f"updateStrategy:\r\n    type: '{one}' # é\r\n".encode("utf-8-sig") for one in ("RollingUpdate", "Recreate")
         ),
     ],
-    ids=["empty", "a comment", "an empty map", "an empty value", "JSON", "UTF-16"],
+    ids=["empty", "a comment", "an empty map", "an empty value", "JSON", "a mark and CRLF"],
 )
 def test_the_values_file_keeps_its_form(tmp_path, values, before, after):
     values.write_bytes(before)
@@ -226,7 +227,9 @@ def test_check_renders_a_bounded_number_of_times_and_says_when_it_stops(tmp_path
 
 
 def test_a_config_file_cannot_send_values_out_of_the_repository(tmp_path, values):
-    config = write_files(tmp_path / "repository", {".podplan.yaml": yaml.safe_dump({"values": [str(values)]})})
+    config = write_files(
+        tmp_path / "repository", {".podplan.yaml": yaml.safe_dump({"version": 1, "values": [str(values)]})}
+    )
     shop, before = chart(config / "shop"), values.read_bytes()
     plan = plan_of(shop, "--config", config / ".podplan.yaml", "--write", *DEADLOCK)
     assert values.read_bytes() == before

@@ -3,12 +3,16 @@
 from msgspec.structs import replace
 
 from podplan._analyses.fix.search import Candidate
+from podplan._analyses.fix.transition import step_before_recreate
 from podplan._analyses.fix.values.settings import as_flags
 from podplan._analyses.fix.verifier import MOST_RECHECKED, Finding, Setback, Verifier
 from podplan._analyses.fix.writing.changes import Changes
 from podplan._results import Fix
 from podplan._wording import listed
 
+_SERVER_SIDE = (
+    "A server-side apply, as by Helm 4 or Flux, cannot change a running Deployment to Recreate. For one, first run:"
+)
 _OUTCOMES = {"always": "fails in every run", "possible": "can fail", "unknown": "is not decided"}
 
 
@@ -25,7 +29,7 @@ def in_words(verifier: Verifier, finding: Finding, candidate: Candidate) -> Fix:
         summary=" ".join(edit.summary for edit in candidate.edits),
         cost=" ".join(dict.fromkeys(edit.cost for edit in candidate.edits if edit.cost)) or None,
         trade_offs=tuple(trade_offs),
-        manual_step=candidate.manual_step,
+        manual_step=_manual_step(candidate),
         values=by_values.values if by_values else None,
         helm_flags=as_flags(by_values.values) if by_values else None,
     )
@@ -43,6 +47,14 @@ def with_diff(fix: Fix, candidate: Candidate) -> Fix:
         patch=" && ".join(patch.patch for patch in changes.patches) or None,
         set_in=tuple(change.source.file for change in changes.files) if is_rendered else (),
     )
+
+
+def _manual_step(candidate: Candidate) -> str | None:
+    commands = [
+        one for target in dict.fromkeys(candidate.targets) if (one := step_before_recreate(candidate.draft, target))
+    ]
+    before = f"{_SERVER_SIDE} {' && '.join(commands)}" if commands else None
+    return " ".join(filter(None, (candidate.manual_step, before))) or None
 
 
 def _trade_off(finding: Finding, setback: Setback) -> str:

@@ -37,7 +37,7 @@ class Readers:
 
 def declarer(unit: Unit) -> Source | None:
     """The Flux or Argo CD object that asks for the unit, as it is applied."""
-    return unit.declared_as if isinstance(unit, Release) else unit.declared_by
+    return unit.applied_as if isinstance(unit, Release) else unit.declared_by
 
 
 def _settings_of(unit: Unit) -> Iterable[Path]:

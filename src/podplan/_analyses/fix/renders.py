@@ -85,7 +85,7 @@ class Renders:
         return effect is not None and are_same({**read, **effect}, {**read, **expected})
 
     def _output(self, unit: Unit, trial: Release | Overlay) -> _Output | None:
-        key = unit, repr(trial.__dict__ | {"declared_by": None, "declared_as": None})
+        key = unit, repr(trial.__dict__ | {"declared_by": None, "applied_as": None})
         if key not in self._outputs:
             if self.left < 1:
                 self.was_cut_short = True

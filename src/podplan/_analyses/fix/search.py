@@ -22,13 +22,13 @@ _NEWLY_ASKED = 2
 _NEXT_GUESS = 1
 _CHANGES_OTHERS = 2
 _BY_HAND = 6
-_BY_POST_RENDERER = 7
-_IN_A_TEMPLATE = 19
-"""Most users of a chart cannot edit it, so any one edit that a value makes comes first."""
+_BY_POST_RENDERER = 9
 _LESS_SURE = 20
 _NEW_WARNING = 40
 _UNCOVERED_ERROR = 60
 _NEW_ERROR = 200
+_IN_A_TEMPLATE = {"warning": 19, "error": 70}
+"""Most users of a chart cannot edit it. So a value comes first, and for an error even one with trade-offs."""
 
 
 @dataclass(frozen=True)
@@ -122,8 +122,14 @@ class _Search:
         if found := finder.tried(guess):
             detour = _CHANGES_OTHERS if found.others else 0
             self._push(Candidate(found.draft, candidate.edits, by_values=found, meant=candidate.draft, detour=detour))
-        detour = (_NEXT_GUESS if found else candidate.detour) if others else _without_values(finder)
+        detour = (_NEXT_GUESS if found else candidate.detour) if others else self._without_values(finder)
         self._push(replace(candidate, guesses=tuple(others), detour=detour))
+
+    def _without_values(self, finder: ValueFinder) -> int:
+        if finder.release is None:
+            return 0
+        level = "error" if self._finding.is_error else "warning"
+        return _BY_POST_RENDERER if takes_post_renderers(finder.release) else _IN_A_TEMPLATE[level]
 
     def _edited_workloads(self, candidate: Candidate) -> list[str]:
         others = candidate.by_values.others if candidate.by_values else ()
@@ -143,6 +149,8 @@ class _Search:
             return
         if setback.finding.workload == self._finding.workload:
             self._extend(candidate, setback.finding)
+        elif candidate.by_values and setback.finding.workload in candidate.by_values.others and setback.before:
+            return  # The values harm a workload that the edits were not meant for.
         self._push(replace(candidate, setbacks=(*candidate.setbacks, setback), further_setbacks=further))
 
     def _rehearsed(self, candidate: Candidate) -> Candidate:
@@ -175,17 +183,13 @@ class _Search:
                 edits = (*candidate.edits, edit)
                 finder = ValueFinder(self._verifier.start, draft, edits)
                 guesses = tuple(finder.guesses())
-                self._push(Candidate(draft, edits, guesses=guesses, detour=0 if guesses else _without_values(finder)))
+                self._push(
+                    Candidate(draft, edits, guesses=guesses, detour=0 if guesses else self._without_values(finder))
+                )
 
     def _push(self, candidate: Candidate) -> None:
         # Of two that rank the same, one that is verified needs no more work.
         heapq.heappush(self._queue, (2 * candidate.rank - candidate.is_verified, next(self._order), candidate))
-
-
-def _without_values(finder: ValueFinder) -> int:
-    if finder.release is None:
-        return 0
-    return _BY_POST_RENDERER if takes_post_renderers(finder.release) else _IN_A_TEMPLATE
 
 
 def _moves_pods(edit: Edit) -> bool:

@@ -16,6 +16,7 @@ from podplan._kube.objects.selectors import format_selector
 from podplan._kube.objects.workloads import (
     Controller,
 )
+from podplan._sources.manifests.units import Release
 
 _ROLLOUT = RolloutDeadlock.rule.name
 _STRATEGY = ("spec", "strategy")
@@ -105,6 +106,18 @@ class Transition:
         if isinstance(owner, Controller) and not owner.is_immutable:
             return f"A {owner.kind} keeps its old pods. Apply the edit, then delete them: {_delete_pods(owner)}"
         return f"A {owner.kind} cannot be changed in this way. If it exists, delete it first: {_delete(owner)}"
+
+
+def step_before_recreate(draft: Draft, target: str) -> str | None:
+    """The step without which Helm 4 or Flux cannot change a running Deployment to the Recreate strategy."""
+    source, obj = draft.originals.source(target), draft.originals.objects[target]
+    old, new = (value_at(raw, _STRATEGY) or {} for raw in (source.raw, draft.raw(target)))
+    is_applied_by_a_tool = source.unit and (isinstance(source.unit, Release) or source.unit.declared_by)
+    has_defaults = len(old.get("rollingUpdate") or ()) < len(("maxSurge", "maxUnavailable"))
+    if not (is_applied_by_a_tool and has_defaults and new.get("type") == "Recreate" != old.get("type")):
+        return None
+    patch = '{"spec":{"strategy":{"type":"Recreate","rollingUpdate":null}}}'
+    return shlex.join(["kubectl", "patch", "deployment", obj.name, "-n", obj.namespace, "--type", "merge", "-p", patch])
 
 
 def _delete(obj: Object) -> str:

@@ -108,7 +108,7 @@ class Declaration:
     def release(self, values_field: FieldPath, **fields: Any) -> Release:
         origin = origin_of(self.source)
         name = f"{origin.file.removesuffix(RENDERED)}#{self.name}{RENDERED}"
-        fields |= {"declared_by": origin, "declared_as": self.source, "values_field": (*self.prefix, *values_field)}
+        fields |= {"declared_by": origin, "applied_as": self.source, "values_field": (*self.prefix, *values_field)}
         return Release(name=name, root=self.repository.root, **self._shared() | fields)
 
     def _shared(self) -> dict[str, Any]:

@@ -83,7 +83,7 @@ class Release:
     """The fields of kustomizations that are applied, in turn, to what Helm prints."""
     declared_by: "Source | None" = None
     """The HelmRelease or Application that asks for this release."""
-    declared_as: "Source | None" = None
+    applied_as: "Source | None" = None
     """`declared_by` as it is applied, which is what an overlay builds from it."""
     values_field: FieldPath = ()
     """Where `declared_by` keeps its inline values."""

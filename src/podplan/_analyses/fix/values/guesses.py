@@ -91,7 +91,7 @@ def _new_values(clues: Clues, field: Field, path: ValuePath, current: Any) -> It
         yield from [None] if current not in ("", {}, []) else ()
     elif not isinstance(new, dict | list):
         yield from () if isinstance(current, dict | list | bool) else [new]
-    elif isinstance(current, str) and (re.search(r":\s", current) or (not current and clues.is_run_as_template(path))):
+    elif (isinstance(current, str) and re.search(r":\s", current)) or (not current and clues.is_run_as_template(path)):
         yield as_text(new)
     elif isinstance(current, type(new)) or current in (None, "", {}, []):
         value = carried_over(current, field.old or type(new)(), new) if current else new

@@ -14,7 +14,7 @@ from podplan._analyses.fix.edit import Raw
 from podplan._analyses.fix.merging import leaves, nested
 from podplan._errors import InputError
 from podplan._kube.objects.meta import FieldPath
-from podplan._sources.manifests.loose import mapping_at, merged, sources_in
+from podplan._sources.manifests.loose import at, mapping_at, merged, sources_in, text_at
 from podplan._sources.manifests.scalars import resolve
 from podplan._sources.manifests.units import Release
 
@@ -32,13 +32,15 @@ def given_values(release: Release) -> Raw:
 def values_file(release: Release) -> Path | None:
     """The last values file, if new values go there. The applications of an ApplicationSet share its inline values."""
     files = [one for one in release.values if isinstance(one, Path)]
-    if not files or (release.declared_as and release.declared_as.raw["kind"] != "ApplicationSet"):
+    if not files or (release.applied_as and release.applied_as.raw["kind"] != "ApplicationSet"):
         return None
     return None if release.remote and files[-1].is_relative_to(release.path) else files[-1]
 
 
 def overriders(release: Release, values: Raw) -> list[str]:
     """The settings that would win over these values, once those are written down."""
+    if not values:
+        return []
     flags = [text for text, path, _ in _assignments(release) if _overlaps(path, values)]
     later = (leaf for one in release.values[_position(release) :] for leaf in leaves(_read(one)))
     return [*flags, *(_dotted(path) for path, _ in later if path and _overlaps(path, values))]
@@ -59,16 +61,33 @@ def with_values(release: Release, values: Raw) -> Release:
     )
 
 
+def in_parameters(parameters: list[Any], values: Raw) -> tuple[list[Any], Raw]:
+    """An Application's `parameters` with each value that one of them names, and the values that are left."""
+    edited, left = list(parameters), Raw()
+    for path, value in leaves(values):
+        named = [index for index, one in enumerate(parameters) if text_at(one, "name") == _dotted(path)]
+        if named and (_is_word(value) or (isinstance(value, int) and not at(parameters[named[-1]], "forceString"))):
+            edited[named[-1]] = {**parameters[named[-1]], "value": text_at(value)}
+        else:
+            left = merged(left, nested(path, value))
+    return edited, left
+
+
 def as_flags(values: Raw) -> str:
     """The flags that give helm these values, quoted for a shell."""
     words: list[str] = []
     for path, value in leaves(values):
-        if isinstance(value, str) and _WORD.fullmatch(value) and resolve(value) == value:
+        if _is_word(value):
             words += "--set", f"{_dotted(path)}={value}"
         else:
             flag = "--set" if value is None or isinstance(value, int) else "--set-json"
             words += flag, f"{_dotted(path)}={json.dumps(value, separators=(',', ':'))}"
     return shlex.join(words)
+
+
+def _is_word(value: Any) -> bool:
+    """Whether `--set` takes the value as it stands, as text."""
+    return isinstance(value, str) and bool(_WORD.fullmatch(value)) and resolve(value) == value
 
 
 def _position(release: Release) -> int:

@@ -11,7 +11,7 @@ from podplan._analyses.fix.edit import Raw, changed
 from podplan._analyses.fix.merging import carried_over
 from podplan._analyses.fix.readers import declarer
 from podplan._analyses.fix.renders import Identity
-from podplan._analyses.fix.values.settings import overriders, values_file, with_values
+from podplan._analyses.fix.values.settings import in_parameters, overriders, values_file, with_values
 from podplan._analyses.fix.writing.files import Documents, values_document
 from podplan._analyses.fix.writing.kustomize_patches import patch_entries
 from podplan._analyses.fix.writing.own_files import OwnFiles
@@ -32,7 +32,7 @@ class CannotPlace(Exception):
 
 
 def takes_post_renderers(release: Release) -> bool:
-    return release.declared_as is not None and release.declared_as.raw["kind"] == "HelmRelease"
+    return release.applied_as is not None and release.applied_as.raw["kind"] == "HelmRelease"
 
 
 class Placer:
@@ -54,20 +54,14 @@ class Placer:
             raise CannotPlace
 
     def set_values(self, release: Release, values: Raw) -> None:
-        if overriding := overriders(release, values):
-            raise CannotPlace(f"they must take the place of {listed(overriding)}")
         if file := values_file(release):
+            _refuse_if_overridden(release, values)
             self._in_values_file(release, file, values)
-            return
-        holder = self._holder(release)
-        if holder is None or not release.values_field:
-            raise CannotPlace("no values file was given")
-        raw, field = self._current(holder), release.values_field
-        inline = value_at(raw, field)
-        if isinstance(inline, str) and inline.strip():
-            self.place(holder, changed(raw, field, _with_document(inline, merged(mapping_in(inline), values))))
+        elif holder := self._holder(release):
+            self.place(holder, _with_inline_values(self._current(holder), release, values))
         else:
-            self.place(holder, changed(raw, field, merged(mapping_at(inline), values)))
+            _refuse_if_overridden(release, values)
+            raise CannotPlace("no values file was given")
 
     def post_render(
         self, release: Release, values: Raw, rendered: dict[Identity, Raw], meant: dict[Identity, Raw]
@@ -173,6 +167,25 @@ class Placer:
             raise CannotPlace(f"{file} {why}")
         if unit and (others := self._readers.of(file, besides=unit)):
             raise CannotPlace(f"{file} is also a part of {others[0].name}")
+
+
+def _refuse_if_overridden(release: Release, values: Raw) -> None:
+    if overriding := overriders(release, values):
+        raise CannotPlace(f"they must take the place of {listed(overriding)}")
+
+
+def _with_inline_values(raw: Raw, release: Release, values: Raw) -> Raw:
+    field = release.values_field
+    if parameters := list_at(value_at(raw, field[:-1]), "parameters"):
+        parameters, values = in_parameters(parameters, values)
+        raw = changed(raw, (*field[:-1], "parameters"), parameters)
+    _refuse_if_overridden(release, values)
+    inline = value_at(raw, field)
+    if values and isinstance(inline, str):
+        raw = changed(raw, field, _with_document(inline, merged(mapping_in(inline), values)))
+    elif values:
+        raw = changed(raw, field, merged(mapping_at(inline), values))
+    return raw
 
 
 def _is_declared_by_flux(overlay: Overlay) -> bool:
