@@ -13,7 +13,7 @@ from podplan._sources.manifests.overlay_parts import parts_of
 from podplan._sources.manifests.units import Overlay, Release
 
 # Every other field counts, so that a new one cannot be forgotten.
-_NOT_RENDERED = ("name", "path", "named", "declared_by", "declared_as", "values_field")
+_NOT_RENDERED = ("name", "path", "named", "declared_by", "declared_as", "applied_as", "values_field")
 
 
 class Fingerprints:
