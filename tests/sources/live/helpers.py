@@ -14,6 +14,25 @@ PODS = "/api/v1/namespaces/default/pods"
 SECRET = "hush-hush"
 
 
+def is_custom(rule):
+    """Whether a role's rule is for custom resources."""
+    return any("." in group and not group.endswith(".k8s.io") for group in rule["apiGroups"])
+
+
+def define(plane, group, version, kind, plural, namespaced=True):
+    """Makes the server serve a custom resource that takes any fields."""
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    spec = {
+        "group": group,
+        "scope": "Namespaced" if namespaced else "Cluster",
+        "names": {"kind": kind, "plural": plural},
+        "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
+    }
+    definition = resource("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural}.{group}", spec=spec)
+    plane.api.request("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", definition)
+    plane.kubectl("wait", "--for=condition=Established", f"crd/{plural}.{group}")
+
+
 def storage_class(name, provisioner):
     mode = "WaitForFirstConsumer"
     return resource("storage.k8s.io/v1", "StorageClass", name, provisioner=provisioner, volumeBindingMode=mode)

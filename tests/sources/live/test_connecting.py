@@ -16,7 +16,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from conformance.builders import nodes, pod, resource
 from podplan._sources.live.read import read_live
-from tests.sources.live.helpers import RBAC, ROOT, account_token, cluster_section, create, write_kubeconfig
+from tests.sources.live.helpers import RBAC, ROOT, account_token, cluster_section, create, is_custom, write_kubeconfig
 from tests.support.cli import invoke
 
 pytestmark = pytest.mark.xdist_group("live-connecting")
@@ -111,7 +111,7 @@ def test_the_shipped_role_reads_everything(plane, as_user, snapshot):
 def test_reading_only_lists_and_uses_all_of_the_shipped_role(proxy, through_proxy, snapshot):
     snapshot(through_proxy)
     role = yaml.safe_load((ROOT / "deploy/reader.yaml").read_text())
-    granted = {name for rule in role["rules"] for name in rule["resources"]}
+    granted = {name for rule in role["rules"] if not is_custom(rule) for name in rule["resources"]}
     assert {method for method, _ in proxy.requests} == {"GET"}
     assert {urlsplit(path).path.rpartition("/")[2] for _, path in proxy.requests} == granted | {
         "version",

@@ -20,6 +20,7 @@ def without_blind_spots(result: Result, variants: Sequence[PodVariant], unreadab
     if result.verdict in FAILING:
         could_help = {
             "Node": True,
+            "NodePool": True,
             "Pod": any(term.hard and not term.anti for variant in variants for term in variant.cls.terms),
             "PriorityClass": any(variant.cls.spec.priority_class_name for variant in variants),
             "RuntimeClass": any(variant.cls.spec.runtime_class_name for variant in variants),

@@ -10,6 +10,10 @@ _WELL_KNOWN = frozenset(key for name, key in vars(labels).items() if name.isuppe
 _OWN_PREFIX = "podplan.io/"
 
 
+def is_read(key: str) -> bool:
+    return key in _WELL_KNOWN or key.startswith(_OWN_PREFIX)
+
+
 def prune_annotations(obj: Object) -> None:
     """Changes the object in place, templates included, so it must be freshly decoded."""
     _pruner_of_kind(type(obj))(obj)
@@ -23,5 +27,5 @@ def _pruner_of_kind(kind: type[Object]) -> Visitor:
 def _prune_metadata(metadata: ObjectMeta) -> None:
     if annotations := metadata.annotations:
         for key in annotations.keys() - _WELL_KNOWN:
-            if not key.startswith(_OWN_PREFIX):
+            if not is_read(key):
                 del annotations[key]

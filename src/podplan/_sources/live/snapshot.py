@@ -26,6 +26,7 @@ from podplan._sources.live.extras import EXTRAS
 from podplan._sources.live.reading import ClusterReading, Coverage
 from podplan._sources.live.visiting import Visitor, visitor_of
 from podplan._sources.manifests.inventory import Inventory
+from podplan._sources.manifests.kinds import group_of
 from podplan._sources.manifests.source import Source
 from podplan._sources.manifests.text import GZIP_MAGIC
 
@@ -60,6 +61,14 @@ class _SavedPod(msgspec.Struct, rename="camel", gc=False):
     spec: Annotated[int, msgspec.Meta(ge=0)]
     node_name: str
     status: PodStatus
+
+
+class _SavedCustom(msgspec.Struct, rename="camel"):
+    """What each custom resource must have. Its own reader checks the rest."""
+
+    api_version: str
+    kind: str
+    metadata: ObjectMeta
 
 
 def is_snapshot(path: Path) -> bool:
@@ -111,8 +120,15 @@ def _batches(reading: ClusterReading) -> Iterator[dict[str, object]]:
             details = {obj.id: known[obj.id] for obj in items if not pods and obj.id in known}
             batch = {"kind": kind} | (_sharing_specs(pods) if pods else {"items": items})
             yield batch | ({"details": details} if details else {})
-    for kind, sources in itertools.groupby(reading.inventory.parsed_others, lambda source: source.raw["kind"]):
+    for kind, sources in itertools.groupby(reading.inventory.parsed_others, _batch_kind):
         yield {"kind": kind, "items": [source.raw for source in sources]}
+
+
+def _batch_kind(source: Source) -> str:
+    """A custom resource's kind carries its group, so that no reader takes it for one of Kubernetes' own."""
+    kind, api_version = source.raw["kind"], source.raw["apiVersion"]
+    is_extra = kind in EXTRAS and EXTRAS[kind].api_version == api_version
+    return str(kind) if is_extra else f"{kind}.{group_of(api_version)}"
 
 
 def _sharing_specs(pods: list[Pod]) -> dict[str, object]:
@@ -147,6 +163,9 @@ def read_snapshot(path: Path) -> ClusterReading:
             if extra := EXTRAS.get(batch.kind):
                 items = msgspec.json.decode(batch.items, type=list[msgspec.Raw])
                 others += (Source(str(path), extra.decode(item)) for item in items)
+            elif "." in batch.kind:
+                msgspec.json.decode(batch.items, type=list[_SavedCustom])
+                others += (Source(str(path), item) for item in msgspec.json.decode(batch.items))
         except (ValueError, IndexError, RecursionError) as error:
             raise InputError.of(f"the snapshot is damaged: {error}", file=str(path), line=number) from None
     return ClusterReading(

@@ -10,6 +10,7 @@ from podplan._kube.objects.pod_details import PodDetails, read_details
 from podplan._kube.objects.raw import value_at
 from podplan._results import NotChecked
 from podplan._sources.manifests.encoding import encode
+from podplan._sources.manifests.kinds import group_of
 from podplan._sources.manifests.source import Source
 from podplan._sources.manifests.unmodelled import unmodelled_fields
 
@@ -60,6 +61,12 @@ class Inventory:
     def podplan_documents(self) -> tuple[Source, ...]:
         """Documents of podplan's own kinds, such as node pools."""
         return tuple(one for one in self.parsed_others if one.raw["apiVersion"].startswith("podplan.io/"))
+
+    def custom(self, group: str, kind: str) -> list[Source]:
+        """The custom resources of one kind, whether from files, a snapshot or a live cluster."""
+        return [
+            one for one in self.parsed_others if one.raw["kind"] == kind and group_of(one.raw["apiVersion"]) == group
+        ]
 
     def of(self, kind: type[T]) -> list[T]:
         return [obj for obj in self.objects if isinstance(obj, kind)]
