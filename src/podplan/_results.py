@@ -222,6 +222,32 @@ class PendingPods(Record, frozen=True, kw_only=True):
     message: str
 
 
+class PoolNode(Record, frozen=True, kw_only=True, omit_defaults=True):
+    pool: str | None
+    type: str | None
+    zone: str | None
+    price: float | None = None
+    """Given only for a node that a consolidation removes or adds."""
+
+
+class KeptNode(Record, frozen=True, kw_only=True):
+    workload: str | None
+    """The workload whose pod holds the node, if one does."""
+    reason: str
+
+
+class ConsolidationReport(Record, frozen=True, kw_only=True):
+    """What `consolidate` did. Each mapping is by the node's name."""
+
+    removed: dict[str, PoolNode]
+    added: dict[str, PoolNode]
+    saving: float | None
+    """In the unit of the prices. It is None if a node that came or went has no price."""
+    kept: dict[str, KeptNode]
+    churns: bool = False
+    """Nodes would be removed and added again for ever."""
+
+
 class Outcome(Record, frozen=True, kw_only=True):
     placement: dict[str, dict[str, int]]
     stuck: bool
@@ -231,6 +257,9 @@ class Outcome(Record, frozen=True, kw_only=True):
     endless: bool = False
     """Pods are evicted and placed again for ever; `placement` is one moment of that."""
     nodes_added: int = 0
+    nodes: dict[str, PoolNode] | None = None
+    """The nodes at the end, if the cluster has node pools."""
+    consolidation: ConsolidationReport | None = None
     mirrored: bool = False
     """This outcome equals an earlier one with interchangeable nodes swapped."""
 

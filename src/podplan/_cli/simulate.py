@@ -20,7 +20,8 @@ from podplan._sources.options import InputOptions
     metavar="STEP",
     multiple=True,
     help="A step to take after deploying: restart ID, scale ID N, run ID, apply FILE, drain NODE, node-down NODE, "
-    "zone-down ZONE or upgrade [surge]. 'STEP & scale ID N' and 'STEP & run ID' do not wait for STEP, which may "
+    "consolidate, zone-down ZONE or upgrade [surge]. "
+    "'STEP & scale ID N' and 'STEP & run ID' do not wait for STEP, which may "
     "be 'deploy'. Repeatable.",
 )
 @click.option("--all", "all_outcomes", is_flag=True, help="Give every possible outcome, in place of one seeded run.")
@@ -41,6 +42,7 @@ def command(
       node-down NODE   lose the node
       zone-down ZONE   lose every node of the zone
       upgrade [surge]  replace each node in turn, with or without a spare
+      consolidate      let the node autoscaler remove the nodes that it can
 
     Exits with 1 if an outcome is stuck, and with 3 if none is but the budget ran out.
     """

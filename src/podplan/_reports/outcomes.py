@@ -2,6 +2,7 @@
 
 from itertools import islice
 
+from podplan._reports.consolidation import draw_consolidation
 from podplan._reports.page import Cell, Page, Span
 from podplan._reports.picture import draw_picture
 from podplan._reports.text import draw_caveats, draw_left_out
@@ -42,6 +43,13 @@ def draw_simulation(page: Page, simulation: Simulation, *, steps: tuple[str, ...
 
 
 def _draw_outcome(page: Page, outcome: Outcome, nodes: tuple[NodeView, ...]) -> None:
+    if outcome.nodes is not None:
+        # Which of the pools' nodes are there differs from outcome to outcome.
+        seen = {node.name: node for node in nodes if node.status != "absent"}
+        nodes = tuple(
+            seen.get(name) or NodeView(name=name, zone=node.zone, status="ready")
+            for name, node in outcome.nodes.items()
+        )
     if len(outcome.placement) > _MOST_WORKLOADS_DRAWN:
         _draw_by_workload(page, outcome, nodes)
     else:
@@ -53,6 +61,8 @@ def _draw_outcome(page: Page, outcome: Outcome, nodes: tuple[NodeView, ...]) -> 
         draw_picture(page, Picture(nodes=nodes, pods=pods), indent=2)
     if outcome.nodes_added:
         page.paragraph("  ", f"The cluster grew by {counted(outcome.nodes_added, 'node')}.")
+    if outcome.consolidation:
+        draw_consolidation(page, outcome.consolidation)
     if outcome.message:
         page.gap()
         page.paragraph("  ", outcome.message)

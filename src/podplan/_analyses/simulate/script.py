@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from podplan._analyses.names import NotFound, matching_ids, no_such, workload_id
+from podplan._engine.actors.consolidation import Consolidate
 from podplan._engine.actors.meanwhile import Meanwhile
 from podplan._engine.actors.user import (
     DEPLOY,
@@ -48,6 +49,7 @@ _USAGE = {
     "node-down": "node-down NODE",
     "zone-down": "zone-down ZONE",
     "upgrade": "upgrade [surge]",
+    "consolidate": "consolidate",
 }
 
 
@@ -104,6 +106,8 @@ class Script:
                 self.actions.append(TakeDown(stage, zone_title(name), self._zone(name)))
             case "upgrade", [] | ["surge"]:
                 self.actions.append(UpgradeNodes(stage, self._surge_nodes() if rest.strip() else {}))
+            case "consolidate", []:
+                self.actions.append(Consolidate(stage))
             case _ if verb in _USAGE:
                 raise _BadStep(f"write it as: {_USAGE[verb]}")
             case _:

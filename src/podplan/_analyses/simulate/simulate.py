@@ -1,5 +1,6 @@
 """`simulate`: one seeded run of a script, or every outcome that it can have."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -11,7 +12,9 @@ from podplan._analyses.growth import grown
 from podplan._analyses.narration import caveats
 from podplan._analyses.narration.causes import drain_cause, stuck_cause
 from podplan._analyses.narration.trace import node_view
+from podplan._analyses.simulate.nodes import NodeReports
 from podplan._analyses.simulate.script import Script, files_to_apply
+from podplan._engine.actors.consolidation import Consolidate, consolidation_of
 from podplan._engine.actors.drain import blocks_drain
 from podplan._engine.actors.user import Apply, Drain, Scale, UpgradeNodes
 from podplan._engine.budget import Budget, OutOfBudget
@@ -105,7 +108,7 @@ def _add_every_outcome(outcomes: "_Outcomes", setup: Setup, script: Script, budg
             for run in range(_RUNS_IF_INCOMPLETE):
                 outcomes.add(SeededRun(f"more {run}", extra).finish(setup.start(), script.actions))
     # Which of a pool's nodes are there is only a matter of names.
-    if not setup.world.absent:
+    if not (setup.world.absent or any(isinstance(one, Consolidate) for one in script.actions)):
         outcomes.add_mirror_images(partial(mirror_images, model.colouring))
     return complete
 
@@ -113,6 +116,7 @@ def _add_every_outcome(outcomes: "_Outcomes", setup: Setup, script: Script, budg
 class _Outcomes:
     def __init__(self, setup: Setup, script: Script) -> None:
         self._setup = setup
+        self._nodes = NodeReports(setup)
         self._last = script.actions[-1] if script.actions else None
         self.found: dict[tuple[Placement, Hashable], Outcome] = {}
 
@@ -135,7 +139,9 @@ class _Outcomes:
             for workload, pods in waiting
         )
         added = sum(node in state.nodes and bool(state.node(node)) for spares in state.world.spares for node in spares)
-        key = (placement, (culprit is None, end.endless, pending, added))
+        nodes, consolidation = self._nodes.nodes(state), consolidation_of(state)
+        machines = frozenset(Counter((nodes or {}).values()).items())
+        key = (placement, (culprit is None, end.endless, pending, machines, added))
         if key not in self.found:
             self.found[key] = Outcome(
                 placement=self._named(placement),
@@ -144,6 +150,8 @@ class _Outcomes:
                 message=self._why(at_an_eviction(end, culprit).state, culprit) if culprit else None,
                 endless=end.endless,
                 nodes_added=added,
+                nodes=nodes,
+                consolidation=consolidation and self._nodes.consolidation(state, consolidation),
             )
 
     def add_mirror_images(self, images_of: Callable[[Placement], Iterator[Placement]]) -> None:
@@ -163,7 +171,7 @@ class _Outcomes:
         return next((workload for workload in workloads if is_stuck(end, workload)), None)
 
     def _why(self, state: State, workload: Workload) -> str:
-        draining = isinstance(self._last, Drain | UpgradeNodes) and blocks_drain(state, workload)
+        draining = isinstance(self._last, Drain | UpgradeNodes | Consolidate) and blocks_drain(state, workload)
         cause = drain_cause(state, workload) if draining else stuck_cause(state, workload)
         said = f" Kubernetes says: {cause.said}" if cause.said and not unplaced(state, workload) else ""
         return f"{workload.id}: {cause.sentence}{said}"

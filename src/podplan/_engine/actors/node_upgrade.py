@@ -59,10 +59,17 @@ class UpgradeNode(Step):
             return
         state.begin(self.action, text=f"{name} is {'upgraded and uncordoned' if twin is None else 'deleted'}")
         end_drain(state)
-        if twin is not None:
-            for variant, phase, count in [*state.residents(index), *_pinned_to(state, index)]:
-                state.move(variant, phase, None, index, count)
-        state.set_node(index, world.nodes[index] if twin is None else None)
+        if twin is None:
+            state.set_node(index, world.nodes[index])
+        else:
+            delete_node(state, index)
+
+
+def delete_node(state: State, index: int) -> None:
+    """Deletes the node, with the pods that are still on it or were made for it."""
+    for variant, phase, count in [*state.residents(index), *_pinned_to(state, index)]:
+        state.move(variant, phase, None, index, count)
+    state.set_node(index, None)
 
 
 def _pinned_to(state: State, index: int) -> Iterator[tuple[PodVariant, Phase, int]]:

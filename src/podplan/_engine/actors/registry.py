@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from random import Random
 
 from podplan._engine.actors.actor import TAINTS_AND_NEW_NODES, Actor, Effect, Scope, Victim
+from podplan._engine.actors.consolidation import Consolidator
 from podplan._engine.actors.drain import Drainer
 from podplan._engine.actors.kubelet import ForceDelete, Gone, Ready, Terminate
 from podplan._engine.actors.meanwhile import Interjector
@@ -29,6 +30,7 @@ ACTORS: list[Actor] = [
     Drainer(),
     NodeAutoscaler(),
     NodeUpgrader(),
+    Consolidator(lambda: ACTORS),
     TaintEvictor(),
 ]
 """At rest, the first that has a step takes it."""
