@@ -1,6 +1,7 @@
 """From the input to the world, the state at the start, and what is still to be deployed."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from msgspec import json
 
@@ -18,11 +19,11 @@ from podplan._kube.apiserver.admission.admit import Admission
 from podplan._kube.cluster.pod_class import PodClasses
 from podplan._kube.cluster.state import Cluster
 from podplan._kube.controllers.node_autoscaler import queues
-from podplan._kube.controllers.pod_autoscaler import within_bounds
+from podplan._kube.controllers.pod_autoscaler import autoscalers_of, within_bounds
 from podplan._kube.hooks import is_never_deployed
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.pod import Pod
-from podplan._kube.objects.policy import HorizontalPodAutoscaler, PodDisruptionBudget, Service
+from podplan._kube.objects.policy import PodDisruptionBudget, Service
 from podplan._kube.objects.workloads import Controller
 from podplan._kube.ownership import parent_id
 from podplan._kube.scheduling.scheduler import Scheduler
@@ -46,7 +47,7 @@ class Setup:
         ]
         """What is neither a pod nor makes any."""
         self.admission = Admission(self.objects, loaded.version, not loaded.whole_cluster)
-        self.autoscalers = {one.target_id: one for one in self.objects if isinstance(one, HorizontalPodAutoscaler)}
+        self.autoscalers = autoscalers_of(self.objects)
         self.world = _empty_world(loaded, inventory, self.objects, later)
         self.initial = InitialState(self.world, self.admission)
         self._requests: list[Request] = []
@@ -57,9 +58,13 @@ class Setup:
         """The workloads that the user is asking about."""
         self.updated: dict[Workload, None] = {}
         """Those that get a new template while they run."""
-        self.held_in_range: dict[Workload, None] = {}
+        self.held_in_range: dict[Workload, str] = {}
+        """Each with its autoscaler's kind."""
+        self.woken: list[Workload] = []
         self.for_check = for_check
         self._discover()
+        if for_check:
+            self._wake()
         is_upgrade = any(one.workload in self.world.base for one in self._requests)
         self.release = Release(self._requests, is_upgrade=is_upgrade)
         self.later_runs += self.release.upgrade_hooks
@@ -154,10 +159,25 @@ class Setup:
     def within_range(self, workload: Workload, replicas: int) -> int:
         """The size to which the workload's autoscaler, if it has one, brings that many replicas."""
         autoscaler = self.autoscalers.get(workload.id)
-        held = within_bounds(autoscaler.spec, replicas) if autoscaler and workload.scalable else replicas
+        if autoscaler is None or not workload.scalable:
+            return replicas
+        held = within_bounds(autoscaler, replicas)
         if held != replicas:
-            self.held_in_range[workload] = None
+            self.held_in_range[workload] = autoscaler.kind
         return held
+
+    def _wake(self) -> None:
+        """A workload that idles at zero has nothing to check, so the deploy gives it its autoscaler's minimum."""
+        for workload in self.named:
+            autoscaler = self.autoscalers.get(workload.id)
+            if workload.scalable and not workload.replicas and autoscaler and autoscaler.wakes and autoscaler.least:
+                size = workload.replicas = autoscaler.least
+                self.woken.append(workload)
+                own = [index for index, one in enumerate(self._requests) if one.workload is workload]
+                for index in own:
+                    self._requests[index] = replace(self._requests[index], replicas=size)
+                if not own:
+                    self._deploy(self.scale(workload, size))
 
     def _discover(self) -> None:
         loaded, world, ownership = self.loaded, self.world, self.loaded.ownership

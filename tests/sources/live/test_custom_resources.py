@@ -13,7 +13,7 @@ from podplan._kube.objects.pod import PodTemplateSpec
 from podplan._sources.live.custom import CUSTOM_RESOURCES, CustomResource
 from podplan._sources.live.custom_reading import entry_of
 from podplan._sources.live.read import read_live
-from podplan._sources.live.snapshot import read_snapshot
+from podplan._sources.live.snapshot import encode_snapshot, read_snapshot
 from tests.sources.live.helpers import RBAC, ROOT, SECRET, account_token, create, define, is_custom
 
 pytestmark = pytest.mark.xdist_group("live-custom")
@@ -28,7 +28,7 @@ def plane(module_control_plane):
     define(plane, "keda.sh", "v1alpha1", "ScaledObject", "scaledobjects")
     spec = {"scaleTargetRef": {"name": "worker"}, "minReplicaCount": 2, "triggers": [TRIGGER]}
     scaled = resource("keda.sh/v1alpha1", "ScaledObject", "worker", "default", spec=spec)
-    scaled["metadata"] |= {"annotations": {"note": SECRET}, "labels": {"env": "prod"}}
+    scaled["metadata"] |= {"annotations": {"note": SECRET}}
     old_role = ROLE | {"rules": [rule for rule in ROLE["rules"] if not is_custom(rule)]}
     plane.api.request("POST", "/apis/keda.sh/v1alpha1/namespaces/default/scaledobjects", scaled)
     create(plane, nodes(3), old_role, resource("v1", "ServiceAccount", "old"))
@@ -54,25 +54,25 @@ def test_a_snapshot_keeps_what_is_read_and_no_more(plane, snapshot):
     taken = snapshot("--kubeconfig", plane.kubeconfig)
     assert taken.run.stderr == ""
     assert SECRET not in taken.text
-    (saved,) = read_snapshot(taken.path).inventory.custom("keda.sh", "ScaledObject")
-    assert saved.raw["metadata"]["labels"] == {"env": "prod"}
-    assert saved.raw["spec"] == {
-        "scaleTargetRef": {"name": "worker"},
-        "minReplicaCount": 2,
-        "triggers": [{"type": "rabbitmq"}],
-    }
+    for cluster in ({"cluster": taken.path}, {"live": True, "kubeconfig": plane.kubeconfig}):
+        report = podplan.check(deployment("worker", 1), only=["replicas-reset"], **cluster)
+        assert "below its autoscaler's 2" in report.results[0].message
 
 
-def test_a_pod_template_loses_its_secrets(plane):
+def test_a_pod_template_loses_its_secrets(plane, tmp_path):
     define(plane, "example.com", "v2", "Shop", "shops")
     container = {"name": "app", "env": [{"name": "KEY", "value": SECRET}], "args": [SECRET], "workingDir": SECRET}
     volumes = [{"name": "key", "secret": {"secretName": SECRET}}]
     template = {"metadata": {"annotations": {"a": SECRET}}, "spec": {"containers": [container], "volumes": volumes}}
     spec = {"sets": [{"template": template, "password": SECRET}], "helper": {"env": container["env"], "size": 2}}
-    create(plane, resource("example.com/v2", "Shop", "shop", "default", spec=spec))
+    written = resource("example.com/v2", "Shop", "shop", "default", spec=spec)
+    written["metadata"]["labels"] = {"env": "prod"}
+    create(plane, written)
     kept = (("spec.sets.template", PodTemplateSpec), "spec.helper")
     table = [CustomResource("example.com", ("v1", "v2"), "Shop", "shops", kept)]
-    (shop,) = read_live(plane.kubeconfig, None, None, table=table).inventory.custom("example.com", "Shop")
+    (tmp_path / "saved.gz").write_bytes(encode_snapshot(read_live(plane.kubeconfig, None, None, table=table)))
+    (shop,) = read_snapshot(tmp_path / "saved.gz").inventory.custom("example.com", "Shop")
+    assert shop.raw["metadata"]["labels"] == {"env": "prod"}
     pod_spec = {"containers": [{"name": "app"}], "volumes": [{"name": "key", "secret": {}}]}
     assert shop.raw["spec"] == {
         "sets": [{"template": {"metadata": {"annotations": {}}, "spec": pod_spec}}],
@@ -85,7 +85,7 @@ def test_a_pod_template_loses_its_secrets(plane):
 def test_an_older_snapshot_says_what_it_lacks(plane, snapshot):
     taken = snapshot("--kubeconfig", plane.kubeconfig)
     del taken.header["coverage"]["customAsked"], taken.header["coverage"]["customUnseen"]
-    lines = [line for line in taken.text.splitlines()[1:] if "keda.sh" not in line]
+    lines = [line for line in taken.text.splitlines()[1:] if "ScaledObject" not in line]
     taken.path.write_bytes(gzip.compress("\n".join([json.dumps(taken.header), *lines]).encode()))
     report = podplan.check(deployment("web"), cluster=taken.path, only=["unschedulable"])
     assert any("ScaledObject.keda.sh" in one and "older snapshot" in one for one in report.assumptions)

@@ -134,7 +134,7 @@ def test_what_is_not_modelled_is_listed_and_the_rest_is_skipped(read):
     objects = [
         builders.resource("argoproj.io/v1alpha1", "Rollout", "canary", spec={"template": template}),
         builders.resource("apps.kruise.io/v1beta1", "StatefulSet", "db", spec={"replicas": 3}),
-        builders.resource("keda.sh/v1alpha1", "ScaledObject", "web", "team", spec={}),
+        builders.resource("keda.k8s.io/v1alpha1", "ScaledObject", "web", "team", spec={}),
         builders.deployment("gpu", resourceClaims=[{"name": "card", "resourceClaimName": "card"}]),
         builders.resource("v1", "ConfigMap", "settings", data={"affinity": "x"}),
         builders.resource("cert-manager.io/v1", "Certificate", "tls", spec={"secretName": "tls"}),

@@ -30,12 +30,15 @@ class Life:
         self._context = context
         self._workload = workload
         autoscaler = context.setup.autoscalers.get(workload.id)
-        self.autoscaler = autoscaler if workload.scalable and workload.replicas else None
-        """An autoscaler leaves alone a workload that has no replicas."""
+        acts = autoscaler and workload.scalable and autoscaler.most and (workload.replicas or autoscaler.wakes)
+        self.autoscaler = autoscaler if acts else None
         self.sizes = range(workload.replicas, workload.replicas + 1)
+        self._idles = False
+        """Whether it may also have no replicas for a while. No rule can fail then, so `sizes` leaves that out."""
         if self.autoscaler and context.judges_later_life:
-            self.sizes = range(self.autoscaler.spec.min_replicas, self.autoscaler.spec.max_replicas + 1)
-        self.rescales = len(self.sizes) > 1 or workload.replicas not in self.sizes
+            self.sizes = range(self.autoscaler.least, self.autoscaler.most + 1)
+            self._idles = self.autoscaler.idles
+        self.rescales = self._idles or len(self.sizes) > 1 or workload.replicas not in self.sizes
         rolls = workload.replicas > 0 and workload.kind.rolls and not controller_of(workload).updates_by_hand()
         self.rolls = rolls and workload in context.restarts
         is_one_update = not context.judges_later_life and workload in context.setup.updated
@@ -54,7 +57,8 @@ class Life:
         sizes = self.sizes if rescaling and self.rescales else ()
         if len(sizes) > _MOST_SIZES_SEARCHED:
             raise OutOfBudget
-        return (*map(self.scaling, sizes), *(one for one in self.jobs if scope is None or one.workload in scope))
+        jobs = (one for one in self.jobs if scope is None or one.workload in scope)
+        return (*map(self.scaling, sizes), *([self.scaling(0)] if sizes and self._idles else ()), *jobs)
 
     def history(self, number: int) -> History:
         """The plain histories come first, since they are the easiest to understand."""
@@ -63,6 +67,7 @@ class Life:
         largest = min(self.sizes[-1], self._workload.replicas + _MOST_GROWTH_SAMPLED)
         least, most = self.scaling(self.sizes[0]), self.scaling(largest)
         plain = [History((most,)), History((least,)), History((), (most,))] if self.rescales else []
+        plain += [History((self.scaling(0), least))] if self._idles else []
         plain += (History((job,)) for job in self._related_jobs[:2])
         plain += [History((self.restart,))] if self.restart else []
         if number - IN_ORDER_RUNS < len(plain):
@@ -71,7 +76,8 @@ class Life:
 
         def some_size() -> list[Scale]:
             size = self.scaling(rng.randint(self.sizes[0], largest))
-            return [rng.choice((least, most, size, size))] if self.rescales and rng.random() < 0.6 else []
+            rest = [self.scaling(0)] if self._idles and rng.random() < 0.3 else []
+            return [*rest, rng.choice((least, most, size, size))] if self.rescales and rng.random() < 0.6 else []
 
         def some_job() -> list[Scale]:
             return [rng.choice(self.jobs)] if self.jobs and rng.random() < 0.3 else []

@@ -55,7 +55,7 @@ def advice_on_scaling(result: Result) -> str:
         return f"It follows from the skew that scaling down leaves ({result.same_cause_as}). {ScaleDownSkew.advice}"
     return (
         f"It needs more replicas than there is room for ({result.same_cause_as}). "
-        "Make room for the autoscaler's maxReplicas and a rollout's new pods, or lower it."
+        "Make room for the autoscaler's maximum and a rollout's new pods, or lower it."
     )
 
 

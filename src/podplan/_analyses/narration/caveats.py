@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import permutations
 
+from podplan._analyses.narration.autoscalers import about_autoscalers
 from podplan._engine.actors.registry import ACTORS
 from podplan._engine.reductions.headroom import Headroom
 from podplan._engine.reductions.relations import Relations
@@ -28,12 +29,12 @@ def not_checked(setup: Setup) -> tuple[NotChecked, ...]:
 
 
 def _about_workloads(setup: Setup) -> Iterator[str]:
+    yield from about_autoscalers(setup)
     named = list(setup.named)
     own: defaultdict[str | None, list[Workload]] = defaultdict(list)
     for workload in (*named, *(one for one in setup.world.base if not one.kind.rolls)):
         own[controller_of(workload).assumption()].append(workload)
     groups: list[tuple[Iterable[Workload], str]] = [
-        (setup.held_in_range, "The replicas of {} are brought within the HorizontalPodAutoscaler's range."),
         *((workloads, sentence) for sentence, workloads in own.items() if sentence),
         (setup.initial.crashing, "The pods of {} that are crashing go on doing so, and pods that replace them start."),
         (setup.initial.unready, "The pods of {} that are not ready become ready."),

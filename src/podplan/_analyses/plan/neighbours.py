@@ -11,7 +11,7 @@ from podplan._analyses.plan.comparison import Comparison
 from podplan._analyses.plan.reach import Reach
 from podplan._kube.objects.meta import LabelSelector, Object
 from podplan._kube.objects.pod import Pod, PodSpec
-from podplan._kube.objects.policy import HorizontalPodAutoscaler, PodDisruptionBudget, Service
+from podplan._kube.objects.policy import PodAutoscaler, PodDisruptionBudget, Service
 from podplan._kube.objects.storage import PersistentVolumeClaim
 from podplan._kube.objects.workloads import Controller
 from podplan._sources.manifests.charts import chart_folders, files_under
@@ -113,8 +113,8 @@ class Wanted:
             self._add_selector(obj.spec.selector)
         elif isinstance(obj, Service):
             self.names.update(obj.spec.selector.values())
-        elif isinstance(obj, HorizontalPodAutoscaler):
-            self.names.add(obj.spec.scale_target_ref.name)
+        elif isinstance(obj, PodAutoscaler):
+            self.names.add(obj.target[1])
         elif not isinstance(obj, PersistentVolumeClaim):
             self.anyone = True
             self.everything |= not obj.namespaced and obj.kind != "Namespace"

@@ -10,7 +10,7 @@ from podplan._engine.reductions import relations
 from podplan._engine.setup import Setup
 from podplan._engine.state.workload import Workload
 from podplan._kube.objects.meta import LabelSelector, Object
-from podplan._kube.objects.policy import HorizontalPodAutoscaler, Namespace, PodDisruptionBudget, Service
+from podplan._kube.objects.policy import Namespace, PodAutoscaler, PodDisruptionBudget, Service
 from podplan._kube.objects.selectors import matches
 
 
@@ -74,7 +74,7 @@ class Reach:
                 yield other
 
     def _governs(self, obj: Object, workload: Workload) -> bool:
-        if isinstance(obj, HorizontalPodAutoscaler):
+        if isinstance(obj, PodAutoscaler):
             return obj.target_id == workload.id
         if isinstance(obj, Namespace):
             terms = (term for one in self._world.variants.of(workload) for term in one.cls.terms)

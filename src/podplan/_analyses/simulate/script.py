@@ -28,12 +28,12 @@ from podplan._engine.state.workload import Workload
 from podplan._errors import InputError, Problem
 from podplan._kube.apiserver.admission.admit import Admission
 from podplan._kube.cluster.storage import claim_key
+from podplan._kube.controllers.pod_autoscaler import autoscalers_of
 from podplan._kube.hooks import is_never_deployed
 from podplan._kube.objects.labels import HOSTNAME
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod
-from podplan._kube.objects.policy import HorizontalPodAutoscaler
 from podplan._kube.objects.storage import PersistentVolumeClaim
 from podplan._kube.objects.workloads import Controller
 from podplan._sources.manifests.inventory import Inventory
@@ -159,7 +159,7 @@ class Script:
             if not isinstance(obj, Controller | Pod) and current.get(obj.id) != obj
         ]
         if changes:
-            setup.autoscalers |= {obj.target_id: obj for _, obj in changes if isinstance(obj, HorizontalPodAutoscaler)}
+            setup.autoscalers = autoscalers_of((*setup.objects, *(obj for _, obj in changes)))
             setup.objects = list((current | {after.id: after for _, after in changes}).values())
             setup.admission = Admission(setup.objects, setup.loaded.version, not setup.loaded.whole_cluster)
             for _, obj in changes:

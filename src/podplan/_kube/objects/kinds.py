@@ -1,6 +1,6 @@
 """Every kind that podplan models."""
 
-from podplan._kube.objects import policy, storage, workloads
+from podplan._kube.objects import keda, policy, storage, workloads
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod, WorkloadObject
@@ -31,6 +31,7 @@ KINDS: dict[str, type[Object]] = {
         policy.PriorityClass,
         policy.RuntimeClass,
         policy.HorizontalPodAutoscaler,
+        keda.ScaledObject,
     )
 }
 

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from msgspec import field
 
-from podplan._kube.objects.meta import Condition, LabelSelector, Object, Part, Time
+from podplan._kube.objects.meta import Condition, FieldPath, LabelSelector, Object, Part, Time
 from podplan._kube.objects.pod import Toleration
 from podplan._kube.objects.quantity import IntOrPercent, ResourceList
 
@@ -129,13 +129,59 @@ class ScaleTarget(Part, frozen=True, kw_only=True):
     name: str = ""
 
 
+class Metric(Part, frozen=True, kw_only=True):
+    type: str = ""
+
+
 class HorizontalPodAutoscalerSpec(Part, frozen=True, kw_only=True):
     scale_target_ref: ScaleTarget = ScaleTarget()
     min_replicas: int = 1
     max_replicas: int = 0
+    metrics: tuple[Metric, ...] = ()
 
 
-class HorizontalPodAutoscaler(Object, frozen=True, kw_only=True):
+class PodAutoscaler(Object, frozen=True, kw_only=True):
+    """An object that sets a workload's number of replicas. Code that serves every kind asks for these traits."""
+
+    @property
+    def target(self) -> tuple[str, str]:
+        """The workload's kind and name."""
+        raise NotImplementedError
+
+    @property
+    def target_id(self) -> str:
+        return f"{self.target[0]}/{self.namespace}/{self.target[1]}"
+
+    @property
+    def least(self) -> int:
+        """The fewest replicas, unless it `idles`."""
+        raise NotImplementedError
+
+    @property
+    def most(self) -> int:
+        raise NotImplementedError
+
+    @property
+    def range_fields(self) -> tuple[FieldPath, FieldPath]:
+        """Where `least` and `most` are written."""
+        raise NotImplementedError
+
+    @property
+    def idles(self) -> bool:
+        """Whether it may also scale the workload to zero."""
+        return False
+
+    @property
+    def wakes(self) -> bool:
+        """Whether it acts on a workload that has no replicas."""
+        return self.idles
+
+    @property
+    def is_off(self) -> bool:
+        return False
+
+
+class HorizontalPodAutoscaler(PodAutoscaler, frozen=True, kw_only=True):
     """`autoscaling/v1` and `v2` agree on these fields."""
 
     api_version: ClassVar[str] = "autoscaling/v2"
@@ -143,5 +189,23 @@ class HorizontalPodAutoscaler(Object, frozen=True, kw_only=True):
     spec: HorizontalPodAutoscalerSpec = HorizontalPodAutoscalerSpec()
 
     @property
-    def target_id(self) -> str:
-        return f"{self.spec.scale_target_ref.kind}/{self.namespace}/{self.spec.scale_target_ref.name}"
+    def target(self) -> tuple[str, str]:
+        return self.spec.scale_target_ref.kind, self.spec.scale_target_ref.name
+
+    @property
+    def least(self) -> int:
+        return max(1, self.spec.min_replicas)
+
+    @property
+    def most(self) -> int:
+        return self.spec.max_replicas
+
+    @property
+    def range_fields(self) -> tuple[FieldPath, FieldPath]:
+        return ("spec", "minReplicas"), ("spec", "maxReplicas")
+
+    @property
+    def idles(self) -> bool:
+        # One that KEDA has made counts only where its ScaledObject is not seen, and that may allow zero.
+        owner = self.metadata.controller
+        return self.spec.min_replicas == 0 or (owner is not None and owner.kind == "ScaledObject")

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import count, product
 
+from podplan._kube.controllers.pod_autoscaler import autoscalers_of
 from podplan._kube.objects.labels import HOSTNAME, LEGACY_REGION, REGION, ZONE
 from podplan._kube.objects.meta import Object, Requirement
 from podplan._kube.objects.node import Node
-from podplan._kube.objects.policy import HorizontalPodAutoscaler
 from podplan._kube.objects.quantity import ResourceList, amounts, format_quantity
 from podplan._kube.objects.requests import NON_ZERO_DEFAULTS, pod_limits, pod_requests
 from podplan._kube.objects.selectors import satisfies
@@ -167,7 +167,7 @@ def _zones_for(terms: Iterable[Term]) -> list[str]:
 
 def roomy_size(objects: Sequence[Object]) -> ResourceList:
     """The size of an assumed node, which is so large that capacity never decides anything."""
-    autoscaled = {obj.target_id: obj.spec.max_replicas for obj in objects if isinstance(obj, HorizontalPodAutoscaler)}
+    autoscaled = {target: one.most for target, one in autoscalers_of(objects).items()}
     needed: Counter[str] = Counter()
     for obj, spec in pod_specs(objects):
         replicas = max(obj.replicas or 1, autoscaled.get(obj.id, 0), 1)

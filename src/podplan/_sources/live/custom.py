@@ -26,23 +26,11 @@ class CustomResource(NamedTuple):
         return f"{self.kind}.{self.group}"
 
 
-_SCALED_OBJECT = (
-    "spec.scaleTargetRef.apiVersion",
-    "spec.scaleTargetRef.kind",
-    "spec.scaleTargetRef.name",
-    "spec.minReplicaCount",
-    "spec.maxReplicaCount",
-    "spec.idleReplicaCount",
-    "spec.fallback.replicas",
-    "spec.fallback.behavior",
-    "spec.advanced.horizontalPodAutoscalerConfig.name",
-    "spec.triggers.type",
-)
 _NODE_CLAIM = ("spec", "status.nodeName", "status.capacity", "status.allocatable")
 
 CUSTOM_RESOURCES: tuple[CustomResource, ...] = (
     # The HorizontalPodAutoscaler that KEDA makes shows the range, so a hidden ScaledObject overturns nothing.
-    CustomResource("keda.sh", ("v1alpha1",), "ScaledObject", "scaledobjects", _SCALED_OBJECT),
+    CustomResource("keda.sh", ("v1alpha1",), "ScaledObject", "scaledobjects"),
     CustomResource(
         "karpenter.sh", ("v1",), "NodePool", "nodepools", ("spec", "status.resources"), namespaced=False, decisive=True
     ),

@@ -12,6 +12,7 @@ from podplan._sources.live.custom import CustomResource
 from podplan._sources.live.pruning import Pruner
 from podplan._sources.live.reading import Unseen, serves
 from podplan._sources.live.server import ApiReader, ServerError, collection_path, list_all
+from podplan._sources.manifests.kinds import is_custom
 from podplan._wording import listed
 
 T = TypeVar("T")
@@ -20,7 +21,7 @@ T = TypeVar("T")
 def entry_of(kind: type[Object], table: Iterable[CustomResource]) -> CustomResource | None:
     """The entry for a modelled kind, or None if it is one of Kubernetes' own."""
     group, _, version = kind.api_version.rpartition("/")
-    if "." not in group or group.endswith(".k8s.io"):
+    if not is_custom(group):
         return None
     resource = collection_path(kind).rpartition("/")[2]
     plain = CustomResource(group, (version,), kind.kind, resource, namespaced=kind.namespaced)

@@ -10,6 +10,7 @@ from msgspec import structs
 from podplan._errors import InputError, Problem
 from podplan._kube.apiserver.defaults import DEFAULT_NAMESPACE, with_defaults
 from podplan._kube.apiserver.validation.faults import Fault
+from podplan._kube.objects.keda import PAUSED_AT, ScaledObject
 from podplan._kube.objects.meta import FieldPath, Object
 from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod
@@ -28,14 +29,16 @@ from podplan._sources.manifests.unmodelled import unmodelled_fields, unmodelled_
 
 UNSUBSTITUTED = "; is this a variable that was never substituted?"
 
+_TOO_MANY = f"more than {MAX_REPLICAS:,}, which is podplan's limit"
 _COUNTS: tuple[FieldPath, ...] = (
     ("spec", "replicas"),
     ("spec", "minReplicas"),
+    ("spec", "minReplicaCount"),
     ("spec", "parallelism"),
     ("spec", "jobTemplate", "spec", "parallelism"),
 )
 # One tenant's unbounded autoscaler must not make a whole cluster's dump unreadable.
-_COUNTS_OF_NEW_OBJECTS = (*_COUNTS, ("spec", "maxReplicas"))
+_COUNTS_OF_NEW_OBJECTS = (*_COUNTS, ("spec", "maxReplicas"), ("spec", "maxReplicaCount"))
 
 
 def claims_to_be_an_object(raw: Any) -> bool:
@@ -95,8 +98,6 @@ class Collector:
             # An unreadable value was replaced by its zero value, so a fault about it would only mislead.
             if fault.path in around_unread or not unread.isdisjoint(_prefixes(fault.path)):
                 continue
-            if _scales_to_zero(source.raw, fault):
-                continue
             if not fault.bears_on_placement:
                 self.warnings.append(source.problem(fault.path, f"{fault.message}; the API server would refuse it"))
             elif _lacks_what_a_limit_range_gives(obj, fault):
@@ -105,7 +106,9 @@ class Collector:
                 problems.append(_problem(source, fault.path, fault.message, fault.field))
         for path in _COUNTS if obj.metadata.uid else _COUNTS_OF_NEW_OBJECTS:
             if type(count := value_at(source.raw, path)) in (int, float) and MAX_REPLICAS < count < 2**31:
-                problems.append(source.problem(path, f"more than {MAX_REPLICAS:,}, which is podplan's limit"))
+                problems.append(source.problem(path, _TOO_MANY))
+        if isinstance(obj, ScaledObject) and (obj.paused_at or 0) > MAX_REPLICAS:
+            problems.append(source.problem(PAUSED_AT, _TOO_MANY))
         for unknown in conversion.unknown:
             hint = f"; did you mean {unknown.suggestion}?" if unknown.suggestion else ""
             # Warnings are hidden when there are errors, and an unknown field may be the cause, so it joins them.
@@ -156,14 +159,6 @@ def _lacks_what_a_limit_range_gives(obj: Object, fault: Fault) -> bool:
     """Whether a LimitRange's defaults could cure this fault. The server applies them before it validates a pod."""
     lacking = fault.message.startswith(("Required value", "Forbidden"))
     return isinstance(obj, Pod) and not obj.metadata.uid and lacking and fault.path[3:4] == ("resources",)
-
-
-def _scales_to_zero(raw: Any, fault: Fault) -> bool:
-    """A server with the feature gate HPAScaleToZero takes a minimum of 0, given a metric that needs no pods."""
-    metrics = value_at(raw, ("spec", "metrics"))
-    if fault.path != ("spec", "minReplicas") or value_at(raw, fault.path) != 0 or not isinstance(metrics, list):
-        return False
-    return any(value_at(metric, ("type",)) in ("External", "Object") for metric in metrics)
 
 
 def _prefixes(path: FieldPath) -> list[FieldPath]:

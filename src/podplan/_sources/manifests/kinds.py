@@ -41,6 +41,10 @@ def group_of(api_version: str) -> str:
     return api_version.rpartition("/")[0]
 
 
+def is_custom(group: str) -> bool:
+    return "." in group and not group.endswith(".k8s.io")
+
+
 @lru_cache(maxsize=1024)
 def find_kind(api_version: str, kind: str) -> type[Object] | None:
     """The type for this kind, or None if it is not modelled. A custom resource may share a built-in kind's name."""
@@ -55,7 +59,7 @@ def find_kind(api_version: str, kind: str) -> type[Object] | None:
         return None
     if api_version == known.api_version or (api_version, kind) in _ALSO_SERVED:
         return known
-    if "." in group and not group.endswith(".k8s.io"):
+    if is_custom(group) or ("." in group and is_custom(group_of(known.api_version))):
         return None
     removed = _REMOVED_IN.get(api_version)
     why = f"was removed in Kubernetes {removed}" if removed else "does not exist"

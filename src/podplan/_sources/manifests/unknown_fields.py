@@ -3,7 +3,7 @@
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from podplan._kube.objects import meta, node, pod, policy, storage, workloads
+from podplan._kube.objects import keda, meta, node, pod, policy, storage, workloads
 from podplan._kube.objects.meta import FieldPath, field_name
 
 _TOP = "apiVersion kind status"
@@ -34,7 +34,10 @@ _DROPPED: dict[type, str] = {
         restartPolicyRules securityContext startupProbe stdin stdinOnce terminationMessagePath
         terminationMessagePolicy tty volumeDevices volumeMounts workingDir""",
     pod.ContainerPort: "name",
-    policy.HorizontalPodAutoscalerSpec: "behavior metrics targetCPUUtilizationPercentage",
+    policy.HorizontalPodAutoscalerSpec: "behavior targetCPUUtilizationPercentage",
+    keda.ScaledObject: _TOP,
+    keda.ScaledObjectSpec: "advanced cooldownPeriod fallback initialCooldownPeriod pollingInterval triggers",
+    keda.KedaTarget: "envSourceContainerName",
     storage.ResourceRequirements: "claims",
     storage.PersistentVolumeClaimSpec: "dataSource dataSourceRef",
     storage.StorageClass: "apiVersion kind allowVolumeExpansion mountOptions parameters reclaimPolicy",

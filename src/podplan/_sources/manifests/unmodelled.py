@@ -11,7 +11,7 @@ from podplan._results import NotChecked
 from podplan._sources.manifests.kinds import group_of
 
 _DEVICES = "dynamic resource allocation is not modelled"
-_AUTOSCALES = "it changes a workload's replicas, and only a HorizontalPodAutoscaler's range is checked"
+_AUTOSCALES = "it changes a workload's replicas, and only keda.sh/v1alpha1 is modelled"
 _RESIZES = "it may change pods' requests; podplan uses those that are written"
 _PROVISIONS = "it adds nodes, which podplan knows of only through --cluster"
 _GANGS = "gang scheduling is not modelled"
@@ -29,6 +29,7 @@ _WHY_BY_KIND = {
     ("storage.k8s.io", "CSIStorageCapacity"): "a zone's free storage is not modelled",
     ("storage.k8s.io", "VolumeAttachment"): "only volumes that pods use are counted against a node's attach limit",
     ("keda.sh", "ScaledObject"): _AUTOSCALES,
+    ("keda.k8s.io", "ScaledObject"): _AUTOSCALES,
     ("autoscaling.k8s.io", "VerticalPodAutoscaler"): _RESIZES,
     ("karpenter.sh", "NodePool"): _PROVISIONS,
     ("karpenter.sh", "Provisioner"): _PROVISIONS,

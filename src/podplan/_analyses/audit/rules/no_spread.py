@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from podplan._analyses.audit.fleet import AuditedWorkload, Fleet, Hit
 from podplan._analyses.rule import Rule
+from podplan._kube.controllers.pod_autoscaler import autoscalers_of
 from podplan._kube.objects.pod import Pod
-from podplan._kube.objects.policy import HorizontalPodAutoscaler
 
 RULE = Rule(
     "no-spread",
@@ -18,12 +18,10 @@ RULE = Rule(
 
 
 def find(fleet: Fleet) -> Iterator[Hit]:
-    ceilings = {
-        obj.target_id: obj.spec.max_replicas for obj in fleet.objects if isinstance(obj, HorizontalPodAutoscaler)
-    }
+    autoscalers = autoscalers_of(fleet.objects)
     for workload in fleet.audited:
-        # An autoscaler leaves a workload alone that was scaled to zero.
-        most = ceilings.get(workload.id, workload.replicas) if workload.replicas else 0
+        autoscaler = autoscalers.get(workload.id)
+        most = autoscaler.most if autoscaler and (workload.replicas or autoscaler.wakes) else workload.replicas
         if most < 2 or not workload.is_replicated or _is_kept_apart(fleet, workload):
             continue
         if workload.id.startswith("Pod/"):

@@ -11,6 +11,7 @@ from podplan._engine.actors.actor import Effect
 from podplan._engine.search.exhaustive import End
 from podplan._engine.state.state import State
 from podplan._engine.workloads.registry import wanted_pods
+from podplan._kube.controllers.pod_autoscaler import within_bounds
 from podplan._wording import counted
 
 
@@ -20,7 +21,7 @@ class ReplicasReset(Question):
         "warning",
         "spec.replicas is below the autoscaler's minimum, so each apply scales down",
         "kubectl apply and Helm write spec.replicas whenever the manifest has it. The workload then drops to that "
-        "number until its HorizontalPodAutoscaler scales it up again.",
+        "number until its HorizontalPodAutoscaler or ScaledObject scales it up again.",
         "Leave spec.replicas out of the manifest.",
     )
     if_safe = "An apply leaves the replicas within the autoscaler's range"
@@ -31,8 +32,7 @@ class ReplicasReset(Question):
         return self.life.autoscaler is not None and self.latest.written and not self.workload.owner.metadata.uid
 
     def trials(self, deployed: State) -> Sequence[Trial]:
-        written = self.workload.owner.replicas
-        return [self.life.scaling(written)] if written else []
+        return [] if self._written is None else [self.life.scaling(self._written)]
 
     def fails(self, end: End[State]) -> bool:
         return wanted_pods(end.state, self.workload) < self._minimum
@@ -42,7 +42,7 @@ class ReplicasReset(Question):
         written = counted(wanted_pods(end.state, self.workload), "replica")
         blame = (
             Blame(self.workload.owner, ("spec", "replicas"), "is written again by each apply"),
-            Blame(self.life.autoscaler, ("spec", "minReplicas"), "is restored only afterwards"),
+            Blame(self.life.autoscaler, self.life.autoscaler.range_fields[0], "is restored only afterwards"),
         )
         return Cause(f"Each apply scales it down to {written}, below its autoscaler's {self._minimum:,}.", blame=blame)
 
@@ -52,9 +52,16 @@ class ReplicasReset(Question):
 
     @accounts_for(~Effect.NONE)
     def prove_always(self) -> bool:
-        return (self.workload.owner.replicas or self._minimum) < self._minimum
+        return self._written is not None and self._written < self._minimum
+
+    @property
+    def _written(self) -> int | None:
+        """None too for a zero that the autoscaler leaves as it is."""
+        assert self.life.autoscaler
+        written = self.workload.owner.replicas
+        return written if written is None or within_bounds(self.life.autoscaler, written) else None
 
     @property
     def _minimum(self) -> int:
         assert self.life.autoscaler
-        return self.life.autoscaler.spec.min_replicas
+        return self.life.autoscaler.least

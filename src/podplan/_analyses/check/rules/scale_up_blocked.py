@@ -22,7 +22,7 @@ class ScaleUpBlocked(Question):
         "warning",
         "Replicas stay Pending on the way to the HPA's maximum",
         "The workload fits at its present size, but its hard rules, its quota or the nodes' capacity stop it "
-        "short of the size that its HorizontalPodAutoscaler may ask for.",
+        "short of the size that its HorizontalPodAutoscaler or ScaledObject may ask for.",
         "Turn required anti-affinity into spread, raise the quota, or let the node pool grow.",
     )
     if_safe = "The autoscaler's maximum fits"
@@ -44,7 +44,7 @@ class ScaleUpBlocked(Question):
         reached = wanted_pods(end.state, self.workload) - shortfall(end.state, self.workload)
         cause = stuck_cause(end.state, self.workload, "next pod")
         autoscaler = self.context.setup.autoscalers[self.workload.id]
-        blame = Blame(autoscaler, ("spec", "maxReplicas"), f"only {reached:,} can run")
+        blame = Blame(autoscaler, autoscaler.range_fields[1], f"only {reached:,} can run")
         opening = (
             f"Scaling up stops at {counted(reached, 'replica')}, short of the autoscaler's {self.life.sizes[-1]:,}."
         )

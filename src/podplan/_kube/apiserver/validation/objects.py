@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from podplan._kube.apiserver.validation import policy, storage, workloads
+from podplan._kube.apiserver.validation import keda, policy, storage, workloads
 from podplan._kube.apiserver.validation.faults import Fault, Field, Review
 from podplan._kube.apiserver.validation.names import check_dns_label, check_labels, check_subdomain
 from podplan._kube.apiserver.validation.placement import check_label_keys, check_taints
@@ -89,4 +89,5 @@ _CHECKS: dict[str, Callable[[Field, Any], None]] = {
     "PriorityClass": policy.check_priority_class,
     "RuntimeClass": policy.check_runtime_class,
     "HorizontalPodAutoscaler": policy.check_autoscaler,
+    "ScaledObject": keda.check_scaled_object,
 }

@@ -64,7 +64,9 @@ def check_disruption_budget(root: Field, budget: PodDisruptionBudget) -> None:
 
 def check_autoscaler(root: Field, autoscaler: HorizontalPodAutoscaler) -> None:
     field, spec = root / "spec", autoscaler.spec
-    lowest = 1 if field.is_new else 0
+    # A server with the feature gate HPAScaleToZero takes a minimum of 0, given a metric that needs no pods.
+    needs_pods = not any(metric.type in ("External", "Object") for metric in spec.metrics)
+    lowest = 1 if field.is_new and needs_pods else 0
     if spec.min_replicas < lowest:
         (field / "minReplicas").invalid(spec.min_replicas, f"must be greater than or equal to {lowest}")
     if spec.max_replicas < 1:

@@ -19,14 +19,15 @@ class PodAutoscaler(Reconciler):
             self.soon(*self.api.list(AUTOSCALERS, namespace_of(change.object)))
 
     def reconcile(self, obj: Json) -> None:
-        spec = self.index.typed(obj, HorizontalPodAutoscaler).spec
+        autoscaler = self.index.typed(obj, HorizontalPodAutoscaler)
+        spec = autoscaler.spec
         kinds = (each for each in self.api.resources() if "scale" in each.subresources)
         resource = next((each for each in kinds if each.kind == spec.scale_target_ref.kind), None)
         target = self.api.get(resource, namespace_of(obj), spec.scale_target_ref.name) if resource else None
         if resource is None or target is None:
             return
         size = target["spec"].get("replicas", 1)
-        wanted = within_bounds(spec, size)
+        wanted = within_bounds(autoscaler, size)
         if wanted != size:
             self.api.update(resource, target | {"spec": target["spec"] | {"replicas": wanted}})
             why = "below Spec.MinReplicas" if wanted > size else "above Spec.MaxReplicas"
