@@ -46,7 +46,7 @@ class Setup:
             obj for obj in inventory.objects if not (isinstance(obj, Pod | Controller) or is_never_deployed(obj))
         ]
         """What is neither a pod nor makes any."""
-        self.admission = Admission(self.objects, loaded.version, not loaded.whole_cluster)
+        self.admission = Admission(self.objects, loaded.version, not loaded.whole_cluster, loaded.runs_mesh)
         self.autoscalers = autoscalers_of(self.objects)
         self.world = _empty_world(loaded, inventory, self.objects, later)
         self.initial = InitialState(self.world, self.admission)

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from podplan._kube.apiserver.admission.meshes import Mesh
 from podplan._kube.objects.meta import Object
 from podplan._kube.ownership import Ownership
 from podplan._kube.versions import KubeVersion
 from podplan._results import NotChecked
 from podplan._sources.clusters.pools import NodePool
 from podplan._sources.manifests.inventory import Inventory
+from podplan._sources.meshes import meshes_in
 
 if TYPE_CHECKING:
     from podplan._kube.scheduling.config import SchedulerConfig
@@ -54,6 +56,14 @@ class Loaded:
 
     def environment_of(self, workload: str) -> str | None:
         return self.homes.get(workload, self.environment)
+
+    def runs_mesh(self, mesh: Mesh) -> bool:
+        """Only a whole cluster can show that a service mesh is not installed."""
+        return not self.whole_cluster or mesh in self._meshes
+
+    @cached_property
+    def _meshes(self) -> list[Mesh]:
+        return meshes_in(self.cluster + self.manifests)
 
     @cached_property
     def ownership(self) -> Ownership:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from podplan._kube.apiserver.admission.admit import namespaces_of
+from podplan._kube.apiserver.admission.meshes import Mesh, mesh_of_webhook
 from podplan._kube.objects.labels import NAMESPACE_NAME
 from podplan._kube.objects.meta import LabelSelector, Part
 from podplan._kube.objects.pod import Named, Pod
@@ -45,6 +46,11 @@ class Interceptor(NamedTuple):
     """Such as `webhook inject.mesh.example`."""
     mutates: bool
     intercepts: Callable[[Request], bool]
+
+    @property
+    def mesh(self) -> Mesh | None:
+        """The service mesh whose sidecar it injects."""
+        return mesh_of_webhook(self.title) if self.mutates else None
 
 
 class _Rule(Part, frozen=True, kw_only=True):
@@ -267,7 +273,7 @@ def _kyverno_rule_covers(rule: _KyvernoRule, request: Request) -> bool:
 def webhook_assumptions(manifests: Inventory, cluster: Inventory) -> Iterator[str]:
     """An assumption for each webhook or policy that may change the manifests' pods."""
     inventory = cluster + manifests
-    mutators = [one for one in interceptors(inventory) if one.mutates]
+    mutators = [one for one in interceptors(inventory) if one.mutates and not one.mesh]
     namespaces = namespaces_of(inventory.objects) if mutators else {}
     for mutator in mutators:
         selected = [

@@ -7,6 +7,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from podplan._analyses.check.mesh_premises import settled_meshes, sidecar_premises
 from podplan._analyses.check.object_counts import ObjectCounts
 from podplan._engine.reconciling import custom_owner
 from podplan._engine.setup import Setup
@@ -66,6 +67,7 @@ class Unchecked:
             self._found[workload] = [
                 *self._of_interceptors(workload, pod),
                 *self._of_namespace(workload, pod),
+                *map(Premise, sidecar_premises(self._setup, workload)),
                 *self._of_fields(workload, pod),
                 *self._of_quotas(workload),
                 *self._of_other_controllers(workload),
@@ -73,8 +75,10 @@ class Unchecked:
         return self._found[workload]
 
     def _of_interceptors(self, workload: Workload, pod: Pod) -> Iterator[Premise]:
-        for request, what, stage in self._requests(workload, pod) if self._interceptors else ():
-            for one in self._interceptors:
+        settled = settled_meshes(self._setup, pod)
+        unknown = [one for one in self._interceptors if one.mesh not in settled]
+        for request, what, stage in self._requests(workload, pod) if unknown else ():
+            for one in unknown:
                 if one.intercepts(request):
                     unchanged = ", with no change that bears on placement" * (one.mutates and stage != Stage.EVICTION)
                     yield Premise(f"The {one.title} admits {what}{unchanged}.", stage)
@@ -108,16 +112,18 @@ class Unchecked:
         if metadata.deletion_timestamp:
             yield Premise(f"The namespace {name}, which is being deleted, is made again.")
         own = pod.metadata.labels | pod.metadata.annotations
+        modelled = {key for mesh in settled_meshes(self._setup, pod) for key in mesh.switches}
+        modelled |= {POD_SECURITY_LEVEL, POD_SECURITY_VERSION}
         asked = {key: value.lower() not in _SWITCHED_OFF for key, value in own.items() if _OPTING_IN.search(key)}
         # Running pods show what is injected, and a pod may opt out of what its namespace asks for.
         is_settled = workload.injected is not None or False in asked.values()
         for key, value in (metadata.labels | metadata.annotations).items():
-            is_modelled = key in (POD_SECURITY_LEVEL, POD_SECURITY_VERSION) or (is_settled and "inject" in key)
+            is_modelled = key in modelled or (is_settled and "inject" in key)
             if _ENFORCING.search(key) and not is_modelled and value.lower() not in _SWITCHED_OFF:
                 sentence = f"What acts on {key} in the namespace {name} neither stops nor moves its pods."
                 yield Premise(sentence, Stage.PLACE if _CONFINING.search(key) else Stage.POD)
         for key, is_on in asked.items():
-            if is_on and workload.injected is None and not pod.metadata.uid:
+            if is_on and key not in modelled and workload.injected is None and not pod.metadata.uid:
                 yield Premise(f"What acts on {key} neither stops nor moves the pods of {workload.name}.")
 
     def _of_fields(self, workload: Workload, pod: Pod) -> Iterator[Premise]:

@@ -27,7 +27,7 @@ _UNMODELLED_STORAGE = ("CSIStorageCapacity/", "VolumeAttachment/")
 def run_explain(loaded: Loaded, target: str) -> Explanation:
     inventory = loaded.cluster + loaded.manifests
     objects = {obj.id: obj for obj in inventory.objects}
-    admission = Admission(list(objects.values()), loaded.version, assume_missing=False)
+    admission = Admission(list(objects.values()), loaded.version, assume_missing=False, meshes=loaded.runs_mesh)
     asked = find_pod(target, objects, loaded, admission)
     pod = _admitted(asked.pod, asked.written_in, admission, inventory)
     present = [
@@ -52,7 +52,7 @@ def run_explain(loaded: Loaded, target: str) -> Explanation:
     explanation = _decide(current, pod, loaded)
     return replace(
         explanation,
-        assumptions=(*loaded.assumptions, *notes, *_notes(current, pod, explanation)),
+        assumptions=(*loaded.assumptions, *notes, *admission.sidecars.assumptions, *_notes(current, pod, explanation)),
         not_checked=tuple(not_checked),
     )
 

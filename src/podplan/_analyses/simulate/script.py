@@ -161,7 +161,8 @@ class Script:
         if changes:
             setup.autoscalers = autoscalers_of((*setup.objects, *(obj for _, obj in changes)))
             setup.objects = list((current | {after.id: after for _, after in changes}).values())
-            setup.admission = Admission(setup.objects, setup.loaded.version, not setup.loaded.whole_cluster)
+            loaded = setup.loaded
+            setup.admission = Admission(setup.objects, loaded.version, not loaded.whole_cluster, loaded.runs_mesh)
             for _, obj in changes:
                 self._make_room_for(obj)
             self.actions.append(Put(stage, tuple(changes), Policies(setup.objects, self._world.cluster.storage)))

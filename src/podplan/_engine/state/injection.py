@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from podplan._kube.apiserver.admission.meshes import MESHES, Mesh
+from podplan._kube.apiserver.admission.sidecars import Sidecars
 from podplan._kube.cluster.pod_class import pinned_node
 from podplan._kube.objects.pod import Affinity, Pod, PodSpec, PodTemplateSpec, TopologySpreadConstraint
 
@@ -32,6 +34,30 @@ def injected(template: PodTemplateSpec, pods: Sequence[Pod]) -> PodSpec | None:
         affinity=Affinity() if has_affinity else spec.affinity,
     )
     return None if extra == PodSpec() else extra
+
+
+def still_injected(
+    extra: PodSpec, old: PodTemplateSpec, new: PodTemplateSpec, namespace: str, sidecars: Sidecars
+) -> PodSpec | None:
+    """Leaves out a mesh's containers once the template asks the mesh for something else. Admission then decides."""
+    stale = {
+        name
+        for mesh in MESHES
+        if _asked_of(mesh, old) != _asked_of(mesh, new)
+        and sidecars.decision(mesh, namespace, new.metadata, new.spec) is not None
+        for name in mesh.containers
+    }
+    extra = replace(
+        extra,
+        containers=tuple(one for one in extra.containers if one.name not in stale),
+        init_containers=tuple(one for one in extra.init_containers if one.name not in stale),
+    )
+    return None if extra == PodSpec() else extra
+
+
+def _asked_of(mesh: Mesh, template: PodTemplateSpec) -> object:
+    metadata = template.metadata
+    return template.spec.host_network, [(metadata.labels.get(key), metadata.annotations.get(key)) for key in mesh.keys]
 
 
 def with_injected(spec: PodSpec, extra: PodSpec) -> PodSpec:

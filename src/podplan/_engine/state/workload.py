@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from podplan._engine.state.injection import with_injected
+from podplan._engine.state.injection import still_injected, with_injected
 from podplan._kube.apiserver.admission.admit import Admission, Refused
 from podplan._kube.cluster.pod_class import PodClass
 from podplan._kube.cluster.storage import ClaimBinding
@@ -59,6 +59,8 @@ class Workload:
         number = len(self.revisions) + 1
         if isinstance(owner, Controller):
             template = template or owner.template
+            if self.injected and self.latest and (old := self.latest.template):
+                self.injected = still_injected(self.injected, old, template, self.namespace, admission.sidecars)
             if self.injected:
                 template = replace(template, spec=with_injected(template.spec, self.injected))
         self.revisions.append(

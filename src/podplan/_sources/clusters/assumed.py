@@ -2,9 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count, product
 
+from podplan._kube.apiserver.admission.admit import namespaces_of
+from podplan._kube.apiserver.admission.sidecars import Sidecars
+from podplan._kube.apiserver.validation.faults import Forbidden
 from podplan._kube.controllers.pod_autoscaler import autoscalers_of
 from podplan._kube.objects.labels import HOSTNAME, LEGACY_REGION, REGION, ZONE
 from podplan._kube.objects.meta import Object, Requirement
@@ -12,6 +16,8 @@ from podplan._kube.objects.node import Node
 from podplan._kube.objects.quantity import ResourceList, amounts, format_quantity
 from podplan._kube.objects.requests import NON_ZERO_DEFAULTS, pod_limits, pod_requests
 from podplan._kube.objects.selectors import satisfies
+from podplan._kube.objects.workloads import Controller
+from podplan._kube.versions import KubeVersion
 from podplan._sources.clusters.demands import Demand, Term, demands, label_choices, pod_specs, topology_keys
 from podplan._sources.clusters.nodes import ROOMY, USUAL_LABELS, make_node, zone_names
 from podplan._sources.loaded import Loaded
@@ -169,7 +175,10 @@ def roomy_size(objects: Sequence[Object]) -> ResourceList:
     """The size of an assumed node, which is so large that capacity never decides anything."""
     autoscaled = {target: one.most for target, one in autoscalers_of(objects).items()}
     needed: Counter[str] = Counter()
+    sidecars = Sidecars(namespaces_of(objects), KubeVersion.default(), lambda _: True)
     for obj, spec in pod_specs(objects):
+        with suppress(Forbidden):
+            spec = sidecars.inject(obj.namespace, (obj.template if isinstance(obj, Controller) else obj).metadata, spec)
         replicas = max(obj.replicas or 1, autoscaled.get(obj.id, 0), 1)
         requests, limits = pod_requests(spec, missing=NON_ZERO_DEFAULTS), pod_limits(spec)
         # Admission has yet to copy limits to the requests that are unset.

@@ -2,11 +2,12 @@
 
 from functools import cache
 
+from podplan._kube.apiserver.admission.meshes import MESH_KEYS
 from podplan._kube.objects import labels
 from podplan._kube.objects.meta import Object, ObjectMeta
 from podplan._sources.live.visiting import Visitor, visitor_of
 
-_WELL_KNOWN = frozenset(key for name, key in vars(labels).items() if name.isupper() and isinstance(key, str))
+_WELL_KNOWN = MESH_KEYS.union(key for name, key in vars(labels).items() if name.isupper() and isinstance(key, str))
 _OWN_PREFIX = "podplan.io/"
 
 

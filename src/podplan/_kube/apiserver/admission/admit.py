@@ -21,6 +21,7 @@ from podplan._kube.apiserver.admission.pod_security import (
     enforced_standard,
     with_annotated_profiles,
 )
+from podplan._kube.apiserver.admission.sidecars import Installed, Sidecars
 from podplan._kube.apiserver.defaults import with_default_tolerations, with_pod_defaults
 from podplan._kube.apiserver.validation.faults import Forbidden, Refused, joined
 from podplan._kube.apiserver.validation.generated import validate_claim
@@ -53,12 +54,16 @@ class Admission:
     """Admits pods to a cluster that holds `objects`. It does not check quota, which depends on the other pods.
 
     With `assume_missing`, a namespace or class that `objects` lack is taken to exist, and noted in `assumptions`.
+    `meshes` says which service meshes inject their sidecars.
     """
 
-    def __init__(self, objects: Iterable[Object], version: KubeVersion, assume_missing: bool) -> None:
+    def __init__(
+        self, objects: Iterable[Object], version: KubeVersion, assume_missing: bool, meshes: Installed = lambda _: False
+    ) -> None:
         self._version, self._assume_missing = version, assume_missing
         objects = list(objects)
         self._namespaces = namespaces_of(objects)
+        self.sidecars = Sidecars(self._namespaces, version, meshes)
         self._priorities = dict(SYSTEM_CLASSES)
         self._runtimes: dict[str, RuntimeClass] = {}
         self._ranges: dict[str, dict[str, LimitRange]] = defaultdict(dict)
@@ -74,19 +79,22 @@ class Admission:
 
     @property
     def assumptions(self) -> tuple[str, ...]:
-        """A sentence for each missing object that was assumed for the pods admitted so far."""
-        return tuple(self._assumptions)
+        """A sentence for each missing object and each sidecar that was assumed for the pods admitted so far."""
+        return (*self._assumptions, *self.sidecars.assumptions)
 
     def admit(self, pod: Pod) -> Pod:
         """The pod as the server would store it. Raises Refused. A pod with a uid has been admitted already."""
         if pod.metadata.uid:
             return pod
-        spec, labels = pod.spec, pod.metadata.labels
+        try:
+            spec, labels = self.sidecars.inject(pod.namespace, pod.metadata, pod.spec), pod.metadata.labels
+        except Forbidden as objection:
+            raise _refusal(pod, objection) from None
         template = replace(spec, node_name="", volumes=())
         key = msgspec.json.encode((pod.namespace, template, [labels.get(key) for key in label_keys_of(spec)]))
         if key not in self._admitted:
             try:
-                self._admitted[key] = self._admit(pod)
+                self._admitted[key] = self._admit(replace(pod, spec=spec))
             except Forbidden as objection:
                 raise _refusal(pod, objection) from None
         return replace(pod, spec=replace(self._admitted[key], node_name=spec.node_name, volumes=spec.volumes))
