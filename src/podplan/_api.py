@@ -28,6 +28,7 @@ class _Inputs(TypedDict, total=False):
     namespace: str | None
     kube_version: str | None
     scheduler_config: _Path | None
+    descheduler_policy: _Path | None
     live: bool
     kubeconfig: _Path | None
     context: str | None
@@ -145,6 +146,7 @@ def _options(manifests: tuple[Manifest, ...], inputs: _Inputs) -> InputOptions:
         namespace=inputs.get("namespace"),
         kube_version=inputs.get("kube_version"),
         scheduler_config=_text(inputs.get("scheduler_config")),
+        descheduler_policy=_text(inputs.get("descheduler_policy")),
         live=inputs.get("live", False),
         kubeconfig=_text(inputs.get("kubeconfig")),
         context=inputs.get("context"),

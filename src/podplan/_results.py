@@ -260,6 +260,8 @@ class Outcome(Record, frozen=True, kw_only=True):
     nodes: dict[str, PoolNode] | None = None
     """The nodes at the end, if the cluster has node pools."""
     consolidation: ConsolidationReport | None = None
+    evicted: dict[str, dict[str, int]] | None = None
+    """After `deschedule`, the pods that the last cycle evicted, shaped like `placement`."""
     mirrored: bool = False
     """This outcome equals an earlier one with interchangeable nodes swapped."""
 

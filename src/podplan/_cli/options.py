@@ -39,6 +39,7 @@ _INPUT_FLAGS: tuple[Decorator, ...] = (
     click.option("-n", "--namespace", metavar="NAME", help="The namespace of objects that name none."),
     click.option("--kube-version", metavar="VERSION", help="The Kubernetes to follow, such as 1.33 or 1.34.3."),
     click.option("--scheduler-config", metavar="FILE", help="The cluster's KubeSchedulerConfiguration."),
+    click.option("--descheduler-policy", metavar="FILE", help="The cluster's DeschedulerPolicy, or its ConfigMap."),
     click.option("--seed", metavar="N", type=click.IntRange(min=0), default=0, help="Seeds every random choice."),
 )
 _LIVE_FLAGS: tuple[Decorator, ...] = (

@@ -20,7 +20,7 @@ from podplan._sources.options import InputOptions
     metavar="STEP",
     multiple=True,
     help="A step to take after deploying: restart ID, scale ID N, run ID, apply FILE, drain NODE, node-down NODE, "
-    "consolidate, zone-down ZONE or upgrade [surge]. "
+    "consolidate, deschedule, zone-down ZONE or upgrade [surge]. "
     "'STEP & scale ID N' and 'STEP & run ID' do not wait for STEP, which may "
     "be 'deploy'. Repeatable.",
 )
@@ -38,6 +38,7 @@ def command(
       restart ID       roll out a new revision of a workload, such as Deployment/default/web
       scale ID N       set its replicas
       apply FILE       apply more manifests, or new versions of the first
+      deschedule       run one cycle of the descheduler
       drain NODE       cordon the node and evict its pods
       node-down NODE   lose the node
       zone-down ZONE   lose every node of the zone

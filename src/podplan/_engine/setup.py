@@ -237,6 +237,7 @@ def _empty_world(loaded: Loaded, inventory: Inventory, settings: list[Object], l
         identity_matters=any(key.encode() in selectors for key in IDENTITY_LABELS),
     )
     world = World(inventory, cluster, Scheduler(cluster, loaded.scheduler_config), variants)
+    world.descheduler = loaded.descheduler.policy if loaded.descheduler else None
     for pool in loaded.pools:
         absent = [node for node in pool.spare_nodes() if node.name not in cluster.node_index.indices]
         indices = {node.name: world.add_absent_node(node) for node in absent}

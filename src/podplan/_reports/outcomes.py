@@ -63,6 +63,12 @@ def _draw_outcome(page: Page, outcome: Outcome, nodes: tuple[NodeView, ...]) -> 
         page.paragraph("  ", f"The cluster grew by {counted(outcome.nodes_added, 'node')}.")
     if outcome.consolidation:
         draw_consolidation(page, outcome.consolidation)
+    if outcome.evicted is not None:
+        evicted = (
+            f"{counted(sum(hosts.values()), 'pod')} of {workload} from {listed(hosts)}"
+            for workload, hosts in outcome.evicted.items()
+        )
+        page.paragraph("  ", f"The descheduler's last cycle evicted {listed(evicted) or 'nothing'}.")
     if outcome.message:
         page.gap()
         page.paragraph("  ", outcome.message)

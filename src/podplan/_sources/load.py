@@ -15,6 +15,7 @@ from podplan._kube.objects.policy import Namespace
 from podplan._kube.objects.workloads import Controller
 from podplan._results import NotChecked
 from podplan._sources.clusters.pools import read_pools
+from podplan._sources.descheduler.finding import with_descheduler
 from podplan._sources.environments import (
     declared_in,
     groups_of,
@@ -109,7 +110,8 @@ class _Loader:
             self._clusters[key] = load_cluster(options, self._progress, self.problems)
         loaded, has_version = self._clusters[key]
         settings = _settings(options, loaded)
-        rendering = replace(options, cluster=None, scheduler_config=None), loaded.version, loaded.cluster.objects
+        flags = replace(options, cluster=None, scheduler_config=None, descheduler_policy=None)
+        rendering = flags, loaded.version, loaded.cluster.objects
         parts = next((parts for known, parts in self._readings if known == rendering), None)
         if parts is None:
             parts = read_parts(settings, self._renderer)
@@ -143,12 +145,13 @@ def _finished(read: _Input, chosen: Group) -> Loaded:
     settings = loaded.scheduler_config.not_modelled if loaded.scheduler_config else ()
     left_out = (NotChecked(object=SCHEDULER_CONFIG, why=why) for why in settings)
     loaded = with_nodes(loaded)
-    return replace(
+    loaded = replace(
         loaded,
         assumptions=(*loaded.assumptions, *webhook_assumptions(loaded.manifests, loaded.cluster)),
         not_checked=(*loaded.cluster.not_checked, *loaded.manifests.not_checked, *left_out),
         warnings=(*loaded.cluster.warnings, *loaded.manifests.warnings, *_missing_namespace(loaded)),
     )
+    return with_descheduler(loaded, options.descheduler_policy)
 
 
 def update_reader(options: InputOptions, loaded: Loaded) -> Callable[[str | Path], Inventory]:

@@ -16,6 +16,7 @@ from podplan._sources.meshes import meshes_in
 
 if TYPE_CHECKING:
     from podplan._kube.scheduling.config import SchedulerConfig
+    from podplan._sources.descheduler.written import WrittenPolicy
 
 SCHEDULER_CONFIG = "KubeSchedulerConfiguration"
 """What `not_checked` calls the scheduler's configuration."""
@@ -30,6 +31,7 @@ class Loaded:
     pools: tuple[NodePool, ...] = ()
     version: KubeVersion
     scheduler_config: "SchedulerConfig | None" = None
+    descheduler: "WrittenPolicy | None" = None
     assumptions: tuple[str, ...] = ()
     not_checked: tuple[NotChecked, ...] = ()
     warnings: tuple[str, ...] = ()

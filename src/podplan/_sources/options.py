@@ -34,6 +34,7 @@ class InputOptions:
     namespace: str | None = None
     kube_version: str | None = None
     scheduler_config: str | None = None
+    descheduler_policy: str | None = None
     live: bool = False
     kubeconfig: str | None = None
     context: str | None = None

@@ -95,6 +95,11 @@ def _settings(base: Loaded, head: Loaded) -> Iterator[OtherChange]:
         yield OtherChange(object=_CLUSTER, action="change", details=(f"nodes {words}",))
     if base.scheduler_config != head.scheduler_config:
         yield OtherChange(object=SCHEDULER_CONFIG, action="change")
+    before, after = (side.descheduler and side.descheduler.source.raw for side in (base, head))
+    if before != after:
+        yield OtherChange(
+            object="DeschedulerPolicy", action="change" if before and after else "add" if after else "remove"
+        )
     old, new = ({pool.name: pool for pool in side.pools} for side in (base, head))
     for name in {**old, **new}:
         if name not in old or name not in new:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from podplan._analyses.names import NotFound, matching_ids, no_such, workload_id
 from podplan._engine.actors.consolidation import Consolidate
+from podplan._engine.actors.descheduler import Deschedule
 from podplan._engine.actors.meanwhile import Meanwhile
 from podplan._engine.actors.user import (
     DEPLOY,
@@ -45,6 +46,7 @@ _USAGE = {
     "scale": "scale ID N",
     "run": "run ID",
     "apply": "apply FILE",
+    "deschedule": "deschedule",
     "drain": "drain NODE",
     "node-down": "node-down NODE",
     "zone-down": "zone-down ZONE",
@@ -73,6 +75,7 @@ class Script:
         self.named_nodes: set[int] = set()
         self.named_zones: set[str] = set()
         self.relabels_nodes = False
+        self.deschedules = False
         problems = []
         for step in steps:
             try:
@@ -98,6 +101,11 @@ class Script:
                 self.actions += self._scale(stage, name, count)
             case "apply", [_, *_]:
                 self._apply(stage, self._files[rest.strip()])
+            case "deschedule", [] if self._world.descheduler:
+                self.actions.append(Deschedule(stage))
+                self.deschedules = True
+            case "deschedule", []:
+                raise _BadStep("the input has no DeschedulerPolicy; give --descheduler-policy FILE")
             case "drain", [name]:
                 self.actions.append(Drain(stage, self._node(name)))
             case "node-down", [name]:

@@ -1,6 +1,6 @@
 """`simulate`: one seeded run of a script, or every outcome that it can have."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -14,6 +14,7 @@ from podplan._analyses.narration.causes import drain_cause, stuck_cause
 from podplan._analyses.narration.trace import node_view
 from podplan._analyses.simulate.nodes import NodeReports
 from podplan._analyses.simulate.script import Script, files_to_apply
+from podplan._analyses.simulate.timings import USUAL_TIMINGS
 from podplan._engine.actors.consolidation import Consolidate, consolidation_of
 from podplan._engine.actors.drain import blocks_drain
 from podplan._engine.actors.user import Apply, Drain, Scale, UpgradeNodes
@@ -25,6 +26,7 @@ from podplan._engine.search.exhaustive import End, ends
 from podplan._engine.search.model import ClusterModel
 from podplan._engine.search.seeded_run import SeededRun
 from podplan._engine.setup import Setup
+from podplan._engine.state.descheduler_cycle import last_cycle
 from podplan._engine.state.pods import BOUND, FINISHED, NO_PODS
 from podplan._engine.state.state import State
 from podplan._engine.state.workload import Workload
@@ -37,6 +39,9 @@ from podplan._wording import natural_order
 _DEFAULT_WORK = 3_000_000
 _MOST_MIRROR_IMAGES = 5_000
 _RUNS_IF_INCOMPLETE = 20
+_WORK_FOR_A_TIMING = 150_000
+_MORE_RUNS_FOR_CYCLES = 25
+"""A cycle of the descheduler has few outcomes for its many orders of events, so seeded runs find most."""
 
 
 def run_simulation(
@@ -88,7 +93,7 @@ def script_model(setup: Setup, script: Script, budget: Budget, *, reduced: bool 
             else dict.fromkeys((*applied, *start.active))
         ),
         disturbs=disturbs,
-        named_nodes=None if script.relabels_nodes else script.named_nodes,
+        named_nodes=None if script.relabels_nodes or script.deschedules else script.named_nodes,
         named_zones=script.named_zones,
     )
     return ClusterModel(start, script.actions, view, Relations(setup.world), budget, reduced=reduced)
@@ -96,6 +101,13 @@ def script_model(setup: Setup, script: Script, budget: Budget, *, reduced: bool 
 
 def _add_every_outcome(outcomes: "_Outcomes", setup: Setup, script: Script, budget: Budget) -> bool:
     model = script_model(setup, script, budget)
+    for timing in USUAL_TIMINGS if script.deschedules else ():
+        # If the whole search is cut short, it should at least have these.
+        usual = script_model(setup, script, budget.part(_WORK_FOR_A_TIMING))
+        usual.guide = timing
+        with suppress(OutOfBudget):
+            for end in ends(usual, usual.start, usual.budget):
+                outcomes.add(end)
     complete = False
     with suppress(OutOfBudget):
         for end in ends(model, model.start, budget):
@@ -104,8 +116,8 @@ def _add_every_outcome(outcomes: "_Outcomes", setup: Setup, script: Script, budg
     if not complete:
         # A search that is cut short has seen only one corner.
         with suppress(OutOfBudget):
-            extra = Budget(_DEFAULT_WORK // 100)
-            for run in range(_RUNS_IF_INCOMPLETE):
+            extra = Budget(_DEFAULT_WORK // 100 * (1 + script.deschedules))
+            for run in range(_RUNS_IF_INCOMPLETE * (_MORE_RUNS_FOR_CYCLES if script.deschedules else 1)):
                 outcomes.add(SeededRun(f"more {run}", extra).finish(setup.start(), script.actions))
     # Which of a pool's nodes are there is only a matter of names.
     if not (setup.world.absent or any(isinstance(one, Consolidate) for one in script.actions)):
@@ -141,7 +153,8 @@ class _Outcomes:
         added = sum(node in state.nodes and bool(state.node(node)) for spares in state.world.spares for node in spares)
         nodes, consolidation = self._nodes.nodes(state), consolidation_of(state)
         machines = frozenset(Counter((nodes or {}).values()).items())
-        key = (placement, (culprit is None, end.endless, pending, machines, added))
+        evicted = _evicted(state)
+        key = (placement, (evicted, culprit is None, end.endless, pending, machines, added))
         if key not in self.found:
             self.found[key] = Outcome(
                 placement=self._named(placement),
@@ -149,6 +162,7 @@ class _Outcomes:
                 pending=pending,
                 message=self._why(at_an_eviction(end, culprit).state, culprit) if culprit else None,
                 endless=end.endless,
+                evicted=None if evicted is None else self._named(evicted),
                 nodes_added=added,
                 nodes=nodes,
                 consolidation=consolidation and self._nodes.consolidation(state, consolidation),
@@ -183,6 +197,16 @@ class _Outcomes:
             workload.id: {nodes[index].name: count for index, count in sorted(counts, key=lambda one: order[one[0]])}
             for workload, counts in placement
         }
+
+
+def _evicted(state: State) -> Placement | None:
+    """The pods that the descheduler's last cycle evicted, if there was one."""
+    if (cycle := last_cycle(state)) is None:
+        return None
+    counts: defaultdict[Workload, Counter[int]] = defaultdict(Counter)
+    for workload, node, _ in cycle.evictions:
+        counts[state.world.workloads[workload]][node] += 1
+    return tuple((workload, tuple(nodes.items())) for workload, nodes in counts.items())
 
 
 def _is_fixture(state: State, workload: Workload) -> bool:

@@ -2,6 +2,7 @@
 
 from random import Random
 
+from podplan._engine.state.descheduler_cycle import is_mid_cycle
 from podplan._engine.state.pods import DOOMED, LOST, READY, SETTLED, STARTING, TERMINATING
 from podplan._engine.state.state import State
 from podplan._engine.state.step import Shift, Step
@@ -15,7 +16,7 @@ class Ready(Shift):
     action, before, after = "ready", STARTING, READY
 
     def may_shift(self, state: State, node: int) -> bool:
-        if state.is_down(node) or state.pods(self.workload).provisioning:
+        if state.is_down(node) or state.pods(self.workload).provisioning or is_mid_cycle(state):
             return False
         if unmountable_claim(state, self.variant, node):
             return False

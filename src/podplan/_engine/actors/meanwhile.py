@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple, Protocol
 
 from podplan._engine.actors.actor import Actor, Effect
+from podplan._engine.state.descheduler_cycle import is_mid_cycle
 from podplan._engine.state.state import State
 from podplan._engine.state.step import Option, Step
 from podplan._engine.state.workload import Workload
@@ -51,7 +52,7 @@ def set_meanwhile(state: State, meanwhile: Meanwhile | None) -> None:
 
 
 def is_interruptible(state: State) -> bool:
-    return state.notes.get(Interjector) is not None
+    return state.notes.get(Interjector) is not None or is_mid_cycle(state)
 
 
 class _Interject(Step):

@@ -5,6 +5,7 @@ from random import Random
 
 from podplan._engine.actors.actor import TAINTS_AND_NEW_NODES, Actor, Effect, Scope, Victim
 from podplan._engine.actors.consolidation import Consolidator
+from podplan._engine.actors.descheduler import Descheduler, DeschedulerClock
 from podplan._engine.actors.drain import Drainer
 from podplan._engine.actors.kubelet import ForceDelete, Gone, Ready, Terminate
 from podplan._engine.actors.meanwhile import Interjector
@@ -32,6 +33,8 @@ ACTORS: list[Actor] = [
     NodeUpgrader(),
     Consolidator(lambda: ACTORS),
     TaintEvictor(),
+    Descheduler(),
+    DeschedulerClock(),
 ]
 """At rest, the first that has a step takes it."""
 _KUBELET_STEPS = {STARTING: Ready, DOOMED: Terminate, LOST: ForceDelete, TERMINATING: Gone}

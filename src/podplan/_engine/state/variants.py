@@ -15,7 +15,12 @@ from podplan._kube.cluster.storage import claim_key
 from podplan._kube.controllers.attachment import attaches_to_one_node
 from podplan._kube.controllers.replica_set import deletion_cost
 from podplan._kube.controllers.templates import claims_from, controller_selector, ephemeral_claims, pod_from
-from podplan._kube.objects.labels import POD_INDEX, STATEFULSET_POD_NAME
+from podplan._kube.objects.labels import (
+    DESCHEDULER_EVICT,
+    DESCHEDULER_PREFER_NO_EVICTION,
+    POD_INDEX,
+    STATEFULSET_POD_NAME,
+)
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.requests import NON_ZERO_DEFAULTS, pod_requests
 from podplan._kube.objects.storage import PersistentVolume, PersistentVolumeClaim
@@ -48,7 +53,7 @@ class Variants:
         """The number of the revision that each workload's object first stood for. Earlier ones had other templates."""
         self._of_workloads: dict[tuple[Workload, int, int], list[PodVariant]] = {}
         self._largest: dict[tuple[Workload, int, bool], Counter[str]] = {}
-        self._running: dict[tuple[Revision, int, PodClass, int], PodVariant] = {}
+        self._running: dict[tuple[Revision, int, PodClass, int, tuple[bool, bool]], PodVariant] = {}
 
     def new(self, revision: Revision, ordinal: int = 0) -> PodVariant:
         """The variant that the revision's controller creates for that ordinal."""
@@ -59,10 +64,10 @@ class Variants:
     def running(self, revision: Revision, ordinal: int, pod: Pod) -> PodVariant:
         """The variant of a pod that exists in the input, and so has been through admission already."""
         cls = self._class_of(revision, pod, own_claims=self._waits_with_bound_volume(pod))
-        key = (revision, ordinal, cls, deletion_cost(pod.metadata))
+        key = (revision, ordinal, cls, deletion_cost(pod.metadata), _eviction_wishes(pod))
         if key not in self._running:
             made = self.new(revision, ordinal)
-            same = (made.cls, made.cost, made.refusal) == (cls, key[-1], None)
+            same = (made.cls, made.cost, _eviction_wishes(made.pod), made.refusal) == (*key[2:], None)
             variant = self._running[key] = made if same else self._variant(revision, ordinal, pod, cls)
             revision.running.append(variant)
         return self._running[key]
@@ -194,6 +199,10 @@ class Variants:
             return attaches_to_one_node(claim, storage.volumes.get(claim.spec.volume_name), storage.drivers)
         volumes: list[PersistentVolume | None] = [*suitable_volumes(storage, claim)]
         return any(attaches_to_one_node(claim, volume, storage.drivers) for volume in volumes or [None])
+
+
+def _eviction_wishes(pod: Pod) -> tuple[bool, bool]:
+    return DESCHEDULER_EVICT in pod.metadata.annotations, DESCHEDULER_PREFER_NO_EVICTION in pod.metadata.annotations
 
 
 def reads_identity(cls: PodClass) -> bool:

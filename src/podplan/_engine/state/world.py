@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from functools import cached_property
 from random import Random
+from typing import TYPE_CHECKING
 
 from podplan._engine.state.events import Change, Event, Move, NodeChange, VolumeChange
 from podplan._engine.state.pods import BOUND, NOMINATED, ON_NODE, TERMINATING, Phase, Pods
@@ -14,6 +15,9 @@ from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod
 from podplan._kube.scheduling.scheduler import Scheduler
 from podplan._sources.manifests.inventory import Inventory
+
+if TYPE_CHECKING:
+    from podplan._kube.descheduler.policy import Policy
 
 _SEEN_AS: Mapping[Phase | None, str] = {
     **dict.fromkeys(ON_NODE, "running"),
@@ -42,6 +46,7 @@ class World:
         self.absent: set[int] = set()
         self.spares: list[list[int]] = []
         """The nodes that an autoscaler may add, for each pool and zone."""
+        self.descheduler: Policy | None = None
         self.volume_holders: dict[Hashable, PodVariant] = {}
         """The variants that differ from a plain one by their ephemeral volumes."""
         self.root = Event(None, "start", None, "")

@@ -34,6 +34,7 @@ class _Settings(Stored, frozen=True, kw_only=True):
     namespace: str | None = None
     kube_version: str | None = None
     scheduler_config: str | None = None
+    descheduler_policy: str | None = None
     waivers: tuple[Waiver, ...] = ()
 
 
@@ -80,6 +81,7 @@ class Config(_Settings, frozen=True, kw_only=True):
             "namespace": inputs.namespace or own.namespace or self.namespace,
             "kube_version": inputs.kube_version or own.kube_version or self.kube_version,
             "scheduler_config": inputs.scheduler_config or own.scheduler_config or self.scheduler_config,
+            "descheduler_policy": inputs.descheduler_policy or own.descheduler_policy or self.descheduler_policy,
         }
 
 
@@ -114,7 +116,11 @@ def read_config(path: Path) -> Config:
     project = _beside(path.parent, config)
     baseline = config.baseline and os.path.normpath(path.parent / config.baseline)
     # Met in a folder, one environment's file of nodes would add them to every other.
-    named = (name for one in (project, *environments) for name in (one.cluster, one.scheduler_config, *one.values))
+    named = (
+        name
+        for one in (project, *environments)
+        for name in (one.cluster, one.scheduler_config, one.descheduler_policy, *one.values)
+    )
     files = [Path(name) for name in (*named, baseline) if name and environments and os.path.lexists(name)]
     return msgspec.structs.replace(
         project,
@@ -162,4 +168,5 @@ def _beside(folder: Path, settings: S) -> S:
         cluster=cluster,
         values=tuple(map(beside, settings.values)),
         scheduler_config=settings.scheduler_config and beside(settings.scheduler_config),
+        descheduler_policy=settings.descheduler_policy and beside(settings.descheduler_policy),
     )

@@ -101,7 +101,9 @@ class Revision(Base):
         return text.replace(str(self.copy), str(self.root))
 
     def _files(self, settings: Mapping[str, Any]) -> dict[str, Any]:
-        files = {name: self._then_or_now(settings[name]) for name in ("cluster", "scheduler_config")}
+        files = {
+            name: self._then_or_now(settings[name]) for name in ("cluster", "scheduler_config", "descheduler_policy")
+        }
         return files | {"values": self._existing(settings["values"])}
 
     def _existing(self, paths: Iterable[str]) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import inspect
@@ -15,6 +15,8 @@ from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.quantity import milli
 from podplan._kube.objects.workloads import Controller
 from podplan._sources.manifests.unknown_fields import DROPPED_FIELDS, UnknownField, unknown_field
+
+P = TypeVar("P", bound=Part)
 
 _INT64_FIELDS = frozenset(
     ("activeDeadlineSeconds", "generation", "observedGeneration", "sizeBytes", "tolerationSeconds")
@@ -44,6 +46,12 @@ def convert(raw: dict[str, Any], kind: type[Object]) -> Conversion:
     conversion = Conversion(pod_spec)
     conversion.obj = _struct(kind)(raw, (), conversion)
     return conversion
+
+
+def convert_part(raw: Any, part: type[P]) -> tuple[P, list[tuple[FieldPath, str]]]:
+    """A part of a document that is no API object, and its values of the wrong type."""
+    conversion = Conversion(None)
+    return _struct(part)(raw, (), conversion), conversion.wrong
 
 
 def describe(value: Any) -> str:

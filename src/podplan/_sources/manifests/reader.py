@@ -62,7 +62,8 @@ class Reader:
     def _find(self) -> Iterator[Part]:
         options = self._settings.options
         # The files that flags name are read as what they are, also when they lie among the manifests.
-        seen = {real(Path(file)) for file in (options.cluster, options.scheduler_config, *options.values) if file}
+        named = (options.cluster, options.scheduler_config, options.descheduler_policy, *options.values)
+        seen = {real(Path(file)) for file in named if file}
         for given, path in enumerate(options.paths):
             part = Part(None, given)
             try:

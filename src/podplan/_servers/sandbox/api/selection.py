@@ -4,17 +4,12 @@ import re
 from collections.abc import Mapping
 
 from podplan._kube.objects.meta import Requirement
+from podplan._kube.objects.selector_text import parse_selector
 from podplan._kube.objects.selectors import satisfies
 from podplan._servers.fields import dig
 from podplan._servers.sandbox.api.errors import bad_request
 from podplan._servers.sandbox.api.resources import Json, Resource
 
-_WORD = r"[A-Za-z0-9](?:[-A-Za-z0-9_./]*[A-Za-z0-9])?"
-_REQUIREMENT = re.compile(
-    rf"\s*(?:!\s*(?P<absent>{_WORD})|(?P<key>{_WORD})(?:\s*(?P<sign>==|!=|[=<>])\s*(?P<value>{_WORD})?"
-    rf"|\s+(?P<word>in|notin)\s*\((?P<values>[-\w./,\s]*)\))?)\s*(?:,(?!\s*$)|$)"
-)
-_OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn", ">": "Gt", "<": "Lt"}
 _FIELD_TERM = re.compile(r"(.*?)(!=|==|=)(.*)", re.DOTALL)
 
 _REFERENCE = ("kind", "namespace", "name", "uid", "apiVersion", "resourceVersion", "fieldPath")
@@ -37,7 +32,7 @@ _WHEN_UNSET = {"spec.unschedulable": False, "spec.hostNetwork": False, "status.r
 
 class ListFilter:
     def __init__(self, resource: Resource, namespace: str, query: Mapping[str, str], name: str = "") -> None:
-        self._labels = _label_requirements(" ".join(query.get("labelSelector", "").split()))
+        self._labels = _label_requirements(query.get("labelSelector", ""))
         self._fields = _field_terms(resource, query.get("fieldSelector", ""))
         for path, wanted in (("metadata.namespace", namespace), ("metadata.name", name)):
             self._fields += [(path, True, wanted)] if wanted else []
@@ -51,20 +46,11 @@ class ListFilter:
         return all(satisfies(requirement, labels) for requirement in self._labels)
 
 
-def _label_requirements(text: str) -> list[Requirement]:
-    requirements, at = [], 0
-    while at < len(text):
-        found = _REQUIREMENT.match(text, at)
-        if not found:
-            raise bad_request(f"unable to parse requirement: {text[at:]!r} is not like a=b, a!=b, a in (b,c), a or !a")
-        at = found.end()
-        if found["absent"]:
-            requirements.append(Requirement(key=found["absent"], operator="DoesNotExist"))
-            continue
-        values = tuple(value.strip() for value in (found["value"] or found["values"] or "").split(","))
-        operator = _OPERATORS.get(found["sign"] or found["word"], "Exists")
-        requirements.append(Requirement(key=found["key"], operator=operator, values=values))
-    return requirements
+def _label_requirements(text: str) -> tuple[Requirement, ...]:
+    try:
+        return parse_selector(text)
+    except ValueError as error:
+        raise bad_request(f"unable to parse requirement: {error}") from None
 
 
 def _field_terms(resource: Resource, text: str) -> list[tuple[str, bool, str]]:

@@ -1,0 +1,1 @@
+"""What the descheduler does in one cycle, a turn at a time."""

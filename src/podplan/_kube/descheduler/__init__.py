@@ -1,0 +1,1 @@
+"""The descheduler's policy: how it is written, and what it asks for."""
