@@ -81,6 +81,20 @@ def deployment(name: str, replicas: int = 1, *, strategy: Json | None = None, **
     return workload("Deployment", name, {"replicas": replicas, "strategy": strategy}, **spec)
 
 
+def rollout(name: str, replicas: int, strategy: Json, **spec: Any) -> Json:
+    built = workload("Rollout", name, {"replicas": replicas, "strategy": strategy}, **spec)
+    return built | {"apiVersion": "argoproj.io/v1alpha1"}
+
+
+def canary(*steps: int | Json, **fields: Any) -> Json:
+    """A Rollout's strategy. A number stands for a `setWeight` step."""
+    return {"canary": {"steps": [{"setWeight": one} if isinstance(one, int) else one for one in steps], **fields}}
+
+
+def blue_green(**fields: Any) -> Json:
+    return {"blueGreen": {"activeService": "active", **fields}}
+
+
 def stateful_set(name: str, replicas: int = 1, *, fields: Json | None = None, **spec: Any) -> Json:
     return workload("StatefulSet", name, {"replicas": replicas, "serviceName": name} | (fields or {}), **spec)
 

@@ -59,6 +59,21 @@ def running(deployment, *hosts, crashing=0):
     return [stored(deployment), replica_set, *pods]
 
 
+def running_rollout(rollout, hosts, crashing=0, **status):
+    """A Rollout with a ReplicaSet for each hash of `hosts`, the stable one first. The first `crashing` pods crash."""
+    name, template, made = rollout["metadata"]["name"], rollout["spec"]["template"], []
+    for rank, (digest, nodes) in enumerate(hosts.items()):
+        labels = template["metadata"]["labels"] | {"rollouts-pod-template-hash": digest}
+        own = {"replicas": len(nodes), "selector": {"matchLabels": labels}}
+        own["template"] = template | {"metadata": {"labels": labels}}
+        replica_set = stored(b.resource("apps/v1", "ReplicaSet", f"{name}-{digest}", "default", spec=own), rollout)
+        made.append(replica_set)
+        for number, node in enumerate(nodes):
+            state = CRASHING if number < crashing and not rank else READY
+            made.append(pod_of(replica_set, f"{name}-{digest}-{number}", node, state))
+    return [stored(rollout) | {"status": {"stableRS": [*hosts][0], "currentPodHash": [*hosts][-1], **status}}, *made]
+
+
 def dump(folder, *objects):
     return write_yaml(folder / "cluster.yaml", *objects)
 

@@ -109,12 +109,14 @@ class InitialState:
 
     def _adopt(self, workload: Workload, running: list[Pod], history: Sequence[Object] = ()) -> None:
         world = self.world
-        revisions, sizes, pods = controller_of(workload).adopt(running, history, self.admission)
+        revisions, sizes, pods, step = controller_of(workload).adopt(running, history, self.admission)
         workload.latest = revisions[-1]
         world.add_workload(workload)
         scheduled_here = not world.other_scheduler(workload)
         replicas = sum(sizes) if workload.kind.finishes else workload.replicas
-        world.base[workload] = Pods(Desired(workload.owner, replicas, revisions, sizes) if scheduled_here else None)
+        world.base[workload] = Pods(
+            Desired(workload.owner, replicas, revisions, sizes, step) if scheduled_here else None
+        )
         counts: Counter[tuple[PodVariant, Phase, int]] = Counter()
         for revision, pod in pods:
             place = self._place(workload, pod)

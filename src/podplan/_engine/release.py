@@ -5,11 +5,7 @@ from itertools import pairwise
 
 from podplan._engine.actors.user import Action, Apply, Request
 from podplan._engine.state.workload import Workload
-from podplan._kube.apiserver.admission.meshes import MESH_CONTAINERS
 from podplan._kube.hooks import hook_of
-from podplan._kube.objects.labels import POD_TEMPLATE_HASH
-from podplan._kube.objects.pod import PodTemplateSpec
-from podplan._kube.objects.quantity import amounts
 
 
 class Release:
@@ -43,20 +39,3 @@ class Release:
         batches[-1] += tuple(self._after)
         batches[:0] = [(one,) for one in self._before]
         return [Apply(stage, batch, rolls_for_sure=False) for batch in batches if batch]
-
-
-def may_be_same_template(old: PodTemplateSpec, new: PodTemplateSpec) -> bool:
-    """False only if they differ in a way that no server's defaults or spelling of amounts explains."""
-
-    def traits(template: PodTemplateSpec) -> tuple[object, ...]:
-        spec = template.spec
-        containers = [
-            (one.name, one.image, amounts(one.resources.requests), amounts(one.resources.limits))
-            for one in (*spec.init_containers, *spec.containers)
-            if one.name not in MESH_CONTAINERS
-        ]
-        rules = spec.affinity, spec.topology_spread_constraints, spec.node_selector, spec.tolerations
-        labels = {key: value for key, value in template.metadata.labels.items() if key != POD_TEMPLATE_HASH}
-        return labels, containers, rules, spec.priority_class_name
-
-    return traits(old) == traits(new)

@@ -9,7 +9,7 @@ from podplan._engine.actors.registry import steps_of
 from podplan._engine.actors.user import DEPLOY, Action, Request
 from podplan._engine.initial_state import InitialState, new_workload
 from podplan._engine.reconciling import reconcile
-from podplan._engine.release import Release, may_be_same_template
+from podplan._engine.release import Release
 from podplan._engine.state.policies import Policies
 from podplan._engine.state.state import State
 from podplan._engine.state.variants import IDENTITY_LABELS, Variants
@@ -20,6 +20,7 @@ from podplan._kube.cluster.pod_class import PodClasses
 from podplan._kube.cluster.state import Cluster
 from podplan._kube.controllers.node_autoscaler import queues
 from podplan._kube.controllers.pod_autoscaler import autoscalers_of, within_bounds
+from podplan._kube.controllers.templates import may_be_same_template
 from podplan._kube.hooks import is_never_deployed
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.pod import Pod

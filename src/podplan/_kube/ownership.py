@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from podplan._kube.objects.labels import POD_TEMPLATE_HASH
 from podplan._kube.objects.meta import Object, ObjectMeta
 from podplan._kube.objects.pod import Pod
+from podplan._kube.objects.rollout import Rollout
 from podplan._kube.objects.selectors import matches
 from podplan._kube.objects.workloads import Controller, ControllerRevision, Job, ReplicaSet, ReplicationController
 
@@ -51,12 +52,17 @@ class Ownership:
             return None
         if parent in self._controllers:
             return self.owner_of(self._controllers[parent]) or parent
+        if (name := deployment_behind(obj.metadata, Rollout.hash_label)) and (
+            rollout := self._controllers.get(f"{Rollout.kind}/{obj.namespace}/{name}")
+        ):
+            return rollout.id
         deployment = deployment_behind(obj.metadata)
         return f"Deployment/{obj.namespace}/{deployment}" if deployment else parent
 
     def former_ids(self, workload: str) -> list[str]:
         """The ids under which podplan 0.1 checked parts of the workload. Users have stored them."""
-        if workload in self._controllers and not self._controllers[workload].recurs:
+        owner = self._controllers.get(workload)
+        if owner and not (owner.recurs or owner.rolls_in_steps):
             return []
         children = self.children.get(workload, ())
         ids = [one.id for one in children if isinstance(one, Controller)]
@@ -88,9 +94,9 @@ def parent_id(obj: Object) -> str | None:
     return f"{parent.kind}/{obj.namespace}/{parent.name}" if parent else None
 
 
-def deployment_behind(pod: ObjectMeta) -> str | None:
+def deployment_behind(pod: ObjectMeta, label: str = POD_TEMPLATE_HASH) -> str | None:
     """`kubectl get pods,deployments` leaves out the ReplicaSets, whose names give their Deployments' names away."""
-    parent, digest = pod.controller, pod.labels.get(POD_TEMPLATE_HASH)
+    parent, digest = pod.controller, pod.labels.get(label)
     if parent and parent.kind == ReplicaSet.kind and digest and parent.name.endswith(f"-{digest}"):
         return parent.name.removesuffix(f"-{digest}")
     return None

@@ -14,6 +14,7 @@ from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.policy import Namespace
 from podplan._kube.objects.workloads import Controller
 from podplan._results import NotChecked
+from podplan._sources.borrowed_templates import with_borrowed_templates
 from podplan._sources.clusters.pools import read_pools
 from podplan._sources.descheduler.finding import with_descheduler
 from podplan._sources.environments import (
@@ -130,8 +131,16 @@ def _finished(read: _Input, chosen: Group) -> Loaded:
     )
     with collecting(problems):
         manifests = _manifests(chosen.parts, read.settings)
+        cluster = with_borrowed_templates(loaded.cluster)
         notes = (*(note for part in chosen.parts for note in part.assumptions), *replacements(manifests))
-        loaded = without_remade(replace(loaded, manifests=manifests, assumptions=(*loaded.assumptions, *notes)))
+        loaded = without_remade(
+            replace(
+                loaded,
+                cluster=cluster,
+                manifests=with_borrowed_templates(manifests, cluster),
+                assumptions=(*loaded.assumptions, *notes),
+            )
+        )
     if not read.has_version:
         loaded = with_running_version(loaded, kubelet_version(loaded.manifests))
     with collecting(problems):
@@ -163,7 +172,7 @@ def update_reader(options: InputOptions, loaded: Loaded) -> Callable[[str | Path
         is_chart = os.path.lexists(Path(path, "Chart.yaml")) or str(path).endswith(".tgz")
         flags = options if is_chart else replace(options, values=(), sets=())
         settings = _settings(replace(flags, paths=(path,)), loaded)
-        return _manifests(read_parts(settings), settings)
+        return with_borrowed_templates(_manifests(read_parts(settings), settings), loaded.cluster + loaded.manifests)
 
     return read
 

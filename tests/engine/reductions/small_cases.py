@@ -3,7 +3,8 @@
 from random import Random
 
 from conformance import builders as b
-from conformance.builders import HOSTNAME, PREFERRED, ZONE
+from conformance.builders import HOSTNAME, PREFERRED, REQUIRED, ZONE
+from tests.support.objects import running_rollout
 
 
 def small_case(seed, size=1):
@@ -134,6 +135,66 @@ def life_case(seed):
     return objects
 
 
+def rollout_case(seed):
+    """An Argo Rollout of any strategy on tight nodes: new, updated, or running, perhaps in the middle of an update."""
+    dice = Random(f"rollout {seed}")
+    nodes = b.nodes(dice.choice((2, 2, 3)), 2)
+    for node in nodes:
+        node["status"]["allocatable"]["cpu"] = dice.choice(("1", "2", "2", "3", "64"))
+    objects = [*nodes, b.priority_class("high", 100)]
+    replicas, strategy = dice.choice((1, 2, 2, 2, 3)), _rollout_strategy(dice)
+
+    def version():
+        spec = _pod_rules("web", ["web"], dice) if dice.random() < 0.5 else {}
+        for constraint in spec.get("topologySpreadConstraints", ()):
+            if "matchLabelKeys" in constraint:
+                constraint["matchLabelKeys"] = ["rollouts-pod-template-hash"]
+        spec |= {"requests": {"cpu": dice.choice(("100m", "500m", "1", "1"))}}
+        return b.rollout("web", replicas, strategy, **spec)
+
+    web = version()
+    objects += _running_rollout(web, nodes, dice) if dice.random() < 0.35 else [web]
+    objects += [dice.choice((web, version()))] if dice.random() < 0.25 else []
+    if dice.random() < 0.25:
+        objects.append(_autoscaler(web, dice))
+        objects[-1]["spec"] |= {"minReplicas": 1, "maxReplicas": 2}
+    if dice.random() < 0.25:
+        objects += _as_it_stands(b.deployment("db", 1, requests={"cpu": "1"}), nodes, dice)
+    if dice.random() < 0.4:
+        objects.append(b.disruption_budget("web", **{dice.choice(("maxUnavailable", "minAvailable")): 1}))
+    if dice.random() < 0.12:
+        objects.append(b.resource("v1", "ResourceQuota", "team", spec={"hard": {"pods": dice.randint(2, 5)}}))
+    return objects
+
+
+def _rollout_strategy(dice):
+    fields = {}
+    if dice.random() < 0.2:
+        fields["antiAffinity"] = dice.choice(({REQUIRED: {}}, {PREFERRED: {"weight": 50}}))
+    if dice.random() < 0.25:
+        return b.blue_green(previewReplicaCount=dice.choice((None, None, 1, 3)), **fields)
+    steps = dice.choices((0, 20, 50, 50, 80, 100, {"pause": {}}), k=dice.choice((0, 1, 1, 2, 2)))
+    if dice.random() < 0.1:
+        fields["replicaProgressThreshold"] = dice.choice(
+            ({"type": "Percent", "value": 50}, {"type": "Pods", "value": 1})
+        )
+    if dice.random() < 0.55:
+        limits = dice.choice((None, None, b.rolling(0, 1), b.rolling(1, 1), b.rolling(2, 0)))
+        return b.canary(*steps, **fields, **(limits["rollingUpdate"] if limits else {}))
+    if dice.random() < 0.3:
+        scale = dice.choice(({"replicas": 1}, {"replicas": 3}, {"weight": 100}))
+        steps.insert(dice.randint(0, len(steps)), {"setCanaryScale": scale})
+    return b.canary(*steps, trafficRouting={}, dynamicStableScale=dice.random() < 0.5, **fields)
+
+
+def _running_rollout(rollout, nodes, dice):
+    """Its stable pods, of which one may crash, and perhaps some of a canary."""
+    sets = {"stable": dice.choices(nodes, k=rollout["spec"]["replicas"])}
+    sets |= {"canary": dice.choices(nodes, k=1)} if dice.random() < 0.5 else {}
+    hosts = {digest: [node["metadata"]["name"] for node in own] for digest, own in sets.items()}
+    return running_rollout(rollout, hosts, crashing=dice.random() < 0.15, currentStepIndex=dice.randint(0, 1))
+
+
 def _as_it_stands(workload, nodes, dice):
     """The workload as a new manifest, as one that may be unchanged, or as the cluster has it. A pod may crash."""
     if dice.random() < 0.45:
@@ -169,7 +230,7 @@ def steps_for(objects, seed):
     nodes = [obj["metadata"] for obj in objects if obj["kind"] == "Node"] or [
         {"name": "node-1", "labels": {ZONE: "zone-a"}}
     ]
-    scalable = [obj["metadata"]["name"] for obj in objects if obj["kind"] in ("Deployment", "StatefulSet")]
+    scalable = [obj["metadata"]["name"] for obj in objects if obj["kind"] in ("Deployment", "StatefulSet", "Rollout")]
     node = dice.choice(nodes)
     choices = [f"drain {node['name']}", f"node-down {node['name']}", f"zone-down {node['labels'][ZONE]}"]
     choices.append(dice.choice(("upgrade", "upgrade surge")))

@@ -15,7 +15,14 @@ import podplan
 from podplan._analyses.check.check import work_for_each
 from tests.engine.reductions import reference
 from tests.engine.reductions.case import Case
-from tests.engine.reductions.small_cases import life_case, small_case, spread_case, steps_for, storage_case
+from tests.engine.reductions.small_cases import (
+    life_case,
+    rollout_case,
+    small_case,
+    spread_case,
+    steps_for,
+    storage_case,
+)
 
 OTHER_SEEDS = os.environ.get("PODPLAN_SEEDS")
 FIRST, LAST = map(int, (OTHER_SEEDS or "0-29").split("-"))
@@ -34,6 +41,11 @@ STORAGE = [
     Case(f"storage-{seed}", objects, together=seed % 7 == 0, steps=steps_for(objects, seed))
     for seed in SEEDS[len(SEEDS) // 2 :]
     for objects in [storage_case(seed)]
+]
+ROLLOUTS = [
+    Case(f"rollout-{seed}", objects, together=seed % 7 == 0, steps=steps_for(objects, seed))
+    for seed in (SEEDS if OTHER_SEEDS else SEEDS[:12])
+    for objects in [rollout_case(seed)]
 ]
 REGRESSIONS = sorted((Path(__file__).parent / "regressions").glob("*.y*ml"))
 
@@ -73,6 +85,7 @@ LEAST_PROOFS = {
 LEAST_OUTCOMES = {"cases": 21, "outcomes": 42}
 LEAST_TRACES = {"traces": 45, "steps": 630}
 LEAST_WITH_STORAGE = {"never": 27, "always": 14, "possible": 4, "excluded": 30, "outcomes": 32, "traces": 18}
+LEAST_WITH_ROLLOUTS = {"never": 1}
 
 UNJUDGED = "unjudged"
 IMPRECISE = "imprecise"
@@ -97,14 +110,17 @@ def test_outcomes_are_those_of_the_unreduced_search():
     assert_at_least(LEAST_OUTCOMES, tally(SMALL, judge_outcomes, 8 * WORK))
 
 
-def test_no_shortcut_goes_wrong_with_storage():
+@pytest.mark.parametrize(
+    ("cases", "least"), [(STORAGE, LEAST_WITH_STORAGE), (ROLLOUTS, LEAST_WITH_ROLLOUTS)], ids=["storage", "rollouts"]
+)
+def test_no_shortcut_goes_wrong_with(cases, least):
     def judge(case):
         yield from judge_verdicts(case, reference.RULES, WORK)
         yield from judge_proofs(case, reference.RULES, WORK)
         yield from judge_outcomes(case, 4 * WORK)
         yield from judge_traces(case)
 
-    assert_at_least(LEAST_WITH_STORAGE, tally(STORAGE, judge))
+    assert_at_least(least, tally(cases, judge))
 
 
 def test_every_trace_replays_to_the_state_that_it_claims():

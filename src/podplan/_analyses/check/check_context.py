@@ -91,6 +91,7 @@ class CheckContext:
         desired = self.start.pods(workload).desired
         groups = self.start.pods(workload).groups
         outdated = desired is not None and any(variant.revision is not desired.newest for variant, _ in groups)
+        outdated |= desired is not None and desired.step is not None
         return workload.kind.rolls and (workload in self.setup.updated or (outdated and workload in self.start.active))
 
     def deploy(self, number: int) -> End[State]:

@@ -116,6 +116,7 @@ def _nodes_taken(question: Question, events: list[Event]) -> int:
 
 def _evidence(question: Question, blame: Blame) -> Evidence | None:
     source = question.world.inventory.source(blame.obj)
+    source = source.holder_of(blame.path)
     location = source.location(blame.path)
     if location is None:
         return None

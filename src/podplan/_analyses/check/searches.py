@@ -203,7 +203,8 @@ class Searches:
     def _headroom(self, movers: Sequence[Workload]) -> Headroom:
         question, life = self._question, self._question.life
         # A restart doubles the pods, and scaling leaves as many again terminating.
-        extra = 1 if question.workload.kind.per_node else life.sizes[-1] * (1 + 3 * life.rescales)
+        placed = question.controller.most_placed(life.sizes[-1])
+        extra = 1 if question.workload.kind.per_node else placed * (1 + 3 * life.rescales)
         return Headroom(self._context.start, movers, {question.workload: extra * question.follows_life})
 
     def _deployed(self, model: ClusterModel) -> Iterator[End[State]]:

@@ -7,6 +7,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from podplan._analyses.check import rollout_premises
 from podplan._analyses.check.mesh_premises import settled_meshes, sidecar_premises
 from podplan._analyses.check.object_counts import ObjectCounts
 from podplan._engine.reconciling import custom_owner
@@ -71,6 +72,8 @@ class Unchecked:
                 *self._of_fields(workload, pod),
                 *self._of_quotas(workload),
                 *self._of_other_controllers(workload),
+                *(Premise(one, Stage.REVISION) for one in rollout_premises.about_updates(workload)),
+                *(Premise(one, Stage.PLACE) for one in rollout_premises.about_pods(self._world, workload)),
             ]
         return self._found[workload]
 

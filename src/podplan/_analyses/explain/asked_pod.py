@@ -79,7 +79,8 @@ def _of_workload(workload: Controller, objects: Mapping[str, Object], loaded: Lo
     placed = {pod.name for pod in pods if not _is_waiting(pod)}
     ordinal = next((n for n in workload.ordinals(len(pods) + 1) if f"{workload.name}-{n}" not in placed), 0)
     claims = (claim for claim in templates.claims_from(workload, ordinal) if claim.id not in objects)
-    pod = templates.pod_from(workload, revision, ordinal)
+    earlier = {pod.metadata.labels.get(workload.hash_label, revision) for pod in pods} - {revision}
+    pod = templates.pod_from(workload, revision, ordinal, earlier=sorted(earlier))
     made_with_it = (*_replica_set(workload, revision), *claims, *templates.ephemeral_claims(pod))
     return AskedPod(pod, workload, made_with_it, note)
 

@@ -11,7 +11,7 @@ from podplan._analyses.explain.current_cluster import CurrentCluster
 from podplan._analyses.explain.objections import MEBIBYTE, format_taint, is_bytes, pod_names
 from podplan._kube.cluster.masks import EVERY_NODE
 from podplan._kube.cluster.pod_class import PodClass, Spread, Term
-from podplan._kube.objects.labels import POD_TEMPLATE_HASH, TAINT_UNSCHEDULABLE
+from podplan._kube.objects.labels import POD_TEMPLATE_HASH, ROLLOUT_HASH, TAINT_UNSCHEDULABLE
 from podplan._kube.objects.meta import LabelSelector, Object, ObjectMeta
 from podplan._kube.objects.node import Node, NodeSelector, Taint
 from podplan._kube.objects.pod import PREFERRED, Container, Pod, PodSpec, Toleration
@@ -241,8 +241,9 @@ def _past_skew(facts: why.Skew, pod: Pod) -> Iterator[TrialChange]:
     yield from respread("nodeTaintsPolicy: Honor", KEEPS_INTENT, node_taints_policy="Honor")
     if source.node_affinity_policy == "Ignore":
         yield from respread("nodeAffinityPolicy: Honor", KEEPS_INTENT, node_affinity_policy="Honor")
-    if POD_TEMPLATE_HASH in pod.metadata.labels and POD_TEMPLATE_HASH not in source.match_label_keys:
-        keys = (*source.match_label_keys, POD_TEMPLATE_HASH)
+    label = ROLLOUT_HASH if ROLLOUT_HASH in pod.metadata.labels else POD_TEMPLATE_HASH
+    if label in pod.metadata.labels and label not in source.match_label_keys:
+        keys = (*source.match_label_keys, label)
         yield from respread(f"matchLabelKeys: [{', '.join(keys)}]", KEEPS_INTENT * 1.5, match_label_keys=keys)
     if not facts.emptiest:
         yield from respread(f"minDomains: {facts.domains}", LOOSENS, min_domains=facts.domains)

@@ -15,6 +15,7 @@ from podplan._analyses.fix.values.catalogue import Catalogue
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.policy import PodDisruptionBudget
 from podplan._kube.objects.workloads import Controller
+from podplan._sources.borrowed_templates import with_borrowed_templates
 from podplan._sources.loaded import Loaded
 from podplan._sources.manifests.decoding import decode, validate
 from podplan._sources.manifests.inventory import Inventory
@@ -107,7 +108,7 @@ class Draft:
                 cluster = self._with(cluster, original, changed(later.pop(0), ("status",), None), in_place=True)
             for raw in later:
                 manifests = self._with(manifests, original, _as_submitted(raw), in_place=False)
-        return replace(originals.loaded, cluster=cluster, manifests=manifests)
+        return replace(originals.loaded, cluster=cluster, manifests=with_borrowed_templates(manifests, cluster))
 
     def _with(self, inventory: Inventory, original: Object, raw: Raw, *, in_place: bool) -> Inventory:
         obj = self._decoded(original.id, raw)

@@ -9,7 +9,7 @@ from podplan._analyses.check.rules import QUESTIONS
 from podplan._analyses.fix.draft import Draft
 from podplan._analyses.fix.edit import Edit, Loss
 from podplan._analyses.narration.causes import spec_path
-from podplan._kube.objects.labels import HOSTNAME, POD_TEMPLATE_HASH, ZONE
+from podplan._kube.objects.labels import HOSTNAME, ZONE
 from podplan._kube.objects.meta import FieldPath, LabelSelector
 from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import REQUIRED, Pod, PodAffinityTerm, TopologySpreadConstraint
@@ -74,7 +74,7 @@ class Target:
         return spec_path(self.owner, *path)
 
     def written(self, path: FieldPath) -> Any:
-        return value_at(self.draft.raw(self.workload.id), path)
+        return value_at(self.draft.raw(self._holder_of(path)), path)
 
     def selects_itself(self, selector: LabelSelector | None) -> bool:
         return matches(selector, self.labels)
@@ -95,7 +95,7 @@ class Target:
             "whenUnsatisfiable": "DoNotSchedule" if hard else "ScheduleAnyway",
             **({"nodeTaintsPolicy": "Honor"} if hard else {}),
             "labelSelector": selector,
-            **({"matchLabelKeys": [POD_TEMPLATE_HASH]} if self.owner.has_replica_sets else {}),
+            **({"matchLabelKeys": [self.owner.hash_label]} if self.owner.has_replica_sets else {}),
         }
 
     def adding_spreads(self, constraints: list[dict[str, Any]]) -> dict[FieldPath, Any]:
@@ -103,7 +103,13 @@ class Target:
         return {self.path("topologySpreadConstraints", index): one for index, one in numbered}
 
     def edit(self, summary: str, loss: Loss, changes: Mapping[FieldPath, Any], cost: str | None = None) -> Edit:
-        return Edit(target=self.workload.id, changes=changes, summary=summary, loss=loss, cost=cost)
+        holder = self._holder_of(next(iter(changes), ()))
+        return Edit(target=holder, changes=changes, summary=summary, loss=loss, cost=cost)
+
+    def _holder_of(self, path: FieldPath) -> str:
+        """The id of the object in which the field is written."""
+        lender = self.owner.template_lender
+        return lender if lender and path[:2] == Controller.template_path else self.workload.id
 
 
 def domain_of(key: str) -> str:

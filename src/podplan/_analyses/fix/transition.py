@@ -86,7 +86,7 @@ class Transition:
         return restarted
 
     def _bridge(self) -> str | None:
-        for strategy, words in _MAKING_WAY if self._owner.has_replica_sets else ():
+        for strategy, words in _MAKING_WAY if self._owner.has_replica_sets and not self._owner.rolls_in_steps else ():
             once = changed(self._new, _STRATEGY, strategy)
             if all(self._finishes([*history, once]) for history in self._starts().values()):
                 return f"Apply it first with {words}, and put the strategy back once that rollout is done."

@@ -137,7 +137,9 @@ def _change(old: Object, base: Inventory, new: Object, head: Inventory, noise: N
     other: list[FieldPath] = []
     if isinstance(new, Controller):
         path = new.template_path
-        was, now = (without_nulls(value_at(one.raw, path)) for one in (base.source(old), head.source(new)))
+        was, now = (
+            without_nulls(value_at(one.holder_of(path).raw, path)) for one in (base.source(old), head.source(new))
+        )
         other = [one.path for one in differences(was, now, path) if one.old or one.new or _is_switched(one)]
     if not (modelled or other):
         return None

@@ -6,6 +6,7 @@ from podplan._engine.state.pods import DOOMED, FINISHED, READY
 from podplan._engine.state.state import State
 from podplan._engine.state.workload import PodVariant, Workload
 from podplan._engine.state.world import World
+from podplan._engine.workloads.registry import controller_of
 from podplan._kube.controllers.disruption import EvictionRefusal, budget_status, eviction_refusal
 from podplan._kube.objects.policy import PodDisruptionBudget, PodDisruptionBudgetStatus
 from podplan._kube.objects.selectors import matches
@@ -30,8 +31,9 @@ def status_of(state: State, budget: PodDisruptionBudget) -> PodDisruptionBudgetS
             count = sum(nodes.values())
             total += count
             healthy += count if phase in (READY, DOOMED) else 0
-            if workload.kind.replaces_pods:
-                scales[workload] = pods.desired.replicas if pods.desired and workload.scalable else None
+            if workload.kind.replaces_pods and workload not in scales:
+                desired = pods.desired if workload.scalable else None
+                scales[workload] = controller_of(workload).scale_seen_by_budgets(pods, desired) if desired else None
     # A finished pod still counts as selected, and its Job has no scale to measure the budget against.
     finished = state.world.finished_jobs[budget.namespace]
     unscaled = [None for pod in finished if matches(budget.spec.selector, pod.metadata.labels)]

@@ -8,6 +8,7 @@ from podplan._engine.state.pods import BOUND
 from podplan._engine.state.state import State
 from podplan._engine.state.workload import Workload
 from podplan._engine.state.world import World
+from podplan._engine.workloads.registry import controller_of
 from podplan._kube.objects.requests import NON_ZERO_DEFAULTS
 
 _ROUNDING_POINTS = 2
@@ -31,6 +32,7 @@ class Headroom:
                 if workload.latest
                 else 1
             )
+            each = controller_of(workload).most_placed(each)
             self._most[workload] = each * rounds + (extra or {}).get(workload, 0)
 
     def is_roomy(self, subjects: Iterable[Workload]) -> bool:

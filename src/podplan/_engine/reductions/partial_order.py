@@ -28,6 +28,7 @@ from podplan._engine.workloads.job import Finish
 from podplan._engine.workloads.members import Delete
 from podplan._engine.workloads.registry import controller_of
 from podplan._engine.workloads.replica_set import Choose
+from podplan._engine.workloads.rollout import Advance
 
 _COUNTS = ways.COUNTED | ways.COUNTED_SOFTLY
 
@@ -46,6 +47,10 @@ class PartialOrder:
         return [variant for workload in self.state.active for variant in _still_to_place(self.state, workload)]
 
     def is_free(self, step: Step) -> bool:
+        if step.workload and step.workload.kind.rolls_in_steps and not self._only_moves_forward(step.workload):
+            return False
+        if isinstance(step, Advance):
+            return self._advance_is_free(step)
         if isinstance(step, Create):
             return self._create_is_free(step)
         if isinstance(step, Resize):
@@ -80,6 +85,19 @@ class PartialOrder:
             return all(phase in RUNNING and not self._bears(variant, _COUNTS) for variant, phase, _ in step.pods)
         return isinstance(step, Bind) and step.is_pinned and self._nodes_are_independent(step.workload)
 
+    def _only_moves_forward(self, workload: Workload) -> bool:
+        """The arguments about a Deployment's steps hold for a rollout in steps only if it takes no step back."""
+        desired = self.state.pods(workload).desired
+        return desired is None or controller_of(workload).only_moves_forward(desired)
+
+    def _advance_is_free(self, step: Advance) -> bool:
+        pods = self.state.pods(step.workload)
+        # A step that is done stays so, unless a pod is taken away first.
+        stays_done = not (self.preemption or pods.listed or pods.count((LOST,)))
+        if step.action == "scale-down":
+            return stays_done and self._old_pods_are_moot(step.workload)
+        return step.action == "scale-up" or stays_done
+
     def _create_is_free(self, step: Create) -> bool:
         workload, pods = step.workload, self.state.pods(step.workload)
         if step.by_chance:
@@ -103,6 +121,9 @@ class PartialOrder:
         if only_the_number_ready_matters(pods, variant) and not self.preemption:
             return self._old_pods_are_moot(variant.workload) or not readiness_moves_it_on(pods, desired)
         is_rolling = any(desired.sizes[:-1])
+        if kind.rolls_in_steps and not (self.preemption or pods.listed):
+            waits = controller_of(variant.workload).waits_for_whole_steps(desired)
+            is_rolling = is_rolling and not (waits or self._old_pods_are_moot(variant.workload))
         return (
             not is_rolling
             and pods.in_set(ACTIVE, variant.revision) <= desired.sizes[-1]

@@ -18,6 +18,7 @@ def only_the_number_ready_matters(pods: Pods, variant: PodVariant) -> bool:
         desired is not None
         and variant.workload.kind.has_replica_sets
         and variant.workload.kind.rolls
+        and not variant.workload.kind.rolls_in_steps
         and variant.revision is desired.newest
         and not (variant.shared_disks or pods.listed)
         and any(desired.sizes[:-1])

@@ -50,6 +50,8 @@ class Desired(NamedTuple):
     """Oldest first. A StatefulSet has that of its last finished rollout, and then any newer one."""
     sizes: tuple[int, ...]
     """The number of pods that each revision should have."""
+    step: int | None = None
+    """The step of a rollout that has steps, until it is promoted."""
 
     @property
     def newest(self) -> Revision:

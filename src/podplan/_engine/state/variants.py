@@ -118,7 +118,8 @@ class Variants:
                 like = next(iter(revision.variants.values()))
                 pod = replace(like.pod, metadata=replace(like.pod.metadata, name=f"{owner.name}-{ordinal}"))
                 return self._variant(revision, ordinal, pod, like.cls, like.refusal, like.node_name)
-        pod = owner if isinstance(owner, Pod) else pod_from(owner, revision.hash, ordinal, revision.template)
+        earlier = [one.hash for one in revision.workload.revisions[: revision.number - 1]]
+        pod = owner if isinstance(owner, Pod) else pod_from(owner, revision.hash, ordinal, revision.template, earlier)
         refusal = None
         try:
             pod = revision.admission.admit(pod)

@@ -18,11 +18,12 @@ Owner = TypeVar("Owner", bound=WorkloadObject)
 
 
 class Adopted(NamedTuple):
-    """A workload as it runs at the start. `revisions` and `sizes` are as in `Desired`."""
+    """A workload as it runs at the start. `revisions`, `sizes` and `step` are as in `Desired`."""
 
     revisions: tuple[Revision, ...]
     sizes: tuple[int, ...]
     pods: Iterable[tuple[Revision, Pod]]
+    step: int | None = None
 
 
 class WorkloadController(Generic[Owner]):
@@ -70,6 +71,32 @@ class WorkloadController(Generic[Owner]):
     def most_pods(self, replicas: int, *, rolling: bool) -> int:
         """The most pods that it has at once, terminating ones aside. A per-node workload counts those on one node."""
         raise NotImplementedError
+
+    def most_placed(self, replicas: int) -> int:
+        """The most pods that one rollout places."""
+        return replicas
+
+    def scale_seen_by_budgets(self, pods: Pods, desired: Desired) -> int:
+        return desired.replicas
+
+    def only_moves_forward(self, desired: Desired) -> bool:
+        """In a rollout with steps, whether the new pods only become more from here on, and the old ones fewer."""
+        return False
+
+    def waits_for_whole_steps(self, desired: Desired) -> bool:
+        """In a rollout with steps, whether a ready new pod can only let the controller go on, and not further."""
+        return False
+
+    def keeps_new_pods(self, replicas: int) -> bool:
+        """Whether a rollout deletes no pod of its own revision."""
+        return not self.workload.kind.rolls_in_steps
+
+    def waits_for_crashing_pods(self) -> bool:
+        return self.workload.kind.has_ordinals or self.workload.kind.per_node
+
+    def may_never_advance(self, sizes: range) -> bool:
+        """Whether a rollout may hang at one of these sizes even though all its pods run."""
+        return False
 
     def most_beside_a_waiting_pod(self, replicas: int) -> int:
         """The most pods that stay bound while a rollout waits for a new one."""

@@ -10,9 +10,11 @@ from podplan._engine.workloads.daemon_set import DaemonSetController
 from podplan._engine.workloads.deployment import DeploymentController
 from podplan._engine.workloads.job import JobController
 from podplan._engine.workloads.replica_set import ReplicaSetController
+from podplan._engine.workloads.rollout import RolloutController
 from podplan._engine.workloads.stateful_set import StatefulSetController
 from podplan._engine.workloads.unmodelled_owner import UnmodelledOwner, UnmodelledOwnerController
 from podplan._kube.objects.pod import Pod, WorkloadObject
+from podplan._kube.objects.rollout import Rollout
 from podplan._kube.objects.workloads import (
     CronJob,
     DaemonSet,
@@ -25,6 +27,7 @@ from podplan._kube.objects.workloads import (
 
 CONTROLLERS: dict[type[WorkloadObject], type[WorkloadController[Any]]] = {
     Deployment: DeploymentController,
+    Rollout: RolloutController,
     StatefulSet: StatefulSetController,
     DaemonSet: DaemonSetController,
     ReplicaSet: ReplicaSetController,

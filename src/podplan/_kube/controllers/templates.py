@@ -1,15 +1,19 @@
 """The pods and claims that controllers make from their templates, before admission."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from podplan._kube.apiserver.admission.meshes import MESH_CONTAINERS
+from podplan._kube.controllers.rollout_template import with_additions
 from podplan._kube.objects import labels
 from podplan._kube.objects.meta import LabelSelector, ObjectMeta, OwnerReference
 from podplan._kube.objects.pod import ClaimVolume, Pod, PodSpec, PodTemplateSpec, Toleration, Volume
+from podplan._kube.objects.quantity import amounts
+from podplan._kube.objects.rollout import Rollout
 from podplan._kube.objects.storage import PersistentVolumeClaim
-from podplan._kube.objects.workloads import Controller, CronJob, DaemonSet, Deployment, Job, StatefulSet
+from podplan._kube.objects.workloads import Controller, CronJob, DaemonSet, Job, StatefulSet
 
 _NAME_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
 _LONGEST_NAME_PREFIX = 58
@@ -36,8 +40,8 @@ def revision_hash(content: str) -> str:
 
 def controller_labels(owner: Controller, revision: str, ordinal: int = 0) -> dict[str, str]:
     """The labels that the controller adds to those of the template. `revision` is a `revision_hash`."""
-    if isinstance(owner, Deployment):
-        return {labels.POD_TEMPLATE_HASH: revision}
+    if owner.has_replica_sets:
+        return {owner.hash_label: revision}
     if isinstance(owner, StatefulSet):
         return {
             labels.CONTROLLER_REVISION_HASH: f"{owner.name}-{revision}",
@@ -57,18 +61,29 @@ def controller_selector(owner: Controller, revision: str) -> LabelSelector | Non
     """The selector of the pod's direct controller, as the scheduler's default spread uses it."""
     if isinstance(owner, DaemonSet | Job | CronJob) or owner.selector is None:
         return None
-    if isinstance(owner, Deployment):
+    if owner.has_replica_sets:
         return replace(owner.selector, match_labels=owner.selector.match_labels | controller_labels(owner, revision))
     return owner.selector
 
 
-def pod_from(owner: Controller, revision: str, ordinal: int = 0, template: PodTemplateSpec | None = None) -> Pod:
-    """A pod from the template of `owner`, or from an earlier one. A DaemonSet's is not yet tied to a node."""
+def pod_from(
+    owner: Controller,
+    revision: str,
+    ordinal: int = 0,
+    template: PodTemplateSpec | None = None,
+    earlier: Sequence[str] = (),
+) -> Pod:
+    """A pod from the template of `owner`, or from an earlier one. A DaemonSet's is not yet tied to a node.
+
+    `earlier` has the hashes of the revisions before this one.
+    """
     template = template or owner.template
+    if isinstance(owner, Rollout):
+        template = with_additions(owner, template, earlier)
     spec = template.spec
     parent = OwnerReference(api_version=owner.api_version, kind=owner.kind, name=owner.name, controller=True)
-    if isinstance(owner, Deployment):
-        parent = replace(parent, kind="ReplicaSet", name=f"{owner.name}-{revision}")
+    if owner.has_replica_sets:
+        parent = replace(parent, api_version=Controller.api_version, kind="ReplicaSet", name=f"{owner.name}-{revision}")
     name = f"{parent.name}-"[:_LONGEST_NAME_PREFIX] + revision_hash(f"{revision}/{ordinal}")[:5]
     if isinstance(owner, StatefulSet):
         name = f"{owner.name}-{ordinal}"
@@ -127,3 +142,20 @@ def ephemeral_claims(pod: Pod) -> Iterator[PersistentVolumeClaim]:
         if template := volume.ephemeral and volume.ephemeral.volume_claim_template:
             metadata = replace(template.metadata, name=f"{pod.name}-{volume.name}", namespace=pod.namespace)
             yield PersistentVolumeClaim(metadata=metadata, spec=template.spec)
+
+
+def may_be_same_template(old: PodTemplateSpec, new: PodTemplateSpec) -> bool:
+    """False only if they differ in a way that no server's defaults or spelling of amounts explains."""
+
+    def traits(template: PodTemplateSpec) -> tuple[object, ...]:
+        spec = template.spec
+        containers = [
+            (one.name, one.image, amounts(one.resources.requests), amounts(one.resources.limits))
+            for one in (*spec.init_containers, *spec.containers)
+            if one.name not in MESH_CONTAINERS
+        ]
+        rules = spec.affinity, spec.topology_spread_constraints, spec.node_selector, spec.tolerations
+        written = {key: value for key, value in template.metadata.labels.items() if key != labels.POD_TEMPLATE_HASH}
+        return written, containers, rules, spec.priority_class_name
+
+    return traits(old) == traits(new)

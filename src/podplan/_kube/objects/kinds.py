@@ -4,6 +4,7 @@ from podplan._kube.objects import keda, policy, storage, workloads
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod, WorkloadObject
+from podplan._kube.objects.rollout import Rollout
 
 KINDS: dict[str, type[Object]] = {
     kind.__name__: kind
@@ -17,6 +18,7 @@ KINDS: dict[str, type[Object]] = {
         workloads.DaemonSet,
         workloads.Job,
         workloads.CronJob,
+        Rollout,
         workloads.ControllerRevision,
         storage.PersistentVolume,
         storage.PersistentVolumeClaim,

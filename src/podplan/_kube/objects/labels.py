@@ -12,6 +12,7 @@ POD_SECURITY_LEVEL = "pod-security.kubernetes.io/enforce"
 POD_SECURITY_VERSION = "pod-security.kubernetes.io/enforce-version"
 
 POD_TEMPLATE_HASH = "pod-template-hash"
+ROLLOUT_HASH = "rollouts-pod-template-hash"
 CONTROLLER_REVISION_HASH = "controller-revision-hash"
 STATEFULSET_POD_NAME = "statefulset.kubernetes.io/pod-name"
 POD_INDEX = "apps.kubernetes.io/pod-index"

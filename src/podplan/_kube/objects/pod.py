@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from msgspec import field
 
+from podplan._kube.objects.labels import POD_TEMPLATE_HASH
 from podplan._kube.objects.meta import Condition, LabelSelector, Object, ObjectMeta, Part, Time, holds
 from podplan._kube.objects.node import NodeSelector, NodeSelectorTerm
 from podplan._kube.objects.quantity import ResourceList
@@ -200,6 +201,10 @@ class WorkloadObject(Object, frozen=True, kw_only=True):
     """A new template replaces the running pods."""
     has_replica_sets: ClassVar[bool] = False
     """The pods of each revision belong to a ReplicaSet of their own."""
+    hash_label: ClassVar[str] = POD_TEMPLATE_HASH
+    """With `has_replica_sets`, the label that tells the revisions apart."""
+    rolls_in_steps: ClassVar[bool] = False
+    """A rollout goes through steps, which may keep old pods, or make more of them, until its end."""
     has_ordinals: ClassVar[bool] = False
     """Each pod has a number, which its replacement inherits."""
     per_node: ClassVar[bool] = False
@@ -219,6 +224,11 @@ class WorkloadObject(Object, frozen=True, kw_only=True):
     @property
     def is_finished(self) -> bool:
         return False
+
+    @property
+    def template_lender(self) -> str | None:
+        """The id of the workload in which its template is written, if that is another."""
+        return None
 
     @property
     def claim_templates(self) -> tuple[ClaimTemplate, ...]:

@@ -18,7 +18,7 @@ from podplan._sources.manifests.parts import Part
 from podplan._sources.manifests.routes import Step, route_of
 from podplan._sources.manifests.settings import ReadSettings
 
-_WORKLOADS = frozenset(("Rollout", *(name for name, kind in KINDS.items() if issubclass(kind, Controller | Pod))))
+_WORKLOADS = frozenset(name for name, kind in KINDS.items() if issubclass(kind, Controller | Pod))
 _INSTALLERS = frozenset(("HelmRelease", "Application"))
 _HOLDERS_OF_ENVIRONMENTS = frozenset(("overlays", "envs", "environments", "clusters"))
 _OWN_CLUSTER = "in-cluster"

@@ -80,7 +80,8 @@ class Inventory:
 
     def details_of(self, obj: Object) -> PodDetails | None:
         """Those of a pod, or of a workload's template. None if they are not known, as in an old snapshot."""
-        if isinstance(self.origins.get(id(obj)) or self._origins_by_name.get(obj.id, ""), str):
+        origin = self.origins.get(id(obj)) or self._origins_by_name.get(obj.id, "")
+        if isinstance(origin, str) or getattr(obj, "template_lender", None):
             return self.details.get(obj.id)
         return read_details(value_at(self.source(obj).raw, getattr(obj, "template_path", ())))
 

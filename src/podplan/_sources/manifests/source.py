@@ -11,6 +11,7 @@ from podplan._errors import Problem
 from podplan._kube.objects.kinds import KINDS
 from podplan._kube.objects.meta import FieldPath, field_name
 from podplan._kube.objects.raw import value_at, without_nulls
+from podplan._kube.objects.workloads import Controller
 from podplan._results import Location
 from podplan._sources.manifests.helm_output import without_helm_messages
 from podplan._sources.manifests.positions import Position, positions
@@ -51,6 +52,8 @@ class Source:
     unknown_fields: tuple[UnknownField, ...] = ()
     unit: Unit | None = None
     """The file, release or overlay whose text holds it."""
+    template_from: "Source | None" = None
+    """The other workload in which its pod template is written."""
 
     @property
     def default_namespace(self) -> str | None:
@@ -115,13 +118,17 @@ class Source:
             cause += f" (rendered from {self.template})"
         return Problem(self.file, self.locate(path) or None, field or field_name(path) or None, cause)
 
+    def holder_of(self, path: FieldPath) -> "Source":
+        """The source in which a field of the typed object is written."""
+        return self.template_from if self.template_from and path[:2] == Controller.template_path else self
+
     def within(self, path: FieldPath, raw: Any) -> "Source":
         return replace(self, raw=raw, prefix=(*self.prefix, *path))
 
     @cached_property
     def template_digest(self) -> str:
         """A hash of the whole pod template, including unmodelled fields. For a bare pod, it covers the spec."""
-        part = self.raw
+        part = self.holder_of(Controller.template_path).raw
         for key in getattr(KINDS.get(self.raw.get("kind")), "template_path", ("spec",)):
             part = part.get(key) or {}
         return hashlib.sha256(msgspec.json.encode(without_nulls(part), order="sorted")).hexdigest()

@@ -3,7 +3,7 @@
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from podplan._kube.objects import keda, meta, node, pod, policy, storage, workloads
+from podplan._kube.objects import keda, meta, node, pod, policy, rollout, storage, workloads
 from podplan._kube.objects.meta import FieldPath, field_name
 
 _TOP = "apiVersion kind status"
@@ -41,6 +41,13 @@ _DROPPED: dict[type, str] = {
     storage.ResourceRequirements: "claims",
     storage.PersistentVolumeClaimSpec: "dataSource dataSourceRef",
     storage.StorageClass: "apiVersion kind allowVolumeExpansion mountOptions parameters reclaimPolicy",
+    **dict.fromkeys((rollout.RolloutStrategy, rollout.CanaryStep, rollout.CanaryScale, rollout.AntiAffinity), ""),
+    rollout.WorkloadReference: "",
+    rollout.RolloutSpec: "analysis paused progressDeadlineAbort progressDeadlineSeconds rollbackWindow",
+    rollout.Canary: """abortScaleDownDelaySeconds analysis canaryService pingPong scaleDownDelayRevisionLimit
+        scaleDownDelaySeconds stableService""",
+    rollout.BlueGreen: """abortScaleDownDelaySeconds autoPromotionEnabled autoPromotionSeconds maxUnavailable
+        postPromotionAnalysis prePromotionAnalysis previewService scaleDownDelayRevisionLimit scaleDownDelaySeconds""",
     workloads.StatefulSetSpec: "serviceName",
     workloads.JobSpec: """activeDeadlineSeconds backoffLimit backoffLimitPerIndex managedBy maxFailedIndexes
         podFailurePolicy podReplacementPolicy successPolicy ttlSecondsAfterFinished""",

@@ -116,6 +116,8 @@ class Evenness:
         world, workload = self._world, self._workload
         if not self._is_wholly_new() or self._variant.node_name or not keeps_its_pods(self._proofs, workload):
             return False
+        if self._older and not self._controller.keeps_new_pods(workload.replicas):
+            return False
         if self._proofs.life(workload).rescales or not counts_only(world, spread, workload):
             return False
         return not world.spares or self._domains(spread) == self._domains(spread, with_spares=True)

@@ -18,6 +18,7 @@ from podplan._engine.state.pods import BOUND, CRASHING, NO_PODS, UNBOUND
 from podplan._engine.state.state import State
 from podplan._engine.state.workload import PodVariant, Revision, Workload
 from podplan._engine.workloads.creation import quota_used, refused_claim
+from podplan._engine.workloads.registry import controller_of
 from podplan._kube.cluster.masks import mask_of
 from podplan._kube.controllers import quota
 from podplan._kube.controllers.node_autoscaler import may_bring_node
@@ -81,7 +82,8 @@ def _squeezes(proofs: ProofContext, wait: Wait) -> Iterator[Squeeze | None]:
     """Each way in which the pod could lack a node. None stands for an obstacle other than the pods that float."""
     revision, siblings, context = wait.revision, wait.siblings, proofs.context
     workload, bounds = revision.workload, steady_bounds(proofs, wait.disturbance)
-    if _is_held_from_the_start(context.start, workload):
+    stalls = revision.number > 1 and controller_of(workload).may_never_advance(proofs.life(workload).sizes)
+    if stalls or _is_held_from_the_start(context.start, workload):
         yield None
     if wait.beside:
         bounds = once_grown(proofs, bounds, *wait.beside)
@@ -108,7 +110,7 @@ def _squeezes(proofs: ProofContext, wait: Wait) -> Iterator[Squeeze | None]:
 
 def _is_held_from_the_start(start: State, workload: Workload) -> bool:
     """Whether a pod is on a dead node, or crashes under a controller that waits for it."""
-    waits = workload.kind.has_ordinals or workload.kind.per_node
+    waits = controller_of(workload).waits_for_crashing_pods()
     return any(
         start.is_down(node) or (waits and phase == CRASHING) for _, phase, node, _ in start.pods(workload).each(BOUND)
     )
@@ -129,7 +131,7 @@ def _avoids_dead_nodes(bounds: Bounds, variant: PodVariant, disturbance: Disturb
 def _distinct_variants(bounds: Bounds, revision: Revision, replicas: int) -> list[PodVariant]:
     variants, owner, workload = bounds.state.world.variants, revision.owner, revision.workload
     # Only a Deployment is sure to clear away an old pod that waits, and to make no more like it.
-    clears = workload.kind.has_replica_sets and workload.kind.rolls
+    clears = workload.kind.has_replica_sets and workload.kind.rolls and not workload.kind.rolls_in_steps
     revisions = [revision] if clears else workload.revisions[: revision.number]
     waiting = [variant for variant, phase in bounds.state.world.base.get(workload, NO_PODS).groups if phase in UNBOUND]
     if not owner.has_ordinals or not (owner.claim_templates or variants.identity_matters):

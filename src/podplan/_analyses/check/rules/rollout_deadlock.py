@@ -62,7 +62,9 @@ class RolloutDeadlock(RolloutQuestion):
     def prove_never(self) -> bool:
         proofs, workload, sizes = self.proofs, self.workload, self.life.sizes
         # An earlier version of the workload may have had more replicas.
-        most = sizes[-1] if workload.kind.has_replica_sets else max(sizes[-1], proofs.most_pods([workload])[workload])
+        keeps_old_canaries = workload.kind.rolls_in_steps and self.latest.number > 2
+        is_resized = workload.kind.has_replica_sets and not keeps_old_canaries
+        most = sizes[-1] if is_resized else max(sizes[-1], proofs.most_pods([workload])[workload])
         siblings = range(
             self.controller.most_beside_a_waiting_pod(sizes[0]), self.controller.most_beside_a_waiting_pod(most) + 1
         )

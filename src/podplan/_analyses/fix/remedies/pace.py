@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from podplan._analyses.check.rules.rollout_deadlock import RolloutDeadlock
 from podplan._analyses.fix.edit import Edit, Loss
 from podplan._analyses.fix.target import Target
-from podplan._kube.controllers.deployment import pace
+from podplan._kube.controllers.deployment import Pace, pace
+from podplan._kube.objects.meta import FieldPath
 from podplan._kube.objects.workloads import DaemonSet, Deployment
 
 _STRATEGY = ("spec", "strategy")
-_SURGE = (*_STRATEGY, "rollingUpdate", "maxSurge")
-_UNAVAILABLE = (*_STRATEGY, "rollingUpdate", "maxUnavailable")
 _DAEMON_PACE = ("spec", "updateStrategy", "rollingUpdate")
 
 
@@ -19,7 +18,9 @@ def propose(target: Target) -> Iterator[Edit]:
     if target.question is not RolloutDeadlock:
         return
     if isinstance(owner, Deployment) and owner.spec.strategy.type != "Recreate":
-        yield from _rolling(target, owner)
+        yield from making_way(
+            target, (*_STRATEGY, "rollingUpdate"), pace(owner.spec.strategy, target.workload.replicas)
+        )
         yield target.edit(
             "Use the Recreate strategy, so that all old pods go before a new one comes.",
             Loss.UPTIME,
@@ -35,18 +36,19 @@ def propose(target: Target) -> Iterator[Edit]:
         )
 
 
-def _rolling(target: Target, owner: Deployment) -> Iterator[Edit]:
+def making_way(target: Target, path: FieldPath, allowed: Pace) -> Iterator[Edit]:
+    """Edits of the `maxSurge` and `maxUnavailable` under `path`, which now come to `allowed`."""
     replicas = target.workload.replicas
-    allowed = pace(owner.spec.strategy, replicas)
+    surge, unavailable = (*path, "maxSurge"), (*path, "maxUnavailable")
     cost = f"{'The only' if replicas == 1 else 'One'} replica is down during a rollout."
     # A ReplicaSet that a quota has refused retries ever more slowly, so under one a surge only holds things up.
-    has_quota = bool(target.context.start.policies.quotas(owner.namespace))
+    has_quota = bool(target.context.start.policies.quotas(target.owner.namespace))
     if not allowed.unavailable and not has_quota:
         summary = "Set maxUnavailable: 1, so that an old pod can make way for a new one."
-        yield target.edit(summary, Loss.A_POD_FOR_A_WHILE, {_UNAVAILABLE: 1}, cost)
+        yield target.edit(summary, Loss.A_POD_FOR_A_WHILE, {unavailable: 1}, cost)
     if not allowed.unavailable:
         summary = "Set maxSurge: 0 and maxUnavailable: 1, so that an old pod goes before a new one comes."
-        yield target.edit(summary, Loss.PACE, {_SURGE: 0, _UNAVAILABLE: 1}, cost)
+        yield target.edit(summary, Loss.PACE, {surge: 0, unavailable: 1}, cost)
     elif allowed.surge:
         summary = "Set maxSurge: 0, so that old pods go before new ones come."
-        yield target.edit(summary, Loss.PACE, {_SURGE: 0}, "A rollout takes longer.")
+        yield target.edit(summary, Loss.PACE, {surge: 0}, "A rollout takes longer.")

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from podplan._kube.apiserver.validation import keda, policy, storage, workloads
+from podplan._kube.apiserver.validation import keda, policy, rollout, storage, workloads
 from podplan._kube.apiserver.validation.faults import Fault, Field, Review
 from podplan._kube.apiserver.validation.names import check_dns_label, check_labels, check_subdomain
 from podplan._kube.apiserver.validation.placement import check_label_keys, check_taints
@@ -78,6 +78,7 @@ _CHECKS: dict[str, Callable[[Field, Any], None]] = {
     "DaemonSet": workloads.check_daemon_set,
     "Job": workloads.check_job,
     "CronJob": workloads.check_cron_job,
+    "Rollout": rollout.check_rollout,
     "PersistentVolume": storage.check_volume,
     "PersistentVolumeClaim": storage.check_claim,
     "StorageClass": storage.check_storage_class,

@@ -8,6 +8,7 @@ from podplan._kube.apiserver.validation.storage import check_claim_spec
 from podplan._kube.objects.meta import LabelSelector
 from podplan._kube.objects.pod import PodTemplateSpec
 from podplan._kube.objects.raw import value_at
+from podplan._kube.objects.rollout import Rollout
 from podplan._kube.objects.selectors import format_selector, matches
 from podplan._kube.objects.workloads import (
     CronJob,
@@ -21,7 +22,7 @@ from podplan._kube.objects.workloads import (
 )
 from podplan._kube.versions import Behaviour
 
-_LongRunning = Deployment | ReplicaSet | ReplicationController | StatefulSet | DaemonSet
+_LongRunning = Deployment | Rollout | ReplicaSet | ReplicationController | StatefulSet | DaemonSet
 
 
 def check_long_running(root: Field, workload: _LongRunning) -> None:
