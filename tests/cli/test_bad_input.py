@@ -54,8 +54,8 @@ def test_input_with_no_workload_is_no_pass(command):
 
 
 def test_a_custom_resource_alone_is_named_as_not_checked():
-    rollout = deployment("web") | {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout"}
-    assert "not checked: Rollout/default/web" in refusal("check", "-", stdin=to_yaml(rollout))
+    clones = deployment("web") | {"apiVersion": "apps.kruise.io/v1alpha1", "kind": "CloneSet"}
+    assert "not checked: CloneSet/default/web" in refusal("check", "-", stdin=to_yaml(clones))
 
 
 @pytest.mark.parametrize(

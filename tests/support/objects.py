@@ -71,7 +71,8 @@ def running_rollout(rollout, hosts, crashing=0, **status):
         for number, node in enumerate(nodes):
             state = CRASHING if number < crashing and not rank else READY
             made.append(pod_of(replica_set, f"{name}-{digest}-{number}", node, state))
-    return [stored(rollout) | {"status": {"stableRS": [*hosts][0], "currentPodHash": [*hosts][-1], **status}}, *made]
+    hashes = list(hosts)
+    return [stored(rollout) | {"status": {"stableRS": hashes[0], "currentPodHash": hashes[-1], **status}}, *made]
 
 
 def dump(folder, *objects):

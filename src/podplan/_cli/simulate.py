@@ -40,6 +40,8 @@ def command(
       apply FILE       apply more manifests, or new versions of the first
       deschedule       run one cycle of the descheduler
       drain NODE       cordon the node and evict its pods
+      uncordon NODE    let the node take pods again
+      remove NODE      delete the node, and its pods with it
       node-down NODE   lose the node
       zone-down ZONE   lose every node of the zone
       upgrade [surge]  replace each node in turn, with or without a spare

@@ -62,6 +62,8 @@ class Setup:
         self.held_in_range: dict[Workload, str] = {}
         """Each with its autoscaler's kind."""
         self.woken: list[Workload] = []
+        self.reset_by_omission: set[Workload] = set()
+        """Those whose last manifest leaves out the `replicas` that the one before it had."""
         self.for_check = for_check
         self._discover()
         if for_check:
@@ -92,11 +94,13 @@ class Setup:
         """What applying the object asks for, given what has been applied before."""
         workload = self.world.workloads.get(obj.id)
         replicas = obj.replicas
+        self.reset_by_omission -= {workload}
         if workload is None:
             workload = new_workload(obj)
             self.world.add_workload(workload)
         elif replicas is None and not workload.owner.metadata.uid and workload.owner.replicas is not None:
             replicas = 1  # Applying removes the field, and the default comes back.
+            self.reset_by_omission.add(workload)
         before = workload.latest
         digest = self.world.inventory.source
         revision = next(

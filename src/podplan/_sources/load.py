@@ -14,7 +14,6 @@ from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.policy import Namespace
 from podplan._kube.objects.workloads import Controller
 from podplan._results import NotChecked
-from podplan._sources.borrowed_templates import with_borrowed_templates
 from podplan._sources.clusters.pools import read_pools
 from podplan._sources.descheduler.finding import with_descheduler
 from podplan._sources.environments import (
@@ -42,6 +41,7 @@ from podplan._sources.manifests.renderer import Renderer
 from podplan._sources.manifests.settings import ReadSettings
 from podplan._sources.manifests.strays import skipped_warning
 from podplan._sources.options import InputOptions
+from podplan._sources.rollout_references import with_borrowed_templates
 from podplan._sources.updates import refuse_immutable_changes, replacements, without_remade
 from podplan._sources.webhooks import webhook_assumptions
 from podplan._wording import listed

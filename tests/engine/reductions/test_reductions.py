@@ -44,7 +44,7 @@ STORAGE = [
 ]
 ROLLOUTS = [
     Case(f"rollout-{seed}", objects, together=seed % 7 == 0, steps=steps_for(objects, seed))
-    for seed in (SEEDS if OTHER_SEEDS else SEEDS[:12])
+    for seed in (SEEDS if OTHER_SEEDS else SEEDS[:10])
     for objects in [rollout_case(seed)]
 ]
 REGRESSIONS = sorted((Path(__file__).parent / "regressions").glob("*.y*ml"))

@@ -10,6 +10,7 @@ from tests.support.files import ROOT
 SOURCE = ROOT / "src" / "podplan"
 WORKLOAD_KINDS = {name for name, kind in KINDS.items() if issubclass(kind, Controller)}
 OWN_FILES = {"deployment", "deployment_status", "replica_set", "stateful_set", "daemon_set", "job", "cron_job"}
+OWN_FILES |= {"rollout", "rollout_premises", "rollout_references", "rollout_strategy"}
 
 
 def names_a_kind(node):

@@ -60,7 +60,7 @@ def _static_pods(name: str, objects: Sequence[Object]) -> list[str]:
 
 
 def _result(fleet: Fleet, rule: Rule, hit: Hit) -> Result:
-    source = fleet.source(hit.obj)
+    source = fleet.source(hit.obj).holder_of(hit.path)
     location = source.location(hit.path)
     evidence = []
     if location and hit.note:

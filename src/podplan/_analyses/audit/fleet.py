@@ -77,7 +77,9 @@ def gather_workloads(objects: Sequence[Object], ownership: Ownership) -> list[Au
         if key not in workloads:
             workloads[key] = AuditedWorkload(owner or pod.id, pod, pod)
         workloads[key].pods.append(pod)
-    return list(workloads.values())
+    # A workload that only holds another's template is audited as that one.
+    lenders = {one.obj.template_lender for one in workloads.values()}
+    return [one for one in workloads.values() if one.id not in lenders or one.pods or one.replicas]
 
 
 def _likeness(pod: Pod) -> Hashable:

@@ -11,6 +11,7 @@ from podplan._analyses.explain.current_cluster import CurrentCluster
 from podplan._analyses.explain.objections import MEBIBYTE, format_taint, is_bytes, pod_names
 from podplan._kube.cluster.masks import EVERY_NODE
 from podplan._kube.cluster.pod_class import PodClass, Spread, Term
+from podplan._kube.controllers.node_lifecycle import uncordoned
 from podplan._kube.objects.labels import POD_TEMPLATE_HASH, ROLLOUT_HASH, TAINT_UNSCHEDULABLE
 from podplan._kube.objects.meta import LabelSelector, Object, ObjectMeta
 from podplan._kube.objects.node import Node, NodeSelector, Taint
@@ -103,9 +104,7 @@ def with_node_affinity(spec: PodSpec, **fields: object) -> PodSpec:
 
 
 def _uncordon(node: Node) -> TrialChange:
-    taints = tuple(taint for taint in node.spec.taints if taint.key != TAINT_UNSCHEDULABLE)
-    changed = replace(node, spec=replace(node.spec, unschedulable=False, taints=taints))
-    return TrialChange("uncordon", f"uncordon {node.name}", LOOSENS, node=changed)
+    return TrialChange("uncordon", f"uncordon {node.name}", LOOSENS, node=uncordoned(node))
 
 
 def _past_taint(taint: Taint, spec: PodSpec, node: Node) -> TrialChange:

@@ -15,12 +15,12 @@ from podplan._analyses.fix.values.catalogue import Catalogue
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.policy import PodDisruptionBudget
 from podplan._kube.objects.workloads import Controller
-from podplan._sources.borrowed_templates import with_borrowed_templates
 from podplan._sources.loaded import Loaded
 from podplan._sources.manifests.decoding import decode, validate
 from podplan._sources.manifests.inventory import Inventory
 from podplan._sources.manifests.source import Source
 from podplan._sources.manifests.units import Release, Unit
+from podplan._sources.rollout_references import with_borrowed_templates
 
 _SET_BY_THE_SERVER = (("status",), ("metadata", "uid"))
 

@@ -83,7 +83,7 @@ class Target:
         """The pod labels of the other workloads that the selector takes in."""
         world = self.context.world
         for other in world.in_namespace[self.workload.namespace]:
-            if other is not self.workload:
+            if other is not self.workload and other.id != self.owner.template_lender:
                 labels = (variant.pod.metadata.labels for variant in world.variants.of(other))
                 yield from (one for one in labels if matches(selector, one))
 

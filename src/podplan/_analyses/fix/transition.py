@@ -32,13 +32,15 @@ class Transition:
     def __init__(self, verifier: Verifier, draft: Draft, workload: str) -> None:
         self._verifier, self._draft, self._workload = verifier, draft, workload
         self._owner = cast(Controller | Pod, draft.originals.objects[workload])
-        self._old: Raw = draft.originals.source(workload).raw
-        self._new = draft.raw(workload)
+        lender = self._owner.template_lender
+        self._edited = lender if lender and lender in draft.edited else workload
+        self._old: Raw = draft.originals.source(self._edited).raw
+        self._new = draft.raw(self._edited)
         self._template = getattr(self._owner, "template_path", ("spec",))
 
     def is_held_by_disks(self) -> bool:
         """Whether the new rules may not roll out because the disks stay where the old pods were."""
-        before = self._verifier.start.raw(self._workload)
+        before = self._verifier.start.raw(self._edited)
         has_changed = value_at(before, self._template) != value_at(self._new, self._template)
         return self._has_disks and has_changed and not self._finishes([before, self._new])
 
@@ -66,7 +68,7 @@ class Transition:
         """Each situation that the fix may be applied in, with the versions that were applied before it."""
         originals, old = self._draft.originals, self._old
         as_it_was = self._verifier.verdicts(Draft(originals))
-        is_running = not originals.is_in_manifests(self._workload)
+        is_running = not originals.is_in_manifests(self._edited)
         starts = {}
         if self._changes_template:
             is_short = as_it_was.fails(self._workload, Unschedulable.rule.name)
@@ -79,9 +81,11 @@ class Transition:
         return starts
 
     def _finishes(self, history: Sequence[Raw]) -> bool:
-        return self._verifier.rolls_out(self._draft, self._workload, history)
+        return self._verifier.rolls_out(self._draft, self._workload, history, self._edited)
 
     def _restarted(self, raw: Raw) -> Raw:
+        if self._edited == self._workload and self._owner.template_lender:
+            return raw
         restarted: Raw = changed(raw, (*self._template, "metadata", "annotations", "podplan.io/restarted"), "true")
         return restarted
 

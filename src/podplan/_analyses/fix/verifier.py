@@ -70,11 +70,11 @@ class Verifier:
             self._kept[draft.key] = self._examine_draft(draft, {})
         return self._kept[draft.key]
 
-    def rolls_out(self, draft: Draft, workload: str, history: Sequence[Raw]) -> bool:
-        """Whether the workload's versions, applied in turn, are shown to finish."""
+    def rolls_out(self, draft: Draft, workload: str, history: Sequence[Raw], edited: str) -> bool:
+        """Whether the workload is shown to roll out once the versions of `edited` are applied in turn."""
         key = draft.key + msgspec.json.encode([workload, history])
         if key not in self._rehearsed:
-            verdicts = self._examine_draft(draft, {workload: history})
+            verdicts = self._examine_draft(draft, {edited: history})
             verdicts.context.judges_later_life = False
             self._rehearsed[key] = verdicts.is_safe(workload, RolloutDeadlock.rule.name)
         return self._rehearsed[key]

@@ -23,13 +23,10 @@ from podplan._engine.status import (
     kubernetes_says,
     obstacles,
 )
-from podplan._kube.objects.labels import POD_TEMPLATE_HASH
+from podplan._engine.workloads.registry import controller_of
 from podplan._kube.objects.meta import FieldPath, Object
 from podplan._kube.objects.pod import Pod
-from podplan._kube.objects.raw import value_at
-from podplan._kube.objects.rollout import Rollout
 from podplan._kube.objects.workloads import Controller
-from podplan._sources.manifests.encoding import plain
 from podplan._wording import listed
 
 _MOST_CLAUSES = 3
@@ -66,19 +63,7 @@ def blame_spec(variant: PodVariant, path: FieldPath, note: str) -> Blame:
         if name not in written:
             return Blame(owner, ("spec", "volumeClaimTemplates"), note)
         path = ("volumes", written.index(name))
-    if isinstance(owner, Rollout):
-        return _blame_rollout(owner, path, note)
-    return Blame(owner, spec_path(owner, *path), note)
-
-
-def _blame_rollout(owner: Rollout, path: FieldPath, note: str) -> Blame:
-    rule = value_at(plain(owner.template.spec), path)
-    if rule is None and "podAntiAffinity" in path and owner.strategy.anti_affinity:
-        return Blame(owner, (*owner.strategy_path, "antiAffinity"), "keeps new pods off the nodes of stable ones")
-    keys = value_at(rule, ("matchLabelKeys",)) or ()
-    if POD_TEMPLATE_HASH in keys and owner.hash_label not in keys:
-        note += f"; a Rollout's pods have no {POD_TEMPLATE_HASH}, but {owner.hash_label}"
-    return Blame(owner, spec_path(owner, *path), note)
+    return Blame(owner, *controller_of(variant.workload).written_as(owner, spec_path(owner, *path), note))
 
 
 def stuck_cause(state: State, workload: Workload, pod: str = "pod") -> Cause:

@@ -9,6 +9,7 @@ from podplan._analyses.names import NotFound, matching_ids, no_such, workload_id
 from podplan._engine.actors.consolidation import Consolidate
 from podplan._engine.actors.descheduler import Deschedule
 from podplan._engine.actors.meanwhile import Meanwhile
+from podplan._engine.actors.node_changes import Remove, Uncordon
 from podplan._engine.actors.user import (
     DEPLOY,
     MEANWHILE,
@@ -48,6 +49,8 @@ _USAGE = {
     "apply": "apply FILE",
     "deschedule": "deschedule",
     "drain": "drain NODE",
+    "uncordon": "uncordon NODE",
+    "remove": "remove NODE",
     "node-down": "node-down NODE",
     "zone-down": "zone-down ZONE",
     "upgrade": "upgrade [surge]",
@@ -108,6 +111,10 @@ class Script:
                 raise _BadStep("the input has no DeschedulerPolicy; give --descheduler-policy FILE")
             case "drain", [name]:
                 self.actions.append(Drain(stage, self._node(name)))
+            case "uncordon", [name]:
+                self.actions.append(Uncordon(stage, self._node(name)))
+            case "remove", [name]:
+                self.actions.append(Remove(stage, self._node(name)))
             case "node-down", [name]:
                 self.actions.append(TakeDown(stage, name, (self._node(name),)))
             case "zone-down", [name]:
@@ -138,7 +145,7 @@ class Script:
 
     def _restart(self, workload: Workload) -> Request:
         if not workload.kind.rolls:
-            raise _BadStep("only a Deployment, a StatefulSet or a DaemonSet can be restarted")
+            raise _BadStep("only a Deployment, a StatefulSet, a DaemonSet or a Rollout can be restarted")
         spec = self._setup.restart(workload)
         workload.latest = spec.revision
         return spec

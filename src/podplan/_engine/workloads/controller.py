@@ -130,6 +130,10 @@ class WorkloadController(Generic[Owner]):
         """The field that keeps old pods from making way in a rollout, and a note on it. `written` is the manifest."""
         return None
 
+    def written_as(self, owner: Owner, path: FieldPath, note: str) -> tuple[FieldPath, str]:
+        """The field to show for a rule of the pod's spec, which the controller may have added, and the note on it."""
+        return path, note
+
     def assumption(self) -> str | None:
         """What the model of this workload takes for granted, as a sentence with `{}` for the workloads' ids."""
         return None

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, cast
 
+import msgspec
+
 from podplan._engine.state.pods import ACTIVE, READY, Desired, Pods
 from podplan._engine.state.state import State
 from podplan._engine.state.step import Option, Step
@@ -23,8 +25,10 @@ from podplan._kube.controllers.rollout import (
     stages_from,
 )
 from podplan._kube.controllers.rollout_template import without_additions
+from podplan._kube.objects.labels import POD_TEMPLATE_HASH
 from podplan._kube.objects.meta import FieldPath, Object
 from podplan._kube.objects.pod import Pod
+from podplan._kube.objects.raw import value_at
 from podplan._kube.objects.rollout import BlueGreen, Canary, Rollout
 from podplan._wording import counted
 
@@ -158,6 +162,15 @@ class RolloutController(ReplicaSetController[Rollout]):
         if allowed and len(stages(strategy, replicas)) > 1:
             return path, f"the step keeps its stable pods, and maxUnavailable allows {allowed:,} to be missing"
         return path, why_none_may_be_missing(strategy.max_unavailable, allowed, replicas)
+
+    def written_as(self, owner: Rollout, path: FieldPath, note: str) -> tuple[FieldPath, str]:
+        rule = value_at(msgspec.to_builtins(owner), path)
+        if rule is None and "podAntiAffinity" in path and owner.strategy.anti_affinity:
+            return (*owner.strategy_path, "antiAffinity"), "keeps new pods off the nodes of stable ones"
+        keys = value_at(rule, ("matchLabelKeys",)) or ()
+        if POD_TEMPLATE_HASH in keys and owner.hash_label not in keys:
+            note += f"; a Rollout's pods have {owner.hash_label}, and no {POD_TEMPLATE_HASH}"
+        return path, note
 
     def assumption(self) -> str:
         if self.owner().status.abort:

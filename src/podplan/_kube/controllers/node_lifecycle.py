@@ -18,6 +18,11 @@ def cordoned(node: Node) -> Node:
     return _tainted(replace(node, spec=replace(node.spec, unschedulable=True)), [CORDON_TAINT])
 
 
+def uncordoned(node: Node) -> Node:
+    taints = tuple(taint for taint in node.spec.taints if taint.key != TAINT_UNSCHEDULABLE)
+    return replace(node, spec=replace(node.spec, unschedulable=False, taints=taints))
+
+
 def unreachable(node: Node) -> Node:
     return _tainted(node, UNREACHABLE_TAINTS)
 

@@ -97,11 +97,22 @@ def counts_only(world: World, spread: Spread, workload: Workload) -> bool:
     """Whether the constraint counts all the pods of its own revision, and no other workload's."""
     if world.rules_read_identity and workload.kind.has_ordinals:
         return False
-    others = (other for other in world.in_namespace[workload.namespace] if other is not workload)
+    others = (
+        one
+        for one in world.in_namespace[workload.namespace]
+        if one is not workload and not _only_lends(world, one, workload)
+    )
     own = (variant.cls for variant in world.variants.of(workload) if spread in variant.cls.spread)
     return all(map(spread.counts, own)) and not any(
         spread.counts(variant.cls) for other in others for variant in world.variants.of(other)
     )
+
+
+def _only_lends(world: World, other: Workload, workload: Workload) -> bool:
+    """Whether the other holds the workload's template, and never has a pod of its own."""
+    if other.id != workload.owner.template_lender or world.base.get(other, NO_PODS).groups:
+        return False
+    return all(one.replicas == 0 for one in world.inventory.of(other.kind) if one.id == other.id)
 
 
 class ProofContext:

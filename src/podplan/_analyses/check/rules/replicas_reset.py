@@ -40,11 +40,14 @@ class ReplicasReset(Question):
     def cause(self, end: End[State]) -> Cause:
         assert self.life.autoscaler
         written = counted(wanted_pods(end.state, self.workload), "replica")
+        apply, note = "Each apply", "is written again by each apply"
+        if self._is_omitted:
+            apply, note = "The one apply that removes spec.replicas", "no longer has replicas, whose default is 1"
         blame = (
-            Blame(self.workload.owner, ("spec", "replicas"), "is written again by each apply"),
+            Blame(self.workload.owner, ("spec", "replicas"), note),
             Blame(self.life.autoscaler, self.life.autoscaler.range_fields[0], "is restored only afterwards"),
         )
-        return Cause(f"Each apply scales it down to {written}, below its autoscaler's {self._minimum:,}.", blame=blame)
+        return Cause(f"{apply} scales it down to {written}, below its autoscaler's {self._minimum:,}.", blame=blame)
 
     @accounts_for(~Effect.NONE)
     def prove_never(self) -> bool:
@@ -58,8 +61,12 @@ class ReplicasReset(Question):
     def _written(self) -> int | None:
         """None too for a zero that the autoscaler leaves as it is."""
         assert self.life.autoscaler
-        written = self.workload.owner.replicas
+        written = 1 if self._is_omitted else self.workload.owner.replicas
         return written if written is None or within_bounds(self.life.autoscaler, written) else None
+
+    @property
+    def _is_omitted(self) -> bool:
+        return self.workload in self.context.setup.reset_by_omission
 
     @property
     def _minimum(self) -> int:
