@@ -85,7 +85,7 @@ LEAST_PROOFS = {
 LEAST_OUTCOMES = {"cases": 21, "outcomes": 42}
 LEAST_TRACES = {"traces": 45, "steps": 630}
 LEAST_WITH_STORAGE = {"never": 27, "always": 14, "possible": 4, "excluded": 30, "outcomes": 32, "traces": 18}
-LEAST_WITH_ROLLOUTS = {"never": 1}
+LEAST_WITH_ROLLOUTS = {"never": 16, "always": 6, "unguarded": 6, "excluded": 21, "outcomes": 8, "traces": 9}
 
 UNJUDGED = "unjudged"
 IMPRECISE = "imprecise"
