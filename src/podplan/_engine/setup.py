@@ -34,7 +34,11 @@ from podplan._wording import counted
 
 
 class Setup:
-    """What an input means for the engine. With `for_check`, a CronJob's next run is no part of the deploy."""
+    """What an input means for the engine.
+
+    With `for_check`, a CronJob's next run is no part of the deploy,
+    and a node group grows only if its limits are stated.
+    """
 
     def __init__(
         self, loaded: Loaded, *, together: bool = False, for_check: bool = False, later: Iterable[Object] = ()
@@ -50,6 +54,7 @@ class Setup:
         self.admission = Admission(self.objects, loaded.version, not loaded.whole_cluster, loaded.runs_mesh)
         self.autoscalers = autoscalers_of(self.objects)
         self.world = _empty_world(loaded, inventory, self.objects, later)
+        _add_node_groups(self.world, loaded, only_stated=for_check)
         self.initial = InitialState(self.world, self.admission)
         self._requests: list[Request] = []
         self.later_runs: list[Request] = []
@@ -243,11 +248,16 @@ def _empty_world(loaded: Loaded, inventory: Inventory, settings: list[Object], l
     )
     world = World(inventory, cluster, Scheduler(cluster, loaded.scheduler_config), variants)
     world.descheduler = loaded.descheduler.policy if loaded.descheduler else None
-    for pool in loaded.pools:
-        absent = [node for node in pool.spare_nodes() if node.name not in cluster.node_index.indices]
-        indices = {node.name: world.add_absent_node(node) for node in absent}
-        world.spares += ([indices[node.name] for node in queue] for queue in queues(absent))
     return world
+
+
+def _add_node_groups(world: World, loaded: Loaded, *, only_stated: bool) -> None:
+    for group in (*(pool.group() for pool in loaded.pools), *loaded.node_groups):
+        world.node_groups |= dict.fromkeys((*group.nodes, *(node.name for node in group.spares)), group)
+        if group.is_stated or not only_stated:
+            absent = [node for node in group.spares if node.name not in world.cluster.node_index.indices]
+            indices = {node.name: world.add_absent_node(node) for node in absent}
+            world.spares += ([indices[node.name] for node in queue] for queue in queues(absent))
 
 
 def _selecting_parts(objects: Iterable[Object]) -> Iterator[object]:

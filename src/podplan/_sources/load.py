@@ -4,6 +4,7 @@ import os
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import filterfalse
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,6 +15,8 @@ from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.policy import Namespace
 from podplan._kube.objects.workloads import Controller
 from podplan._results import NotChecked
+from podplan._sources.clusters.group_limits import is_node_group, read_group_limits
+from podplan._sources.clusters.node_groups import with_node_groups
 from podplan._sources.clusters.pools import read_pools
 from podplan._sources.descheduler.finding import with_descheduler
 from podplan._sources.environments import (
@@ -145,7 +148,8 @@ def _finished(read: _Input, chosen: Group) -> Loaded:
         loaded = with_running_version(loaded, kubelet_version(loaded.manifests))
     with collecting(problems):
         documents = (*loaded.cluster.podplan_documents, *loaded.manifests.podplan_documents)
-        loaded = replace(loaded, pools=(*loaded.pools, *read_pools(documents)))
+        loaded = replace(loaded, pools=(*loaded.pools, *read_pools(filterfalse(is_node_group, documents))))
+        loaded = with_node_groups(loaded, read_group_limits(documents))
     if options.scheduler_config is not None:
         with collecting(problems):
             loaded = replace(loaded, scheduler_config=read_scheduler_config(options.scheduler_config))

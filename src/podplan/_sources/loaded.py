@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from podplan._kube.apiserver.admission.meshes import Mesh
+from podplan._kube.controllers.node_autoscaler import NodeGroup
 from podplan._kube.objects.meta import Object
 from podplan._kube.ownership import Ownership
 from podplan._kube.versions import KubeVersion
@@ -29,6 +30,8 @@ class Loaded:
     cluster: Inventory
     """What `--cluster` or `--live` gave, each pool's first nodes, or the assumed nodes."""
     pools: tuple[NodePool, ...] = ()
+    node_groups: tuple[NodeGroup, ...] = ()
+    """The groups among the nodes that the input lists one by one."""
     version: KubeVersion
     scheduler_config: "SchedulerConfig | None" = None
     descheduler: "WrittenPolicy | None" = None

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from podplan._analyses.check.assumed_growth import AssumedGrowth
 from podplan._analyses.check.blind_spots import without_blind_spots
 from podplan._analyses.check.check_context import CheckContext
 from podplan._analyses.check.decide import Answer, sample_together
@@ -66,6 +67,7 @@ class _Check:
         # The allowance does not depend on --workload, so that a verdict does not either.
         self._work = work_for_each(len(self._context.setup.named))
         self._larger = LargerClusters(self._proofs, self._open, self._work // 4) if loaded.assumed_cluster else None
+        self._growth = AssumedGrowth(self._loaded, self._open)
         self._workloads = self._asked_about()
 
     def report(self) -> Report:
@@ -129,7 +131,12 @@ class _Check:
         sample_together([one.deploying for one in checks if one.deploying])
         sample_together([decision for one in checks for decision in one.decisions if decision is not one.deploying])
         for number, check in zip(numbers, checks, strict=True):
-            yield number, [self._weighed(result, self._workloads[number]) for result in check.results()]
+            workload = self._workloads[number]
+            results = self._growth.weighed(check.results(), workload, partial(self._decide_again, work))
+            yield number, [self._weighed(result, workload) for result in results]
+
+    def _decide_again(self, work: int, proofs: ProofContext, workload: Workload) -> list[Result]:
+        return WorkloadCheck(proofs, workload, self._options.only, work).results()
 
     def _weighed(self, result: Result, workload: Workload) -> Result:
         """The result, weakened where it rests on something that podplan assumed or could not see."""

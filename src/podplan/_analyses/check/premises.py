@@ -22,8 +22,11 @@ def with_premises(result: Result, question: Question) -> Result:
     """A safe verdict that rests on premises becomes `unguarded`, and lists them."""
     if result.verdict not in ("never", "unguarded"):
         return result
-    premises = [*_premises(question), *_about_neighbours(question)]
-    if not premises:
+    return resting_on([*_premises(question), *_about_neighbours(question)], result, question)
+
+
+def resting_on(premises: list[Premise], result: Result, question: Question) -> Result:
+    if not premises or result.verdict not in ("never", "unguarded"):
         return result
     sentences = tuple(dict.fromkeys((*result.premises, *(one.sentence for one in premises))))
     rests = f"rests on {counted(len(sentences), 'premise')} that podplan cannot check"

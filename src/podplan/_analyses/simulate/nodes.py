@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from podplan._engine.actors.consolidation import Consolidation, Hold, Machine, NodeRemover
+from podplan._engine.actors.consolidation import Consolidation, Hold, NodeRemover
 from podplan._engine.actors.registry import ACTORS
 from podplan._engine.setup import Setup
 from podplan._engine.state.state import State
@@ -15,11 +15,6 @@ class NodeReports:
     def __init__(self, setup: Setup) -> None:
         self._world = setup.world
         self._removers = [actor for actor in ACTORS if isinstance(actor, NodeRemover)]
-        self._own_pools = {
-            node.name: Machine(pool.name)
-            for pool in setup.loaded.pools
-            for node in (*pool.nodes(), *pool.spare_nodes())
-        }
 
     def nodes(self, state: State) -> dict[str, PoolNode] | None:
         """Every node that is there, or None if the cluster has no pools."""
@@ -49,7 +44,7 @@ class NodeReports:
 
     def _describe(self, node: Node) -> PoolNode:
         machines = (remover.machine(self._world, node) for remover in self._removers)
-        machine = next(filter(None, machines), None) or self._own_pools.get(node.name)
+        machine = next(filter(None, machines), None)
         if machine is None:
             return PoolNode(pool=None, type=None, zone=node.zone)
         return PoolNode(pool=machine.pool, type=machine.type, zone=node.zone, price=machine.price)

@@ -10,6 +10,7 @@ from podplan._engine.actors.consolidation import Consolidate
 from podplan._engine.actors.descheduler import Deschedule
 from podplan._engine.actors.meanwhile import Meanwhile
 from podplan._engine.actors.node_changes import Remove, Uncordon
+from podplan._engine.actors.scale_down import scale_down_assumptions, told_apart
 from podplan._engine.actors.user import (
     DEPLOY,
     MEANWHILE,
@@ -123,6 +124,8 @@ class Script:
                 self.actions.append(UpgradeNodes(stage, self._surge_nodes() if rest.strip() else {}))
             case "consolidate", []:
                 self.actions.append(Consolidate(stage))
+                self.named_nodes |= told_apart(self._world)
+                self._world.reported.assumptions |= dict.fromkeys(scale_down_assumptions(self._world))
             case _ if verb in _USAGE:
                 raise _BadStep(f"write it as: {_USAGE[verb]}")
             case _:
@@ -227,6 +230,8 @@ class Script:
             name = f"{node.name}-new"
             while name in world.cluster.node_index.indices:
                 name += "er"
+            if group := world.node_groups.get(node.name):
+                world.node_groups[name] = group
             labels = node.metadata.labels | ({HOSTNAME: name} if HOSTNAME in node.metadata.labels else {})
             twins[index] = world.add_absent_node(
                 replace(node, metadata=replace(node.metadata, name=name, labels=labels))

@@ -86,6 +86,12 @@ def consolidation_of(state: State) -> Consolidation | None:
     return note if note and note.position == state.position else None
 
 
+def removed_nodes(state: State) -> frozenset[int]:
+    """The nodes that some consolidation of the run has deleted."""
+    removed: frozenset[int] = state.notes.get(NodeRemover, frozenset())
+    return removed
+
+
 @dataclass(frozen=True, eq=False)
 class Consolidate(Action):
     def _act(self, state: State, scope: Scope) -> None:
@@ -168,6 +174,7 @@ class _Retire(Step):
         state.begin(self.action, text=f"{name} is deleted")
         end_drain(state)
         delete_node(state, index)
+        state.note(NodeRemover, removed_nodes(state) | {index})
         state.note(Consolidate, self.note._replace(leaving=self.note.leaving[1:]))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from podplan._engine.actors.actor import Actor, Effect, Scope
+from podplan._engine.actors.consolidation import removed_nodes
 from podplan._engine.state.pods import PENDING, READY
 from podplan._engine.state.state import State
 from podplan._engine.state.step import Option, Step
@@ -16,11 +17,11 @@ class NodeAutoscaler(Actor):
         return Effect.ADDS_POOL_NODES if world.spares else Effect.NONE
 
     def steps_at_rest(self, state: State, scope: Scope) -> Iterable[Step]:
-        return [AddNode()] if state.world.spares else ()
+        return [AddNode()] if state.world.spares or removed_nodes(state) else ()
 
     def assumptions(self, world: World) -> Iterator[str]:
         if world.spares:
-            yield "The autoscaler adds one node at a time, once nothing else can move, and removes none."
+            yield "The autoscaler adds one node at a time, once nothing else can move, and removes none unasked."
 
 
 class AddNode(Step):
@@ -29,7 +30,11 @@ class AddNode(Step):
     action = "add-node"
 
     def options(self, state: State) -> Sequence[Option]:
-        spares = [next((node for node in group if node not in state.nodes), None) for group in state.world.spares]
+        world = state.world
+        spares = [next((node for node in group if node not in state.nodes), None) for group in world.spares]
+        # A group may grow back to the size that it had.
+        gone = (node for node in sorted(removed_nodes(state)) if state.node(node) is None)
+        spares += (node for node in gone if world.nodes[node].name in world.node_groups)
         waiting = [
             variant
             for workload in state.active

@@ -12,6 +12,7 @@ from podplan._engine.actors.meanwhile import Interjector
 from podplan._engine.actors.node_autoscaler import NodeAutoscaler
 from podplan._engine.actors.node_upgrade import NodeUpgrader
 from podplan._engine.actors.provisioner import Provisioner
+from podplan._engine.actors.scale_down import ScaleDown
 from podplan._engine.actors.scheduler import Bind, Preempt, Slack, may_preempt
 from podplan._engine.actors.taint_eviction import TaintEvictor
 from podplan._engine.actors.user import Action
@@ -30,6 +31,7 @@ ACTORS: list[Actor] = [
     Interjector(),
     Drainer(),
     NodeAutoscaler(),
+    ScaleDown(),
     NodeUpgrader(),
     Consolidator(lambda: ACTORS),
     TaintEvictor(),

@@ -11,6 +11,7 @@ from podplan._engine.state.pods import BOUND, NOMINATED, ON_NODE, TERMINATING, P
 from podplan._engine.state.variants import Variants, reads_identity
 from podplan._engine.state.workload import PodVariant, Workload
 from podplan._kube.cluster.state import Cluster
+from podplan._kube.controllers.node_autoscaler import NodeGroup
 from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod
 from podplan._kube.scheduling.scheduler import Scheduler
@@ -47,6 +48,8 @@ class World:
         self.spares: list[list[int]] = []
         """The nodes that an autoscaler may add, for each pool and zone."""
         self.descheduler: Policy | None = None
+        self.node_groups: dict[str, NodeGroup] = {}
+        """By a node's name, its pool or group under cluster-autoscaler."""
         self.volume_holders: dict[Hashable, PodVariant] = {}
         """The variants that differ from a plain one by their ephemeral volumes."""
         self.root = Event(None, "start", None, "")

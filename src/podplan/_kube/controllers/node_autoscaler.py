@@ -1,6 +1,7 @@
 """The cluster autoscaler: for which pods it adds a node, which nodes it considers, and what it expects on them."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import TypeVar
 
 from podplan._kube.controllers.daemon_set import should_run
@@ -10,11 +11,30 @@ from podplan._kube.objects.pod import Pod
 Key = TypeVar("Key")
 
 _EXPENDABLE_BELOW = -10
+USUAL_THRESHOLD = 0.5
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class NodeGroup:
+    name: str
+    nodes: tuple[str, ...]
+    """The names of those that are there at the start."""
+    spares: tuple[Node, ...] = ()
+    least: int = 1
+    threshold: float = USUAL_THRESHOLD
+    """A node whose pods request more than this share of it is not removed."""
+    is_stated: bool = False
+    """Whether the user gave the limits. Otherwise podplan has assumed them."""
+
+
+def is_expendable(priority: int) -> bool:
+    """Whether a pod is below cluster-autoscaler's cut-off, and so neither brings a node nor holds one."""
+    return priority < _EXPENDABLE_BELOW
 
 
 def may_bring_node(priority: int, *, is_daemon: bool = False) -> bool:
     """Whether a pending pod gets a node, if it would fit one."""
-    return not is_daemon and priority >= _EXPENDABLE_BELOW
+    return not (is_daemon or is_expendable(priority))
 
 
 def queues(spares: Iterable[Node]) -> list[list[Node]]:

@@ -107,6 +107,10 @@ class EphemeralVolume(Part, frozen=True, kw_only=True):
     volume_claim_template: ClaimTemplate | None = None
 
 
+class EmptyDir(Part, frozen=True, kw_only=True):
+    medium: str = ""
+
+
 class ImageVolume(Part, frozen=True, kw_only=True):
     reference: str = ""
 
@@ -115,7 +119,8 @@ class Volume(DiskSource, frozen=True, kw_only=True):
     name: str = ""
     persistent_volume_claim: ClaimVolume | None = None
     ephemeral: EphemeralVolume | None = None
-    empty_dir: Present | None = None
+    empty_dir: EmptyDir | None = None
+    host_path: Present | None = None
     image: ImageVolume | None = None
 
 

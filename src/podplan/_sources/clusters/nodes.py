@@ -24,9 +24,9 @@ def make_node(
     )
 
 
-def copy_of(node: Node, number: int) -> Node:
+def copy_of(node: Node, number: int, name: str = "") -> Node:
     """A healthy copy of the node. Copy 0 keeps the original's name."""
-    name = f"{node.name}-copy-{number}" if number else node.name
+    name = name or (f"{node.name}-copy-{number}" if number else node.name)
     labels = node.metadata.labels
     own_name = {key: name for key, value in labels.items() if number and value == labels.get(HOSTNAME, node.name)}
     taints = tuple(taint for taint in node.spec.taints if not taint.key.startswith("node.kubernetes.io/"))

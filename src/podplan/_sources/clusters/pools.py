@@ -7,6 +7,7 @@ from typing import Any
 
 from podplan._errors import InputError, Problem
 from podplan._kube.apiserver.validation.names import label_key_fault, label_value_fault
+from podplan._kube.controllers.node_autoscaler import NodeGroup
 from podplan._kube.objects.labels import HOSTNAME, ZONE
 from podplan._kube.objects.meta import FieldPath
 from podplan._kube.objects.node import Node, Taint
@@ -48,6 +49,10 @@ class NodePool:
         """The nodes that an autoscaler may add."""
         return self._make(range(self.min, self.max))
 
+    def group(self) -> NodeGroup:
+        names = tuple(node.name for node in self.nodes())
+        return NodeGroup(name=self.name, nodes=names, spares=tuple(self.spare_nodes()), least=self.min, is_stated=True)
+
     def _make(self, positions: range) -> list[Node]:
         labels, size = {**USUAL_LABELS, **self.labels}, {**ROOMY, **self.size}
         return [
@@ -60,7 +65,7 @@ def read_pools(sources: Iterable[Source]) -> list[NodePool]:
     pools: dict[str, NodePool] = {}
     problems: list[Problem] = []
     for source in sources:
-        reader = _PoolReader(source, problems)
+        reader = PoolReader(source, problems)
         if pool := reader.read():
             if pool.name in pools:
                 reader.refuse(("metadata", "name"), f"there is already a pool called {pool.name}")
@@ -72,7 +77,7 @@ def read_pools(sources: Iterable[Source]) -> list[NodePool]:
     return list(pools.values())
 
 
-class _PoolReader:
+class PoolReader:
     def __init__(self, source: Source, problems: list[Problem]) -> None:
         self._source = source
         self._problems = problems

@@ -20,6 +20,8 @@ class Mesh:
     """The init container that redirects the pod's traffic. It asks for what the proxy does."""
     containers: ClassVar[tuple[str, ...]]
     """The names of all the containers that it may inject."""
+    volume: ClassVar[str]
+    """An emptyDir on disk that comes with them."""
     injector: ClassVar[str]
     """How the name of its webhook's Deployment starts."""
     webhook: ClassVar[str]
@@ -61,6 +63,7 @@ class Mesh:
 class _Istio(Mesh):
     title, proxy, init = "Istio", "istio-proxy", "istio-init"
     containers = (proxy, init, "istio-validation")
+    volume = "istio-data"
     injector, webhook = "istiod", "sidecar-injector.istio.io"
     switches = ("istio-injection", "istio.io/rev", "sidecar.istio.io/inject")
     requests: ClassVar = {"cpu": "sidecar.istio.io/proxyCPU", "memory": "sidecar.istio.io/proxyMemory"}
@@ -112,6 +115,7 @@ class _Istio(Mesh):
 class _Linkerd(Mesh):
     title, proxy, init = "Linkerd", "linkerd-proxy", "linkerd-init"
     containers = (proxy, init, "linkerd-network-validator")
+    volume = "linkerd-proxy-init-xtables-lock"
     injector, webhook = "linkerd-proxy-injector", "linkerd-proxy-injector.linkerd.io"
     switches = ("linkerd.io/inject",)
     requests: ClassVar = {
