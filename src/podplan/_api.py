@@ -1,8 +1,8 @@
 """The commands as Python functions. Each imports only what it needs."""
 
 import os
-from collections.abc import Iterable
-from typing import TypedDict, Unpack, cast
+from collections.abc import Iterable, Mapping
+from typing import Any, TypedDict, Unpack, cast
 
 from podplan._analyses.catalogue import CHECK_RULES
 from podplan._analyses.explain.result import Explanation
@@ -25,6 +25,7 @@ class _Inputs(TypedDict, total=False):
     exclude: Iterable[str]
     environment: _Path | None
     download: bool
+    operators: Iterable[Mapping[str, Any]]
     namespace: str | None
     kube_version: str | None
     scheduler_config: _Path | None
@@ -133,6 +134,8 @@ def _rules(only: Iterable[str]) -> tuple[str, ...]:
 def _options(manifests: tuple[Manifest, ...], inputs: _Inputs) -> InputOptions:
     if unknown := inputs.keys() - _Inputs.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    from podplan._reports.gate.config import operator_entries
+
     return InputOptions(
         paths=manifests,
         cluster=_text(inputs.get("cluster")),
@@ -142,6 +145,7 @@ def _options(manifests: tuple[Manifest, ...], inputs: _Inputs) -> InputOptions:
         api_versions=_several(inputs.get("api_versions", ())),
         exclude=_several(inputs.get("exclude", ())),
         environment=_text(inputs.get("environment")),
+        operators=operator_entries(entries) if (entries := list(inputs.get("operators", ()))) else (),
         download=inputs.get("download", False),
         namespace=inputs.get("namespace"),
         kube_version=inputs.get("kube_version"),

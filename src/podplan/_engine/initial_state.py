@@ -121,8 +121,9 @@ class InitialState:
         for revision, pod in pods:
             place = self._place(workload, pod)
             if place and (scheduled_here or pod.spec.node_name):
-                ordinal = parse_int64(pod.name.rpartition("-")[2]) if workload.kind.has_ordinals else 0
-                counts[world.variants.running(revision, ordinal or 0, self._admitted(pod)), *place] += 1
+                number = parse_int64(pod.name.rpartition("-")[2]) if workload.kind.has_ordinals else 0
+                ordinal = workload.owner.ordinal_of(number or 0)
+                counts[world.variants.running(revision, ordinal, self._admitted(pod)), *place] += 1
         for (variant, phase, node), count in counts.items():
             world.add_base_pods(variant, phase, node, count)
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from podplan._kube.objects.labels import POD_TEMPLATE_HASH
 from podplan._kube.objects.meta import Object, ObjectMeta
+from podplan._kube.objects.operated import OperatedSet
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.rollout import Rollout
 from podplan._kube.objects.selectors import matches
@@ -22,7 +23,11 @@ class Ownership:
         self._objects = objects
         self._controllers = {obj.id: obj for obj in reversed(objects) if isinstance(obj, Controller)}
         self._adopters: defaultdict[str, list[Controller]] = defaultdict(list)
+        self._operated: dict[str | None, str] = {}
+        """By the id of what really owns an operator's pods, the workload's."""
         for controller in self._controllers.values():
+            if isinstance(controller, OperatedSet):
+                self._operated |= dict.fromkeys(controller.operation.former_ids[:1], controller.id)
             if isinstance(controller, ReplicaSet | ReplicationController):
                 self._adopters[controller.namespace].append(controller)
 
@@ -38,6 +43,7 @@ class Ownership:
     def owner_of(self, obj: Object) -> str | None:
         """The workload that the object is a part of. It is None for a bare pod, and for a workload itself."""
         parent = parent_id(obj)
+        parent = self._operated.get(parent, parent)
         if not isinstance(obj, Pod):
             is_scheduled = isinstance(obj, Job) and (parent or "").startswith("CronJob/")
             return (
@@ -62,6 +68,10 @@ class Ownership:
     def former_ids(self, workload: str) -> list[str]:
         """The ids under which podplan 0.1 checked parts of the workload. Users have stored them."""
         owner = self._controllers.get(workload)
+        if isinstance(owner, OperatedSet):
+            former = owner.operation.former_ids
+            bare = () if former[0].startswith("StatefulSet/") else self.children.get(workload, ())
+            return [*(one for one in former if one != workload), *(one.id for one in bare)]
         if owner and not (owner.recurs or owner.rolls_in_steps):
             return []
         children = self.children.get(workload, ())
@@ -77,6 +87,8 @@ class Ownership:
 
     def former_audit_ids(self, workload: str) -> list[str]:
         """The ids under which podplan 0.1 audited pods that name no owner: their own, or a matching controller's."""
+        if isinstance(self._controllers.get(workload), OperatedSet):
+            return self.former_ids(workload)
         adopted = [one.id for one in self.children.get(workload, ()) if one.id in self._bare_pods]
         pod = self._bare_pods.get(workload)
         nearby = (one for one in self._controllers.values() if pod and one.namespace == pod.namespace)

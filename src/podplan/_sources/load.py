@@ -43,6 +43,7 @@ from podplan._sources.manifests.read import inventory_of, read_documents, read_p
 from podplan._sources.manifests.renderer import Renderer
 from podplan._sources.manifests.settings import ReadSettings
 from podplan._sources.manifests.strays import skipped_warning
+from podplan._sources.operators.known import update_with_operators, with_operators
 from podplan._sources.options import InputOptions
 from podplan._sources.rollout_references import with_borrowed_templates
 from podplan._sources.updates import refuse_immutable_changes, replacements, without_remade
@@ -144,6 +145,7 @@ def _finished(read: _Input, chosen: Group) -> Loaded:
                 assumptions=(*loaded.assumptions, *notes),
             )
         )
+        loaded = with_operators(loaded, options.operators)
     if not read.has_version:
         loaded = with_running_version(loaded, kubelet_version(loaded.manifests))
     with collecting(problems):
@@ -176,7 +178,8 @@ def update_reader(options: InputOptions, loaded: Loaded) -> Callable[[str | Path
         is_chart = os.path.lexists(Path(path, "Chart.yaml")) or str(path).endswith(".tgz")
         flags = options if is_chart else replace(options, values=(), sets=())
         settings = _settings(replace(flags, paths=(path,)), loaded)
-        return with_borrowed_templates(_manifests(read_parts(settings), settings), loaded.cluster + loaded.manifests)
+        update = with_borrowed_templates(_manifests(read_parts(settings), settings), loaded.cluster + loaded.manifests)
+        return update_with_operators(loaded, update, options.operators)
 
     return read
 

@@ -18,6 +18,7 @@ from podplan._sources.meshes import meshes_in
 if TYPE_CHECKING:
     from podplan._kube.scheduling.config import SchedulerConfig
     from podplan._sources.descheduler.written import WrittenPolicy
+    from podplan._sources.operators.expansion import Expansion
 
 SCHEDULER_CONFIG = "KubeSchedulerConfiguration"
 """What `not_checked` calls the scheduler's configuration."""
@@ -58,6 +59,8 @@ class Loaded:
     """What the real cluster serves, if it said so."""
     unrendered: bool = False
     """True if `not_checked` lists a chart or the like, which may hold workloads."""
+    operators: "Expansion | None" = None
+    """How operators' resources became objects of `cluster` and `manifests`, if the input has any."""
 
     def environment_of(self, workload: str) -> str | None:
         return self.homes.get(workload, self.environment)

@@ -3,7 +3,10 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+if TYPE_CHECKING:
+    from podplan._sources.operators.entry import Entry
 
 Manifest: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 """A path, as on the command line, or one Kubernetes object."""
@@ -30,6 +33,7 @@ class InputOptions:
     exclude: tuple[str, ...] = ()
     environment: str | None = None
     declared: tuple[Declared, ...] = ()
+    operators: "tuple[Entry, ...]" = ()
     download: bool = False
     namespace: str | None = None
     kube_version: str | None = None

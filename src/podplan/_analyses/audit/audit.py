@@ -66,7 +66,7 @@ def _result(fleet: Fleet, rule: Rule, hit: Hit) -> Result:
     if location and hit.note:
         line, lines = source.excerpt(hit.path)
         start = Location(file=location.file, line=line)
-        field = field_name(hit.path)
+        field = field_name(source.written_at(hit.path)[1])
         evidence.append(Evidence(workload=hit.workload, field=field, location=start, lines=lines, note=hit.note))
     return Result(
         workload=hit.workload,

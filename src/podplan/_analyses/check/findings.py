@@ -123,7 +123,7 @@ def _evidence(question: Question, blame: Blame) -> Evidence | None:
     first, lines = source.excerpt(blame.path)
     return Evidence(
         workload=blame.obj.id,
-        field=field_name(blame.path),
+        field=field_name(source.written_at(blame.path)[1]),
         location=replace(location, line=first),
         lines=lines,
         note=blame.note,

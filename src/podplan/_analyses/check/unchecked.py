@@ -20,6 +20,7 @@ from podplan._kube.controllers.quota import unknown_scopes
 from podplan._kube.controllers.templates import claims_from, ephemeral_claims
 from podplan._kube.objects.labels import OS, POD_SECURITY_LEVEL, POD_SECURITY_VERSION
 from podplan._kube.objects.meta import Object, ObjectMeta
+from podplan._kube.objects.operated import OperatedSet
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.raw import value_at
 from podplan._kube.objects.workloads import Controller, Job, ReplicaSet
@@ -163,6 +164,9 @@ class Unchecked:
                 yield Premise(sentence, Stage.POD if key == "count/pods" else stage)
 
     def _of_other_controllers(self, workload: Workload) -> Iterator[Premise]:
+        if isinstance(workload.owner, OperatedSet):
+            yield from (Premise(one, Stage.PLACE) for one in workload.owner.operation.premises)
+            yield from (Premise(one, Stage.EVICTION) for one in workload.owner.operation.eviction_premises)
         for raw in self._others["VerticalPodAutoscaler"]:
             kind, name = (value_at(raw, ("spec", "targetRef", key)) for key in ("kind", "name"))
             # YAML reads an unquoted Off as false.

@@ -116,7 +116,7 @@ class Variants:
                     self._cluster.put(claim)
             if revision.variants and not (self.identity_matters or owner.claim_templates):
                 like = next(iter(revision.variants.values()))
-                pod = replace(like.pod, metadata=replace(like.pod.metadata, name=f"{owner.name}-{ordinal}"))
+                pod = replace(like.pod, metadata=replace(like.pod.metadata, name=owner.pod_name(ordinal)))
                 return self._variant(revision, ordinal, pod, like.cls, like.refusal, like.node_name)
         earlier = [one.hash for one in revision.workload.revisions[: revision.number - 1]]
         pod = owner if isinstance(owner, Pod) else pod_from(owner, revision.hash, ordinal, revision.template, earlier)

@@ -13,6 +13,7 @@ from podplan._engine.workloads.replica_set import ReplicaSetController
 from podplan._engine.workloads.rollout import RolloutController
 from podplan._engine.workloads.stateful_set import StatefulSetController
 from podplan._engine.workloads.unmodelled_owner import UnmodelledOwner, UnmodelledOwnerController
+from podplan._kube.objects.operated import OperatedSet
 from podplan._kube.objects.pod import Pod, WorkloadObject
 from podplan._kube.objects.rollout import Rollout
 from podplan._kube.objects.workloads import (
@@ -29,6 +30,7 @@ CONTROLLERS: dict[type[WorkloadObject], type[WorkloadController[Any]]] = {
     Deployment: DeploymentController,
     Rollout: RolloutController,
     StatefulSet: StatefulSetController,
+    OperatedSet: StatefulSetController,
     DaemonSet: DaemonSetController,
     ReplicaSet: ReplicaSetController,
     ReplicationController: ReplicaSetController,

@@ -45,7 +45,7 @@ def controller_labels(owner: Controller, revision: str, ordinal: int = 0) -> dic
     if isinstance(owner, StatefulSet):
         return {
             labels.CONTROLLER_REVISION_HASH: f"{owner.name}-{revision}",
-            labels.STATEFULSET_POD_NAME: f"{owner.name}-{ordinal}",
+            labels.STATEFULSET_POD_NAME: owner.pod_name(ordinal),
             labels.POD_INDEX: str(ordinal),
         }
     if isinstance(owner, DaemonSet):
@@ -86,7 +86,7 @@ def pod_from(
         parent = replace(parent, api_version=Controller.api_version, kind="ReplicaSet", name=f"{owner.name}-{revision}")
     name = f"{parent.name}-"[:_LONGEST_NAME_PREFIX] + revision_hash(f"{revision}/{ordinal}")[:5]
     if isinstance(owner, StatefulSet):
-        name = f"{owner.name}-{ordinal}"
+        name = owner.pod_name(ordinal)
         claimed = claim_volumes(owner, ordinal)
         taken = {volume.name for volume in claimed}
         spec = replace(spec, volumes=(*claimed, *(volume for volume in spec.volumes if volume.name not in taken)))
@@ -112,7 +112,7 @@ def claim_volumes(owner: Controller, ordinal: int) -> list[Volume]:
     return [
         Volume(
             name=template.metadata.name,
-            persistent_volume_claim=ClaimVolume(claim_name=f"{template.metadata.name}-{owner.name}-{ordinal}"),
+            persistent_volume_claim=ClaimVolume(claim_name=owner.claim_name(template, ordinal)),
         )
         for template in owner.claim_templates
     ]

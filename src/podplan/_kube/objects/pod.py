@@ -239,6 +239,17 @@ class WorkloadObject(Object, frozen=True, kw_only=True):
     def claim_templates(self) -> tuple[ClaimTemplate, ...]:
         return ()
 
+    def pod_name(self, ordinal: int) -> str:
+        """The name of a pod, if the kind `has_ordinals`."""
+        return f"{self.name}-{ordinal}"
+
+    def ordinal_of(self, number: int) -> int:
+        """The ordinal of the pod whose name ends in this number."""
+        return number
+
+    def claim_name(self, template: ClaimTemplate, ordinal: int) -> str:
+        return f"{template.metadata.name}-{self.pod_name(ordinal)}"
+
     def ordinals(self, replicas: int) -> range:
         """The numbers of that many pods. Pods that have no number all count as 0."""
         return range(1)

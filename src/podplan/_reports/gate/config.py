@@ -1,20 +1,23 @@
 """The project's config file, which holds defaults for flags, environments and waivers."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import msgspec
 
+from podplan._analyses.catalogue import CHECK_RULES
 from podplan._errors import InputError
 from podplan._kube.objects.meta import FieldPath
-from podplan._reports.gate.stored import Stored, read_stored
+from podplan._reports.gate.stored import Stored, converted, read_stored
 from podplan._reports.gate.waivers import Waiver
 from podplan._sources.manifests.exclusion import glob_from, glob_of
 from podplan._sources.manifests.finding import find_inputs
 from podplan._sources.manifests.loose import real
+from podplan._sources.manifests.source import Source
+from podplan._sources.operators.entry import Entry
 from podplan._sources.options import Declared, InputOptions, Manifest
 
 CONFIG_NAME = ".podplan.yaml"
@@ -51,6 +54,7 @@ class Config(_Settings, frozen=True, kw_only=True):
     strict: bool = False
     baseline: str | None = None
     environments: tuple[Environment, ...] = ()
+    operators: tuple[Entry, ...] = ()
 
     def fill(self, inputs: InputOptions) -> InputOptions:
         """`inputs`, with this file's value for each flag that was not given."""
@@ -63,6 +67,7 @@ class Config(_Settings, frozen=True, kw_only=True):
             paths=inputs.paths or (*self.paths, *own),
             exclude=(*self.exclude, *inputs.exclude),
             declared=tuple(declared),
+            operators=(*self.operators, *inputs.operators),
             **self._settings(inputs, _Settings()),
         )
 
@@ -134,6 +139,15 @@ def read_config(path: Path) -> Config:
     )
 
 
+def operator_entries(entries: list[Mapping[str, Any]]) -> tuple[Entry, ...]:
+    """Entries that are given as Python values. Raises InputError."""
+    source = Source("", {"operators": entries})
+    config = converted(source.raw, Config, source)
+    if problems := [source.problem(field, fault) for field, fault in _faults(config, Path())]:
+        raise InputError(problems)
+    return config.operators
+
+
 def _faults(config: Config, folder: Path) -> Iterator[tuple[FieldPath, str]]:
     names = [one.name or "".join(one.paths[:1]) for one in config.environments]
     holders: dict[FieldPath, _Settings] = {(): config}
@@ -147,6 +161,10 @@ def _faults(config: Config, folder: Path) -> Iterator[tuple[FieldPath, str]]:
         for number, name in enumerate(one.paths):
             if not os.path.lexists(folder / name):
                 yield (*field, "paths", number), f"there is no file or folder {name}"
+    if config.operators:
+        from podplan._sources.operators.faults import faults_of
+
+        yield from faults_of(config.operators, CHECK_RULES)
     for place, holder in holders.items():
         for index, waiver in enumerate(holder.waivers):
             if fault := waiver.fault():

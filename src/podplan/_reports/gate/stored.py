@@ -36,8 +36,12 @@ def read_stored(path: Path, shape: type[T], *, what: str, version_key: str, newe
     if version > newest:
         cause = f"the {what} has format {version}, and this podplan reads up to {newest}; upgrade podplan"
         raise InputError([source.problem((version_key,), cause)])
+    return converted(fields, shape, source), source
+
+
+def converted(fields: object, shape: type[T], source: Source) -> T:
     try:
-        return msgspec.convert(fields, shape), source
+        return msgspec.convert(fields, shape)
     except msgspec.ValidationError as error:
         raise _located(str(error), source) from None
 

@@ -83,7 +83,10 @@ class Inventory:
         origin = self.origins.get(id(obj)) or self._origins_by_name.get(obj.id, "")
         if isinstance(origin, str) or getattr(obj, "template_lender", None):
             return self.details.get(obj.id)
-        return read_details(value_at(self.source(obj).raw, getattr(obj, "template_path", ())))
+        source = self.source(obj)
+        if not source.is_complete:
+            return self.details.get(obj.id)
+        return read_details(value_at(source.raw, getattr(obj, "template_path", ())))
 
     @cached_property
     def _origins_by_name(self) -> dict[str, Origin]:

@@ -91,6 +91,15 @@ class Source:
         original = self.passage.text if self.passage else Text(self.file, "")
         return original.bom + text.encode(original.encoding)
 
+    @property
+    def is_complete(self) -> bool:
+        """False for an object that podplan has derived, which has only the fields that bear on placement."""
+        return True
+
+    def written_at(self, path: FieldPath) -> tuple["Source", FieldPath]:
+        """The object and the field in which the user finds this field."""
+        return self, path
+
     def locate(self, path: FieldPath) -> int:
         """The line of a field, or of its nearest ancestor that is written."""
         if self.passage is None:

@@ -46,7 +46,7 @@ def unmodelled_kind(raw: dict[str, Any], namespace: str) -> Iterator[NotChecked]
     spec = raw.get("spec")
     if why is None and isinstance(spec, dict) and "." in raw["apiVersion"] and raw["kind"] not in _NOT_FOR_SCHEDULING:
         counts = [("spec", key) for key in ("replicas", "instances") if type(spec.get(key)) is int]
-        if path := next(_placement_fields(spec, ("spec",)), None) or next(iter(counts), None):
+        if path := next(placement_fields(spec, ("spec",)), None) or next(iter(counts), None):
             why = f"a custom resource whose operator makes or places pods ({field_name(path)}), which is not modelled"
     if why:
         metadata = raw["metadata"] if isinstance(raw.get("metadata"), dict) else {}
@@ -54,13 +54,13 @@ def unmodelled_kind(raw: dict[str, Any], namespace: str) -> Iterator[NotChecked]
         yield NotChecked(object=f"{raw['kind']}/{metadata.get('namespace') or namespace}/{name}", why=why)
 
 
-def _placement_fields(value: Any, path: FieldPath) -> Iterator[FieldPath]:
+def placement_fields(value: Any, path: FieldPath) -> Iterator[FieldPath]:
     entries = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
     for key, item in entries:
         if item and (key in _PLACEMENT_KEYS or (key == "containers" and isinstance(item, list))):
             yield (*path, key)
         else:
-            yield from _placement_fields(item, (*path, key))
+            yield from placement_fields(item, (*path, key))
 
 
 def unmodelled_fields(objects: Iterable[Object]) -> Iterator[NotChecked]:

@@ -1,0 +1,90 @@
+"""The disruption budget of a family of sets, beside the budgets that the input has."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from podplan._kube.controllers.disruption import counts_by_scale
+from podplan._kube.objects.policy import PodDisruptionBudget
+from podplan._kube.objects.selectors import matches
+from podplan._kube.objects.workloads import StatefulSet
+from podplan._sources.operators.sets import PodSet
+from podplan._sources.operators.traced import Derived, Traced
+
+Member = tuple[PodSet, StatefulSet]
+
+
+class Guard(NamedTuple):
+    """What guards a family's pods against eviction."""
+
+    made: Derived | None = None
+    replaced: tuple[PodDisruptionBudget, ...] = ()
+    """The real budgets that no longer count."""
+    premises: tuple[str, ...] = ()
+
+
+def budget_of(members: Sequence[Member]) -> Derived | None:
+    """The budget that the entry asks for. Raises InputError."""
+    first = members[0][0]
+    count: Counter[str] = Counter(all=0)
+    for _, one in members:
+        marks = {key: value for key, value in one.template.metadata.labels.items() if value in ("true", "false")}
+        count.update({"all": one.replicas or 0, **{key: one.replicas or 0 for key in marks if marks[key] == "true"}})
+    replicas = first.scope.fill(first.entry.replicas).link()
+    scope = first.scope.having(count=Traced(dict(count)).or_from(replicas, is_copy=False))
+    budget = first.entry.budget
+    if budget is None or not count["all"] or not scope.holds(budget.when):
+        return None
+    spec = scope.fill(budget.spec)
+    return None if spec.value is None else first.made("policy/v1", "PodDisruptionBudget", scope.text(budget.name), spec)
+
+
+def guard_of(
+    wanted: Sequence[Member],
+    stored: Sequence[Member],
+    nearby: Collection[PodDisruptionBudget],
+    *,
+    runs: bool,
+    is_whole: bool,
+) -> Guard:
+    """`stored` is the family as the cluster has it, if that is known. `is_whole` says that `nearby` lacks nothing."""
+    first, switchover = wanted[0][0], wanted[0][0].entry.switchover
+    made, before = budget_of(wanted), budget_of(stored) if stored else None
+    names = {one.raw["metadata"]["name"] for one in (made, before) if one}
+    names.update(map(first.scope.text, switchover.replaces if switchover else ()))
+    real = tuple(one for one in nearby if one.name in names)
+    others = [
+        budget
+        for budget in nearby
+        if budget.name not in names
+        and any(matches(budget.spec.selector, one.template.metadata.labels) for _, one in wanted)
+    ]
+    premises = tuple(_premises(wanted, [one for one in nearby if one.name not in names], others))
+    # The operator's own settings may switch its budget off, or make others in its place.
+    is_off = runs and not real and ((before and is_whole) or any(one.metadata.controller for one in others))
+    if is_off or (switchover and real and all(one.spec.min_available == 0 for one in real)):
+        return Guard(premises=premises)
+    if real and not switchover and made and before and made.raw == before.raw:
+        return Guard(premises=premises)
+    if switchover and made and others and made.raw["spec"].get("minAvailable") == 1 < (wanted[0][1].replicas or 0):
+        # Only the primary is under both budgets, and it is a replica by the time that it is evicted.
+        moved = f"A replica of {first.name} runs on another node, and can take over from a primary that is drained."
+        return Guard(None, real, (*premises, moved))
+    return Guard(made, real, premises)
+
+
+def _premises(
+    members: Sequence[Member], nearby: Sequence[PodDisruptionBudget], selecting: Sequence[PodDisruptionBudget]
+) -> Iterator[str]:
+    first, labels = members[0][0], members[0][1].template.metadata.labels
+    entry = first.entry
+    for budget in selecting if not entry.scales else ():
+        if counts_by_scale(budget):
+            yield f"The {entry.pod_owner} {first.name} has a scale subresource, which the budget {budget.name} needs."
+    roles = entry.switchover.role_labels if entry.switchover else ()
+    for budget in nearby:
+        if selector := budget.spec.selector:
+            keys = {*selector.match_labels, *(one.key for one in selector.match_expressions)}
+            fits = all(key in roles or labels.get(key) == value for key, value in selector.match_labels.items())
+            if fits and not keys.isdisjoint(roles):
+                yield f"The PodDisruptionBudget {budget.name}, which selects by role, lets the pods of {first.name} go."
