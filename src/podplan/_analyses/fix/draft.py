@@ -1,10 +1,11 @@
 """The input with some of its objects edited."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import msgspec
 
@@ -12,15 +13,20 @@ from podplan._analyses.fix.edit import Edit, Raw, changed
 from podplan._analyses.fix.readers import Readers
 from podplan._analyses.fix.renders import Identity, Renders
 from podplan._analyses.fix.values.catalogue import Catalogue
+from podplan._errors import InputError
 from podplan._kube.objects.meta import Object
+from podplan._kube.objects.operated import OperatedSet, OperatorResource, resource_named
 from podplan._kube.objects.policy import PodDisruptionBudget
-from podplan._kube.objects.workloads import Controller
+from podplan._kube.objects.workloads import Controller, StatefulSet
 from podplan._sources.loaded import Loaded
 from podplan._sources.manifests.decoding import decode, validate
 from podplan._sources.manifests.inventory import Inventory
 from podplan._sources.manifests.source import Source
 from podplan._sources.manifests.units import Release, Unit
 from podplan._sources.rollout_references import with_borrowed_templates
+
+if TYPE_CHECKING:
+    from podplan._sources.operators.expansion import Expansion
 
 _SET_BY_THE_SERVER = (("status",), ("metadata", "uid"))
 
@@ -37,7 +43,12 @@ class Originals:
         running = (obj for obj in loaded.cluster.objects if isinstance(obj, Controller | PodDisruptionBudget))
         self.objects: dict[str, Object] = {obj.id: obj for obj in (*running, *loaded.manifests.objects)}
         self._in_manifests = {obj.id for obj in loaded.manifests.objects}
-        self._sources: dict[str, Source] = {}
+        resources = loaded.operators.manifest_resources if loaded.operators else {}
+        self._sources: dict[str, Source] = {key: one.source for key, one in resources.items()}
+        self.resources = {key: resource_named(key) for key in resources}
+        """The operators' resources in the manifests. What is made from them is edited only through them."""
+        self.objects |= self.resources
+        self._in_manifests.update(resources)
 
     def is_in_manifests(self, target: str) -> bool:
         return target in self._in_manifests
@@ -51,7 +62,8 @@ class Originals:
     def targets_in(self, unit: Unit) -> dict[Identity, str]:
         """The ids of the unit's modelled objects."""
         names = {identity.name for identity in self.renders.sources[unit]}
-        likely = (obj for obj in self.loaded.manifests.objects if obj.name in names or obj.metadata.generate_name)
+        written = (*self.loaded.manifests.objects, *self.resources.values())
+        likely = (obj for obj in written if obj.name in names or obj.metadata.generate_name)
         sources = {obj.id: self.source(obj.id) for obj in likely}
         return {Identity.of(source.raw): target for target, source in sources.items() if source.unit is unit}
 
@@ -71,13 +83,27 @@ class Draft:
         return msgspec.json.encode(self.edited, order="sorted")
 
     def raw(self, target: str) -> Raw:
-        return self.edited.get(target) or self.originals.source(target).raw
+        return self.edited.get(target) or self._remade.get(target) or self.originals.source(target).raw
+
+    @cached_property
+    def expansion(self) -> "Expansion | None":
+        """What the operators make of the resources as they are edited. Raises InputError."""
+        first = self.originals.loaded.operators
+        edited = {key: raw for key, raw in self.edited.items() if key in self.originals.resources}
+        return first.after(edited) if first and edited else first
+
+    @cached_property
+    def _remade(self) -> dict[str, Raw]:
+        if self.expansion is None or self.expansion is self.originals.loaded.operators:
+            return {}
+        return {key: one.raw for key, one in self.expansion.manifests.sources.items() if isinstance(one, Source)}
 
     def as_rendered(self, target: str) -> Raw:
         return self.rendered.get(target) or self.originals.source(target).raw
 
     def object(self, target: str) -> Object:
-        return self._decoded(target, self.edited[target]) if target in self.edited else self.originals.objects[target]
+        is_edited = target in self.edited or target in self._remade
+        return self._decoded(target, self.raw(target)) if is_edited else self.originals.objects[target]
 
     def after(self, edit: Edit) -> Self | None:
         """The draft with the edit made, or None if it changes nothing or the API server would refuse it."""
@@ -89,6 +115,10 @@ class Draft:
 
     def accepts(self, target: str, raw: Raw) -> bool:
         """Whether the API server would find no new fault in the object."""
+        if target in self.originals.resources:
+            with suppress(InputError):
+                return replace(self, edited={**self.edited, target: raw}).expansion is not None
+            return False
         return self._faults(target, raw) <= self._faults(target, self.raw(target))
 
     def loaded(self, history: Mapping[str, Sequence[Raw]] | None = None) -> Loaded:
@@ -98,10 +128,15 @@ class Draft:
         have it, and the others come after all the manifests.
         """
         originals = self.originals
-        versions = {target: [raw] for target, raw in self.edited.items()} | dict(history or {})
+        versions = {target: [raw] for target, raw in self.edited.items() if target not in originals.resources}
+        versions |= {target: list(raws) for target, raws in (history or {}).items()}
         cluster, manifests = originals.loaded.cluster, originals.loaded.manifests
+        remade: dict[str, Object] = {}
+        if self._remade and self.expansion and (first := originals.loaded.operators):
+            manifests = self.expansion.manifests.in_place_of(first.manifests, manifests)
+            remade = {obj.id: obj for obj in self.expansion.manifests.objects}
         for target, raws in versions.items():
-            original, later = originals.objects[target], list(raws)
+            original, later = remade.get(target) or originals.objects[target], list(raws)
             if originals.is_in_manifests(target):
                 manifests = self._with(manifests, original, later.pop(0), in_place=True)
             elif not isinstance(original, Controller):
@@ -120,7 +155,12 @@ class Draft:
     def _decoded(self, target: str, raw: Raw) -> Object:
         """Decodes an edited object. It keeps the original's namespace and name, which the manifest may lack."""
         original = self.originals.objects[target]
-        return decode({**raw, "metadata": {**raw["metadata"], "name": original.name, "namespace": original.namespace}})
+        if isinstance(original, OperatorResource):
+            return original
+        obj = decode({**raw, "metadata": {**raw["metadata"], "name": original.name, "namespace": original.namespace}})
+        if isinstance(original, OperatedSet) and isinstance(obj, StatefulSet):
+            return msgspec.structs.replace(original, metadata=obj.metadata, spec=obj.spec, status=obj.status)
+        return obj
 
     def _faults(self, target: str, raw: Raw) -> set[str]:
         submitted = _as_submitted(raw)

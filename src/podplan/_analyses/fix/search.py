@@ -193,7 +193,8 @@ class _Search:
 
 
 def _moves_pods(edit: Edit) -> bool:
-    return edit.target.startswith("Pod/") or any("template" in path or "replicas" in path for path in edit.changes)
+    kind = edit.target.partition("/")[0]  # That of an operator's resource has its group after a dot.
+    return kind == "Pod" or "." in kind or any("template" in path or "replicas" in path for path in edit.changes)
 
 
 def _weight(setback: Setback) -> int:

@@ -19,6 +19,8 @@ from podplan._sources.manifests.units import Release
 _LEAST_WORK, _WORK_FOR_A_RESULT = 4_000, 20
 _TIMES_FOR_CHARTS = 2
 """An edit is verified once as it is meant, and again as a chart's values make it."""
+_TIMES_FOR_OPERATORS = 3
+"""Their remedies add replicas, about which every rule then has to be asked for the first time."""
 _MOST_RENDERS = 16
 _CUT_SHORT = "The search for fixes was cut short; `podplan fix` finds the rest."
 
@@ -77,6 +79,8 @@ def _best_fixes(
     originals.renders.left = _MOST_RENDERS
     if any(isinstance(unit, Release) for unit in originals.renders.sources):
         allowance.work *= _TIMES_FOR_CHARTS
+    if originals.resources:
+        allowance.work *= _TIMES_FOR_OPERATORS
     verifier = Verifier(Draft(originals), options, allowance, [one.workload for one in findings])
     verifier.before.learn(report.results)
     for result in filterfalse(follows_from_scaling, findings):

@@ -20,6 +20,7 @@ _OF_NO_BEARING = frozenset(
         *("annotations", "uid", "generation", "ownerReferences", "creationTimestamp", "deletionTimestamp"),
         *("conditions", "images", "nodeInfo", "revisionHistoryLimit", "progressDeadlineSeconds"),
         *("successfulJobsHistoryLimit", "ttlSecondsAfterFinished"),
+        *("formerIds", "family", "numbers"),
     )
 )
 _UNSAID = frozenset(("spec", "template", "metadata", "jobTemplate", "status", "resources", "rollingUpdate", "affinity"))

@@ -186,7 +186,7 @@ def _to_deploy(loaded: Loaded) -> Loaded:
     """Everything that runs or is to run, as manifests for an empty cluster. Each object has its last version."""
     everything = loaded.cluster + loaded.manifests
     latest = {obj.id: obj for obj in everything.objects if not isinstance(obj, Node | ControllerRevision)}
-    unowned = (obj for obj in latest.values() if parent_id(obj) not in latest)
+    unowned = (obj for obj in latest.values() if not latest.keys() & {parent_id(obj), loaded.ownership.owner_of(obj)})
     kept = [obj for obj in unowned if not (isinstance(obj, Pod) and (obj.spec.node_name or obj.is_finished))]
     return replace(
         loaded,

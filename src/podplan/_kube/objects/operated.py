@@ -1,8 +1,11 @@
 """The pods that an operator keeps for one of its resources, in the form of a StatefulSet."""
 
 from contextlib import suppress
+from functools import cache
 
-from podplan._kube.objects.meta import Object, Part
+import msgspec
+
+from podplan._kube.objects.meta import Object, ObjectMeta, Part
 from podplan._kube.objects.storage import ClaimTemplate
 from podplan._kube.objects.workloads import StatefulSet
 
@@ -54,3 +57,13 @@ OperatedSet.kind = StatefulSet.kind
 
 class OperatorResource(Object, frozen=True, kw_only=True):
     """Stands for a resource that a fix edits. The kind of each subclass includes the group, as kubectl takes it."""
+
+
+@cache
+def _resource_type(kind: str) -> type[OperatorResource]:
+    return msgspec.defstruct(kind, (), bases=(OperatorResource,), frozen=True, kw_only=True)  # type: ignore[return-value]
+
+
+def resource_named(key: str) -> OperatorResource:
+    kind, namespace, name = key.split("/", 2)
+    return _resource_type(kind)(metadata=ObjectMeta(name=name, namespace=namespace))

@@ -6,6 +6,7 @@ entry, unless it is `decisive`. Each entry needs its line in deploy/reader.yaml.
 
 from typing import NamedTuple
 
+from podplan._sources.live.operated import OPERATED
 from podplan._sources.live.pruning import Kept
 
 
@@ -35,4 +36,5 @@ CUSTOM_RESOURCES: tuple[CustomResource, ...] = (
         "karpenter.sh", ("v1",), "NodePool", "nodepools", ("spec", "status.resources"), namespaced=False, decisive=True
     ),
     CustomResource("karpenter.sh", ("v1",), "NodeClaim", "nodeclaims", _NODE_CLAIM, namespaced=False),
+    *(CustomResource(*one) for one in OPERATED),
 )

@@ -58,6 +58,9 @@ def _pruned(value: Any, paths: list[_Path]) -> Any:
     found = {}
     for key, item in value.items():
         rest: list[_Path] = [()] if is_whole else [path[1:] for path in paths if path[0] in (key, "*")]
+        if "." in key:
+            steps = tuple(key.split("."))
+            rest += (path[len(steps) :] for path in paths if path[: len(steps)] == steps)
         if key == "annotations" and isinstance(item, dict):
             item = {name: text for name, text in item.items() if is_read(name)}
         # A label may be called env too, and its value is text.

@@ -13,10 +13,12 @@ from typing import NamedTuple
 from podplan._kube.objects.kinds import KINDS
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.workloads import Controller
+from podplan._sources.manifests.kinds import group_of
 from podplan._sources.manifests.loose import text_at
 from podplan._sources.manifests.parts import Part
 from podplan._sources.manifests.routes import Step, route_of
 from podplan._sources.manifests.settings import ReadSettings
+from podplan._sources.operators.known import BUILT_IN
 
 _WORKLOADS = frozenset(name for name, kind in KINDS.items() if issubclass(kind, Controller | Pod))
 _INSTALLERS = frozenset(("HelmRelease", "Application"))
@@ -68,7 +70,12 @@ def _by_cluster(parts: Sequence[Part], by_folder: Sequence[Group], settings: Rea
 def workloads_in(part: Part, namespace: str) -> set[str]:
     """The ids of the part's workloads. One with only a `generateName` is never the same as another."""
     named = (source for source in part.sources if text_at(source.raw, "metadata", "name"))
-    return {source.id_in(namespace) for source in named if text_at(source.raw, "kind") in _WORKLOADS}
+    return {source.id_in(namespace) for source in named if _is_workload(source.raw)}
+
+
+def _is_workload(raw: object) -> bool:
+    kind = text_at(raw, "kind")
+    return kind in _WORKLOADS or kind in BUILT_IN.get(group_of(text_at(raw, "apiVersion")), ())
 
 
 class _Tree:
@@ -170,8 +177,9 @@ def _is_like(branch: Sequence[Part], environments: Sequence[Sequence[Part]]) -> 
 
 
 def _names(parts: Iterable[Part]) -> set[tuple[str, str]]:
-    pairs = ((text_at(one.raw, "kind"), text_at(one.raw, "metadata", "name")) for part in parts for one in part.sources)
-    return {(kind, name) for kind, name in pairs if kind in _WORKLOADS or kind in ("Node", "NodePool")}
+    raws = (one.raw for part in parts for one in part.sources)
+    telling = (raw for raw in raws if _is_workload(raw) or text_at(raw, "kind") in ("Node", "NodePool"))
+    return {(text_at(raw, "kind"), text_at(raw, "metadata", "name")) for raw in telling}
 
 
 def _is_within(key: _Key, longer: _Key) -> bool:

@@ -1,13 +1,14 @@
 """The disruption budget of a family of sets, beside the budgets that the input has."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from podplan._kube.controllers.disruption import counts_by_scale
 from podplan._kube.objects.policy import PodDisruptionBudget
 from podplan._kube.objects.selectors import matches
 from podplan._kube.objects.workloads import StatefulSet
+from podplan._sources.operators.running import Existing
 from podplan._sources.operators.sets import PodSet
 from podplan._sources.operators.traced import Derived, Traced
 
@@ -23,10 +24,10 @@ class Guard(NamedTuple):
     premises: tuple[str, ...] = ()
 
 
-def budget_of(members: Sequence[Member]) -> Derived | None:
-    """The budget that the entry asks for. Raises InputError."""
+def budget_of(members: Sequence[Member], unknown: int = 0) -> Derived | None:
+    """The budget that the entry asks for, if the family has so many `unknown` pods besides. Raises InputError."""
     first = members[0][0]
-    count: Counter[str] = Counter(all=0)
+    count: Counter[str] = Counter(all=unknown)
     for _, one in members:
         marks = {key: value for key, value in one.template.metadata.labels.items() if value in ("true", "false")}
         count.update({"all": one.replicas or 0, **{key: one.replicas or 0 for key in marks if marks[key] == "true"}})
@@ -42,17 +43,22 @@ def budget_of(members: Sequence[Member]) -> Derived | None:
 def guard_of(
     wanted: Sequence[Member],
     stored: Sequence[Member],
-    nearby: Collection[PodDisruptionBudget],
+    existing: Existing,
     *,
     runs: bool,
     is_whole: bool,
 ) -> Guard:
-    """`stored` is the family as the cluster has it, if that is known. `is_whole` says that `nearby` lacks nothing."""
+    """`stored` is the family as the cluster has it, if that is known. `is_whole` says that the input lacks nothing."""
     first, switchover = wanted[0][0], wanted[0][0].entry.switchover
+    nearby = existing.budgets[first.resource.namespace].values()
     made, before = budget_of(wanted), budget_of(stored) if stored else None
     names = {one.raw["metadata"]["name"] for one in (made, before) if one}
     names.update(map(first.scope.text, switchover.replaces if switchover else ()))
     real = tuple(one for one in nearby if one.name in names)
+    # A manifest may hold only some of the sets that run.
+    if real and not switchover:
+        unknown = existing.pods_under(real[0], besides={one.owner_id for one, _ in wanted})
+        made, before = budget_of(wanted, unknown), budget_of(stored, unknown) if stored else None
     others = [
         budget
         for budget in nearby
@@ -64,7 +70,8 @@ def guard_of(
     is_off = runs and not real and ((before and is_whole) or any(one.metadata.controller for one in others))
     if is_off or (switchover and real and all(one.spec.min_available == 0 for one in real)):
         return Guard(premises=premises)
-    if real and not switchover and made and before and made.raw == before.raw:
+    is_unchanged = (made and before and made.raw == before.raw) or first.holders[-1].is_inferred
+    if real and not switchover and is_unchanged:
         return Guard(premises=premises)
     if switchover and made and others and made.raw["spec"].get("minAvailable") == 1 < (wanted[0][1].replicas or 0):
         # Only the primary is under both budgets, and it is a replica by the time that it is evicted.

@@ -16,12 +16,12 @@ from podplan._sources.load_cluster import collecting
 from podplan._sources.loaded import Loaded
 from podplan._sources.manifests.collector import Collector
 from podplan._sources.manifests.encoding import encode
-from podplan._sources.manifests.inventory import Origin
+from podplan._sources.manifests.inventory import Inventory, Origin
 from podplan._sources.operators.budgets import Guard, Member, guard_of
 from podplan._sources.operators.entry import Entry
 from podplan._sources.operators.resources import Resource
 from podplan._sources.operators.running import Existing, Running, rebased
-from podplan._sources.operators.sets import NoParent, PodSet, sets_of
+from podplan._sources.operators.sets import PodSet, sets_of
 from podplan._sources.operators.traced import Derived, Traced
 
 
@@ -33,6 +33,18 @@ class Additions:
     origins: dict[int, Origin] = field(default_factory=dict)
     not_checked: list[NotChecked] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def sources(self) -> dict[str, Origin]:
+        """By id, the origin of each object's last version."""
+        return {one.id: self.origins[id(one)] for one in self.objects}
+
+    def in_place_of(self, earlier: "Additions", inventory: Inventory) -> Inventory:
+        """The inventory with these objects for the earlier ones. A workload that it leaves out stays out."""
+        kept = [one for one in inventory.objects if id(one) not in earlier.origins]
+        left_out = earlier.sources.keys() - {one.id for one in inventory.objects}
+        added = (one for one in self.objects if one.id not in left_out)
+        return replace(inventory, objects=(*kept, *added), origins={**inventory.origins, **self.origins})
 
     def add(self, obj: Object, origin: Origin) -> None:
         self.objects.append(obj)
@@ -71,11 +83,16 @@ class Expansion:
         for resource in resources:
             with collecting(problems):
                 self._take(resource)
-        for versions in self._families.values():
+        for versions in filter(None, self._families.values()):
             with collecting(problems):
                 self._finish(versions)
         if problems:
             raise InputError(dict.fromkeys(problems))
+
+    @property
+    def manifest_resources(self) -> dict[str, Resource]:
+        """By key, the resources that a fix can edit."""
+        return {key: one for key, one in self._latest.items() if not (one.in_cluster or one.is_inferred)}
 
     def after(self, edited: Mapping[str, dict[str, Any]]) -> "Expansion":
         """The same with some resources, by key, written otherwise. Raises InputError."""
@@ -94,10 +111,10 @@ class Expansion:
                 self._remember(resource)
             for one in sets_of(resource, self._table, self._latest) if is_latest or not resource.is_stored else ():
                 self._add(one)
-        except (NoParent, InputError) as error:
-            if isinstance(error, InputError) and not resource.is_stored:
+        except InputError as error:
+            if not resource.is_stored:
                 raise
-            why = error.problems[0].cause if isinstance(error, InputError) else str(error)
+            why = f"{error.problems[0].field}: {error.problems[0].cause}"
             self.gaps[resource.id] = NotChecked(object=resource.id, why=f"its pods are not known: {why}")
 
     def _remember(self, resource: Resource) -> None:
@@ -140,8 +157,6 @@ class Expansion:
         return _Version(asked, obj, origin, running, in_cluster, is_applied=False)
 
     def _finish(self, versions: list[_Version]) -> None:
-        if not versions:
-            return
         latest = {one.asked.owner_id: one for one in versions}.values()
         members: list[Member] = [(one.asked, one.obj) for one in latest]
         started = [one for one in versions if not one.is_applied]
@@ -149,7 +164,7 @@ class Expansion:
         guard = guard_of(
             members,
             stored,
-            self._existing.budgets[members[0][0].resource.namespace].values(),
+            self._existing,
             runs=bool(started),
             is_whole=self.loaded.whole_cluster,
         )

@@ -56,6 +56,7 @@ def _of_entry(entry: Entry, rules: Collection[str]) -> _Faults:
     for index, remedy in enumerate(entry.fixes):
         yield from _of_condition(remedy.when, ("fixes", index, "when"), named)
         yield from _of_condition(remedy.changes, ("fixes", index, "set"), in_set)
+        yield from _of_template(remedy.changes, ("fixes", index, "set"), named)
         for rule in (rule for rule in remedy.rules if rule not in rules):
             yield ("fixes", index, "rules"), f"there is no rule {rule!r}; see `podplan rules`"
 

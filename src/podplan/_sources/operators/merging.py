@@ -6,6 +6,7 @@ from dataclasses import replace
 from podplan._kube.objects.operated import OperatedSet
 from podplan._kube.objects.pod_details import PodDetails
 from podplan._kube.objects.workloads import StatefulSet
+from podplan._results import NotChecked
 from podplan._sources.loaded import Loaded
 from podplan._sources.manifests.inventory import Inventory
 from podplan._sources.operators.entry import Entry
@@ -13,12 +14,17 @@ from podplan._sources.operators.expansion import Additions, Expansion
 from podplan._sources.operators.resources import resources_in
 from podplan._wording import listed
 
+_NO_SET = "its operator may make pods, but no entry finds a set of them in it or in a resource that refers to it"
+
 
 def expanded(loaded: Loaded, table: Sequence[Entry]) -> Loaded:
     expansion = Expansion(loaded, table, resources_in(loaded, table))
     mapped = {holder.id for one in expansion.sets.values() for holder in one.holders}
     for resource in expansion.resources:
-        if gap := expansion.gaps.get(resource.id):
+        gap = expansion.gaps.get(resource.id)
+        if not (gap or resource.id in mapped or resource.is_stored):
+            gap = expansion.gaps[resource.id] = NotChecked(object=resource.id, why=_NO_SET)
+        if gap:
             (expansion.cluster if resource.in_cluster else expansion.manifests).not_checked.append(gap)
     accounted = mapped | expansion.gaps.keys()
     return replace(

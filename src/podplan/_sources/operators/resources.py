@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import yaml
@@ -83,7 +83,12 @@ def _inferred(loaded: Loaded, table: Sequence[Entry]) -> Iterator[Resource]:
         for budget in inventory.of(PodDisruptionBudget):
             owner = budget.metadata.controller
             if owner and (group_of(owner.api_version), owner.kind) in kinds:
-                metadata = {"name": owner.name, "namespace": budget.namespace}
-                raw: dict[str, Any] = {"apiVersion": owner.api_version, "kind": owner.kind, "metadata": metadata}
-                source = Source(inventory.source(budget).file, raw)
-                yield Resource(source, source.id_in(""), inventory is loaded.cluster, is_stored=True, is_inferred=True)
+                yield inferred(
+                    owner.api_version, owner.kind, budget.namespace, owner.name, inventory.source(budget).file
+                )
+
+
+def inferred(api_version: str, kind: str, namespace: str, name: str, file: str) -> Resource:
+    """A resource that something in `file` refers to, and that the input lacks."""
+    source = Source(file, {"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": namespace}})
+    return Resource(source, source.id_in(namespace), in_cluster=True, is_stored=True, is_inferred=True)

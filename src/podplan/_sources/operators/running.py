@@ -1,7 +1,7 @@
 """What an operator has made already, and what a changed resource makes of that."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from podplan._kube.objects.meta import LabelSelector, ObjectMeta
 from podplan._kube.objects.operated import CLAIM_NAME
 from podplan._kube.objects.pod import Pod, PodTemplateSpec
 from podplan._kube.objects.policy import PodDisruptionBudget
-from podplan._kube.objects.selectors import parse_int64
+from podplan._kube.objects.selectors import matches, parse_int64
 from podplan._kube.objects.storage import ClaimTemplate, PersistentVolumeClaim
 from podplan._kube.objects.workloads import StatefulSet, StatefulSetSpec, StatefulSetStrategy
 from podplan._kube.ownership import parent_id
@@ -49,6 +49,13 @@ class Existing:
         by_hand = "updateStrategy" in wanted.entry.settings or real.spec.update_strategy.type != "OnDelete"
         spec = real.spec if by_hand else replace(real.spec, update_strategy=StatefulSetStrategy())
         return Running(replace(real, spec=spec), real)
+
+    def pods_under(self, budget: PodDisruptionBudget, besides: Collection[str]) -> int:
+        """How many pods the budget selects, without those of some owners."""
+        others = (pod for owner, pods in self._pods.items() if owner not in besides for pod in pods)
+        return sum(
+            pod.namespace == budget.namespace and matches(budget.spec.selector, pod.metadata.labels) for pod in others
+        )
 
     def _of_pods(self, wanted: PodSet, stored: PodSet | None) -> Running | None:
         owned = self._pods.get(wanted.owner_id, ())

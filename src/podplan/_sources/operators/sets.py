@@ -5,23 +5,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from podplan._kube.objects.meta import field_name
+from podplan._kube.objects.meta import FieldPath, field_name
 from podplan._kube.objects.operated import QUORUM
 from podplan._kube.objects.raw import value_at
 from podplan._results import NotChecked
 from podplan._sources.manifests.loose import mapping_at
+from podplan._sources.manifests.source import Source
 from podplan._sources.manifests.unmodelled import placement_fields
 from podplan._sources.operators.entry import Entry
 from podplan._sources.operators.faults import is_quorum
-from podplan._sources.operators.resources import Resource
+from podplan._sources.operators.resources import Resource, inferred
 from podplan._sources.operators.template import IS_SET, Scope, items_of
 from podplan._sources.operators.traced import Derived, Link, Traced
 
 _IMAGE = "chosen-by-the-operator"
-
-
-class NoParent(Exception):
-    """The message names the resource that the input lacks."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,14 +78,31 @@ class PodSet:
         """A sentence for each field that bears on placement, and that the entry does not map."""
         named = [(link.source, link.path) for link in self._present(self.entry.unmodelled)]
         _ = self.source, self._present(self.entry.other_pods)
-        covered = [(one.source, one.path) for one in self.scope.read]
-        for holder in self.holders:
-            for path in placement_fields(value_at(holder.source.raw, ("spec",)), ("spec",)):
-                if not any(source is holder.source and path[: len(read)] == read for source, read in covered):
-                    named.append((holder.source, path))
+        named += ((one.source, path) for one in self.holders for path in self._unmapped(one.source))
+        if self.parent and self.parent.is_inferred:
+            yield f"{self.parent.id}, which is not in the input, sets nothing that bears on the pods of {self.name}."
         for source, path in dict.fromkeys(named):
             subject = f"{field_name(path)} of the {source.raw['kind']} {value_at(source.raw, ('metadata', 'name'))}"
             yield f"The field {subject}, which podplan does not map, neither stops nor moves its pods."
+
+    def _unmapped(self, source: Source) -> Iterator[FieldPath]:
+        item = self.scope.find("item").link()
+        own = item.path if item and item.source is source else ()
+        # To go through a list of sets is not to map what its items hold.
+        read = {one.path for one in self.scope.read if one.source is source} - {own, own[:-1]}
+
+        def left_of(path: FieldPath) -> Iterator[FieldPath]:
+            value = value_at(source.raw, path)
+            if any(path[: len(one)] == one for one in read) or value in (None, {}, []):
+                return
+            if isinstance(value, dict) and any(one[: len(path)] == path for one in read):
+                yield from (found for key in value for found in left_of((*path, key)))
+            else:
+                yield path
+
+        for path in placement_fields(value_at(source.raw, ("spec",)), ("spec",)):
+            is_of_a_sibling = own and path[: len(own) - 1] == own[:-1] and path[: len(own)] != own
+            yield from () if is_of_a_sibling else left_of(path)
 
     def not_checked(self) -> Iterator[NotChecked]:
         for link in self._present(self.entry.other_pods):
@@ -102,7 +116,7 @@ class PodSet:
 
 
 def sets_of(resource: Resource, table: Sequence[Entry], others: Mapping[str, Resource]) -> list[PodSet]:
-    """`others` has the possible parents by key. Raises InputError or NoParent."""
+    """`others` has the possible parents by key. Raises InputError."""
     whole = Traced.of(resource.source)
     own = Scope({"metadata": whole.at("metadata"), "spec": whole.at("spec")})
     if not own.text("${metadata.name}"):
@@ -127,11 +141,12 @@ def _parent(entry: Entry, resource: Resource, scope: Scope, others: Mapping[str,
     if entry.parent is None:
         return None
     name = scope.text(entry.parent.name)
-    if parent := others.get(f"{entry.parent.kind}.{entry.group}/{resource.namespace}/{name}"):
-        return parent
-    raise NoParent(
-        f"its {entry.parent.kind} {name} is not in the input" if name else f"it names no {entry.parent.kind}"
+    if not name:
+        raise scope.fill(entry.parent.name).wrong(f"Required value, which names its {entry.parent.kind}")
+    absent = inferred(
+        resource.source.raw["apiVersion"], entry.parent.kind, resource.namespace, name, resource.source.file
     )
+    return others.get(absent.key, absent)
 
 
 def _with_images(spec: dict[str, Any]) -> dict[str, Any]:

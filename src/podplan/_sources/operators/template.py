@@ -17,7 +17,7 @@ _ARITHMETIC: dict[str, Callable[[list[int]], int]] = {
     "$sum": sum,
     "$minus": lambda numbers: max(0, numbers[0] - sum(numbers[1:])),
 }
-OVER_LISTS = ("$first", "$merge", "$require", "$text", "$max", *_ARITHMETIC)
+OVER_LISTS = ("$first", "$merge", "$require", "$name", "$max", *_ARITHMETIC)
 
 
 class Scope:
@@ -112,8 +112,8 @@ def _combined(word: str, parts: list[Traced]) -> Traced:
         return next((one for one in parts if one.value is not None), parts[0]).or_from(parts[0].link())
     if word == "$require":
         return _required(parts[0], parts[1:])
-    if word == "$text":
-        return Traced("".join(str(one.value) for one in parts if one.value is not None))
+    if word == "$name":
+        return Traced(re.sub(r"[_$]", "-", "".join(str(one.value) for one in parts if one.value is not None)).lower())
     if word == "$max":
         return max(parts, key=_amount).or_from(next(filter(None, map(Traced.link, parts)), None), is_copy=False)
     if wrong := next((one for one in parts if type(one.value) is not int), None):

@@ -112,7 +112,7 @@ class Derived(Source):
         source, written = self.written_at(path)
         return source.excerpt(written or ("kind",))
 
-    def problem(self, path: FieldPath, cause: str, field: str | None = None) -> Problem:  # noqa: ARG002
+    def problem(self, path: FieldPath, cause: str, field: str | None = None) -> Problem:
         link = self.traced.link(path)
         assert link
         return link.source.problem(link.path, cause)

@@ -34,5 +34,9 @@ _REMEDIES = (
 
 
 def proposals(target: Target) -> Iterator[Edit]:
-    for remedy in _REMEDIES if target.is_editable else ():
-        yield from remedy.propose(target)
+    edits = (edit for remedy in (_REMEDIES if target.is_editable else ()) for edit in remedy.propose(target))
+    if target.draft.expansion is None:
+        return edits
+    from podplan._analyses.fix.operated import in_resources
+
+    return in_resources(target, target.draft.expansion, edits)

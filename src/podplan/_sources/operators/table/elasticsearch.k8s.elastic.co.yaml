@@ -118,3 +118,10 @@
   - spec.updateStrategy.changeBudget
   - {item.zoneAwareness: ["*", {}], item.podTemplate.spec.topologySpreadConstraints: "*"}
   - {item.zoneAwareness: ["*", {}], item.podTemplate.spec.affinity.nodeAffinity: "*"}
+  fixes:
+  - rules: [drain-blocked]
+    when: {spec.podDisruptionBudget: null}
+    set: {spec.podDisruptionBudget: {spec: {maxUnavailable: 1, selector: *whole}}}
+    summary: "Give it a budget of its own, with maxUnavailable: 1."
+    cost: A drain no longer waits for green health, and takes down a role that only one node has.
+    givesUp: uptime

@@ -15,7 +15,7 @@
       app.kubernetes.io/instance: ${metadata.name}
       operator.prometheus.io/name: ${metadata.name}
       prometheus: ${metadata.name}
-    operator.prometheus.io/shard: &shard {$text: ["${item}"]}
+    operator.prometheus.io/shard: &shard {$name: ["${item}"]}
   settings: &settings
     podManagementPolicy: {$first: ["${spec.podManagementPolicy}", Parallel]}
     updateStrategy: ${spec.updateStrategy}

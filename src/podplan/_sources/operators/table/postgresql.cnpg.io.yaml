@@ -52,7 +52,10 @@
         - $if: {spec.walStorage: "*"}
           then: {name: pg-wal, claim: "{pod}-wal", storage: "${spec.walStorage}"}
       - $each: ${spec.tablespaces}
-        make: {name: "${item.name}", claim: "{pod}-tbs-${item.name}", storage: "${item.storage}"}
+        make:
+          name: {$name: [tbs-, "${item.name}"]}
+          claim: {$name: ["{pod}-tbs-", "${item.name}"]}
+          storage: ${item.storage}
     make:
       metadata: {name: "${item.name}", annotations: {podplan.io/claim-name: "${item.claim}"}}
       spec:
