@@ -127,8 +127,10 @@ def rebased(running: Any, old: Any, new: Any) -> Any:
     """`running` with the change from `old` to `new` made, so that what the operator's settings add stays."""
     if old == new:
         return running
+    if running is None:
+        return new
     if all(isinstance(one, dict | None) for one in (running, old, new)):
-        running, old, new = running or {}, old or {}, new or {}
+        old, new = old or {}, new or {}
         merged = {key: rebased(running.get(key), old.get(key), new.get(key)) for key in {**running, **new}}
         return {key: value for key, value in merged.items() if value is not None} or None
     if all(

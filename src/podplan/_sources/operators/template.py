@@ -137,10 +137,11 @@ def _required(affinity: Traced, expressions: list[Traced]) -> Traced:
     terms = Traced.sequence([_merged(one, added) for one in affinity.find(".".join(path)).items()] or [added])
 
     def replacing(whole: Traced, keys: tuple[str, ...]) -> Traced:
+        origin = whole.link() if whole.value else added.link()
         if not keys:
-            return terms.or_from(whole.link())
+            return terms.or_from(origin)
         others = {key: whole.at(key) for key in whole.value or ()}
-        return Traced.mapping(others | {keys[0]: replacing(whole.at(keys[0]), keys[1:])}).or_from(whole.link())
+        return Traced.mapping(others | {keys[0]: replacing(whole.at(keys[0]), keys[1:])}).or_from(origin)
 
     return replacing(affinity, path)
 
@@ -158,10 +159,17 @@ def _merged(base: Traced, over: Traced) -> Traced:
             items[name] = _merged(items[name], item) if name in items else item
         result = Traced.sequence(items.values())
     elif over.value is None:
-        return base.or_from(over.link()) if base.value is not None else Traced(None, {**base.links, **over.links})
+        if base.value is not None:
+            return base.or_from(over.link())
+        result = Traced(None, {path: link for one in (base, over) for path, link in one.links.items() if path})
     else:
         return over
-    return result.or_from(over.link() or base.link())
+    return result.or_from(_origin(base, over))
+
+
+def _origin(base: Traced, over: Traced) -> Link | None:
+    """Of the two values' links, one that an edit can follow comes first."""
+    return min(filter(None, (over.link(), base.link())), key=lambda link: not link.is_copy, default=None)
 
 
 def _linked_keys(traced: Traced) -> list[str]:
