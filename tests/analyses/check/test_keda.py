@@ -5,10 +5,10 @@ import json
 import pytest
 
 import podplan
-from conformance.builders import apart_from, deployment, disruption_budget, nodes, resource, stateful_set
+from conformance.builders import apart_from, deployment, disruption_budget, nodes, resource, rollout, stateful_set
 from tests.support.cli import invoke
 from tests.support.files import write_yaml
-from tests.support.objects import autoscaler
+from tests.support.objects import autoscaler, stored
 
 PAUSED = "autoscaling.keda.sh/paused"
 BUDGET = disruption_budget("web", minAvailable=2)
@@ -25,10 +25,6 @@ def scaled(least=None, most=None, annotations=None, **more):
 
 def web(replicas=None):
     return deployment("web", replicas, affinity=apart_from("web"))
-
-
-def stored(obj, **metadata):
-    return obj | {"metadata": obj["metadata"] | {"uid": obj["kind"]} | metadata}
 
 
 def verdict(rule, *objects, cluster=SIX):
@@ -71,6 +67,13 @@ def test_the_target_is_a_deployment_unless_it_says_otherwise():
     assert verdict("scale-up-blocked", database, aimed) == "always"
 
 
+@pytest.mark.parametrize(("most", "expected"), [(6, "never"), (7, "always")])
+def test_a_rollout_can_be_the_target(most, expected):
+    target = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout", "name": "web"}
+    canary = rollout("web", 1, {"canary": {}}, affinity=apart_from("web"))
+    assert verdict("scale-up-blocked", canary, scaled(0, most, scaleTargetRef=target)) == expected
+
+
 def test_a_workload_at_zero_is_woken_by_keda_and_not_by_an_ordinary_autoscaler():
     assert verdict("scale-up-blocked", web(0), autoscaler(1, 7)) is None
     report = podplan.check(web(0), scaled(0, 7), cluster=SIX, only=["scale-up-blocked"])
@@ -82,8 +85,7 @@ def test_a_workload_at_zero_is_woken_by_keda_and_not_by_an_ordinary_autoscaler()
 
 
 def test_a_running_cluster_follows_the_manifest_and_not_the_autoscaler_that_keda_made(tmp_path):
-    owner = {"apiVersion": "keda.sh/v1alpha1", "kind": "ScaledObject", "name": "web", "controller": True}
-    made = stored(autoscaler(1, 7), ownerReferences=[owner])
+    made = stored(autoscaler(1, 7), scaled())
     dump = write_yaml(tmp_path / "dump.yaml", *nodes(6), stored(web(0)), stored(scaled(0, 7)), made)
     assert verdict("scale-up-blocked", cluster=dump) == "always"
     assert verdict("scale-up-blocked", web(), scaled(0, 6), cluster=dump) == "never"
@@ -101,9 +103,7 @@ def test_findings_point_at_the_scaled_object_and_fix_removes_the_replicas(tmp_pa
     assert "replicas:" not in path.read_text()
 
 
-@pytest.mark.parametrize(
-    ("scaler", "asked", "kept"), [(scaled(2, 4), 0, 2), (scaled(0, 4), 0, 0), (scaled(2, 4), 6, 4)]
-)
+@pytest.mark.parametrize(("least", "asked", "kept"), [(2, 0, 2), (0, 0, 0), (2, 6, 4)])
 def test_simulate_holds_the_replicas_in_range(tmp_path, least, asked, kept):
     path = write_yaml(tmp_path / "app.yaml", web(), scaled(least, 4))
     run = invoke("simulate", path, "--cluster", SIX, "--do", f"scale web {asked}", "-o", "json")

@@ -15,6 +15,7 @@ from conformance.builders import (
     resource,
     spread,
 )
+from tests.support.cli import invoke
 from tests.support.files import write_yaml
 
 EKS = {"eks.amazonaws.com/nodegroup": "main"}
@@ -85,6 +86,13 @@ def test_stated_limits_decide(check, most, verdict):
     assert found["rollout-deadlock"].verdict == verdict and "node groups" not in assumed
     own = limits("mine", max=most, nodeSelector={"pool": "a"})
     assert check([one_a_node(), own], labels={"pool": "a"})[0]["rollout-deadlock"].verdict == verdict
+
+
+def test_a_plan_sees_a_lowered_maximum(tmp_path):
+    cluster = write_yaml(tmp_path / "cluster.yaml", *nodes(3, labels=EKS))
+    base, head = (write_yaml(tmp_path / f"{most}.yaml", one_a_node(), limits(max=most)) for most in (4, 3))
+    run = invoke("plan", head, "--base", base, "--cluster", cluster, "--only=rollout-deadlock")
+    assert run.exit_code == 1 and "NodeGroup/main" in run.stdout
 
 
 @pytest.mark.parametrize(

@@ -291,6 +291,17 @@ def _workload(name, names, dice, nodes, size):
     return [made, *others]
 
 
+def idling(objects):
+    """The same case, with a ScaledObject that may scale to zero in place of each autoscaler."""
+
+    def scaled(spec):
+        bounds = {"minReplicaCount": spec["minReplicas"], "maxReplicaCount": spec["maxReplicas"]}
+        own = {"scaleTargetRef": spec["scaleTargetRef"], "idleReplicaCount": 0, **bounds}
+        return b.resource("keda.sh/v1alpha1", "ScaledObject", spec["scaleTargetRef"]["name"], spec=own)
+
+    return [scaled(one["spec"]) if one["kind"] == "HorizontalPodAutoscaler" else one for one in objects]
+
+
 def _autoscaler(workload, dice):
     name, replicas = workload["metadata"]["name"], workload["spec"]["replicas"]
     limits = {

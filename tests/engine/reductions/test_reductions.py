@@ -16,6 +16,7 @@ from podplan._analyses.check.check import work_for_each
 from tests.engine.reductions import reference
 from tests.engine.reductions.case import Case
 from tests.engine.reductions.small_cases import (
+    idling,
     life_case,
     rollout_case,
     small_case,
@@ -46,6 +47,11 @@ ROLLOUTS = [
     Case(f"rollout-{seed}", objects, together=seed % 7 == 0, steps=steps_for(objects, seed))
     for seed in (SEEDS if OTHER_SEEDS else SEEDS[:10])
     for objects in [rollout_case(seed)]
+]
+IDLING = [
+    Case(f"idling-{case.name}", objects)
+    for case in (LIFE + SPREAD if OTHER_SEEDS else LIFE[:15])
+    if (objects := idling(case.objects)) != case.objects
 ]
 REGRESSIONS = sorted((Path(__file__).parent / "regressions").glob("*.y*ml"))
 
@@ -121,6 +127,10 @@ def test_no_shortcut_goes_wrong_with(cases, least):
         yield from judge_traces(case)
 
     assert_at_least(least, tally(cases, judge))
+
+
+def test_no_proof_goes_wrong_with_an_autoscaler_that_scales_to_zero():
+    assert_at_least({"excluded": 10, "certain": 2}, tally(IDLING, judge_proofs, reference.RULES, WORK))
 
 
 def test_every_trace_replays_to_the_state_that_it_claims():

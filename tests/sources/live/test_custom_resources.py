@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 import podplan
-from conformance.builders import deployment, nodes, resource
+from conformance.builders import deployment, node, nodes, resource
 from podplan._kube.objects.kinds import KINDS
 from podplan._kube.objects.pod import PodTemplateSpec
 from podplan._sources.live.custom import CUSTOM_RESOURCES, CustomResource
@@ -80,6 +80,19 @@ def test_a_pod_template_loses_its_secrets(plane, tmp_path):
     }
     reading = read_live(plane.kubeconfig, None, None, table=[table[0]._replace(versions=("v1",))])
     assert "does not serve Shop.example.com in version v1" in reading.assumptions[0]
+
+
+def test_a_snapshot_keeps_what_steers_a_mesh_and_cluster_autoscaler(plane, snapshot):
+    meshed = resource("v1", "Namespace", "meshed")
+    meshed["metadata"]["annotations"] = {"linkerd.io/inject": "enabled", "config.linkerd.io/proxy-cpu-request": "5"}
+    exempt, other = (node(name, labels={"kops.k8s.io/instancegroup": "spare"}) for name in ("exempt", "other"))
+    exempt["metadata"]["annotations"] = {"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"}
+    create(plane, meshed, exempt, other, deployment("linkerd-proxy-injector", 0))
+    path = snapshot("--kubeconfig", plane.kubeconfig).path
+    report = podplan.check(deployment("web", namespace="meshed"), cluster=path, only=["unschedulable"])
+    assert report.results[0].verdict == "always"
+    outcomes = podplan.simulate(cluster=path, steps=["consolidate"], all_outcomes=True).outcomes
+    assert [list(one.consolidation.removed) for one in outcomes] == [["other"]]
 
 
 def test_an_older_snapshot_says_what_it_lacks(plane, snapshot):

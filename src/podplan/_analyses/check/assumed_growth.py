@@ -33,7 +33,7 @@ class AssumedGrowth:
         weighed = []
         for result in decide(proofs, twin):
             earlier = before.get(result.rule)
-            if earlier and earlier.verdict == "never" and result.verdict not in FAILING:
+            if earlier and _stands(earlier, result):
                 weighed.append(earlier)
             else:
                 weighed.append(resting_on([premise], result, QUESTIONS[result.rule](proofs, twin)))
@@ -43,3 +43,12 @@ class AssumedGrowth:
     def _proofs(self) -> ProofContext:
         groups = tuple(replace(one, is_stated=True) for one in self._loaded.node_groups)
         return self._open(replace(self._loaded, node_groups=groups))
+
+
+def _stands(earlier: Result, with_growth: Result) -> bool:
+    """Whether the result on the nodes that there are holds whether or not more come."""
+    if earlier.verdict in FAILING:
+        return not QUESTIONS[earlier.rule].hangs
+    if earlier.verdict == "never":
+        return with_growth.verdict == "never"
+    return with_growth.verdict not in FAILING

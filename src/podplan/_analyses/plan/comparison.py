@@ -12,6 +12,7 @@ from podplan._analyses.plan.unchecked import Unrendered, changed_gaps, changed_i
 from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod
 from podplan._results import Change, OtherChange
+from podplan._sources.clusters.group_limits import read_group_limits
 from podplan._sources.loaded import SCHEDULER_CONFIG, Loaded
 from podplan._sources.manifests.inventory import Inventory
 from podplan._wording import counted
@@ -110,7 +111,17 @@ def _settings(base: Loaded, head: Loaded) -> Iterator[OtherChange]:
             if len(bounds) == 2 and len({one[1:] for one in bounds.values()}) == 1:
                 found = [bounds["min",]._replace(path=("nodes",)), *(one for one in found if one.path not in bounds)]
             yield OtherChange(object=f"NodePool/{name}", action="change", details=tuple(map(in_words, found)))
+    yield from _node_groups(base, head)
     yield from changed_interceptors(base, head)
+
+
+def _node_groups(base: Loaded, head: Loaded) -> Iterator[OtherChange]:
+    old, new = (read_group_limits((side.cluster + side.manifests).podplan_documents) for side in (base, head))
+    for name in {**old, **new}:
+        if name not in old or name not in new:
+            yield OtherChange(object=f"NodeGroup/{name}", action="add" if name in new else "remove")
+        elif found := list(differences(old[name]._asdict(), new[name]._asdict())):
+            yield OtherChange(object=f"NodeGroup/{name}", action="change", details=tuple(map(in_words, found)))
 
 
 def _contents(base: Loaded, head: Loaded, noise: Noise) -> Iterator[OtherChange]:
