@@ -35,7 +35,7 @@ class _Lending:
         for obj in inventory.of(Controller):
             self._versions[obj.id].append(obj)
         self._origins, self._details = dict(inventory.origins), dict(inventory.details)
-        self._not_checked = list(inventory.not_checked)
+        self._not_checked, self._skipped = list(inventory.not_checked), list(inventory.skipped)
         self._stand_ins: dict[int, list[Object]] = {}
         self._updates: list[Object] = []
 
@@ -52,6 +52,7 @@ class _Lending:
             objects=(*objects, *self._updates),
             origins=self._origins,
             details=self._details,
+            skipped=tuple(self._skipped),
             not_checked=tuple(dict.fromkeys(self._not_checked)),
         )
 
@@ -62,6 +63,7 @@ class _Lending:
             lenders = self._versions.get(name or "") or ([self._earlier[name]] if name in self._earlier else [])
             if why := _refusal(rollout) or (name and not lenders and f"its template, in {name}, could not be read"):
                 self._stand_ins[id(rollout)] = []
+                self._skipped.append(self._all.source(rollout))
                 self._not_checked.append(NotChecked(object=rollout.id, why=why))
             elif lenders:
                 last = max(0, len(lenders) - len(versions) + index)

@@ -152,3 +152,8 @@ def test_what_is_not_modelled_is_a_premise(rollout, premise):
 def test_a_threshold_that_a_step_cannot_reach_is_not_proved_safe():
     strategy = b.canary(50, replicaProgressThreshold={"type": "Pods", "value": 2})
     assert verdict(room_for(9), web(2, strategy)) == "always"
+
+
+def test_a_rollout_that_runs_above_its_autoscalers_maximum_is_judged_at_that_size_too():
+    running = running_rollout(web(3, b.blue_green()), {"old": ["node-1"] * 3})
+    assert verdict(room_for(5), *running, autoscaler(1, 2, kind="Rollout")) == "always"

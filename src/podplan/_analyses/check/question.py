@@ -102,6 +102,7 @@ class Question:
         life = self.life
         most = max(
             life.sizes[-1],
+            self.workload.replicas,
             self.proofs.most_pods([self.workload])[self.workload] * (not self.workload.kind.has_replica_sets),
         )
         return Wait(self.latest, range(most) if life.restart or life.rescales else None, life.sizes[-1], disturbance)

@@ -62,10 +62,10 @@ class RolloutDeadlock(RolloutQuestion):
     @accounts_for(TAINTS_AND_NEW_NODES)
     def prove_never(self) -> bool:
         proofs, workload, sizes = self.proofs, self.workload, self.life.sizes
-        # An earlier version of the workload may have had more replicas.
+        # It may run above its autoscaler's maximum, and an earlier version may have had more replicas.
         keeps_old_canaries = workload.kind.rolls_in_steps and self.latest.number > 2
         is_resized = workload.kind.has_replica_sets and not keeps_old_canaries
-        most = sizes[-1] if is_resized else max(sizes[-1], proofs.most_pods([workload])[workload])
+        most = max(sizes[-1], workload.replicas) if is_resized else max(sizes[-1], proofs.most_pods([workload])[workload])
         siblings = range(
             self.controller.most_beside_a_waiting_pod(sizes[0]), self.controller.most_beside_a_waiting_pod(most) + 1
         )
