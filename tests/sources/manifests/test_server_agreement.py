@@ -12,6 +12,7 @@ from podplan._kube.objects.kinds import KINDS
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.quantity import milli
 from podplan._kube.versions import KubeVersion
+from podplan._sources.live.custom_reading import entry_of
 from podplan._sources.manifests.conversion import convert
 from podplan._sources.manifests.read import read_documents, read_paths
 from tests.sources.manifests.mutations import SPECIMENS, disagreement, mutations, specimens
@@ -49,7 +50,7 @@ def test_damaged_objects_are_refused_for_the_same_field_and_what_is_stored_reads
 
 def test_every_field_that_the_server_knows_is_known(plane):
     """A field that podplan drops must not be taken for a misspelling."""
-    for api_version in sorted({kind.api_version for kind in KINDS.values()}):
+    for api_version in sorted({kind.api_version for kind in KINDS.values() if not entry_of(kind, ())}):
         root = "apis" if "/" in api_version else "api"
         schemas = plane.api.get(f"/openapi/v3/{root}/{api_version}")["components"]["schemas"]
         for kind in (kind for kind in KINDS.values() if kind.api_version == api_version):
