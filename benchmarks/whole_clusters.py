@@ -45,6 +45,15 @@ def cases() -> Iterator[Case]:
     yield Case(f"those {len(RELEASES)} releases together", managed_cluster(), releases(len(RELEASES)), 15)
     for count, seconds in ((20, 15), (200, 150)):
         yield Case(f"{count} workloads on a cluster that is {_SHARE_REQUESTED:.0%} full", *_busy(count), seconds)
+    for what, limits in (
+        ("no limits", {}),
+        ("a limit of 1,000 cpus", {"cpu": 1000}),
+        ("a limit of 64 cpus", {"cpu": 64}),
+    ):
+        pool = b.resource(
+            "karpenter.sh/v1", "NodePool", "main", spec={"template": {"spec": {"requirements": []}}, "limits": limits}
+        )
+        yield Case(f"20 workloads on a Karpenter pool with {what}", [pool], _busy(20)[1], 15)
     yield Case("50 replicas with disks", *_database(50), 5)
     both = [spread("web"), spread("web", HOSTNAME)]
     web = b.deployment("web", 13, requests={"cpu": "2"}, topologySpreadConstraints=both)

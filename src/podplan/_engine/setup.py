@@ -248,6 +248,10 @@ def _empty_world(loaded: Loaded, inventory: Inventory, settings: list[Object], l
     )
     world = World(inventory, cluster, Scheduler(cluster, loaded.scheduler_config), variants)
     world.descheduler = loaded.descheduler.policy if loaded.descheduler else None
+    if loaded.karpenter:
+        from podplan._engine.state.fleet import Fleet
+
+        world.fleet = Fleet(loaded.karpenter, world.add_absent_node, cluster.node_index.indices)
     return world
 
 

@@ -4,7 +4,6 @@ import os
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import filterfalse
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -149,9 +148,7 @@ def _finished(read: _Input, chosen: Group) -> Loaded:
     if not read.has_version:
         loaded = with_running_version(loaded, kubelet_version(loaded.manifests))
     with collecting(problems):
-        documents = (*loaded.cluster.podplan_documents, *loaded.manifests.podplan_documents)
-        loaded = replace(loaded, pools=(*loaded.pools, *read_pools(filterfalse(is_node_group, documents))))
-        loaded = with_node_groups(loaded, read_group_limits(documents))
+        loaded = _with_pools(loaded)
     if options.scheduler_config is not None:
         with collecting(problems):
             loaded = replace(loaded, scheduler_config=read_scheduler_config(options.scheduler_config))
@@ -163,10 +160,25 @@ def _finished(read: _Input, chosen: Group) -> Loaded:
     loaded = replace(
         loaded,
         assumptions=(*loaded.assumptions, *webhook_assumptions(loaded.manifests, loaded.cluster)),
-        not_checked=(*loaded.cluster.not_checked, *loaded.manifests.not_checked, *left_out),
+        not_checked=(*loaded.not_checked, *loaded.cluster.not_checked, *loaded.manifests.not_checked, *left_out),
         warnings=(*loaded.cluster.warnings, *loaded.manifests.warnings, *_missing_namespace(loaded)),
     )
     return with_descheduler(loaded, options.descheduler_policy)
+
+
+def _with_pools(loaded: Loaded) -> Loaded:
+    """Reads podplan's own node pools, cluster-autoscaler's node groups, and Karpenter's pools."""
+    documents = (*loaded.cluster.podplan_documents, *loaded.manifests.podplan_documents)
+    types = [one for one in documents if (one.raw["apiVersion"], one.raw["kind"]) == ("podplan.io/v1", "InstanceType")]
+    own = (one for one in documents if not (one in types or is_node_group(one)))
+    loaded = replace(loaded, pools=(*loaded.pools, *read_pools(own)))
+    loaded = with_node_groups(loaded, read_group_limits(documents))
+    pools = [*loaded.cluster.karpenter_pools, *loaded.manifests.karpenter_pools]
+    if not (pools or types):
+        return loaded
+    from podplan._sources.karpenter.market import with_karpenter
+
+    return with_karpenter(loaded, pools, types)
 
 
 def update_reader(options: InputOptions, loaded: Loaded) -> Callable[[str | Path], Inventory]:

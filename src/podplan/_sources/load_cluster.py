@@ -113,7 +113,7 @@ def _with_described_cluster(loaded: Loaded, cluster: str, namespace: str | None)
     if _is_shape(cluster):
         return replace(loaded, pools=(parse_shape(cluster),))
     inventory = read_paths([cluster], namespace=namespace, version=loaded.version)
-    if not inventory.of(Node) and not inventory.podplan_documents:
+    if not (inventory.of(Node) or inventory.podplan_documents or inventory.karpenter_pools):
         raise InputError.of("holds no Node and no NodePool, so it does not describe a cluster", file=cluster)
     dump = Dump(inventory)
     return replace(loaded, cluster=inventory, whole_cluster=dump.is_whole, assumptions=dump.assumptions)
@@ -127,7 +127,7 @@ def with_nodes(loaded: Loaded) -> Loaded:
         nodes = Inventory.from_objects([node for pool in loaded.pools for node in pool.nodes()], "the node pools")
         notes = filter(None, map(_default_size_note, loaded.pools))
         return replace(loaded, cluster=loaded.cluster + nodes, assumptions=(*loaded.assumptions, *notes))
-    if declared or (loaded.whole_cluster and Node.kind not in loaded.unreadable_kinds):
+    if declared or loaded.karpenter or (loaded.whole_cluster and Node.kind not in loaded.unreadable_kinds):
         return loaded
     assumed = AssumedCluster((loaded.cluster + loaded.manifests).objects)
     return replace(

@@ -16,6 +16,7 @@ from podplan._sources.manifests.inventory import Inventory
 from podplan._sources.meshes import meshes_in
 
 if TYPE_CHECKING:
+    from podplan._kube.controllers.karpenter.pools import Market
     from podplan._kube.scheduling.config import SchedulerConfig
     from podplan._sources.descheduler.written import WrittenPolicy
     from podplan._sources.operators.expansion import Expansion
@@ -33,6 +34,7 @@ class Loaded:
     pools: tuple[NodePool, ...] = ()
     node_groups: tuple[NodeGroup, ...] = ()
     """The groups among the nodes that the input lists one by one."""
+    karpenter: "Market | None" = None
     version: KubeVersion
     scheduler_config: "SchedulerConfig | None" = None
     descheduler: "WrittenPolicy | None" = None

@@ -68,7 +68,13 @@ class CheckContext:
         tainted = (workload for node in world.evicting_nodes for workload in world.base_tenants.get(node, ()))
         evicted = (workload for workload in tainted if any(victims(self.start, workload)))
         return dict.fromkeys(
-            (*self.applied, *self.start.active, *evicted, *self.job_runs, *(world.daemon_sets if world.spares else ()))
+            (
+                *self.applied,
+                *self.start.active,
+                *evicted,
+                *self.job_runs,
+                *(world.daemon_sets if world.can_grow else ()),
+            )
         )
 
     @cached_property
@@ -78,7 +84,15 @@ class CheckContext:
         for index, node in enumerate(self.world.nodes):
             if node.zone:
                 zones.setdefault(node.zone, []).append(index)
-        return {zone: TakeDown(f"zone-down {zone}", zone_title(zone), tuple(nodes)) for zone, nodes in zones.items()}
+        return {
+            zone: TakeDown(f"zone-down {zone}", zone_title(zone), tuple(nodes), zone) for zone, nodes in zones.items()
+        }
+
+    @cached_property
+    def node_count(self) -> int:
+        """Karpenter's slots count as one node for each pool and zone."""
+        slots = self.world.fleet.slots if self.world.fleet else {}
+        return len(self.world.nodes) - len(slots) + len(set(slots.values()))
 
     def budget(self, work: float) -> Budget:
         return Budget(work, self.deadline, self._allowance)

@@ -141,7 +141,11 @@ class Judgement:
             self._bad_state = question.crowded_state(samples.passing)
         if not self._bad_state and question.context.is_large:
             self._bad_state = self._loosely_reached()
-        if self._bad_state and (is_exhaustive or samples.tried >= RUNS_FOR_UNGUARDED[question.rule.level]):
+        # Where Karpenter may fail to help, a premise stands in for the bad state.
+        has_premise = question.hangs and question.world.fleet is not None
+        if (self._bad_state or has_premise) and (
+            is_exhaustive or samples.tried >= RUNS_FOR_UNGUARDED[question.rule.level]
+        ):
             return Answer("unguarded", bad_state=self._bad_state, runs=None if is_exhaustive else samples.tried)
         return self._so_far()
 
@@ -174,7 +178,7 @@ class Judgement:
         size = self._searches.size(view)
         if size > _HOPELESS_SEARCH and self.question.context.deadline is None:
             return _CUT_SHORT
-        nodes = 0 if view.ignores_scores else len(self.question.world.nodes)
+        nodes = 0 if view.ignores_scores else self.question.context.node_count
         is_small = size <= _SMALL_SEARCH and max(nodes, self.question.workload.replicas) <= _FEW_NODES_OR_PODS
         try:
             return search(view, self._budget(share if is_small else share * _SHORT_TRY))

@@ -36,6 +36,8 @@ def result_of(question: Question, answer: Answer) -> Result:
         capacity, added = _capacity(question) if answer.verdict != "unknown" else (None, 0)
         message = " ".join(filter(None, (_verdict_in_words(question, answer, added), remark)))
         result = replace(result, message=message, capacity=capacity, nodes_added=added)
+        if answer.verdict == "unguarded":
+            result = replace(result, exhaustive=answer.runs is None, runs=answer.runs)
         return _with_bad_state(question, answer, result) if answer.bad_state else result
     failure, end = answer.failure, answer.failure.end
     history = history_in_words(
@@ -72,7 +74,7 @@ def _with_bad_state(question: Question, answer: Answer, result: Result) -> Resul
     shown = [workload, *(one for one, pods in loads.most_common(_MOST_BYSTANDERS) if pods)]
     hosts = sorted({node for one in shown for node in state.pods(one).by_node(BOUND)})
     end = picture(state, shown, None if len(question.world.nodes) <= MOST_EMPTY_NODES else hosts)
-    return replace(result, end=end, premises=(ONLY_SCORES,), exhaustive=answer.runs is None, runs=answer.runs)
+    return replace(result, end=end, premises=(ONLY_SCORES,))
 
 
 def _verdict_in_words(question: Question, answer: Answer, added: int) -> str:
@@ -82,7 +84,7 @@ def _verdict_in_words(question: Question, answer: Answer, added: int) -> str:
     if answer.verdict == "never":
         return f"{safe}."
     where = "on this cluster as it is" if answer.runs is None else f"in each of {answer.runs} sampled runs"
-    return f"{safe} {where}, but only scores see to that."
+    return f"{safe} {where}, but only scores see to that." if answer.bad_state else f"{safe} {where}."
 
 
 def _capacity(question: Question) -> tuple[Capacity | None, int]:
@@ -91,7 +93,7 @@ def _capacity(question: Question) -> tuple[Capacity | None, int]:
         return None, 0
     added = 0
     try:
-        for number in range(IN_ORDER_RUNS if question.world.spares else 0):
+        for number in range(IN_ORDER_RUNS if question.world.can_grow else 0):
             deployed = question.context.deploy(number)
             for trial in question.trials(deployed.state):
                 events = question.context.after(deployed, trial, number).state.event.history()

@@ -12,7 +12,7 @@ from podplan._analyses.narration.trace import picture
 from podplan._engine.state.workload import Workload
 from podplan._engine.workloads.registry import shortfall
 from podplan._results import LARGEST_MAP, Picture, PodGroup, Result
-from podplan._wording import counted
+from podplan._wording import counted, listed
 
 _unchecked = lru_cache(maxsize=1)(Unchecked)
 _NEW_POD = frozenset((Stage.POD, Stage.PLACE))
@@ -22,7 +22,9 @@ def with_premises(result: Result, question: Question) -> Result:
     """A safe verdict that rests on premises becomes `unguarded`, and lists them."""
     if result.verdict not in ("never", "unguarded"):
         return result
-    return resting_on([*_premises(question), *_about_neighbours(question)], result, question)
+    return resting_on(
+        [*_premises(question), *_about_neighbours(question), *_about_karpenter(result, question)], result, question
+    )
 
 
 def resting_on(premises: list[Premise], result: Result, question: Question) -> Result:
@@ -62,6 +64,17 @@ def _about_neighbours(question: Question) -> Iterator[Premise]:
     stage = Stage.EVICTION if "PodDisruptionBudget" in question.reads else Stage.PLACE
     for other, shared in autoscaled_neighbours(question):
         yield Premise(f"The autoscaler of {other.id}, with which it shares {shared}, leaves its size alone.", stage)
+
+
+def _about_karpenter(result: Result, question: Question) -> Iterator[Premise]:
+    """Runs and searches let Karpenter plan only at rest. The proofs hold whenever it plans."""
+    if not question.world.fleet or (result.verdict != "never" and not question.hangs) or question.is_excluded():
+        return
+    if question.needs_only_limits():
+        limited = listed(pool.name for pool in question.world.fleet.market.pools if pool.limits)
+        yield Premise(f"The limits of Karpenter's NodePool {limited} leave room for a node when a pod needs one.")
+    else:
+        yield Premise("Karpenter sees all the pending pods at once, and the nodes that it buys register together.")
 
 
 def _stages(question: Question) -> frozenset[Stage]:

@@ -145,9 +145,22 @@ class Question:
         """Tries the proof again with a solver, which may come upon a bad state instead."""
         counting, self.prover = self.prover, Prover(self.proofs, solves=True)
         try:
-            return Packing(True) if self.is_excluded() else Packing(state=self.prover.bad_state)
+            if self.is_excluded() or (self.context.is_large and self.needs_only_limits()):
+                return Packing(True)
+            return Packing(state=self.prover.bad_state)
         finally:
             self.prover = counting
+
+    @final
+    def needs_only_limits(self) -> bool:
+        """Whether the verdict would be `never` if Karpenter's pools had no limits."""
+        if not (self.hangs and self.world.fleet):
+            return False
+        usual, self.prover = self.prover, Prover(self.proofs, minds_limits=False)
+        try:
+            return self.is_excluded()
+        finally:
+            self.prover = usual
 
     @final
     def is_certain(self) -> bool:

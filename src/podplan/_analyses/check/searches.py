@@ -87,7 +87,7 @@ class Searches:
             not self._reduced
             or self._question.hangs
             or self.loose.scope
-            or context.world.spares
+            or context.world.can_grow
             or len(exact.movers) == 1
         ):
             return None
@@ -155,7 +155,7 @@ class Searches:
 
     def size(self, view: View) -> int:
         """A rough measure of a search: the pods that it places, times the workloads that can take turns."""
-        context, nodes = self._context, len(self._context.world.nodes)
+        context, nodes = self._context, self._context.node_count
         movers = [one for one in view.movers if one in context.movers or one is self._question.workload]
         return len(movers) * sum(nodes if one.kind.per_node else one.replicas for one in movers)
 
@@ -220,7 +220,11 @@ class Searches:
     def _slice(self, how: int) -> View | None:
         """Only the workloads that bear on the subject, if the others can only take room, and there is enough."""
         context, exact = self._context, self.exact
-        if not self._reduced or context.world.spares or preemption_is_possible(context.start, context.relations, exact):
+        if (
+            not self._reduced
+            or context.world.can_grow
+            or preemption_is_possible(context.start, context.relations, exact)
+        ):
             return None
         circle = context.relations.circle([self._question.workload], exact.movers, how, context.start.policies)
         if not self._headroom(exact.movers).is_roomy(circle):

@@ -152,11 +152,26 @@ def _no_node(state: State, waiting: Unplaced, pod: str) -> Cause:
         opening += (
             ", and the node pools are at their maximum" if at_most else ", nor would one that the autoscaler can add"
         )
+    why_none_is_bought = ""
+    if state.world.fleet and waiting.pinned is None:
+        from podplan._analyses.narration.karpenter import why_no_node_is_bought
+
+        why_none_is_bought = why_no_node_is_bought(state, waiting.variant)
     claims = {one.claim for one in found if one.claim}
     at_once, classes = bound_at_once(state, waiting.variant, claims)
     modes = (Blame(one, ("volumeBindingMode",), "binds claims at once") for one in classes)
     return Cause(
-        " ".join(filter(None, (f"{opening}: {'; '.join(clauses)}.", at_once, used_up(state, waiting.variant, claims)))),
+        " ".join(
+            filter(
+                None,
+                (
+                    f"{opening}: {'; '.join(clauses)}.",
+                    why_none_is_bought,
+                    at_once,
+                    used_up(state, waiting.variant, claims),
+                ),
+            )
+        ),
         blame=(*_blames(found), *modes),
         bystanders=tuple(dict.fromkeys(workload for one in found for workload in one.involved)),
     )

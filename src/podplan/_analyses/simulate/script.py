@@ -40,7 +40,7 @@ from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.storage import PersistentVolumeClaim
 from podplan._kube.objects.workloads import Controller
 from podplan._sources.manifests.inventory import Inventory
-from podplan._sources.manifests.limits import MAX_REPLICAS
+from podplan._sources.manifests.limits import MAX_NODES, MAX_REPLICAS
 from podplan._wording import listed, zone_title
 
 _USAGE = {
@@ -119,7 +119,7 @@ class Script:
             case "node-down", [name]:
                 self.actions.append(TakeDown(stage, name, (self._node(name),)))
             case "zone-down", [name]:
-                self.actions.append(TakeDown(stage, zone_title(name), self._zone(name)))
+                self.actions.append(TakeDown(stage, zone_title(name), self._zone(name), name))
             case "upgrade", [] | ["surge"]:
                 self.actions.append(UpgradeNodes(stage, self._surge_nodes() if rest.strip() else {}))
             case "consolidate", []:
@@ -212,6 +212,8 @@ class Script:
     def _node(self, name: str) -> int:
         indices = self._world.cluster.node_index.indices
         name = name.removeprefix("node/")
+        if self._world.fleet:
+            self._world.fleet.make_room_for(name, MAX_NODES)
         if name not in indices:
             raise no_such("node", name, indices)
         self.named_nodes.add(indices[name])
@@ -227,6 +229,8 @@ class Script:
     def _surge_nodes(self) -> dict[int, int]:
         world, twins = self._world, {}
         for index, node in enumerate(list(world.nodes)):
+            if world.is_slot(index):
+                continue  # Karpenter buys what the drained pods need.
             name = f"{node.name}-new"
             while name in world.cluster.node_index.indices:
                 name += "er"

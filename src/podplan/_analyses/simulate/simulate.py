@@ -89,7 +89,7 @@ def script_model(setup: Setup, script: Script, budget: Budget, *, reduced: bool 
     view = View(
         movers=list(
             setup.world.workloads.values()
-            if disturbs or setup.world.spares
+            if disturbs or setup.world.can_grow
             else dict.fromkeys((*applied, *start.active))
         ),
         disturbs=disturbs,
@@ -151,6 +151,7 @@ class _Outcomes:
             for workload, pods in waiting
         )
         added = sum(node in state.nodes and bool(state.node(node)) for spares in state.world.spares for node in spares)
+        added += sum(state.world.is_slot(index) and bool(node) for index, node in state.nodes.items())
         nodes, consolidation = self._nodes.nodes(state), consolidation_of(state)
         machines = frozenset(Counter((nodes or {}).values()).items())
         evicted = _evicted(state)

@@ -24,6 +24,8 @@ class Effect(Flag):
     """Only the taint eviction controller has this effect, and proofs know just which pods it evicts."""
     ADDS_POOL_NODES = auto()
     """Only the node autoscaler has this effect, and proofs know just which nodes it can add."""
+    BUYS_NODES = auto()
+    """Only Karpenter has this effect, and proofs know just which nodes it can buy."""
     EVICTS = auto()
     RESCALES = auto()
     ADDS_NODES = auto()
@@ -34,6 +36,7 @@ class Effect(Flag):
 
 
 TAINTS_AND_NEW_NODES = Effect.EVICTS_BY_TAINT | Effect.ADDS_POOL_NODES
+TAINTS_AND_AUTOSCALERS = TAINTS_AND_NEW_NODES | Effect.BUYS_NODES
 
 
 class Actor:

@@ -57,9 +57,10 @@ class UpgradeNode(Step):
                 state.set_node(twin, world.nodes[twin])
             start_drain(state, index, None)
             return
-        state.begin(self.action, text=f"{name} is {'upgraded and uncordoned' if twin is None else 'deleted'}")
+        stays = twin is None and not world.is_slot(index)
+        state.begin(self.action, text=f"{name} is {'upgraded and uncordoned' if stays else 'deleted'}")
         end_drain(state)
-        if twin is None:
+        if stays:
             state.set_node(index, world.nodes[index])
         else:
             delete_node(state, index)

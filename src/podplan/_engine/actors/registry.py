@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from random import Random
 
-from podplan._engine.actors.actor import TAINTS_AND_NEW_NODES, Actor, Effect, Scope, Victim
+from podplan._engine.actors.actor import TAINTS_AND_AUTOSCALERS, Actor, Effect, Scope, Victim
 from podplan._engine.actors.consolidation import Consolidator
 from podplan._engine.actors.descheduler import Descheduler, DeschedulerClock
 from podplan._engine.actors.drain import Drainer
+from podplan._engine.actors.karpenter.actor import Karpenter
 from podplan._engine.actors.kubelet import ForceDelete, Gone, Ready, Terminate
 from podplan._engine.actors.meanwhile import Interjector
 from podplan._engine.actors.node_autoscaler import NodeAutoscaler
@@ -32,6 +33,7 @@ ACTORS: list[Actor] = [
     Drainer(),
     NodeAutoscaler(),
     ScaleDown(),
+    Karpenter(),
     NodeUpgrader(),
     Consolidator(lambda: ACTORS),
     TaintEvictor(),
@@ -44,17 +46,17 @@ _KUBELET_STEPS = {STARTING: Ready, DOOMED: Terminate, LOST: ForceDelete, TERMINA
 
 def is_accounted_for(world: World, effects: Effect) -> bool:
     """The gate of every proof and reduction: whether no actor of this input has an effect beyond `effects`."""
-    # What a proof knows of one of these two effects holds only for the actor that it was written for.
-    of_others = effects & ~TAINTS_AND_NEW_NODES
+    # What a proof knows of one of these effects holds only for the actor that it was written for.
+    of_others = effects & ~TAINTS_AND_AUTOSCALERS
     return not any(
-        actor.effects(world) & ~(effects if type(actor) in (TaintEvictor, NodeAutoscaler) else of_others)
+        actor.effects(world) & ~(effects if type(actor) in (TaintEvictor, NodeAutoscaler, Karpenter) else of_others)
         for actor in ACTORS
     )
 
 
 def has_only_known_actors(world: World) -> bool:
     """Whether the reductions, and the shortcuts of a seeded run, account for every effect in the input."""
-    return is_accounted_for(world, TAINTS_AND_NEW_NODES)
+    return is_accounted_for(world, TAINTS_AND_AUTOSCALERS)
 
 
 def steps_of(state: State, workload: Workload, slack: Slack = 0) -> Iterator[Step]:

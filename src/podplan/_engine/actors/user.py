@@ -222,11 +222,16 @@ class TakeDown(Action):
 
     name: str
     nodes: tuple[int, ...]
+    zone: str | None = None
 
     def _act(self, state: State, scope: Scope) -> None:
         state.begin("down", text=f"{self.name} goes down")
-        nodes = set(self.nodes)
-        for index in self.nodes:
+        world = state.world
+        nodes = {index for index in self.nodes if state.node(index) or not world.is_slot(index)}
+        if self.zone and world.fleet:
+            state.lose_zone(self.zone)
+            nodes.update(index for index in state.nodes if world.nodes[index].zone == self.zone)
+        for index in sorted(nodes):
             node = state.node(index)
             # An autoscaler can add no node in a zone that is down.
             state.set_node(index, node and unreachable(node))

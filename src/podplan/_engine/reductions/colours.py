@@ -41,15 +41,26 @@ class Colouring:
         self._loners: dict[Workload, bool] = {}
         self._labels = LabelsInPlay(world, self._variants, keys, scores=not view.ignores_scores)
         fixed = self._fixed_pods()
-        group_key = self._labels.group_key()
+        # Karpenter's choices depend on every node's name and zone, so only its own new nodes can be swapped.
+        group_key = "" if world.fleet else self._labels.group_key()
         self.group_of = _numbered(node.metadata.labels.get(group_key) for node in world.nodes)
-        self.colours = _numbered(self._traits(index, group_key, fixed) for index in range(len(world.nodes)))
+        self._palette: dict[Hashable, int] = {}
+        self.colours = [self._colour(self._traits(index, group_key, fixed)) for index in range(len(world.nodes))]
         self._members: defaultdict[int, list[int]] = defaultdict(list)
         for node in sorted(range(len(world.nodes)), key=self.colours.__getitem__):
             self._members[self.group_of[node]].append(node)
         self.group_colours = _numbered(
             tuple(self.colours[node] for node in self._members[group]) for group in range(len(self._members))
         )
+
+    def add_new_slots(self) -> None:
+        """Colours the slots that Karpenter's fleet has gained in the meantime."""
+        for index in range(len(self.colours), len(self._world.nodes)):
+            self.group_of.append(0)
+            self.colours.append(self._colour(self._traits(index, "", [])))
+
+    def _colour(self, traits: Hashable) -> int:
+        return self._palette.setdefault(traits, len(self._palette))
 
     def may_move(self, workload: Workload) -> bool:
         return self._preemption or workload in self._movers
@@ -105,6 +116,8 @@ class Colouring:
         node = world.nodes[index]
         if view.named_nodes is None or index in view.named_nodes or node.name in self._labels.node_names:
             return index
+        if world.fleet:
+            return world.fleet.slots.get(index, index)
         size = None if not view.sees_load else tuple(sorted(amounts(node.status.allocatable).items()))
         csi_node = world.cluster.storage.csi_nodes.get(node.name)
         pool = next((number for number, spares in enumerate(world.spares) if index in spares), None)

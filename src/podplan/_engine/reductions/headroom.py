@@ -37,6 +37,8 @@ class Headroom:
 
     def is_roomy(self, subjects: Iterable[Workload]) -> bool:
         """Whether no node can run out of anything that the subjects request."""
+        if self._start.world.fleet:
+            return False
         variants = self._start.world.variants
         wanted = {
             name for one in subjects for variant in variants.of(one) for name, n in variant.cls.requests.items() if n

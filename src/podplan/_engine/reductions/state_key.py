@@ -61,7 +61,7 @@ class StateMarker:
             for binding in pods.provisioning:
                 rest += tokens[binding.claim, "provisioning"]
             for binding in pods.volumes.values():
-                rest += tokens[binding.claim, binding.volume]
+                rest += tokens[binding if world.fleet else (binding.claim, binding.volume)]
                 for node in self._nodes_reaching(world, binding):
                     marks[node] += tokens[binding.claim]
         for index, changed in state.nodes.items():

@@ -15,7 +15,8 @@ class Symmetry:
     def __init__(self, world: World, colouring: Colouring, reductions: Reductions | None) -> None:
         self._colouring = colouring
         self._marks = StateMarker(colouring, reductions).marks
-        self._colour_tokens = [world.tokens["colour", colour] for colour in colouring.colours]
+        self._world = world
+        self._colour_tokens: list[int] = []
         self._numbers: dict[Hashable, int] = {}
 
     def key(self, state: State) -> tuple[Hashable, int]:
@@ -41,6 +42,9 @@ class Symmetry:
 
     def _groups(self, marks: dict[int, int]) -> dict[int, int]:
         colouring, colour_tokens, numbers = self._colouring, self._colour_tokens, self._numbers
+        if len(colour_tokens) < len(self._world.nodes):
+            colouring.add_new_slots()
+            colour_tokens[:] = (self._world.tokens["colour", colour] for colour in colouring.colours)
         found: dict[int, list[int]] = {}
         for node, mark in marks.items():
             found.setdefault(colouring.group_of[node], []).append(mark + colour_tokens[node])

@@ -14,6 +14,10 @@ from podplan._kube.objects.node import Node
 from podplan._kube.scheduling.scheduler import Scheduler
 
 
+class _LostZones:
+    """The key of a note."""
+
+
 class State:
     __slots__ = (
         "_owned",
@@ -71,6 +75,14 @@ class State:
 
     def present_nodes(self) -> dict[int, Node]:
         return {index: node for index in range(len(self.world.nodes)) if (node := self.node(index))}
+
+    @property
+    def lost_zones(self) -> frozenset[str]:
+        """The zones that are down, so that Karpenter gets no node there."""
+        return self.notes.get(_LostZones) or frozenset()
+
+    def lose_zone(self, zone: str) -> None:
+        self.note(_LostZones, self.lost_zones | {zone})
 
     def is_down(self, index: int) -> bool:
         node = self.node(index)

@@ -18,6 +18,7 @@ from podplan._kube.scheduling.scheduler import Scheduler
 from podplan._sources.manifests.inventory import Inventory
 
 if TYPE_CHECKING:
+    from podplan._engine.state.fleet import Fleet
     from podplan._kube.descheduler.policy import Policy
 
 _SEEN_AS: Mapping[Phase | None, str] = {
@@ -50,6 +51,8 @@ class World:
         self.descheduler: Policy | None = None
         self.node_groups: dict[str, NodeGroup] = {}
         """By a node's name, its pool or group under cluster-autoscaler."""
+        self.fleet: Fleet | None = None
+        """The nodes that Karpenter may buy. Of such a node, `nodes` has only the name, the zone and its pool's part."""
         self.volume_holders: dict[Hashable, PodVariant] = {}
         """The variants that differ from a plain one by their ephemeral volumes."""
         self.root = Event(None, "start", None, "")
@@ -68,7 +71,17 @@ class World:
         self.cluster.set_node(index, None)
         self.nodes.append(node)
         self.absent.add(index)
+        for by_node in ("base_loads", "evicting_nodes"):
+            vars(self).pop(by_node, None)
         return index
+
+    @property
+    def can_grow(self) -> bool:
+        return bool(self.spares or self.fleet)
+
+    def is_slot(self, index: int) -> bool:
+        """Whether the node is one that Karpenter may buy."""
+        return self.fleet is not None and index in self.fleet.slots
 
     def add_base_pods(self, variant: PodVariant, phase: Phase, node: int, count: int) -> None:
         self.base.setdefault(variant.workload, Pods()).add(variant, phase, node, count)

@@ -15,12 +15,20 @@ _READY = (Condition(type="Ready", status="True"),)
 
 
 def make_node(
-    name: str, zone: str, labels: Mapping[str, str], size: ResourceList, taints: tuple[Taint, ...] = ()
+    name: str,
+    zone: str,
+    labels: Mapping[str, str],
+    size: ResourceList,
+    taints: tuple[Taint, ...] = (),
+    capacity: ResourceList | None = None,
+    annotations: Mapping[str, str] | None = None,
 ) -> Node:
     return Node(
-        metadata=ObjectMeta(name=name, labels={**labels, HOSTNAME: name, ZONE: zone}),
+        metadata=ObjectMeta(
+            name=name, labels={**labels, HOSTNAME: name, ZONE: zone}, annotations=dict(annotations or {})
+        ),
         spec=NodeSpec(taints=taints),
-        status=NodeStatus(capacity=size, allocatable=size, conditions=_READY),
+        status=NodeStatus(capacity=capacity or size, allocatable=size, conditions=_READY),
     )
 
 

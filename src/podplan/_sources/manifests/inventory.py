@@ -68,6 +68,10 @@ class Inventory:
             one for one in self.parsed_others if one.raw["kind"] == kind and group_of(one.raw["apiVersion"]) == group
         ]
 
+    @property
+    def karpenter_pools(self) -> list[Source]:
+        return [one for one in self.custom("karpenter.sh", "NodePool") if one.raw["apiVersion"] == "karpenter.sh/v1"]
+
     def of(self, kind: type[T]) -> list[T]:
         return [obj for obj in self.objects if isinstance(obj, kind)]
 

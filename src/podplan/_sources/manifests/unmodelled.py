@@ -13,7 +13,7 @@ from podplan._sources.manifests.kinds import group_of
 _DEVICES = "dynamic resource allocation is not modelled"
 _AUTOSCALES = "it changes a workload's replicas, and only keda.sh/v1alpha1 is modelled"
 _RESIZES = "it may change pods' requests; podplan uses those that are written"
-_PROVISIONS = "it adds nodes, which podplan knows of only through --cluster"
+_PROVISIONS = "it adds nodes, and only the NodePool of karpenter.sh/v1 is modelled"
 _GANGS = "gang scheduling is not modelled"
 _QUEUES = "it holds pods back until their queue has room, which is not modelled"
 _INSTALLS = "it installs manifests that are not in the input"
@@ -43,6 +43,8 @@ _NOT_FOR_SCHEDULING = ("CustomResourceDefinition", "PodTemplate")
 def unmodelled_kind(raw: dict[str, Any], namespace: str) -> Iterator[NotChecked]:
     """The `notChecked` entry, if any, for an object of a kind that podplan has no type for."""
     why = _WHY_BY_KIND.get((group_of(raw["apiVersion"]), raw["kind"]))
+    if (raw["apiVersion"], raw["kind"]) == ("karpenter.sh/v1", "NodePool"):
+        return
     spec = raw.get("spec")
     if why is None and isinstance(spec, dict) and "." in raw["apiVersion"] and raw["kind"] not in _NOT_FOR_SCHEDULING:
         counts = [("spec", key) for key in ("replicas", "instances") if type(spec.get(key)) is int]

@@ -108,7 +108,7 @@ def _claims_binding_at_once(proofs: ProofContext, cls: PodClass) -> list[Claim]:
 def stays_in_its_zones(proofs: ProofContext, revision: Revision) -> bool:
     """Whether each pod, once placed, can come back only to the zone where it was."""
     owner, world = revision.owner, proofs.context.world
-    if not owner.claim_templates or len(revision.workload.revisions) > 2:
+    if world.fleet or not owner.claim_templates or len(revision.workload.revisions) > 2:
         return False
     all_alike = claims_are_all_new(world, revision.workload)
     for ordinal in owner.ordinals(1 if all_alike else revision.workload.replicas):

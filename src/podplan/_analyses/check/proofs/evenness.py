@@ -12,7 +12,7 @@ from podplan._engine.status import own_spread
 from podplan._engine.workloads.registry import controller_of
 from podplan._kube.cluster.masks import mask_of
 from podplan._kube.cluster.pod_class import PodClass, Spread
-from podplan._kube.objects.labels import ZONE
+from podplan._kube.objects.labels import HOSTNAME, ZONE
 
 
 class Evenness:
@@ -82,6 +82,7 @@ class Evenness:
             term.hard
             and term.anti
             and key in (None, term.topology_key)
+            and (not self._world.fleet or term.topology_key in (HOSTNAME, ZONE))
             and cluster.selects(term, other)
             and not eligible & ~cluster.node_index.domains(term.topology_key).labelled
             for term in one.terms
@@ -120,12 +121,23 @@ class Evenness:
             return False
         if self._proofs.life(workload).rescales or not counts_only(world, spread, workload):
             return False
+        if world.fleet:
+            # Under minDomains, a domain that has no node yet counts as an empty one.
+            every, there = self._domains(spread, with_spares=True), self._domains(spread, with_bought=False)
+            return spread.topology_key != HOSTNAME and every <= max(there, spread.source.min_domains or 0)
         return not world.spares or self._domains(spread) == self._domains(spread, with_spares=True)
 
-    def _domains(self, spread: Spread, *, with_spares: bool = False) -> int:
+    def _domains(self, spread: Spread, *, with_spares: bool = False, with_bought: bool = True) -> int:
         counted = self._proofs.after().state.scheduler().counted_nodes(self._variant.cls, spread)
         counted &= -1 if with_spares else ~mask_of(self._world.absent)
-        return self._world.cluster.node_index.domains(spread.topology_key).span(counted)[1]
+        domains = self._world.cluster.node_index.domains(spread.topology_key)
+        if not (self._world.fleet and with_bought):
+            return domains.span(counted)[1]
+        from podplan._analyses.check.proofs.bought import new_domains
+
+        return len(
+            {*domains.values_of(counted & domains.labelled), *new_domains(self._world, self._variant.cls, spread)}
+        )
 
     def _old_pods_counted(self, spread: Spread) -> bool:
         return self._controller.overlaps_revisions() and any(spread.counts(variant.cls) for variant in self._older)
@@ -161,7 +173,7 @@ def never_exceeds(proofs: ProofContext, workload: Workload, key: str | None, all
     if life.sizes[-1] <= allowed or Evenness(proofs, latest).is_one_per_domain(key):
         return True
     placed = [life.restart.request.revision] if life.restart else []
-    is_settled = workload not in context.movers and not context.world.spares
+    is_settled = workload not in context.movers and not context.world.can_grow
     if is_settled or any(one.may_be_unchanged for one in context.setup.specs if one.workload is workload):
         running = context.start.pods(workload).by_node(ACTIVE)
         nodes = context.world.nodes

@@ -15,7 +15,7 @@ from podplan._kube.objects.meta import FieldPath
 def restarts_in_place(proofs: ProofContext, restart: Revision) -> bool:
     context, workload = proofs.context, restart.workload
     world = context.world
-    if workload in world.base or context.applied[workload] > 1 or proofs.life(workload).rescales:
+    if world.fleet or workload in world.base or context.applied[workload] > 1 or proofs.life(workload).rescales:
         return False
     if not controller_of(workload).replaces_one_at_a_time(world.cluster.version) or world.rules_read_identity:
         return False

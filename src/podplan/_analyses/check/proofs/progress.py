@@ -46,7 +46,8 @@ class Wait(NamedTuple):
 class Prover:
     """With `solves`, what counting leaves open becomes a packing problem, which may give a `bad_state`."""
 
-    def __init__(self, proofs: ProofContext, *, solves: bool = False) -> None:
+    def __init__(self, proofs: ProofContext, *, solves: bool = False, minds_limits: bool = True) -> None:
+        self._minds_limits = minds_limits
         self._proofs = proofs
         self._solves = solves
         self._has_solved = False
@@ -54,7 +55,29 @@ class Prover:
 
     def always_runs(self, wait: Wait) -> bool:
         """Whether no pod of the revision can be left waiting."""
+        if self._proofs.context.world.fleet:
+            return self._always_runs_with_karpenter(wait)
         return all(squeeze and self._is_impossible(squeeze) for squeeze in _squeezes(self._proofs, wait))
+
+    def _always_runs_with_karpenter(self, wait: Wait) -> bool:
+        """A packing of the existing nodes is no bad state here, since Karpenter may add one."""
+        from podplan._analyses.check.proofs.bought import gets_a_new_node, is_unharmed
+
+        proofs, after = self._proofs, wait.disturbance
+        squeezes = list(_squeezes(proofs, wait))
+        if None in squeezes:
+            return False
+        bought: dict[PodVariant, bool] = {}
+        for squeeze in filter(None, squeezes):
+            variant, siblings = squeeze.variant, squeeze.siblings[-1]
+            if variant not in bought:
+                is_first = wait.first_placement and not (variant.shared_claims and siblings)
+                bought[variant] = not wait.at_once and gets_a_new_node(
+                    proofs, variant, siblings, after, is_first=is_first, limits=self._minds_limits
+                )
+            if not (bought[variant] or (is_unharmed(proofs, variant, after) and squeeze.is_refuted_by_counting())):
+                return False
+        return True
 
     def never_preempts(self, revision: Revision, pods: int) -> bool:
         """Whether each pod of the revision finds a node at once, even beside that many others of its workload."""
@@ -150,6 +173,8 @@ def is_admitted(bounds: Bounds, variant: PodVariant, siblings: int) -> bool:
     if state.world.variants.refuses_new_claims(variant.revision):
         return False
     for limit in state.policies.quotas(variant.cls.namespace):
+        if state.world.fleet and any(one.namespace == limit.namespace for one in state.world.daemon_sets):
+            return False  # Their pods are as many as the nodes, which have no bound.
         used, claimed = quota_used(state, limit), Counter[str]()
         for workload, pods in {**bounds.floating, variant.workload: siblings}.items():
             if workload.namespace == limit.namespace:

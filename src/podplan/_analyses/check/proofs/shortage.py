@@ -42,10 +42,14 @@ def never_fits(proofs: ProofContext, revision: Revision, pods: int | None, distu
         domains = room.domains(term.topology_key)
         if term.hard and world.cluster.selects(term, variant.cls) and not room.nodes & ~domains.labelled:
             most = min(most, domains.span(room.nodes)[1])
+    if world.fleet:
+        from podplan._analyses.check.proofs.bought import most_on_new_nodes
+
+        most += most_on_new_nodes(proofs, variant.cls, pods)
     for spread in room.hard_spread:
         others = (other for one in bounds.floating if one is not workload for other in world.variants.of(one))
         if (
-            world.spares
+            world.can_grow
             or not spread.path
             or not spread.counts(variant.cls)
             or any(spread.counts(other.cls) for other in others)

@@ -7,6 +7,7 @@ from podplan._engine.state.pods import BOUND
 from podplan._engine.state.workload import PodVariant, Workload
 from podplan._engine.workloads.registry import controller_of
 from podplan._kube.controllers.node_lifecycle import seconds_until_eviction
+from podplan._kube.objects.selectors import tolerates
 
 
 def steady_bounds(proofs: ProofContext, disturbance: Disturbance) -> Bounds:
@@ -55,6 +56,7 @@ def _threat_of(proofs: ProofContext, bounds: Bounds, workload: Workload, pods: i
         if may_preempt(bounds.state, variant)
         and (
             variant.cls.claims
+            or bounds.state.world.fleet
             or not Room(proofs.context.relations, bounds, variant).always_has_a_node(2 * pods - 1, at_rest=False)
         )
     )
@@ -84,12 +86,18 @@ def once_grown(proofs: ProofContext, bounds: Bounds, workload: Workload, pods: i
     return with_victims_freed(proofs, grown, min(fixed, default=world.priorities[-1]))
 
 
+def _may_go_to_slot(bounds: Bounds, variant: PodVariant, node: int) -> bool:
+    world = bounds.state.world
+    taints = (taint for taint in world.nodes[node].spec.taints if taint.effect == "NoExecute")
+    return world.is_slot(node) and all(tolerates(variant.cls.spec.tolerations, taint) for taint in taints)
+
+
 def can_expire(bounds: Bounds, variant: PodVariant) -> bool:
     state = bounds.state
     world, eligible = state.world, state.scheduler().eligible(variant.cls)
     held = world.base[variant.workload].by_node(BOUND) if variant.workload in world.base else ()
     return any(
-        (eligible >> node & 1 or node in held)
+        (eligible >> node & 1 or node in held or _may_go_to_slot(bounds, variant, node))
         and seconds_until_eviction(variant.cls.spec, world.nodes[node]) is not None
         for node in world.evicting_nodes
     )

@@ -12,7 +12,7 @@ from podplan._analyses.check.proofs.steady import keeps_its_pods
 from podplan._analyses.check.question import Question
 from podplan._analyses.narration.causes import Cause, drain_cause
 from podplan._analyses.rule import Rule
-from podplan._engine.actors.actor import TAINTS_AND_NEW_NODES
+from podplan._engine.actors.actor import TAINTS_AND_AUTOSCALERS
 from podplan._engine.actors.drain import blocks_drain, ignores_cordons
 from podplan._engine.actors.eviction import status_of
 from podplan._engine.actors.scheduler import may_preempt
@@ -66,7 +66,7 @@ class DrainBlocked(Question):
     def cause(self, end: End[State]) -> Cause:
         return drain_cause(end.state, self.workload)
 
-    @accounts_for(TAINTS_AND_NEW_NODES)
+    @accounts_for(TAINTS_AND_AUTOSCALERS)
     def prove_never(self) -> bool:
         start, workload, proofs = self.context.start, self.workload, self.proofs
         if any(start.is_down(node) for node in start.pods(workload).by_node(BOUND)):
@@ -74,7 +74,7 @@ class DrainBlocked(Question):
         comes_back = any(one.node_name or ignores_cordons(one) for one in self.world.variants.of(workload))
         if proofs.after().is_transient(workload) or not (self._budgets or comes_back):
             return True
-        if comes_back and self.world.spares:
+        if comes_back and self.world.can_grow:
             return False  # A pod that comes back is never Pending, and brings no node.
         if len(self._budgets) > 1 or (self._budgets and not self._least_allowed()):
             return False
@@ -131,7 +131,7 @@ class DrainBlocked(Question):
         prover = Prover(self.proofs) if wait.at_once else self.prover
         return all(prover.always_runs(wait._replace(disturbance=self.context.drain(node))) for node in nodes)
 
-    @accounts_for(TAINTS_AND_NEW_NODES)
+    @accounts_for(TAINTS_AND_AUTOSCALERS)
     def prove_always(self) -> bool:
         policies = self.context.start.policies
         if self.workload.kind.finishes or any(

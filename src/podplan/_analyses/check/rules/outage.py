@@ -11,7 +11,7 @@ from podplan._analyses.check.proofs.steady import keeps_its_pods
 from podplan._analyses.check.rules.rollout import RolloutQuestion
 from podplan._analyses.narration.causes import Blame, blame_spec
 from podplan._analyses.narration.history import unchanged_workloads
-from podplan._engine.actors.actor import TAINTS_AND_NEW_NODES
+from podplan._engine.actors.actor import TAINTS_AND_AUTOSCALERS
 from podplan._engine.search.exhaustive import End
 from podplan._engine.state.pods import RUNNING
 from podplan._engine.state.state import State
@@ -45,11 +45,11 @@ class OutageQuestion(RolloutQuestion):
     def severity(self, end: End[State]) -> int:
         return self.fullest(end.state)[1]
 
-    @accounts_for(TAINTS_AND_NEW_NODES)
+    @accounts_for(TAINTS_AND_AUTOSCALERS)
     def prove_never(self) -> bool:
         return never_exceeds(self.proofs, self.workload, self.topology_key, self.allowed(max(2, self.life.sizes[0])))
 
-    @accounts_for(TAINTS_AND_NEW_NODES)
+    @accounts_for(TAINTS_AND_AUTOSCALERS)
     def prove_always(self) -> bool:
         context, workload = self.context, self.workload
         return (

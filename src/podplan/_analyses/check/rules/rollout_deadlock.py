@@ -7,7 +7,7 @@ from podplan._analyses.check.rules.rollout import RolloutQuestion
 from podplan._analyses.narration.causes import Blame, Cause, stuck_cause
 from podplan._analyses.narration.history import unchanged_workloads
 from podplan._analyses.rule import Rule
-from podplan._engine.actors.actor import TAINTS_AND_NEW_NODES
+from podplan._engine.actors.actor import TAINTS_AND_AUTOSCALERS
 from podplan._engine.actors.user import DEPLOY
 from podplan._engine.search.exhaustive import End
 from podplan._engine.state.pods import ON_NODE
@@ -59,7 +59,7 @@ class RolloutDeadlock(RolloutQuestion):
             sentence=f"{cause.sentence} No old pod makes way, as {waits.note}.", blame=(*cause.blame, waits)
         )
 
-    @accounts_for(TAINTS_AND_NEW_NODES)
+    @accounts_for(TAINTS_AND_AUTOSCALERS)
     def prove_never(self) -> bool:
         proofs, workload, sizes = self.proofs, self.workload, self.life.sizes
         # It may run above its autoscaler's maximum, and an earlier version may have had more replicas.

@@ -10,7 +10,7 @@ from podplan._analyses.check.rules.skew import SkewQuestion
 from podplan._analyses.narration.causes import Cause
 from podplan._analyses.narration.history import has_scaled_down, unchanged_workloads
 from podplan._analyses.rule import Rule
-from podplan._engine.actors.actor import TAINTS_AND_NEW_NODES
+from podplan._engine.actors.actor import TAINTS_AND_AUTOSCALERS
 from podplan._engine.search.exhaustive import End
 from podplan._engine.state.state import State
 
@@ -41,7 +41,7 @@ class RolloutSkew(SkewQuestion, RolloutQuestion):
             why = "Scaling down deletes pods without regard to the spread."
         return self.skew_cause(end.state, "The rollout ends with", why)
 
-    @accounts_for(TAINTS_AND_NEW_NODES)
+    @accounts_for(TAINTS_AND_AUTOSCALERS)
     def prove_never(self) -> bool:
         arguments = [Evenness(self.proofs, revision) for _, revision in self.rollouts()]
         return all(one.keeps_its_skew(spread) for one in arguments for spread in one.hard_spread())

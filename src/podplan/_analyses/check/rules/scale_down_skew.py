@@ -8,7 +8,7 @@ from podplan._analyses.check.proofs.gate import accounts_for
 from podplan._analyses.check.rules.skew import SkewQuestion
 from podplan._analyses.narration.causes import Cause
 from podplan._analyses.rule import Rule
-from podplan._engine.actors.actor import TAINTS_AND_NEW_NODES
+from podplan._engine.actors.actor import TAINTS_AND_AUTOSCALERS
 from podplan._engine.search.exhaustive import End
 from podplan._engine.state.state import State
 from podplan._engine.workloads.registry import wanted_pods
@@ -50,7 +50,7 @@ class ScaleDownSkew(SkewQuestion):
         )
         return self.skew_cause(end.state, opening, f"Spread applies only when a pod is placed, and {chooser}.")
 
-    @accounts_for(TAINTS_AND_NEW_NODES)
+    @accounts_for(TAINTS_AND_AUTOSCALERS)
     def prove_never(self) -> bool:
         argument, most = Evenness(self.proofs, self.latest), self.life.sizes[-1] - 1
         is_one_group = self.workload.kind.rolls or len(self.workload.revisions) == 1

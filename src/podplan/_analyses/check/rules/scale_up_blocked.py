@@ -9,7 +9,7 @@ from podplan._analyses.check.proofs.shortage import never_fits
 from podplan._analyses.check.question import Question
 from podplan._analyses.narration.causes import Blame, Cause, stuck_cause
 from podplan._analyses.rule import Rule
-from podplan._engine.actors.actor import TAINTS_AND_NEW_NODES
+from podplan._engine.actors.actor import TAINTS_AND_AUTOSCALERS
 from podplan._engine.search.exhaustive import End
 from podplan._engine.state.state import State
 from podplan._engine.workloads.registry import shortfall, wanted_pods
@@ -50,10 +50,10 @@ class ScaleUpBlocked(Question):
         )
         return cause.after(opening)._replace(blame=(*cause.blame, blame))
 
-    @accounts_for(TAINTS_AND_NEW_NODES)
+    @accounts_for(TAINTS_AND_AUTOSCALERS)
     def prove_never(self) -> bool:
         return self.prover.always_runs(Wait(self.latest, range(self.life.sizes[-1]), self.life.sizes[-1]))
 
-    @accounts_for(TAINTS_AND_NEW_NODES)
+    @accounts_for(TAINTS_AND_AUTOSCALERS)
     def prove_always(self) -> bool:
         return self.workload not in self.world.base and never_fits(self.proofs, self.latest, self.life.sizes[-1])

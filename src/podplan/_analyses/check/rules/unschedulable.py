@@ -11,7 +11,7 @@ from podplan._analyses.check.proofs.steady import keeps_its_pods
 from podplan._analyses.check.question import Question
 from podplan._analyses.narration.causes import Cause, stuck_cause
 from podplan._analyses.rule import Rule
-from podplan._engine.actors.actor import TAINTS_AND_NEW_NODES
+from podplan._engine.actors.actor import TAINTS_AND_AUTOSCALERS
 from podplan._engine.search.exhaustive import End
 from podplan._engine.state.state import State
 from podplan._engine.workloads.registry import shortfall, wanted_pods
@@ -58,7 +58,7 @@ class Unschedulable(Question):
             return cause
         return cause.after(f"{missing:,} of {counted(wanted, 'pod')} never {'runs' if missing == 1 else 'run'}.")
 
-    @accounts_for(TAINTS_AND_NEW_NODES)
+    @accounts_for(TAINTS_AND_AUTOSCALERS)
     def prove_never(self) -> bool:
         workload, context = self.workload, self.context
         is_new = workload not in self.world.base and context.applied[workload] == 1 and not workload.kind.finishes
@@ -66,7 +66,7 @@ class Unschedulable(Question):
             Wait(self.latest, first_placement=is_new and keeps_its_pods(self.proofs, workload))
         )
 
-    @accounts_for(TAINTS_AND_NEW_NODES)
+    @accounts_for(TAINTS_AND_AUTOSCALERS)
     def prove_always(self) -> bool:
         at_once = min(1, self.workload.replicas) if self.workload.kind.finishes else self.workload.replicas
         return self.workload not in self.world.base and never_fits(self.proofs, self.latest, at_once)
@@ -78,5 +78,5 @@ class Unschedulable(Question):
     @cached_property
     def _stays_put(self) -> bool:
         """Whether it can never lack a pod again once it has them all."""
-        grows = self.workload.kind.per_node and bool(self.world.spares)
+        grows = self.workload.kind.per_node and self.world.can_grow
         return not (grows or self.workload.kind.finishes) and keeps_its_pods(self.proofs, self.workload)

@@ -47,7 +47,10 @@ class ZoneOutage(OutageQuestion):
         if stranded := self._stranded(end.state, zone):
             sentence += f", and {counted(stranded, 'replacement')} {'stays' if stranded == 1 else 'stay'} Pending"
         eligible = members(self.proofs.after().state.scheduler().eligible(self.variant.cls))
-        if len(usable := {self.domain_of(node) for node in eligible}) < len(self.context.outages):
+        usable = {self.domain_of(node) for node in eligible}
+        if self.world.fleet:
+            usable |= self.world.fleet.zones_for(self.variant.cls)
+        if len(usable) < len(self.context.outages):
             return Cause(f"{sentence}. Its pods can use nodes in only {counted(len(usable), 'zone')}.")
         return Cause(f"{sentence}.", blame=self.blame("no rule spreads these over zones"))
 

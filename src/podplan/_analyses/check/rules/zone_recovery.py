@@ -9,7 +9,7 @@ from podplan._analyses.check.proofs.shortage import never_fits
 from podplan._analyses.check.question import Question
 from podplan._analyses.narration.causes import Cause, stuck_cause
 from podplan._analyses.rule import Rule
-from podplan._engine.actors.actor import TAINTS_AND_NEW_NODES
+from podplan._engine.actors.actor import TAINTS_AND_AUTOSCALERS
 from podplan._engine.search.exhaustive import End
 from podplan._engine.state.pods import BOUND, LOST, STARTING
 from podplan._engine.state.state import State
@@ -68,11 +68,11 @@ class ZoneRecovery(Question):
     def remark(self) -> str:
         return FORCE_DELETE if self.workload.kind.has_ordinals else ""
 
-    @accounts_for(TAINTS_AND_NEW_NODES)
+    @accounts_for(TAINTS_AND_AUTOSCALERS)
     def prove_never(self) -> bool:
         return all(self.prover.always_runs(self.wait_after(one)) for one in self.context.outages.values())
 
-    @accounts_for(TAINTS_AND_NEW_NODES)
+    @accounts_for(TAINTS_AND_AUTOSCALERS)
     def prove_always(self) -> bool:
         if stays_in_its_zones(self.proofs, self.latest) and all(node.zone for node in self.world.nodes):
             return True

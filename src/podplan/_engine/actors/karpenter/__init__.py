@@ -1,0 +1,1 @@
+"""Karpenter as an actor."""

@@ -1,0 +1,1 @@
+"""Reads Karpenter's NodePools and the InstanceTypes, and works out which nodes each pool can buy."""
