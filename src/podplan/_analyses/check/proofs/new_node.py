@@ -53,7 +53,7 @@ class NewNode:
         pins = self._disk_pins()
         if pins is None or len({rule.topology_key for rule in wide}) > 1:
             return False
-        volumes = volume_choices(self._proofs.context.start.scheduler().cluster, cls)
+        volumes = volume_choices(self._proofs.after().state.scheduler().cluster, cls)
         if len(volumes) != 1 and wide:
             return False
         return all(any(self._suffices(_narrowed(offers, pin | choice), wide) for choice in volumes) for pin in pins)
@@ -77,7 +77,7 @@ class NewNode:
     def _has_every_domain(self, spread: Spread, sold: set[str]) -> bool:
         """If so, the emptiest domain is always on sale."""
         cls, policy, key = self._cls, spread.source, spread.topology_key
-        cluster, strict = self._proofs.context.start.scheduler().cluster, wishes(cls)[-1].strict
+        cluster, strict = self._proofs.after().state.scheduler().cluster, wishes(cls)[-1].strict
         if wishes(cls)[0].strict != strict or policy.node_affinity_policy == "Ignore":
             return False
         pools, minds_taints = self._fleet.market.domains(key), policy.node_taints_policy == "Honor"
@@ -144,7 +144,7 @@ class NewNode:
 
     def _disk_pins(self) -> set[Requirements] | None:
         """Each place to which a disk that is yet to be made may tie the pod. None if that is not known."""
-        scheduler = self._proofs.context.start.scheduler()
+        scheduler = self._proofs.after().state.scheduler()
         cluster = scheduler.cluster
         unbound = [claim for claim in resolve_claims(cluster, self._cls) if claim.waits_for]
         if not all(one.declared and one.waits_for and one.waits_for.provisions for one in unbound):
