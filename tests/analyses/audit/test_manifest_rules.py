@@ -193,4 +193,5 @@ def test_public_manifests_raise_only_true_findings(shared):
         for path in real.glob("*.yaml")
         for result in podplan.audit(path, cluster=real / "clusters" / "three-nodes.yaml").results
     }
-    assert found == {("coredns", "no-spread", "coredns"), ("kube-prometheus", "no-spread", "prometheus-adapter")}
+    monitoring = {("kube-prometheus", "no-spread", name) for name in ("prometheus-adapter", "k8s", "main")}
+    assert found == {("coredns", "no-spread", "coredns"), *monitoring}

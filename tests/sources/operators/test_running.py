@@ -82,6 +82,27 @@ def test_an_only_instance_blocks_it_until_a_manifest_drops_the_budget(tmp_path):
     assert verdicts("drain-blocked", cnpg(1, enablePDB=False), cluster=cluster) == {PG: "never"}
 
 
+def test_the_users_own_budget_counts_even_under_one_of_the_operators_names(tmp_path):
+    unguarded, own = cnpg(2, enablePDB=False), budget("pg", INSTANCE, 2)
+    cluster = dump(tmp_path, *running_cnpg(1, 2)[:-1], stored(unguarded), own)
+    assert verdicts("drain-blocked", cluster=cluster) == {PG: "always"}
+    assert verdicts("drain-blocked", unguarded, own) == {PG: "always"}
+
+
+def test_a_budget_that_selects_by_role_is_a_premise():
+    own = budget("mine", {"cnpg.io/instanceRole": "primary"}, 1)
+    assert "selects by role" in results("drain-blocked", cnpg(2, enablePDB=False), own)[PG].premises[0]
+
+
+@pytest.mark.parametrize(("instances", "status"), [(1, "same"), (2, "fixed")])
+def test_a_plan_starts_from_what_runs(instances, status, tmp_path):
+    cluster = dump(tmp_path, *running_cnpg(1), stored(cnpg(1)))
+    manifest = write_yaml(tmp_path / "db.yaml", cnpg(instances, resources={"requests": {"cpu": "1"}}))
+    plan = podplan.plan(manifest, cluster=cluster, only=["drain-blocked"])
+    assert [(one.workload, one.status) for one in plan.results] == [(PG, status)]
+    assert not plan.not_checked
+
+
 def test_an_instance_comes_back_to_its_own_disk(tmp_path):
     cluster = dump(tmp_path, *running_cnpg(2, 5), stored(cnpg(2)))
     for manifests in ([], [cnpg(2)]):

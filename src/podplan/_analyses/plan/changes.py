@@ -18,6 +18,7 @@ from podplan._analyses.plan.noise import NAME, Noise, share_a_template
 from podplan._kube.apiserver.immutable import update_faults
 from podplan._kube.hooks import hook_of, is_never_deployed
 from podplan._kube.objects.meta import FieldPath, Object, field_name
+from podplan._kube.objects.operated import OperatedSet
 from podplan._kube.objects.pod import Pod, WorkloadObject
 from podplan._kube.objects.policy import PriorityClass
 from podplan._kube.objects.raw import value_at, without_nulls
@@ -66,6 +67,8 @@ class Changed:
         old, new = self.old, self.new
         if old is None or not isinstance(new, Controller | Pod | StorageClass | PriorityClass) or hook_of(new):
             return []
+        if isinstance(new, OperatedSet):
+            return []  # What is applied is the operator's resource.
         faults = update_faults(new.kind, msgspec.to_builtins(old), msgspec.to_builtins(new))
         fields = [field_name(fault.path) for fault in faults]
         return fields or ["spec.template"] * (

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from podplan._kube.controllers.disruption import counts_by_scale
+from podplan._kube.objects.meta import LabelSelector
 from podplan._kube.objects.policy import PodDisruptionBudget
 from podplan._kube.objects.selectors import matches
 from podplan._kube.objects.workloads import StatefulSet
+from podplan._sources.manifests.encoding import plain
 from podplan._sources.operators.running import Existing
 from podplan._sources.operators.sets import PodSet
 from podplan._sources.operators.traced import Derived, Traced
@@ -37,6 +39,9 @@ def budget_of(members: Sequence[Member], unknown: int = 0) -> Derived | None:
     if budget is None or not count["all"] or not scope.holds(budget.when):
         return None
     spec = scope.fill(budget.spec)
+    if first.entry.switchover and len(members) == 1 and isinstance(spec.value, dict):
+        # Running pods may have other labels than the entry's, as under another version of the operator.
+        spec = spec._replace(value={**spec.value, "selector": plain(members[0][1].selector)})
     return None if spec.value is None else first.made("policy/v1", "PodDisruptionBudget", scope.text(budget.name), spec)
 
 
@@ -53,7 +58,10 @@ def guard_of(
     nearby = existing.budgets[first.resource.namespace].values()
     made, before = budget_of(wanted), budget_of(stored) if stored else None
     names = {one.raw["metadata"]["name"] for one in (made, before) if one}
-    names.update(map(first.scope.text, switchover.replaces if switchover else ()))
+    if switchover and runs:
+        # Where the operator makes no budget of such a name, the user may.
+        by_role = {one.name for one in nearby if not _keys_of(one).isdisjoint(switchover.role_labels)}
+        names |= by_role.intersection(map(first.scope.text, switchover.replaces))
     real = tuple(one for one in nearby if one.name in names)
     # A manifest may hold only some of the sets that run.
     if real and not switchover:
@@ -77,7 +85,8 @@ def guard_of(
         # Only the primary is under both budgets, and it is a replica by the time that it is evicted.
         moved = f"A replica of {first.name} runs on another node, and can take over from a primary that is drained."
         return Guard(None, real, (*premises, moved))
-    return Guard(made, real, premises)
+    # Where the entry's budget is the real one, the manifest's takes its place by its name.
+    return Guard(made, real if switchover or not made else (), premises)
 
 
 def _premises(
@@ -90,8 +99,12 @@ def _premises(
             yield f"The {entry.pod_owner} {first.name} has a scale subresource, which the budget {budget.name} needs."
     roles = entry.switchover.role_labels if entry.switchover else ()
     for budget in nearby:
-        if selector := budget.spec.selector:
-            keys = {*selector.match_labels, *(one.key for one in selector.match_expressions)}
-            fits = all(key in roles or labels.get(key) == value for key, value in selector.match_labels.items())
-            if fits and not keys.isdisjoint(roles):
-                yield f"The PodDisruptionBudget {budget.name}, which selects by role, lets the pods of {first.name} go."
+        required = budget.spec.selector.match_labels if budget.spec.selector else {}
+        fits = all(key in roles or labels.get(key) == value for key, value in required.items())
+        if fits and not _keys_of(budget).isdisjoint(roles):
+            yield f"The PodDisruptionBudget {budget.name}, which selects by role, lets the pods of {first.name} go."
+
+
+def _keys_of(budget: PodDisruptionBudget) -> set[str]:
+    selector = budget.spec.selector or LabelSelector()
+    return {*selector.match_labels, *(one.key for one in selector.match_expressions)}

@@ -1,8 +1,9 @@
 """The sets and budgets that all the operators' resources stand for, with nothing counted twice."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any
 
 from msgspec import structs
@@ -16,39 +17,14 @@ from podplan._sources.load_cluster import collecting
 from podplan._sources.loaded import Loaded
 from podplan._sources.manifests.collector import Collector
 from podplan._sources.manifests.encoding import encode
-from podplan._sources.manifests.inventory import Inventory, Origin
-from podplan._sources.operators.budgets import Guard, Member, guard_of
+from podplan._sources.manifests.inventory import Origin
+from podplan._sources.operators.additions import Additions
+from podplan._sources.operators.budgets import Guard, Member, budget_of, guard_of
 from podplan._sources.operators.entry import Entry
 from podplan._sources.operators.resources import Resource
-from podplan._sources.operators.running import Existing, Running, rebased
+from podplan._sources.operators.running import Existing, Running, updated
 from podplan._sources.operators.sets import PodSet, sets_of
 from podplan._sources.operators.traced import Derived, Traced
-
-
-@dataclass
-class Additions:
-    """What one inventory gains."""
-
-    objects: list[Object] = field(default_factory=list)
-    origins: dict[int, Origin] = field(default_factory=dict)
-    not_checked: list[NotChecked] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-
-    @property
-    def sources(self) -> dict[str, Origin]:
-        """By id, the origin of each object's last version."""
-        return {one.id: self.origins[id(one)] for one in self.objects}
-
-    def in_place_of(self, earlier: "Additions", inventory: Inventory) -> Inventory:
-        """The inventory with these objects for the earlier ones. A workload that it leaves out stays out."""
-        kept = [one for one in inventory.objects if id(one) not in earlier.origins]
-        left_out = earlier.sources.keys() - {one.id for one in inventory.objects}
-        added = (one for one in self.objects if one.id not in left_out)
-        return replace(inventory, objects=(*kept, *added), origins={**inventory.origins, **self.origins})
-
-    def add(self, obj: Object, origin: Origin) -> None:
-        self.objects.append(obj)
-        self.origins[id(obj)] = origin
 
 
 @dataclass
@@ -81,10 +57,10 @@ class Expansion:
         self.gaps: dict[str, NotChecked] = {}
         problems: list[Problem] = []
         for resource in resources:
-            with collecting(problems):
+            with collecting(problems), self._excusing([resource]):
                 self._take(resource)
         for versions in filter(None, self._families.values()):
-            with collecting(problems):
+            with collecting(problems), self._excusing([one for each in versions for one in each.asked.holders]):
                 self._finish(versions)
         if problems:
             raise InputError(dict.fromkeys(problems))
@@ -104,18 +80,23 @@ class Expansion:
         ]
         return Expansion(self.loaded, self._table, changed)
 
-    def _take(self, resource: Resource) -> None:
-        is_latest = resource is self._latest[resource.key]
+    @contextmanager
+    def _excusing(self, resources: list[Resource]) -> Iterator[None]:
+        """One tenant's faulty resource must not make a whole cluster unreadable."""
         try:
-            if resource.is_stored and (is_latest or resource is self._stored[resource.key]):
-                self._remember(resource)
-            for one in sets_of(resource, self._table, self._latest) if is_latest or not resource.is_stored else ():
-                self._add(one)
+            yield
         except InputError as error:
-            if not resource.is_stored:
+            if not all(one.is_stored for one in resources):
                 raise
-            why = f"{error.problems[0].field}: {error.problems[0].cause}"
-            self.gaps[resource.id] = NotChecked(object=resource.id, why=f"its pods are not known: {why}")
+            why = f"its pods are not known: {error.problems[0].field}: {error.problems[0].cause}"
+            self.gaps |= {one.id: NotChecked(object=one.id, why=why) for one in resources}
+
+    def _take(self, resource: Resource) -> None:
+        if resource is self._stored.get(resource.key):
+            self._remember(resource)
+        if resource is self._latest[resource.key] or not resource.is_stored:
+            for one in sets_of(resource, self._table, self._latest):
+                self._add(one)
 
     def _remember(self, resource: Resource) -> None:
         if not resource.is_inferred:
@@ -133,11 +114,7 @@ class Expansion:
         in_cluster = all(one.in_cluster for one in asked.holders)
         if not is_applied and (running or asked.resource.is_inferred or (in_cluster and self.loaded.whole_cluster)):
             return
-        source = asked.source
-        if running and before:
-            old, new = (one.source.raw["spec"]["template"] for one in (before, asked))
-            template = rebased(encode(running.stateful_set)["spec"]["template"], old, new)
-            source = replace(source, raw={**source.raw, "spec": {**source.raw["spec"], "template": template}})
+        source = updated(running, before, asked) if running and before else asked.source
         obj, origin = self._valid(source, in_cluster=in_cluster)
         assert isinstance(obj, StatefulSet)
         family.append(_Version(asked, obj, origin, running, in_cluster, is_applied=True))
@@ -161,16 +138,16 @@ class Expansion:
         members: list[Member] = [(one.asked, one.obj) for one in latest]
         started = [one for one in versions if not one.is_applied]
         stored = [(self._before[key], one.obj) for one in started if (key := one.asked.owner_id) in self._before]
-        guard = guard_of(
-            members,
-            stored,
-            self._existing,
-            runs=bool(started),
-            is_whole=self.loaded.whole_cluster,
-        )
+        guard = guard_of(members, stored, self._existing, runs=bool(started), is_whole=self.loaded.whole_cluster)
         self.replaced.update(map(id, guard.replaced))
         if guard.made:
             in_cluster = all(one.in_cluster for one in latest)
+            if guard.replaced and not in_cluster and any(one.in_cluster for one in started):
+                # `plan` compares the manifests with what the real budgets amount to.
+                was = budget_of(stored or [(one.asked, one.obj) for one in started])
+                if was:
+                    was = replace(was, raw={**was.raw, "metadata": guard.made.raw["metadata"]})
+                    self.cluster.add(*self._valid(was, in_cluster=True))
             self._side(in_cluster).add(*self._valid(guard.made, in_cluster=in_cluster))
         for one in versions:
             side = self._side(one.in_cluster)

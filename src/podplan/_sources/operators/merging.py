@@ -9,8 +9,9 @@ from podplan._kube.objects.workloads import StatefulSet
 from podplan._results import NotChecked
 from podplan._sources.loaded import Loaded
 from podplan._sources.manifests.inventory import Inventory
+from podplan._sources.operators.additions import Additions
 from podplan._sources.operators.entry import Entry
-from podplan._sources.operators.expansion import Additions, Expansion
+from podplan._sources.operators.expansion import Expansion
 from podplan._sources.operators.resources import resources_in
 from podplan._wording import listed
 
@@ -21,7 +22,7 @@ def expanded(loaded: Loaded, table: Sequence[Entry]) -> Loaded:
     expansion = Expansion(loaded, table, resources_in(loaded, table))
     mapped = {holder.id for one in expansion.sets.values() for holder in one.holders}
     for resource in expansion.resources:
-        gap = expansion.gaps.get(resource.id)
+        gap = None if resource.id in mapped else expansion.gaps.get(resource.id)
         if not (gap or resource.id in mapped or resource.is_stored):
             gap = expansion.gaps[resource.id] = NotChecked(object=resource.id, why=_NO_SET)
         if gap:

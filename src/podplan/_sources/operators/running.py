@@ -1,5 +1,6 @@
 """What an operator has made already, and what a changed resource makes of that."""
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import cached_property
@@ -16,7 +17,9 @@ from podplan._kube.objects.storage import ClaimTemplate, PersistentVolumeClaim
 from podplan._kube.objects.workloads import StatefulSet, StatefulSetSpec, StatefulSetStrategy
 from podplan._kube.ownership import parent_id
 from podplan._sources.loaded import Loaded
+from podplan._sources.manifests.encoding import encode
 from podplan._sources.operators.sets import PodSet
+from podplan._sources.operators.traced import Derived
 
 
 class Running(NamedTuple):
@@ -75,7 +78,9 @@ class Existing:
         replicas = asked if type(asked) is int else len(pods)
         spec = StatefulSetSpec(
             replicas=replicas,
-            selector=LabelSelector(match_labels={key: labels[key] for key in wanted.entry.selector if key in labels}),
+            selector=LabelSelector(
+                match_labels={key: labels[key] for key in wanted.entry.selector if key in labels} or labels
+            ),
             template=PodTemplateSpec(
                 metadata=ObjectMeta(labels=labels, annotations=pod.metadata.annotations),
                 spec=replace(pod.spec, node_name="", volumes=volumes),
@@ -123,7 +128,15 @@ def _number(pod: str, prefix: str) -> int | None:
     return parse_int64(number) if start == prefix else None
 
 
-def rebased(running: Any, old: Any, new: Any) -> Any:
+def updated(running: Running, before: PodSet, asked: PodSet) -> Derived:
+    """The set that the operator makes of a running one, when its resource changes."""
+    real, source = encode(running.stateful_set)["spec"], asked.source
+    template = _rebased(real["template"], before.source.raw["spec"]["template"], source.raw["spec"]["template"])
+    spec = {**source.raw["spec"], "selector": real["selector"], "template": template}
+    return dataclasses.replace(source, raw={**source.raw, "spec": spec})
+
+
+def _rebased(running: Any, old: Any, new: Any) -> Any:
     """`running` with the change from `old` to `new` made, so that what the operator's settings add stays."""
     if old == new:
         return running
@@ -131,12 +144,12 @@ def rebased(running: Any, old: Any, new: Any) -> Any:
         return new
     if all(isinstance(one, dict | None) for one in (running, old, new)):
         old, new = old or {}, new or {}
-        merged = {key: rebased(running.get(key), old.get(key), new.get(key)) for key in {**running, **new}}
+        merged = {key: _rebased(running.get(key), old.get(key), new.get(key)) for key in {**running, **new}}
         return {key: value for key, value in merged.items() if value is not None} or None
     if all(
         isinstance(one, list) and all(isinstance(item, dict) and "name" in item for item in one)
         for one in (running, old, new)
     ):
         named = ({str(item["name"]): item for item in one} for one in (running, old, new))
-        return list((rebased(*named) or {}).values())
+        return list((_rebased(*named) or {}).values())
     return new

@@ -138,6 +138,8 @@ def _required(affinity: Traced, expressions: list[Traced]) -> Traced:
 
     def replacing(whole: Traced, keys: tuple[str, ...]) -> Traced:
         origin = whole.link() if whole.value else added.link()
+        if keys and not isinstance(whole.value, dict | None):
+            raise whole.wrong("expected a mapping")
         if not keys:
             return terms.or_from(origin)
         others = {key: whole.at(key) for key in whole.value or ()}
