@@ -65,7 +65,9 @@ class RolloutDeadlock(RolloutQuestion):
         # It may run above its autoscaler's maximum, and an earlier version may have had more replicas.
         keeps_old_canaries = workload.kind.rolls_in_steps and self.latest.number > 2
         is_resized = workload.kind.has_replica_sets and not keeps_old_canaries
-        most = max(sizes[-1], workload.replicas) if is_resized else max(sizes[-1], proofs.most_pods([workload])[workload])
+        most = (
+            max(sizes[-1], workload.replicas) if is_resized else max(sizes[-1], proofs.most_pods([workload])[workload])
+        )
         siblings = range(
             self.controller.most_beside_a_waiting_pod(sizes[0]), self.controller.most_beside_a_waiting_pod(most) + 1
         )
