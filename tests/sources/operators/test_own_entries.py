@@ -44,6 +44,7 @@ def test_an_entry_is_checked_and_fixed(config, encoding):
     [
         ("quorum: majority", "quorum: most", "operators[0].quorum: expected majority"),
         ("quorum: majority", "qourum: 1", "operators[0].qourum: unknown key"),
+        ("name: ${name}", "name:", "operators[0].budget.name: needs a value"),
         ("$first", "$frist", "operators[0].replicas.$frist: unknown key"),
         ("${spec.affinity}", "${sepc.affinity}", "the path 'sepc.affinity' must start with"),
         ("${spec.affinity}", "${spec.affinity", "is never closed"),

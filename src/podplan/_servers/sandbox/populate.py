@@ -23,6 +23,7 @@ from podplan._servers.sandbox.repair_owners import repair_owners
 from podplan._sources.loaded import Loaded
 from podplan._sources.manifests.inventory import Inventory
 from podplan._sources.manifests.source import Source
+from podplan._sources.operators.merging import unexpanded
 
 _STORAGE_CLASS: Json = {
     "metadata": {"name": "standard", "annotations": {labels.DEFAULT_STORAGE_CLASS: "true"}},
@@ -41,6 +42,8 @@ _NEEDED_BY_OTHERS = (
 
 def populate(api: Registry, loaded: Loaded, *, empty: bool) -> list[Problem]:
     """Returns a warning for each object of an unknown kind. Raises InputError with every one that the API refuses."""
+    if loaded.operators:
+        loaded = unexpanded(loaded, loaded.operators)
     inventories = [loaded.manifests] if empty and loaded.assumed_cluster else [loaded.cluster, loaded.manifests]
     sources = [source for inventory in inventories for source in _sources(inventory)]
     sources.sort(key=lambda source: source.raw["kind"] not in _NEEDED_BY_OTHERS)

@@ -7,6 +7,7 @@ import msgspec
 
 from podplan._kube.objects.kinds import KINDS
 from podplan._kube.objects.meta import FieldPath
+from podplan._kube.objects.raw import value_at
 from podplan._sources.operators.entry import Entry
 from podplan._sources.operators.template import OVER_LISTS, REFERENCE, paths_in
 from podplan._wording import listed
@@ -14,6 +15,7 @@ from podplan._wording import listed
 _Faults = Iterator[tuple[FieldPath, str]]
 _KEYS = {"$if": ("then", "else"), "$each": ("make", "as"), "$with": ("make", "as"), **dict.fromkeys(OVER_LISTS, ())}
 _MOST_LOOPS = 2
+_NEEDED: tuple[FieldPath, ...] = (("name",), ("replicas",), ("parent", "name"), ("budget", "name"), ("budget", "spec"))
 
 
 def faults_of(entries: Sequence[Entry], rules: Collection[str]) -> _Faults:
@@ -25,6 +27,8 @@ def faults_of(entries: Sequence[Entry], rules: Collection[str]) -> _Faults:
 def _of_entry(entry: Entry, rules: Collection[str]) -> _Faults:
     if "." not in entry.group or "/" in entry.group:
         yield ("group",), "expected a custom resource's API group without its version, such as example.com"
+    if not (entry.kind.isascii() and entry.kind.isalnum()):
+        yield ("kind",), "expected a kind, which has only letters and digits"
     if entry.kind in KINDS:
         yield ("kind",), f"podplan has its own model of a {entry.kind}"
     if not entry.selector:
@@ -37,6 +41,9 @@ def _of_entry(entry: Entry, rules: Collection[str]) -> _Faults:
     in_set = roots | ({"item"} if entry.each is not None else set())
     named = in_set | {"name"}
     written = msgspec.to_builtins(entry)
+    for path in _NEEDED:
+        if written[path[0]] is not None or len(path) == 1:
+            yield from [(path, "needs a value")] if value_at(written, path) in (None, "") else ()
     yield from _of_condition(entry.when, ("when",), {"metadata", "spec"})
     for keys, known in (
         (("parent",), {"metadata", "spec"}),

@@ -37,6 +37,21 @@ def expanded(loaded: Loaded, table: Sequence[Entry]) -> Loaded:
     )
 
 
+def unexpanded(loaded: Loaded, expansion: Expansion) -> Loaded:
+    """The input with only real objects again, for the sandbox, in which no operator runs."""
+
+    def real(now: Inventory, first: Inventory, additions: Additions) -> Inventory:
+        kept = (one for one in now.objects if id(one) not in additions.origins)
+        return replace(now, objects=(*(one for one in first.objects if id(one) in expansion.replaced), *kept))
+
+    return replace(
+        loaded,
+        cluster=real(loaded.cluster, expansion.loaded.cluster, expansion.cluster),
+        manifests=real(loaded.manifests, expansion.loaded.manifests, expansion.manifests),
+        operators=None,
+    )
+
+
 def _with(inventory: Inventory, additions: Additions, replaced: set[int], accounted: Collection[str]) -> Inventory:
     kept = (one for one in inventory.objects if id(one) not in replaced)
     gaps = (one for one in inventory.not_checked if one.object not in accounted)

@@ -12,6 +12,7 @@ from benchmarks.large_cluster import Size, write_snapshot
 from conformance.plane.client import wait_for
 from conformance.plane.sandbox import Sandbox
 from tests.servers.sandbox.api.samples import APPS, CORE, config_map, pod, widget, widget_definition, workload
+from tests.sources.operators.resources import cnpg
 
 
 def names(sandbox, path):
@@ -40,6 +41,12 @@ def test_paths_are_applied_as_kubectl_would(tmp_path, kubectl):
         done = sandbox.kubectl("apply", "-f", str(file))
         assert [line.split()[-1] for line in done.stdout.splitlines()] == ["unchanged"] * 4
         assert done.stderr == ""
+
+
+def test_no_operator_runs(tmp_path):
+    with Sandbox(manifest(tmp_path, cnpg(1))) as sandbox:
+        assert "no CustomResourceDefinition for Cluster" in sandbox.output()
+        assert sandbox.api.items("/apis/apps/v1/statefulsets") == []
 
 
 def test_a_snapshot_stays_as_it_was(tmp_path):
