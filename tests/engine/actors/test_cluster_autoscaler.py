@@ -15,6 +15,7 @@ from conformance.builders import (
     resource,
     spread,
 )
+from tests.sources.operators.resources import cnpg
 from tests.support.cli import invoke
 from tests.support.files import write_yaml
 
@@ -161,6 +162,12 @@ def test_what_holds_a_node(reason):
 @pytest.mark.parametrize("name", FREE)
 def test_what_lets_a_node_go(name):
     assert list(consolidated(*FREE[name]).removed) == ["node-2"]
+
+
+def test_an_operators_pod_holds_its_node_if_no_stateful_set_owns_it():
+    [outcome] = podplan.simulate(*nodes(3, labels=EKS), cnpg(3), steps=["consolidate"]).outcomes
+    assert all("belongs to a Cluster" in one.reason for one in outcome.consolidation.kept.values())
+    assert len(outcome.nodes) == 3
 
 
 def test_a_system_pod_holds_its_node_for_good_only_before_1_33():

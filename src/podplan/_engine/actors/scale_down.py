@@ -123,7 +123,8 @@ def _blocker(state: State, variant: PodVariant, index: int) -> str | None:
     stored = _stored_pods(world).get((world.nodes[index].name, variant.workload.id), ())
     pods = stored if stored and variant in variant.revision.running else [variant.pod]
     budgets = Budgets(bool(own), exhausted)
-    return next(filter(None, (blocker(pod, budgets, world.cluster.version) for pod in pods)), None)
+    reasons = (blocker(pod, variant.workload.owner, budgets, world.cluster.version) for pod in pods)
+    return next(filter(None, reasons), None)
 
 
 @lru_cache(maxsize=1)

@@ -5,9 +5,12 @@ from typing import NamedTuple
 
 from podplan._kube.apiserver.admission.meshes import MESHES
 from podplan._kube.objects import labels
+from podplan._kube.objects.kinds import kind_of
 from podplan._kube.objects.node import Node, Taint
-from podplan._kube.objects.pod import Pod
+from podplan._kube.objects.operated import OperatedSet
+from podplan._kube.objects.pod import Pod, WorkloadObject
 from podplan._kube.objects.quantity import amounts
+from podplan._kube.objects.workloads import Controller
 from podplan._kube.versions import KubeVersion
 
 LEAVING = Taint(key="ToBeDeletedByClusterAutoscaler", effect="NoSchedule")
@@ -15,9 +18,6 @@ SYSTEM_PODS_GO_FROM = 33
 """From this minor version, a pod of kube-system holds its node only for the first hour of its life."""
 
 _GPU = "nvidia.com/gpu"
-_REPLICATED = ("ReplicaSet", "ReplicationController", "Job", "StatefulSet")
-# A pod that podplan makes from a template names its workload, where a real one names that workload's own object.
-_MAKERS_OF_THOSE = ("Deployment", "CronJob", "Rollout")
 
 
 class Budgets(NamedTuple):
@@ -39,15 +39,17 @@ def utilisation(node: Node, requests: Iterable[Mapping[str, int]]) -> tuple[floa
     return max((sum(one.get(name, 0) for one in pods) / max(1, room.get(name, 0)), name) for name in resources)
 
 
-def blocker(pod: Pod, budgets: Budgets, version: KubeVersion) -> str | None:
+def blocker(pod: Pod, workload: WorkloadObject, budgets: Budgets, version: KubeVersion) -> str | None:
     """Why the pod holds its node, as a predicate. The first rule that decides counts. It is not for daemon pods."""
     is_safe, owner = pod.metadata.annotations.get(labels.SAFE_TO_EVICT), pod.metadata.controller
     if is_safe == "true":
         return None
     if owner is None:
         return "has no controller"
-    if owner.kind not in _REPLICATED and (pod.metadata.uid or owner.kind not in _MAKERS_OF_THOSE):
-        return f"belongs to a {owner.kind}, which cluster-autoscaler does not trust to replace it"
+    # The set that stands for an operator's pods need not be what really owns them.
+    kind = workload.operation.former_ids[0].partition("/")[0] if isinstance(workload, OperatedSet) else owner.kind
+    if not issubclass(kind_of(kind), Controller):
+        return f"belongs to a {kind}, which cluster-autoscaler does not trust to replace it"
     if pod.namespace == "kube-system" and not budgets.exist:
         return None if version.minor >= SYSTEM_PODS_GO_FROM else "is in kube-system, and has no PodDisruptionBudget"
     if is_safe == "false":

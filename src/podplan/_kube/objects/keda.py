@@ -6,6 +6,7 @@ from podplan._kube.objects import labels
 from podplan._kube.objects.meta import FieldPath, Part
 from podplan._kube.objects.policy import PodAutoscaler
 from podplan._kube.objects.selectors import parse_int64
+from podplan._kube.objects.workloads import Deployment
 
 _FALSE = ("0", "f", "F", "false", "False", "FALSE")
 PAUSED_AT: FieldPath = ("metadata", "annotations", labels.KEDA_PAUSED_REPLICAS)
@@ -13,7 +14,7 @@ PAUSED_AT: FieldPath = ("metadata", "annotations", labels.KEDA_PAUSED_REPLICAS)
 
 class KedaTarget(Part, frozen=True, kw_only=True):
     api_version: str = "apps/v1"
-    kind: str = "Deployment"
+    kind: str = Deployment.kind
     name: str = ""
 
 
@@ -31,7 +32,7 @@ class ScaledObject(PodAutoscaler, frozen=True, kw_only=True):
 
     @property
     def target(self) -> tuple[str, str]:
-        return self.spec.scale_target_ref.kind or "Deployment", self.spec.scale_target_ref.name
+        return self.spec.scale_target_ref.kind or Deployment.kind, self.spec.scale_target_ref.name
 
     @property
     def paused_at(self) -> int | None:

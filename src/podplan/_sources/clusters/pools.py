@@ -93,7 +93,7 @@ class PoolReader:
             self.refuse(("apiVersion",), cause)
             return None
         if document.get("kind") != "NodePool":
-            self.refuse(("kind",), f"the kinds in {_API_VERSION} are NodePool and InstanceType")
+            self.refuse(("kind",), f"the kinds in {_API_VERSION} are NodePool, NodeGroup and InstanceType")
             return None
         document = self._mapping((), document, ("apiVersion", "kind", "metadata", "spec"))
         name = self._mapping(("metadata",), document.get("metadata")).get("name")
