@@ -1,7 +1,7 @@
 """What the questions about one input share: the world, the actions to rehearse, and the sampled runs."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import replace
 from functools import cached_property
 from random import Random
@@ -42,6 +42,8 @@ class CheckContext:
         }
         self.judges_later_life = True
         """`fix` turns it off to ask only whether one edit can be applied, whatever comes after it."""
+        self.descheduled: Collection[Workload] = ()
+        """The workloads whose pods a proof must take to be evicted at any moment. They are among the `movers` too."""
         self.job_runs = {one.workload: Scale(f"run {one.workload.name}", one) for one in setup.later_runs}
         """The next run of each CronJob, and of each hook of an upgrade."""
         self.start = setup.start()

@@ -38,6 +38,7 @@ class Answer(NamedTuple):
     """For `unguarded`, how many runs were tried, or None if all were."""
     covered: str = ""
     """For `unknown`, what is known and what would settle it."""
+    remark: str = ""
 
 
 def sample_together(decisions: Sequence["Judgement"]) -> None:
@@ -62,6 +63,34 @@ class Judgement:
         self._bad_state: State | None = None
 
     def answer(self) -> Answer:
+        answer = self._plain_answer()
+        if self.question.about_descheduler:
+            return self._about_a_loop(answer)
+        return self._beside_the_descheduler(answer) if self.question.world.descheduler else answer
+
+    def _about_a_loop(self, answer: Answer) -> Answer:
+        question, failure, tried = self.question, answer.failure, self.samples.tried
+        if answer.verdict == "unknown" and tried >= RUNS_FOR_UNGUARDED[question.rule.level]:
+            # No run counts as passing while a pod is Pending, which is another rule's finding.
+            return Answer("unguarded", bad_state=question.crowded_state(question.context.deploy(0)), runs=tried)
+        return answer._replace(failure=failure and failure._replace(end=question.shown(failure.end)))
+
+    def _beside_the_descheduler(self, answer: Answer) -> Answer:
+        """Its evictions may make the rule fail, or undo the failure. What these runs leave open becomes a premise."""
+        from podplan._analyses.check.descheduling.weighing import failures_after_evictions, repair_in_words, repairs
+
+        question = self.question
+        if answer.failure is None:
+            failures, share = failures_after_evictions(question)
+            shortest = min(failures, key=lambda one: one.end.state.event.depth, default=None)
+            return Answer("possible", shortest, share) if shortest else answer
+        with suppress(OutOfBudget):
+            repaired = None if self._briefly else repairs(question, answer.failure.end)
+            verdict = "possible" if repaired and question.hangs else answer.verdict
+            return answer._replace(verdict=verdict, remark=repair_in_words(question, repaired))
+        return answer
+
+    def _plain_answer(self) -> Answer:
         try:
             self._budget(1).spend(0)
             while self.needs_run(self.samples.taken):
@@ -175,6 +204,8 @@ class Judgement:
 
     def _within(self, view: View, share: float, search: Callable[[View, Budget], T]) -> T | Literal["cut short"]:
         """A search that can hardly finish gets only a short try, in which it may still come upon a failing run."""
+        if self.question.about_descheduler:
+            return _CUT_SHORT
         size = self._searches.size(view)
         if size > _HOPELESS_SEARCH and self.question.context.deadline is None:
             return _CUT_SHORT

@@ -53,7 +53,7 @@ def result_of(question: Question, answer: Answer) -> Result:
     own = next((one for one in evidence if one.workload == workload.id), None)
     return replace(
         result,
-        message=" ".join(filter(None, (cause.sentence, history, remark))),
+        message=" ".join(filter(None, (cause.sentence, history, remark, answer.remark))),
         replay=replay_arguments(end.state, together=failure.together or question.context.setup.together),
         scheduler_message=cause.said,
         location=own.location if own else result.location,

@@ -22,9 +22,8 @@ def with_premises(result: Result, question: Question) -> Result:
     """A safe verdict that rests on premises becomes `unguarded`, and lists them."""
     if result.verdict not in ("never", "unguarded"):
         return result
-    return resting_on(
-        [*_premises(question), *_about_neighbours(question), *_about_karpenter(result, question)], result, question
-    )
+    premises = [*_premises(question), *_about_neighbours(question), *_about_karpenter(result, question)]
+    return resting_on([*premises, *_about_the_descheduler(question)], result, question)
 
 
 def resting_on(premises: list[Premise], result: Result, question: Question) -> Result:
@@ -75,6 +74,13 @@ def _about_karpenter(result: Result, question: Question) -> Iterator[Premise]:
         yield Premise(f"The limits of Karpenter's NodePool {limited} leave room for a node when a pod needs one.")
     else:
         yield Premise("Karpenter sees all the pending pods at once, and the nodes that it buys register together.")
+
+
+def _about_the_descheduler(question: Question) -> Iterator[Premise]:
+    if question.world.descheduler:
+        from podplan._analyses.check.descheduling.proving import premises
+
+        yield from map(Premise, premises(question))
 
 
 def _stages(question: Question) -> frozenset[Stage]:

@@ -49,6 +49,8 @@ class Question:
     """Whether it judges a spread constraint's own skew, which more nodes do not improve."""
     about_crowding: ClassVar[bool] = False
     """Whether it fails when too many replicas share a place, which an added spread constraint may cure."""
+    about_descheduler: ClassVar[bool] = False
+    """Whether its trial is the descheduler's cycles without end, which only a seeded run can take."""
     hung_by_disks: ClassVar[bool] = False
     """Whether it can fail because a ReadWriteOnce disk has to move between two nodes of a zone."""
     precedence: ClassVar[int | None] = None
@@ -88,6 +90,10 @@ class Question:
 
     def cause(self, end: End[State]) -> Cause:
         raise NotImplementedError
+
+    def shown(self, end: End[State]) -> End[State]:
+        """The moment of a failing run at which its trace stops."""
+        return end
 
     def severity(self, end: End[State]) -> int:
         """Of the failing runs, one with the highest is shown."""

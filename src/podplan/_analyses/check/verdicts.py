@@ -102,6 +102,17 @@ class Verdicts:
         decision = self._sampled(workload, rule)
         return bool(decision and decision.samples.failures)
 
+    def fails_among_evictions(self, workload: str, rule: str) -> bool:
+        """Whether one of a few sampled runs fails in which the descheduler has evicted a pod."""
+        from podplan._analyses.check.descheduling.weighing import failures_after_evictions
+
+        decision = self._decision(workload, rule)
+        if decision is None or decision.question.about_descheduler:
+            return self.is_seen_to_fail(workload, rule)
+        failures, _ = failures_after_evictions(decision.question)
+        self._allowance.spend(0)
+        return bool(failures)
+
     @cached_property
     def _proofs(self) -> ProofContext:
         return ProofContext(self.context)

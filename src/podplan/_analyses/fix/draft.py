@@ -49,6 +49,11 @@ class Originals:
         """The operators' resources in the manifests. What is made from them is edited only through them."""
         self.objects |= self.resources
         self._in_manifests.update(resources)
+        self.policy = loaded.descheduler and loaded.descheduler.object.id
+        """The id of what holds the descheduler's policy."""
+        if loaded.descheduler and self.policy:
+            self.objects[self.policy], self._sources[self.policy] = loaded.descheduler.object, loaded.descheduler.holder
+            self._in_manifests.add(self.policy)
 
     def is_in_manifests(self, target: str) -> bool:
         return target in self._in_manifests
@@ -119,7 +124,7 @@ class Draft:
             with suppress(InputError):
                 return replace(self, edited={**self.edited, target: raw}).expansion is not None
             return False
-        return self._faults(target, raw) <= self._faults(target, self.raw(target))
+        return target == self.originals.policy or self._faults(target, raw) <= self._faults(target, self.raw(target))
 
     def loaded(self, history: Mapping[str, Sequence[Raw]] | None = None) -> Loaded:
         """The draft as an input to check.
@@ -135,6 +140,9 @@ class Draft:
         if self._remade and self.expansion and (first := originals.loaded.operators):
             manifests = self.expansion.manifests.in_place_of(first.manifests, manifests)
             remade = {obj.id: obj for obj in self.expansion.manifests.objects}
+        policy = originals.loaded.descheduler
+        if policy and (edited := versions.pop(policy.object.id, None)):
+            policy = policy.edited(edited[-1])
         for target, raws in versions.items():
             original, later = remade.get(target) or originals.objects[target], list(raws)
             if originals.is_in_manifests(target):
@@ -143,7 +151,8 @@ class Draft:
                 cluster = self._with(cluster, original, changed(later.pop(0), ("status",), None), in_place=True)
             for raw in later:
                 manifests = self._with(manifests, original, _as_submitted(raw), in_place=False)
-        return replace(originals.loaded, cluster=cluster, manifests=with_borrowed_templates(manifests, cluster))
+        manifests = with_borrowed_templates(manifests, cluster)
+        return replace(originals.loaded, cluster=cluster, manifests=manifests, descheduler=policy)
 
     def _with(self, inventory: Inventory, original: Object, raw: Raw, *, in_place: bool) -> Inventory:
         obj = self._decoded(original.id, raw)

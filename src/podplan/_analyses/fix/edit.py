@@ -38,6 +38,8 @@ class Edit:
     summary: str
     loss: Loss
     cost: str | None = None
+    is_policy: bool = False
+    """Whether it changes the descheduler's policy, which may move any workload's pods."""
 
     def applied_to(self, raw: Raw) -> Raw:
         for path, value in self.changes.items():

@@ -9,12 +9,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from podplan._analyses.check.check import CheckOptions, run_check
+from podplan._analyses.check.rules.scale_down_skew import ScaleDownSkew
 from podplan._analyses.check.verdicts import Verdicts
 from podplan._analyses.environments import labelled
 from podplan._analyses.fix.advice import advice, advice_on_scaling
 from podplan._analyses.fix.budget import FixBudget
 from podplan._analyses.fix.describe import in_words, with_diff
 from podplan._analyses.fix.draft import Draft, Originals
+from podplan._analyses.fix.evening_out import offer
 from podplan._analyses.fix.result import Addressed, FixPlan
 from podplan._analyses.fix.search import Candidate, fixes_for
 from podplan._analyses.fix.suggest import follows_from_scaling, open_findings
@@ -138,7 +140,8 @@ class _Planner:
                 if not candidate.regressions and candidate.manual_step is None:
                     break  # The rest give up more, for nothing.
             if not offers:
-                return replace(_addressed(result), advice=advice(verifier, result))
+                policy = offer(verifier, finding) if result.rule == ScaleDownSkew.rule.name else None
+                return replace(_addressed(result), advice=advice(verifier, result), fixes=(policy,) if policy else ())
         except OutOfBudget:
             if not offers:
                 return replace(_addressed(result), advice=_CUT_SHORT)

@@ -112,6 +112,8 @@ class _Search:
             moves_pods = by_values.moves_pods if by_values else any(map(_moves_pods, candidate.edits))
             edited = self._edited_workloads(candidate)
             each = (verifier.setbacks(one, edited, moves_pods=moves_pods) for one in (after, regrown) if one)
+            if not by_values and all(edit.is_policy for edit in candidate.edits):
+                each = (verifier.policy_setbacks(one) for one in (after, regrown) if one)
             self._weigh(candidate, chain.from_iterable(each))
 
     def _try_guess(self, candidate: Candidate) -> None:
@@ -194,7 +196,8 @@ class _Search:
 
 def _moves_pods(edit: Edit) -> bool:
     kind = edit.target.partition("/")[0]  # That of an operator's resource has its group after a dot.
-    return kind == "Pod" or "." in kind or any("template" in path or "replicas" in path for path in edit.changes)
+    is_placement = edit.is_policy or kind == "Pod" or "." in kind
+    return is_placement or any("template" in path or "replicas" in path for path in edit.changes)
 
 
 def _weight(setback: Setback) -> int:

@@ -22,6 +22,9 @@ _TIMES_FOR_CHARTS = 2
 _TIMES_FOR_OPERATORS = 3
 """Their remedies add replicas, about which every rule then has to be asked for the first time."""
 _MOST_RENDERS = 16
+_TIMES_FOR_A_DESCHEDULER = 5
+"""Each verdict of a draft takes runs with its cycles too."""
+_WORK_FOR_A_POLICY, _MOST_POLICIES = 4_000, 3
 _CUT_SHORT = "The search for fixes was cut short; `podplan fix` finds the rest."
 
 
@@ -81,12 +84,23 @@ def _best_fixes(
         allowance.work *= _TIMES_FOR_CHARTS
     if originals.resources:
         allowance.work *= _TIMES_FOR_OPERATORS
+    if loaded.descheduler:
+        allowance.work *= _TIMES_FOR_A_DESCHEDULER
     verifier = Verifier(Draft(originals), options, allowance, [one.workload for one in findings])
     verifier.before.learn(report.results)
+    skews = []
     for result in filterfalse(follows_from_scaling, findings):
         finding = Finding(result.workload, result.rule)
         # The user's own cluster may well be large enough, and then a relaxed rule would be all loss.
         if best := next(fixes_for(verifier, finding, may_relax=result.gone_from_nodes is None), None):
             yield result, with_diff(in_words(verifier, finding, best), best)
+        elif result.rule == ScaleDownSkew.rule.name:
+            skews.append(result)
+    for result in skews[:_MOST_POLICIES]:
+        from podplan._analyses.fix.evening_out import offer
+
+        allowance.work += _WORK_FOR_A_POLICY
+        if policy := offer(verifier, Finding(result.workload, result.rule)):
+            yield result, policy
     if originals.renders.was_cut_short:
         raise OutOfBudget

@@ -107,6 +107,12 @@ class Verifier:
                 if setback := self._setback(after, finding):
                     yield setback
 
+    def policy_setbacks(self, after: Verdicts) -> Iterator[Setback]:
+        """Those of an edit to the descheduler's policy alone, which can change only the runs that have its cycles."""
+        for finding in (Finding(workload, rule) for workload in after.workloads for rule in QUESTIONS):
+            if after.fails_among_evictions(*finding) and not self.before.fails(*finding):
+                yield Setback(finding, self.before.verdict(*finding), "possible")
+
     def _setback(self, after: Verdicts, finding: Finding) -> Setback | None:
         before = self.before
         if not before.knows(*finding) and after.is_ruled_out(*finding):

@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+from podplan._engine.actors.descheduler import DESCHEDULE
 from podplan._engine.actors.user import DEPLOY, MEANWHILE, UNCHANGED
 from podplan._engine.state.events import Event
 from podplan._engine.state.state import State
@@ -53,6 +54,8 @@ def history_in_words(state: State, workload: Workload, *, has_trial: bool, toget
     if sizes := [one.step.split()[-1] for one in before if one.step.startswith("scale ")]:
         earlier = f", scaled from {sizes[-2]}" if sizes[1:] else ""
         needs.append(f"at {counted(int(sizes[-1]), 'replica')}{earlier}")
+    if cycles := sum(one.step == DESCHEDULE for one in before):
+        needs.append(f"after {counted(cycles, 'cycle')} of the descheduler")
     meanwhile = [one for one in events if one.step.startswith(MEANWHILE)]
     if len(rescalings := [one for one in meanwhile if one.step.split()[1] == "scale"]) > 2:
         needs.append(f"if its autoscaler changes its size {len(rescalings)} times without waiting")

@@ -71,6 +71,10 @@ class DescheduleOnAndOn(Action):
         state.note(Watch, Watch((state.copy(),)))
 
 
+ONE_CYCLE = Deschedule(DESCHEDULE)
+ON_AND_ON = DescheduleOnAndOn(DESCHEDULE)
+
+
 class _NextCycle(Step):
     action = DESCHEDULE
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from podplan._errors import InputError
+from podplan._kube.apiserver.defaults import DEFAULT_NAMESPACE
 from podplan._kube.objects.policy import SYSTEM_PRIORITIES, PriorityClass
 from podplan._kube.objects.workloads import Controller
 from podplan._results import NotChecked
@@ -27,33 +28,32 @@ def with_descheduler(loaded: Loaded, file: str | None) -> Loaded:
         raise InputError.of(f"must hold one {_KIND}, bare or in a ConfigMap", file=file)
     if not found:
         return replace(loaded, not_checked=(*loaded.not_checked, *_unread(loaded)))
-    return _with_policy(loaded, found, is_named=file is not None)
+    *earlier, last = found
+    passed_over = (f"only the last policy is followed, and not that in {one.file}" for one, _ in earlier)
+    return _with_gaps(with_policy(loaded, *last), passed_over)
 
 
-def _with_policy(loaded: Loaded, found: list[tuple[Source, str | None]], *, is_named: bool) -> Loaded:
+def with_policy(loaded: Loaded, holder: Source, key: str | None) -> Loaded:
+    """Adds the policy that the document holds, under `key` if it is a ConfigMap. Raises InputError."""
     from podplan._kube.descheduler.schema import DeschedulerPolicy
     from podplan._sources.descheduler.parsing import parse_policy
     from podplan._sources.descheduler.written import WrittenPolicy, policy_source
 
-    *earlier, (holder, key) = found
-    source = policy_source(holder, key)
-    if (version := source.raw.get("apiVersion")) != DeschedulerPolicy.api_version:
-        cause = f"only {DeschedulerPolicy.api_version} is modelled"
-        if is_named or version != "descheduler/v1alpha1":
-            raise InputError([source.problem(("apiVersion",), cause)])
-        gap = NotChecked(object=_KIND, why=f"{cause}, so the evictions of the policy in {holder.file} are missed")
-        return replace(loaded, not_checked=(*loaded.not_checked, gap))
+    source, modelled = policy_source(holder, key), DeschedulerPolicy.api_version
+    if source.raw.get("apiVersion") == "descheduler/v1alpha1":
+        return _with_gaps(loaded, [f"only {modelled} is modelled, so the evictions of {holder.file} are missed"])
+    if source.raw.get("apiVersion") != modelled:
+        raise InputError([source.problem(("apiVersion",), f"must be {modelled}")])
     classes = (*loaded.cluster.of(PriorityClass), *loaded.manifests.of(PriorityClass))
     priorities = SYSTEM_PRIORITIES | {one.name: one.value for one in classes}
     policy = parse_policy(source, priorities)
-    passed_over = (f"only the last policy is followed, and not that in {one.file}" for one, _ in earlier)
-    gaps = (NotChecked(object=_KIND, why=why) for why in (*policy.not_modelled, *passed_over))
-    return replace(
-        loaded,
-        descheduler=WrittenPolicy(holder, key, source, policy, priorities, loaded.default_namespace or "default"),
-        manifests=replace(loaded.manifests, origins={**loaded.manifests.origins, id(policy.document): source}),
-        not_checked=(*loaded.not_checked, *gaps),
-    )
+    written = WrittenPolicy(holder, key, source, policy, priorities, loaded.default_namespace or DEFAULT_NAMESPACE)
+    manifests = replace(loaded.manifests, origins={**loaded.manifests.origins, id(policy.document): source})
+    return _with_gaps(replace(loaded, descheduler=written, manifests=manifests), policy.not_modelled)
+
+
+def _with_gaps(loaded: Loaded, causes: Iterable[str]) -> Loaded:
+    return replace(loaded, not_checked=(*loaded.not_checked, *(NotChecked(object=_KIND, why=why) for why in causes)))
 
 
 def _policies(sources: Iterable[Source]) -> Iterator[tuple[Source, str | None]]:

@@ -49,6 +49,8 @@ class Evenness:
             return False
         if replicas <= spread.max_skew:
             return True
+        if self._workload in self._context.descheduled:
+            return False
         in_order = self._controller.shrinks_in_order() and not self._older and self._is_undisturbed(spread)
         return in_order and (not self._proofs.life(self._workload).restart or self._restarts_in_its_domain(spread))
 
@@ -115,7 +117,10 @@ class Evenness:
     def _is_undisturbed(self, spread: Spread) -> bool:
         """Whether the constraint counts only this workload's pods, no autoscaler deletes any, and its domains stay."""
         world, workload = self._world, self._workload
-        if not self._is_wholly_new() or self._variant.node_name or not keeps_its_pods(self._proofs, workload):
+        if not self._is_wholly_new() or self._variant.node_name:
+            return False
+        # Under maxSkew 1, no domain ever gets more than an even spread of all the pods gives it, whichever are evicted.
+        if not keeps_its_pods(self._proofs, workload, descheduler_aside=spread.max_skew == 1):
             return False
         if self._older and not self._controller.keeps_new_pods(workload.replicas):
             return False

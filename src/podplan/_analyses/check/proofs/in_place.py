@@ -15,6 +15,8 @@ from podplan._kube.objects.meta import FieldPath
 def restarts_in_place(proofs: ProofContext, restart: Revision) -> bool:
     context, workload = proofs.context, restart.workload
     world = context.world
+    if context.descheduled:
+        return False  # An evicted pod's replacement could take the place.
     if world.fleet or workload in world.base or context.applied[workload] > 1 or proofs.life(workload).rescales:
         return False
     if not controller_of(workload).replaces_one_at_a_time(world.cluster.version) or world.rules_read_identity:
@@ -60,6 +62,8 @@ def settled_spreads(proofs: ProofContext, workload: Workload) -> list[FieldPath]
     latest, context = workload.latest, proofs.context
     assert latest
     if workload in context.world.base or context.applied[workload] > 1 or not stays_in_its_zones(proofs, latest):
+        return []
+    if workload in context.descheduled:
         return []
     evenness, variants = Evenness(proofs, latest), context.world.variants.of(workload)
     return [

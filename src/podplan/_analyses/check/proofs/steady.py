@@ -18,8 +18,10 @@ def steady_bounds(proofs: ProofContext, disturbance: Disturbance) -> Bounds:
     return bounds.without_preemption
 
 
-def keeps_its_pods(proofs: ProofContext, workload: Workload) -> bool:
+def keeps_its_pods(proofs: ProofContext, workload: Workload, *, descheduler_aside: bool = False) -> bool:
     """Whether nothing but its own controller deletes a pod of the workload while deploying and rolling out."""
+    if workload in proofs.context.descheduled and not descheduler_aside:
+        return False
     world = proofs.context.world
     lowest = min(variant.cls.priority for variant in world.variants.of(workload))
     bounds = proofs.after()

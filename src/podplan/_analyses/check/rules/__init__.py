@@ -1,6 +1,7 @@
 """The rules of `check`, a file for each."""
 
 from podplan._analyses.check.question import Question
+from podplan._analyses.check.rules.descheduler_loop import DeschedulerLoop
 from podplan._analyses.check.rules.drain_blocked import DrainBlocked
 from podplan._analyses.check.rules.drain_returns import DrainReturns
 from podplan._analyses.check.rules.node_outage import NodeOutage
@@ -29,5 +30,6 @@ QUESTIONS: dict[str, type[Question]] = {
         DrainReturns,
         RolloutPreempts,
         ReplicasReset,
+        DeschedulerLoop,
     )
 }

@@ -75,6 +75,8 @@ class OutageQuestion(RolloutQuestion):
         verb = end.state.event.stage.partition(" ")[0]
         if verb == "scale":
             return "After scaling"
+        if verb == "deschedule":
+            return "After the descheduler's evictions"
         is_unchanged = self.workload in unchanged_workloads(end.state)
         if verb == "restart" or (self.context.is_rolling(self.workload) and not is_unchanged):
             return "After a rollout"

@@ -6,6 +6,7 @@ from podplan._analyses.fix.edit import Edit
 from podplan._analyses.fix.remedies import (
     added_spread,
     counted_nodes,
+    descheduler_policy,
     disruption_budget,
     pace,
     per_revision,
@@ -30,6 +31,7 @@ _REMEDIES = (
     replicas,
     softer_spread,
     softer_affinity,
+    descheduler_policy,
 )
 
 

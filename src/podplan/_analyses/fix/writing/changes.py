@@ -95,7 +95,7 @@ class Changes:
             ForeignEdit(
                 object=target,
                 edit_in=edit_in,
-                patch=shlex.join(command),
+                patch=shlex.join(command) if obj.name else "",
                 diff=Difference(target, *texts).unified(),
                 values=values,
                 helm_flags=(values and as_flags(values)) or None,

@@ -11,21 +11,25 @@ from podplan._kube.descheduler.policy import Plugin
 
 
 def start(sight: Sight, plugin: Plugin, choose: Choose) -> Task | None:
+    found = {pod: rivals for pod, rivals in conflicts(sight, plugin).items() if sight.may_evict(plugin, pod)}
+    involved = set(found).union(*found.values())
+    suspects, present = (in_order(pod for pod in sight.pods if pod in some) for some in (found, involved))
+    return _Conflicts(suspects, present) if suspects else None
+
+
+def conflicts(sight: Sight, plugin: Plugin) -> dict[Seen, set[Seen]]:
+    """Of the pods that the plugin selects, each that is beside some which it should keep away, with those."""
     places: defaultdict[tuple[str, str | int], list[Seen]] = defaultdict(list)
     pods = [pod for pod in sight.pods if plugin.selects(pod.variant.pod)]
-    keys = {term.topology_key for cls in {pod.variant.cls for pod in pods} for term in repulsions(cls)}
-    for key in keys:
+    for key in {term.topology_key for cls in {pod.variant.cls for pod in pods} for term in repulsions(cls)}:
         for pod in pods:
             places[key, _domain(sight, pod, key)].append(pod)
-    suspects, involved = [], set()
+    found = {}
     for pod in pods:
-        own_keys = dict.fromkeys(term.topology_key for term in repulsions(pod.variant.cls))
-        near = (places[key, _domain(sight, pod, key)] for key in own_keys)
-        rivals = {other for some in near for other in _rivals(sight, pod, some)}
-        if rivals and sight.may_evict(plugin, pod):
-            suspects.append(pod)
-            involved |= {pod, *rivals}
-    return _Conflicts(in_order(suspects), in_order(pod for pod in pods if pod in involved)) if suspects else None
+        keys = {term.topology_key for term in repulsions(pod.variant.cls)}
+        if rivals := {one for key in keys for one in _rivals(sight, pod, places[key, _domain(sight, pod, key)])}:
+            found[pod] = rivals
+    return found
 
 
 @dataclass(frozen=True)

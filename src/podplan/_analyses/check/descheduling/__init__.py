@@ -1,0 +1,1 @@
+"""How the descheduler bears on the verdicts of `check`."""
