@@ -10,7 +10,7 @@ def _slow_to_stop(state: State, choices: Choices) -> Choices:
 
 
 def _gone_at_once(state: State, choices: Choices) -> Choices:
-    return [(step, options[:1]) for step, options in choices if isinstance(step, Gone)][:1] or choices
+    return next(([(step, options[:1])] for step, options in choices if isinstance(step, Gone)), choices)
 
 
 USUAL_TIMINGS = (_slow_to_stop, _gone_at_once)
