@@ -59,7 +59,7 @@ SCARCE_RULES = ("rollout-skew", "scale-down-skew", "scale-up-blocked", "zone-out
 """The rules that few of the SMALL cases pass or are asked at all, and most of the SPREAD cases do."""
 
 # How much must be judged: about three quarters of what the usual seeds give. A new rule needs its own rows.
-# drain-returns has no proof.
+# drain-returns has no proof. No case has a descheduler; test_descheduler_proofs.py judges those.
 LEAST_VERDICTS = {
     "unschedulable": {"always": 2, "never": 44},
     "rollout-deadlock": {"always": 6, "never": 25, "possible": 2},
@@ -73,6 +73,7 @@ LEAST_VERDICTS = {
     "drain-returns": {"always": 1, "possible": 2},
     "rollout-preempts": {"always": 1, "never": 2},
     "replicas-reset": {"never": 2},
+    "descheduler-loop": {},
 }
 LEAST_PROOFS = {
     "unschedulable": {"certain": 2, "excluded": 57},
@@ -87,6 +88,7 @@ LEAST_PROOFS = {
     "drain-returns": {},
     "rollout-preempts": {"excluded": 1},
     "replicas-reset": {"certain": 1, "excluded": 6},
+    "descheduler-loop": {},
 }
 LEAST_OUTCOMES = {"cases": 21, "outcomes": 42}
 LEAST_TRACES = {"traces": 45, "steps": 630}

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from random import Random
 
+from podplan._engine.actors.descheduler import DescheduleOnAndOn
 from podplan._engine.actors.meanwhile import Meanwhile
 from podplan._engine.actors.registry import victims
 from podplan._engine.actors.user import DEPLOY, Action, Drain, Restart, Scale, TakeDown
@@ -157,10 +158,10 @@ class CheckContext:
         self._runs.clear()
 
     def _keep(self, key: Hashable, before: End[State], trial: Action, end: End[State]) -> None:
-        """The outage of a zone is a long run that every workload asks for, so it is kept while there is room."""
+        """A zone's outage and the descheduler's cycles are long runs that all workloads share, so they are kept."""
         events = end.state.event.depth - before.state.event.depth
-        is_lasting = isinstance(trial, TakeDown) and not trial.meanwhile and events <= self._room_for_events
-        if is_lasting and any(before is one for one in self._deploys.values()):
+        is_lasting = isinstance(trial, TakeDown | DescheduleOnAndOn) and not trial.meanwhile
+        if is_lasting and events <= self._room_for_events and any(before is one for one in self._deploys.values()):
             self._room_for_events -= events
             self._outage_runs[key] = end
         else:

@@ -120,7 +120,7 @@ class SampledRuns:
             return History(tuple(one for one in history.before if one in question.life.jobs))
         if self._context.is_large and number >= FIRST_HISTORIES and not question.life.rescales:
             return History()
-        is_costly = question.disturbs and self._context.is_large
+        is_costly = (question.disturbs or question.about_descheduler) and self._context.is_large
         return History() if is_costly and not (question.life.rescales and number < IN_ORDER_RUNS + 2) else history
 
     def _failures(

@@ -29,7 +29,9 @@ def holds_among_evictions(proofs: ProofContext, rule: str, workload: str) -> boo
     if rule not in _PROVED_WHEREVER_PODS_FLOAT or (subject in exposed and not subject.kind.replaces_pods):
         return False
     question = QUESTIONS[rule](_among_evictions(proofs), subject)
-    return question.is_excluded() or (not proofs.context.is_large and question.solve().is_impossible)
+    # The pods of a whole running cluster are too many for the solver.
+    may_solve = not proofs.context.is_large or exposed.keys() <= proofs.context.movers.keys()
+    return question.is_excluded() or (may_solve and question.solve().is_impossible)
 
 
 def premises(question: Question) -> Iterator[str]:

@@ -18,7 +18,7 @@ from podplan._engine.search.seeded_run import SeededRun
 from podplan._engine.state.state import State
 from podplan._engine.status import is_stuck
 
-_RUNS, _RUNS_IF_LARGE = 16, 4
+_RUNS, _RUNS_IF_LARGE = 16, 3
 _TRIALS_IN_A_RUN = 3
 _MOST_CYCLES_BEFORE = 3
 _MOST_CYCLES_TO_REPAIR = 5
