@@ -5,9 +5,10 @@ from enum import IntEnum
 from functools import cached_property, lru_cache
 
 from podplan._analyses.check.proofs.bounds import ProofContext
+from podplan._engine.actors.actor import TAINTS_AND_NEW_NODES
 from podplan._engine.actors.descheduling import anti_affinity, duplicates, misplaced, spread, utilisation
 from podplan._engine.actors.descheduling.sight import Sight, is_named_by, is_out_of_reach, repulsions
-from podplan._engine.actors.registry import has_only_known_actors
+from podplan._engine.actors.registry import is_accounted_for
 from podplan._engine.state.pods import BOUND
 from podplan._engine.state.workload import PodVariant, Workload
 from podplan._kube.cluster.pod_class import PodClass, Spread
@@ -37,7 +38,7 @@ def exposures(proofs: ProofContext) -> Mapping[Workload, Mapping[Plugin, Exposur
 class _Judge:
     def __init__(self, proofs: ProofContext) -> None:
         self._proofs, self._world, self._start = proofs, proofs.context.world, proofs.context.start
-        self._nodes_are_known = has_only_known_actors(self._world)
+        self._nodes_are_known = is_accounted_for(self._world, TAINTS_AND_NEW_NODES)
         self._conflicts: dict[Plugin, set[PodVariant]] = {}
         self._spreads: dict[tuple[Plugin, str], list[Spread]] = {}
 

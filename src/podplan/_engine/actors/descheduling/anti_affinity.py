@@ -64,4 +64,4 @@ def _rivals(sight: Sight, pod: Seen, among: Sequence[Seen]) -> Iterator[Seen]:
 
 def _domain(sight: Sight, pod: Seen, key: str) -> str | int:
     """A node that lacks the key is a domain of its own."""
-    return sight.state.world.nodes[pod.node].metadata.labels.get(key, pod.node)
+    return sight.node(pod.node).metadata.labels.get(key, pod.node)

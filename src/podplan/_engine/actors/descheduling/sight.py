@@ -52,6 +52,9 @@ class Sight:
         """Those on its nodes, terminating ones too."""
         return [pod for node in self.nodes for pod in self.pods_on(node)]
 
+    def node(self, index: int) -> Node:
+        return self.state.node(index) or self.state.world.nodes[index]
+
     def pods_on(self, node: int) -> list[Seen]:
         return self._by_node.get(node, [])
 
@@ -100,7 +103,7 @@ class Sight:
 
     def _fits_on(self, cls: PodClass, node: int) -> bool:
         if (cls, node) not in self._fits:
-            size, used = amounts(self.state.world.nodes[node].status.allocatable), self.usage(node)
+            size, used = amounts(self.node(node).status.allocatable), self.usage(node)
             asked = {**cls.requests, "pods": 1}.items()
             has_room = all(amount <= size.get(name, 0) - used[name] for name, amount in asked)
             self._fits[cls, node] = has_room and self.suits(cls, node)
