@@ -17,7 +17,7 @@ from podplan._errors import InputError
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.operated import OperatedSet, OperatorResource, resource_named
 from podplan._kube.objects.policy import PodDisruptionBudget
-from podplan._kube.objects.workloads import Controller, StatefulSet
+from podplan._kube.objects.workloads import Controller
 from podplan._sources.loaded import Loaded
 from podplan._sources.manifests.decoding import decode, validate
 from podplan._sources.manifests.inventory import Inventory
@@ -167,9 +167,7 @@ class Draft:
         if isinstance(original, OperatorResource):
             return original
         obj = decode({**raw, "metadata": {**raw["metadata"], "name": original.name, "namespace": original.namespace}})
-        if isinstance(original, OperatedSet) and isinstance(obj, StatefulSet):
-            return msgspec.structs.replace(original, metadata=obj.metadata, spec=obj.spec, status=obj.status)
-        return obj
+        return OperatedSet.of(obj, original.operation) if isinstance(original, OperatedSet) else obj
 
     def _faults(self, target: str, raw: Raw) -> set[str]:
         submitted = _as_submitted(raw)

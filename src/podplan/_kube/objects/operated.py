@@ -33,6 +33,11 @@ class OperatedSet(StatefulSet, frozen=True, kw_only=True):
 
     operation: Operation = Operation()
 
+    @classmethod
+    def of(cls, obj: Object, operation: Operation) -> "OperatedSet":
+        """`obj` is the set in the form of a plain StatefulSet."""
+        return cls(**{**msgspec.structs.asdict(obj), "operation": operation})
+
     @property
     def id(self) -> str:
         return self.operation.workload

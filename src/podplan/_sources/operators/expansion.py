@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 from msgspec import structs
 
@@ -116,8 +116,7 @@ class Expansion:
             return
         source = updated(running, before, asked) if running and before else asked.source
         obj, origin = self._valid(source, in_cluster=in_cluster)
-        assert isinstance(obj, StatefulSet)
-        family.append(_Version(asked, obj, origin, running, in_cluster, is_applied=True))
+        family.append(_Version(asked, cast(StatefulSet, obj), origin, running, in_cluster, is_applied=True))
 
     def _as_it_runs(self, asked: PodSet, running: Running) -> _Version:
         obj, in_cluster = running.stateful_set, id(running.real) in self._in_cluster
@@ -129,8 +128,7 @@ class Expansion:
         if before and before.resource.source.passage:
             origin = replace(before.source, raw=encode(obj))
         elif real.passage:
-            is_its_own = isinstance(running.real, StatefulSet)
-            origin = real if is_its_own else Derived.of(Traced(encode(obj)), real)
+            origin = Derived.of(Traced(encode(obj)), real) if asked.entry.pod_owner else real
         return _Version(asked, obj, origin, running, in_cluster, is_applied=False)
 
     def _finish(self, versions: list[_Version]) -> None:
@@ -155,7 +153,7 @@ class Expansion:
             self.sets[one.asked.workload] = one.asked
             if one.running is None:
                 side.not_checked += one.asked.not_checked()
-            elif isinstance(one.running.real, StatefulSet):
+            elif not one.asked.entry.pod_owner:
                 self.replaced.add(id(one.running.real))
 
     def _side(self, in_cluster: bool) -> Additions:
@@ -179,4 +177,4 @@ def _operated(version: _Version, guard: Guard) -> OperatedSet:
         premises=tuple(asked.premises()) if version.is_applied else (),
         eviction_premises=guard.premises,
     )
-    return OperatedSet(metadata=obj.metadata, spec=obj.spec, status=obj.status, operation=operation)
+    return OperatedSet.of(obj, operation)

@@ -34,7 +34,7 @@ class Existing:
 
     def __init__(self, loaded: Loaded) -> None:
         self._objects = (*loaded.cluster.objects, *loaded.manifests.objects)
-        self._sets = {one.id: one for one in self._objects if isinstance(one, StatefulSet)}
+        self._sets = {one.id: one for each in (loaded.cluster, loaded.manifests) for one in each.of(StatefulSet)}
         self.budgets: defaultdict[str, dict[str, PodDisruptionBudget]] = defaultdict(dict)
         """By namespace and name."""
         for one in self._objects:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from podplan._kube.objects.meta import FieldPath, field_name
-from podplan._kube.objects.operated import QUORUM
+from podplan._kube.objects.operated import QUORUM, OperatedSet
 from podplan._kube.objects.raw import value_at
 from podplan._results import NotChecked
 from podplan._sources.manifests.loose import mapping_at
@@ -42,7 +42,7 @@ class PodSet:
     @property
     def owner_id(self) -> str:
         """The id of what owns the real pods."""
-        return f"{self.entry.pod_owner or 'StatefulSet'}/{self.resource.namespace}/{self.name}"
+        return f"{self.entry.pod_owner or OperatedSet.kind}/{self.resource.namespace}/{self.name}"
 
     @cached_property
     def source(self) -> Derived:
@@ -53,7 +53,9 @@ class PodSet:
         spec = self.scope.fill({**entry.settings, **fixed, "volumeClaimTemplates": entry.disks})
         if spec.at("replicas").value is None:
             raise spec.at("replicas").or_from(Link(self.resource.source, ("spec",))).wrong("Required value")
-        made = self.made("apps/v1", "StatefulSet", self.name, spec._replace(value=_with_images(spec.value)))
+        made = self.made(
+            OperatedSet.api_version, OperatedSet.kind, self.name, spec._replace(value=_with_images(spec.value))
+        )
         return replace(made, raw={**made.raw, "metadata": {**made.raw["metadata"], "annotations": self.annotations}})
 
     def made(self, api_version: str, kind: str, name: str, spec: Traced) -> Derived:
