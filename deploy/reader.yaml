@@ -53,7 +53,7 @@ rules:
     resources: [kafkanodepools, kafkas]
     verbs: [list]
   - apiGroups: [karpenter.sh]
-    resources: [nodeclaims, nodepools]
+    resources: [nodepools]
     verbs: [list]
   - apiGroups: [keda.sh]
     resources: [scaledobjects]

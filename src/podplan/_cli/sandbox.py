@@ -16,6 +16,7 @@ from podplan._wording import counted
 
 if TYPE_CHECKING:
     from podplan._servers.sandbox.run import SandboxAccess
+    from podplan._sources.load_cluster import without_karpenter
 
 
 class _WithCommand(click.Command):
@@ -61,7 +62,7 @@ def command(ctx: click.Context, inputs: InputOptions, empty: bool, kubeconfig: P
 
     if kubeconfig:
         refuse_foreign(kubeconfig)
-    loaded = load_input(with_declared_environment(inputs))
+    loaded = without_karpenter(load_input(with_declared_environment(inputs)))
 
     def announce(ready: "SandboxAccess") -> None:
         print_warnings([*ready.skipped, *(f"{one.object} is not simulated: {one.why}" for one in loaded.not_checked)])

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from podplan._errors import InputError, Problem
 from podplan._kube.objects.node import Node
 from podplan._kube.versions import KubeVersion
+from podplan._results import NotChecked
 from podplan._sources.clusters.assumed import AssumedCluster
 from podplan._sources.clusters.dump import Dump
 from podplan._sources.clusters.nodes import ROOMY
@@ -136,6 +137,16 @@ def with_nodes(loaded: Loaded) -> Loaded:
         assumed_cluster=True,
         assumptions=(*loaded.assumptions, assumed.description()),
     )
+
+
+def without_karpenter(loaded: Loaded) -> Loaded:
+    """For a command that needs its nodes at the start. If the input lists none, they are the assumed cluster's."""
+    if not loaded.karpenter:
+        return loaded
+    why = "this command does not run Karpenter"
+    left_out = (NotChecked(object=pool.source.id, why=why) for pool in loaded.karpenter.by_name.values())
+    loaded = replace(loaded, karpenter=None, not_checked=(*loaded.not_checked, *left_out))
+    return loaded if loaded.pools else with_nodes(loaded)
 
 
 def _refuse_name_clashes(pools: tuple[NodePool, ...], declared: set[str]) -> None:

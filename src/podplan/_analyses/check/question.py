@@ -155,9 +155,7 @@ class Question:
         """Tries the proof again with a solver, which may come upon a bad state instead."""
         counting, self.prover = self.prover, Prover(self.proofs, solves=True)
         try:
-            if self.is_excluded() or (self.context.is_large and self.needs_only_limits()):
-                return Packing(True)
-            return Packing(state=self.prover.bad_state)
+            return Packing(True) if self.is_excluded() else Packing(state=self.prover.bad_state)
         finally:
             self.prover = counting
 

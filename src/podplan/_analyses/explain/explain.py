@@ -12,6 +12,7 @@ from podplan._analyses.explain.result import Explanation, NodeDecision
 from podplan._errors import InputError
 from podplan._kube.apiserver.admission.admit import Admission, Refused
 from podplan._kube.cluster.masks import members
+from podplan._kube.cluster.pod_class import pinned_node
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.workloads import Controller
@@ -50,6 +51,11 @@ def run_explain(loaded: Loaded, target: str) -> Explanation:
         why = f"its scheduler is {pod.spec.scheduler_name}; this is what the default scheduler would do"
         not_checked.append(NotChecked(object=pod.id, why=why))
     explanation = _decide(current, pod, loaded)
+    is_for_one_node = pod.spec.node_name or pinned_node(pod)
+    if loaded.karpenter and not (explanation.feasible or explanation.nominated or is_for_one_node):
+        from podplan._analyses.explain.karpenter import what_karpenter_does
+
+        notes.append(what_karpenter_does(loaded.karpenter, current.named, pod, objects.values()))
     return replace(
         explanation,
         assumptions=(*loaded.assumptions, *notes, *admission.sidecars.assumptions, *_notes(current, pod, explanation)),

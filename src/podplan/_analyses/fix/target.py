@@ -46,7 +46,8 @@ class Target:
 
     @property
     def nodes(self) -> list[Node]:
-        return list(self.context.world.nodes)
+        world = self.context.world
+        return [*world.nodes, *(world.fleet.market.example_nodes() if world.fleet else ())]
 
     @cached_property
     def spreads(self) -> Spreads:

@@ -152,11 +152,12 @@ def _no_node(state: State, waiting: Unplaced, pod: str) -> Cause:
         opening += (
             ", and the node pools are at their maximum" if at_most else ", nor would one that the autoscaler can add"
         )
-    why_none_is_bought = ""
+    of_karpenter = ""
     if state.world.fleet and waiting.pinned is None:
-        from podplan._analyses.narration.karpenter import why_no_node_is_bought
+        from podplan._analyses.narration.karpenter import why_none_is_bought
+        from podplan._engine.actors.karpenter.rounds import outlook_of
 
-        why_none_is_bought = why_no_node_is_bought(state, waiting.variant)
+        of_karpenter = why_none_is_bought(state.scheduler().cluster, outlook_of(state), waiting.variant.cls)
     claims = {one.claim for one in found if one.claim}
     at_once, classes = bound_at_once(state, waiting.variant, claims)
     modes = (Blame(one, ("volumeBindingMode",), "binds claims at once") for one in classes)
@@ -166,7 +167,7 @@ def _no_node(state: State, waiting: Unplaced, pod: str) -> Cause:
                 None,
                 (
                     f"{opening}: {'; '.join(clauses)}.",
-                    why_none_is_bought,
+                    of_karpenter,
                     at_once,
                     used_up(state, waiting.variant, claims),
                 ),

@@ -2,14 +2,12 @@
 
 from collections import defaultdict
 
-from podplan._engine.actors.karpenter.rounds import fleet_of, outlook_of, plan_for
-from podplan._engine.state.state import State
-from podplan._engine.state.workload import PodVariant
 from podplan._kube.cluster.masks import union
 from podplan._kube.cluster.pod_class import PodClass, Spread
+from podplan._kube.cluster.state import Cluster
 from podplan._kube.controllers.karpenter.places import empty_claim, needs, shares_port
 from podplan._kube.controllers.karpenter.pools import Pool, admits, tolerates_all
-from podplan._kube.controllers.karpenter.provisioning import remaining_limits
+from podplan._kube.controllers.karpenter.provisioning import Outlook, Round, remaining_limits
 from podplan._kube.controllers.karpenter.topology import Topology
 from podplan._kube.controllers.karpenter.wishes import volume_choices, wishes
 from podplan._kube.objects.labels import HOSTNAME, ZONE
@@ -17,21 +15,20 @@ from podplan._kube.objects.selectors import format_requirement
 from podplan._wording import listed
 
 
-def why_no_node_is_bought(state: State, variant: PodVariant) -> str:
-    cls, pools = variant.cls, fleet_of(state).market.pools
-    if not (wishes(cls) and volume_choices(state.scheduler().cluster, cls)):
+def why_none_is_bought(cluster: Cluster, outlook: Outlook, cls: PodClass) -> str:
+    if not (wishes(cls) and volume_choices(cluster, cls)):
         return "Karpenter ignores the pod."
-    if not plan_for(state, {cls: 1}, lambda options: options[0]).left_over:
+    if not Round(cluster, outlook, {cls: 1}, lambda options: options[0]).plan().left_over:
         return "Karpenter adds none, as it expects the pod to fit on a node that is there."
     names: defaultdict[str, list[str]] = defaultdict(list)
-    for pool in pools:
-        names[_objection(state, cls, pool)].append(pool.name)
+    for pool in outlook.market.pools:
+        names[_objection(cluster, outlook, cls, pool)].append(pool.name)
     clauses = "; ".join(f"in the NodePool {listed(some)}, {why}" for why, some in names.items())
     return f"Karpenter adds none: {clauses or 'it has no NodePool that grows'}."
 
 
-def _objection(state: State, cls: PodClass, pool: Pool) -> str:
-    wish, outlook, cluster = wishes(cls)[-1], outlook_of(state), state.scheduler().cluster
+def _objection(cluster: Cluster, outlook: Outlook, cls: PodClass, pool: Pool) -> str:
+    wish = wishes(cls)[-1]
     claim = empty_claim("", pool, pool.every, outlook.daemons)
     if taints := [taint.key for taint in pool.taints if not tolerates_all(cls, [taint])]:
         return f"the pod does not tolerate the taint {listed(taints)}"
@@ -43,7 +40,7 @@ def _objection(state: State, cls: PodClass, pool: Pool) -> str:
             return f"no node has {format_requirement(requirement)}"
     if not (offerings := offerings & pool.holding(needs(cls) + claim.load)):
         return f"no instance type is large enough{' beside the DaemonSets' * bool(claim.daemons)}"
-    if not (offerings := offerings & ~union(pool.values(ZONE).get(zone, 0) for zone in state.lost_zones)):
+    if not (offerings := offerings & ~union(pool.values(ZONE).get(zone, 0) for zone in outlook.lost_zones)):
         return "the zones that would do are down"
     if not (offerings := offerings & union(map(pool.meeting, volume_choices(cluster, cls)))):
         return "no node can reach the pod's volumes"

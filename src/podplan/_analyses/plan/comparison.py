@@ -112,7 +112,17 @@ def _settings(base: Loaded, head: Loaded) -> Iterator[OtherChange]:
                 found = [bounds["min",]._replace(path=("nodes",)), *(one for one in found if one.path not in bounds)]
             yield OtherChange(object=f"NodePool/{name}", action="change", details=tuple(map(in_words, found)))
     yield from _node_groups(base, head)
+    yield from _karpenter(base, head)
     yield from changed_interceptors(base, head)
+
+
+def _karpenter(base: Loaded, head: Loaded) -> Iterator[OtherChange]:
+    old, new = (side.karpenter.specs if side.karpenter else {} for side in (base, head))
+    for name in {**old, **new}:
+        if name not in old or name not in new:
+            yield OtherChange(object=name, action="add" if name in new else "remove")
+        elif found := list(differences(old[name], new[name])):
+            yield OtherChange(object=name, action="change", details=tuple(map(in_words, found)))
 
 
 def _node_groups(base: Loaded, head: Loaded) -> Iterator[OtherChange]:

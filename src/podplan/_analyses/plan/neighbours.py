@@ -21,7 +21,7 @@ _WORD = re.compile(r"[\w.-]+")
 _DECLARES_MORE = re.compile(r"argoproj\.io/|toolkit\.fluxcd\.io/")
 _BEARS_ON_ALL = re.compile(
     r"kind:\s*[\"']?(?:ResourceQuota|LimitRange|Namespace|Node|NodePool|PersistentVolume|\w+Class|\w*Policy(?<!NetworkPolicy)"
-    r"|\w+WebhookConfiguration)\b|namespaceSelector:.{0,400}topologyKey|topologyKey.{0,400}namespaceSelector:",
+    r"|InstanceType|\w+WebhookConfiguration)\b|namespaceSelector:.{0,400}topologyKey|topologyKey.{0,400}namespaceSelector:",
     re.DOTALL,
 )
 _SELECTS_BY_EXCLUSION = re.compile(r"\b(?:NotIn|DoesNotExist)\b|(?:labelSelector|selector):\s*\{\s*\}|matchExpressions")

@@ -19,7 +19,7 @@ class NodeReports:
     def nodes(self, state: State) -> dict[str, PoolNode] | None:
         """Every node that is there, or None if the cluster has no pools."""
         found = self._described(list(state.present_nodes().values()))
-        has_pools = self._world.absent or any(one.pool for one in found.values())
+        has_pools = self._world.absent or self._world.fleet or any(one.pool for one in found.values())
         return {name: replace(one, price=None) for name, one in found.items()} if has_pools else None
 
     def consolidation(self, state: State, note: Consolidation) -> ConsolidationReport:

@@ -31,7 +31,7 @@ from podplan._engine.state.pods import BOUND, FINISHED, NO_PODS
 from podplan._engine.state.state import State
 from podplan._engine.state.workload import Workload
 from podplan._engine.status import at_an_eviction, is_stuck, kubernetes_says, unplaced
-from podplan._results import Outcome, PendingPods, Simulation
+from podplan._results import NotChecked, Outcome, PendingPods, Simulation
 from podplan._sources.loaded import Loaded
 from podplan._sources.manifests.inventory import Inventory
 from podplan._wording import natural_order
@@ -64,7 +64,9 @@ def run_simulation(
     outcomes.add(first)
     complete = not all_outcomes or _add_every_outcome(outcomes, setup, script, budget)
     world, state = setup.world, first.state
-    gaps = (entry for file in files.values() for entry in file.not_checked)
+    gaps = [entry for file in files.values() for entry in file.not_checked]
+    pools = (one.id_in("") for file in files.values() for one in file.karpenter_pools)
+    gaps += (NotChecked(object=pool, why="a step cannot change Karpenter's pools") for pool in pools)
     return Simulation(
         complete=complete,
         outcomes=tuple(outcomes.found.values()),
@@ -153,16 +155,17 @@ class _Outcomes:
         added = sum(node in state.nodes and bool(state.node(node)) for spares in state.world.spares for node in spares)
         added += sum(state.world.is_slot(index) and bool(node) for index, node in state.nodes.items())
         nodes, consolidation = self._nodes.nodes(state), consolidation_of(state)
+        churns = bool(consolidation and consolidation.churns)
         machines = frozenset(Counter((nodes or {}).values()).items())
         evicted = _evicted(state)
-        key = (placement, (evicted, culprit is None, end.endless, pending, machines, added))
+        key = (placement, (evicted, culprit is None, end.endless or churns, pending, machines, added))
         if key not in self.found:
             self.found[key] = Outcome(
                 placement=self._named(placement),
-                stuck=culprit is not None,
+                stuck=culprit is not None or churns,
                 pending=pending,
                 message=self._why(at_an_eviction(end, culprit).state, culprit) if culprit else None,
-                endless=end.endless,
+                endless=end.endless or churns,
                 evicted=None if evicted is None else self._named(evicted),
                 nodes_added=added,
                 nodes=nodes,

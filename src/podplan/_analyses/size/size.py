@@ -21,6 +21,7 @@ from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.quantity import canonical
 from podplan._kube.objects.workloads import ControllerRevision
 from podplan._kube.ownership import parent_id
+from podplan._sources.load_cluster import without_karpenter
 from podplan._sources.loaded import Loaded
 from podplan._sources.manifests.inventory import Inventory
 from podplan._sources.manifests.limits import MAX_NODES
@@ -44,7 +45,7 @@ _Check = tuple[str, str]
 
 def run_size(loaded: Loaded, options: CheckOptions) -> Sizing:
     """Raises InputError if there are no nodes to copy, and OutOfBudget once the time is up."""
-    return _Sizer(loaded, options).sizing()
+    return _Sizer(without_karpenter(loaded), options).sizing()
 
 
 class _Sizer:

@@ -18,6 +18,7 @@ from podplan._kube.controllers.templates import claims_from, controller_selector
 from podplan._kube.objects.labels import (
     DESCHEDULER_EVICT,
     DESCHEDULER_PREFER_NO_EVICTION,
+    DO_NOT_DISRUPT,
     POD_INDEX,
     STATEFULSET_POD_NAME,
 )
@@ -53,7 +54,7 @@ class Variants:
         """The number of the revision that each workload's object first stood for. Earlier ones had other templates."""
         self._of_workloads: dict[tuple[Workload, int, int], list[PodVariant]] = {}
         self._largest: dict[tuple[Workload, int, bool], Counter[str]] = {}
-        self._running: dict[tuple[Revision, int, PodClass, int, tuple[bool, bool]], PodVariant] = {}
+        self._running: dict[tuple[Revision, int, PodClass, int, tuple[bool, bool, str | None]], PodVariant] = {}
 
     def new(self, revision: Revision, ordinal: int = 0) -> PodVariant:
         """The variant that the revision's controller creates for that ordinal."""
@@ -202,8 +203,13 @@ class Variants:
         return any(attaches_to_one_node(claim, volume, storage.drivers) for volume in volumes or [None])
 
 
-def _eviction_wishes(pod: Pod) -> tuple[bool, bool]:
-    return DESCHEDULER_EVICT in pod.metadata.annotations, DESCHEDULER_PREFER_NO_EVICTION in pod.metadata.annotations
+def _eviction_wishes(pod: Pod) -> tuple[bool, bool, str | None]:
+    annotations = pod.metadata.annotations
+    return (
+        DESCHEDULER_EVICT in annotations,
+        DESCHEDULER_PREFER_NO_EVICTION in annotations,
+        annotations.get(DO_NOT_DISRUPT),
+    )
 
 
 def reads_identity(cls: PodClass) -> bool:

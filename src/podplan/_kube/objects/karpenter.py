@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from msgspec import field
 
-from podplan._kube.objects.meta import Object, ObjectMeta, Part, Requirement
+from podplan._kube.objects.meta import Condition, Object, ObjectMeta, Part, Requirement
 from podplan._kube.objects.node import Taint
 from podplan._kube.objects.quantity import IntOrPercent, Quantity, ResourceList
 
@@ -71,11 +71,22 @@ class NodePoolSpec(Part, frozen=True, kw_only=True):
     """A pool that sets it is static, and gets no node for a pending pod."""
 
 
+class NodePoolStatus(Part, frozen=True, kw_only=True):
+    conditions: tuple[Condition, ...] = ()
+
+
 class NodePool(Object, frozen=True, kw_only=True):
     api_version: ClassVar[str] = "karpenter.sh/v1"
     namespaced: ClassVar[bool] = False
 
     spec: NodePoolSpec = NodePoolSpec()
+    status: NodePoolStatus = NodePoolStatus()
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether Karpenter has stopped using it, as it does when the pool's node class is broken."""
+        is_unready = any(one.type == "Ready" and one.status != "True" for one in self.status.conditions)
+        return is_unready or self.metadata.deletion_timestamp is not None
 
     @property
     def labels(self) -> dict[str, str]:

@@ -14,6 +14,7 @@ CPUS = (2, 4, 8, 16, 32, 48, 64, 96)
 _GIB_PER_CPU = {"c": 2, "F": 2, "r": 8, "E": 8, "i": 8, "z": 8, "x": 16, "p": 8, "M": 16, "L": 8}
 """By category: AWS's are in lower case, and Azure's in upper case. Any other has four."""
 _ACCELERATED = ("g", "p", "N")
+_ACCELERATOR = re.compile(r"gpu|neuron|tpu|gaudi")
 _GCP_CATEGORIES = {"highcpu": "c", "highmem": "r"}
 _SMALL_SIZES = {"nano": (2, 0.5), "micro": (2, 1.0), "small": (2, 2.0), "medium": (2, 4.0)}
 """The cpus and GiB of AWS's burstable types."""
@@ -57,7 +58,10 @@ def ladder(
         by_pool = [value for key in own for value in named_values(requirements, key) or ()]
         return by_pool, [value for key in own for value in sorted(asked.get(key, ()))]
 
-    categories = [*(named("category")[0] or ("c", "m", "r", *["g"] * bool(devices))), *named("category")[1]]
+    categories = [
+        *(named("category")[0] or ("c", "m", "r", *["g"] * any(map(_ACCELERATOR.search, devices)))),
+        *named("category")[1],
+    ]
     families = [*(named("family")[0] or categories), *named("family")[1]]
     cpus = {*CPUS, *(int(one) for part in named("cpu") for one in part if one.isdecimal() and 0 < int(one) < 1000)}
     names = [*(named_values(requirements, INSTANCE_TYPE) or ()), *sorted(asked.get(INSTANCE_TYPE, ()))]
@@ -117,8 +121,9 @@ def _instance_type(rung: _Rung, keys: Mapping[str, str], devices: Collection[str
     if generation := re.search(r"[0-9]+", rung.family):
         traits["generation"] = generation[0]
     shared: dict[str, Quantity] = {"pods": 110}
+    shared |= {name: shared["pods"] for name in devices if not _ACCELERATOR.search(name)}
     if rung.category in _ACCELERATED:
-        shared |= dict.fromkeys(devices, max(1, rung.cpus // 12))
+        shared |= dict.fromkeys(filter(_ACCELERATOR.search, devices), max(1, rung.cpus // 12))
     capacity = {"cpu": rung.cpus, "memory": f"{mebibytes}Mi", **shared}
     size = {"cpu": f"{rung.cpus * 1000 - 100}m", "memory": f"{mebibytes * 9 // 10}Mi", **shared}
     labels = {ARCH: rung.arch, **{key: traits[trait] for key, trait in keys.items() if trait in traits}}

@@ -54,8 +54,7 @@ def with_karpenter(loaded: Loaded, pools: Sequence[Source], types: Sequence[Sour
     why = "no instance type that podplan knows meets its requirements, so it adds no node; give InstanceTypes"
     return replace(
         loaded,
-        karpenter=Market(built, builder.prices),
-        assumptions=(*loaded.assumptions, *builder.assumptions()),
+        karpenter=Market(built, builder.prices, tuple(builder.assumptions()), documents.types),
         not_checked=(
             *loaded.not_checked,
             *documents.not_checked,
@@ -74,6 +73,7 @@ class _Builder:
         self._zonal = {node.zone: _zonal_labels(node) for node in self._nodes}
         self._regions = {node.metadata.labels[REGION] for node in self._nodes if REGION in node.metadata.labels}
         self._seen = {name: _type_of(name, node) for node in self._nodes if (name := _bought_as(node))}
+        self._idle = [pool.name for pool in documents.pools if pool.is_idle]
         self._guessed: dict[str, None] = {}
         self.prices = {one.name: _price(one) for one in (*self._seen.values(), *self._given)}
 
@@ -86,6 +86,8 @@ class _Builder:
             )
         elif unpriced := [one.name for one in self._given if one.spec.price is None]:
             yield f"The price of {listed(unpriced)} is estimated from the size."
+        if self._idle:
+            yield f"The NodePool {listed(self._idle)} is not ready or is being deleted, so it adds no node."
         if self._guessed:
             yield f"Karpenter's machines come with any value of {listed(self._guessed)} that is asked for."
 

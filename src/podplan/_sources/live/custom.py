@@ -27,14 +27,11 @@ class CustomResource(NamedTuple):
         return f"{self.kind}.{self.group}"
 
 
-_NODE_CLAIM = ("spec", "status.nodeName", "status.capacity", "status.allocatable")
+_NODE_POOL = ("spec", "status.conditions.type", "status.conditions.status")
 
 CUSTOM_RESOURCES: tuple[CustomResource, ...] = (
     # The HorizontalPodAutoscaler that KEDA makes shows the range, so a hidden ScaledObject overturns nothing.
     CustomResource("keda.sh", ("v1alpha1",), "ScaledObject", "scaledobjects"),
-    CustomResource(
-        "karpenter.sh", ("v1",), "NodePool", "nodepools", ("spec", "status.resources"), namespaced=False, decisive=True
-    ),
-    CustomResource("karpenter.sh", ("v1",), "NodeClaim", "nodeclaims", _NODE_CLAIM, namespaced=False),
+    CustomResource("karpenter.sh", ("v1",), "NodePool", "nodepools", _NODE_POOL, namespaced=False, decisive=True),
     *(CustomResource(*one) for one in OPERATED),
 )

@@ -30,6 +30,7 @@ _EFFECTS = {
 
 def find(fleet: Fleet) -> Iterator[Hit]:
     nodes = [*fleet.nodes.values(), *(node for pool in fleet.loaded.pools for node in pool.spare_nodes()[:1])]
+    nodes += fleet.loaded.karpenter.example_nodes() if fleet.loaded.karpenter else ()
     keys = {key for node in nodes for key in node.metadata.labels}
     for workload in fleet.audited:
         for rule in fleet.rules(workload):

@@ -76,6 +76,7 @@ class Karpenter(NodeRemover):
 
     def assumptions(self, world: World) -> Iterator[str]:
         if world.fleet:
+            yield from world.fleet.market.assumptions
             yield (
                 "Karpenter has its default settings, plans once nothing else can move, and gets every node that it "
                 "asks for. It removes nodes only in a `consolidate` step, and none for drift or expiry."

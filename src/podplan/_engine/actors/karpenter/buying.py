@@ -36,7 +36,7 @@ def add_nodes(state: State, offerings: Sequence[Offering], *, ready: bool) -> No
     for offering in offerings:
         used.add(index := fleet.free_slot(offering, used))
         bought[index] = offering
-    names = (f"{state.world.nodes[index].name} ({one.type})" for index, one in bought.items())
+    names = (f"{state.world.nodes[index].name} ({bought[index].type})" for index in sorted(bought))
     state.begin("add-node", text=f"Karpenter adds {listed(names)}")
     for index, offering in bought.items():
         node = fleet.node(index, offering)

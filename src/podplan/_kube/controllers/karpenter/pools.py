@@ -6,7 +6,7 @@ from functools import cached_property
 
 from podplan._kube.cluster.masks import Mask, mask_of, members, union
 from podplan._kube.cluster.pod_class import PodClass
-from podplan._kube.objects.karpenter import CAPACITY_TYPE, INSTANCE_TYPE, SPOT, NodePool
+from podplan._kube.objects.karpenter import CAPACITY_TYPE, INSTANCE_TYPE, SPOT, InstanceType, NodePool
 from podplan._kube.objects.meta import Requirement
 from podplan._kube.objects.node import Node, Taint
 from podplan._kube.objects.quantity import amounts
@@ -141,14 +141,30 @@ class Pool:
 class Market:
     """All of Karpenter's pools."""
 
-    def __init__(self, pools: Iterable[Pool], types: Mapping[str, float]) -> None:
+    def __init__(
+        self,
+        pools: Iterable[Pool],
+        prices: Mapping[str, float],
+        assumptions: Sequence[str],
+        given: Sequence[InstanceType],
+    ) -> None:
+        self.assumptions = assumptions
         self.by_name = {pool.name: pool for pool in pools}
-        dynamic = (pool for pool in self.by_name.values() if pool.source.spec.replicas is None)
+        self.specs: dict[str, object] = {f"NodePool/{name}": one.source.spec for name, one in self.by_name.items()}
+        """What was written, by kind and name."""
+        self.specs |= {f"InstanceType/{one.name}": one.spec for one in given}
+        dynamic = (
+            pool for pool in self.by_name.values() if pool.source.spec.replicas is None and not pool.source.is_idle
+        )
         self.pools = sorted(dynamic, key=lambda pool: (pool.source.spec.weight, pool.name), reverse=True)
         """Those that buy nodes, in the order in which Karpenter tries them."""
-        self.prices = types
+        self.prices = prices
         """The price of each instance type, whether or not a pool can buy it."""
         self._domains: dict[str, list[tuple[Pool, list[str]]]] = {}
+
+    def example_nodes(self) -> list[Node]:
+        """A node of each offering, which shows the labels that new nodes can have."""
+        return [offering.node for pool in self.pools for offering in pool.offerings]
 
     def domains(self, key: str) -> list[tuple[Pool, list[str]]]:
         """The values of a topology key that each pool has or names, whether or not any pod can use that pool."""
