@@ -1,22 +1,24 @@
-"""Compares podplan with recordings of the real descheduler: `python -m conformance.descheduler FILE [SECONDS]`."""
+"""Compares podplan with recordings of the descheduler: `python -m conformance.descheduler FILE [SECONDS [NAME]]`."""
 
 import gzip
 import json
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import podplan
 from conformance.plane.client import Json
 
-_SECONDS = 5.0
+
+def read_cases(file: Path) -> list[Json]:
+    return [json.loads(line) for line in gzip.decompress(file.read_bytes()).splitlines()]
 
 
-def is_foreseen(case: Json, cycles: int, seconds: float | None = None) -> tuple[bool, bool]:
-    """Whether the last of that many cycles is among the outcomes, and whether the search for those finished."""
-    seen = case["cycles"][cycles - 1]
-    simulation = podplan.simulate(*case["objects"], steps=["deschedule"] * cycles, all_outcomes=True, budget=seconds)
+def is_foreseen(objects: list[Json], seen: Json, seconds: float | None = None) -> tuple[bool, bool]:
+    """Whether the cycle is among the outcomes, and whether the search for those finished."""
+    simulation = podplan.simulate(*objects, steps=["deschedule"], all_outcomes=True, budget=seconds)
     is_among = any(
         one.evicted == seen["evicted"]
         and all(one.placement.get(workload, {}) == hosts for workload, hosts in seen["after"].items())
@@ -26,24 +28,39 @@ def is_foreseen(case: Json, cycles: int, seconds: float | None = None) -> tuple[
     return is_among, simulation.complete
 
 
+def _after(objects: list[Json], cycle: Json) -> list[Json]:
+    """The cluster with its Deployments' pods where the cycle has left them."""
+    hosts = {name.rpartition("/")[2]: Counter(nodes).elements() for name, nodes in cycle["after"].items()}
+
+    def moved(pod: Json) -> Json:
+        owners = pod["metadata"].get("ownerReferences")
+        if not owners or (name := owners[0]["name"].rpartition("-")[0]) not in hosts:
+            return pod
+        node = next(hosts[name], "")
+        ready = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+        return pod | {"spec": pod["spec"] | {"nodeName": node}, "status": ready if node else {"phase": "Pending"}}
+
+    return [moved(one) if one["kind"] == "Pod" else one for one in objects]
+
+
 def _judged(case: Json, seconds: float) -> Iterator[str]:
-    for cycles in range(1, len(case["cycles"]) + 1):
-        is_among, is_complete = is_foreseen(case, cycles, seconds)
-        which = "first" if cycles == 1 else "later"
-        yield f"{which} cycle {'foreseen' if is_among else 'CONTRADICTED' if is_complete else 'not reached'}"
-        if not is_complete:
-            break
-    for result in podplan.check(*case["objects"], only=["descheduler-loop"]).results:
+    objects, cycles = case["objects"], case["cycles"]
+    later = {json.dumps([before["after"], seen]): (before, seen) for before, seen in pairwise(cycles)}
+    for before, seen in [(None, cycles[0]), *later.values()]:
+        is_among, is_complete = is_foreseen(_after(objects, before) if before else objects, seen, seconds)
+        found = "foreseen" if is_among else "CONTRADICTED" if is_complete else "not reached"
+        yield f"{'later' if before else 'first'} cycle {found}"
+    for result in podplan.check(*objects, only=["descheduler-loop"]).results:
         if result.workload in case["loops"]:
             yield "loop CONTRADICTED" if result.verdict == "never" else f"loop {result.verdict}"
-        elif not case["cycles"][-1]["evicted"]:
+        elif not cycles[-1]["evicted"]:
             yield "settled CONTRADICTED" if result.verdict == "always" else f"settled {result.verdict}"
 
 
-def main(file: str, seconds: str = str(_SECONDS)) -> int:
+def main(file: str, seconds: str = "10", name: str = "") -> int:
+    """Only the cases whose name starts with `name` are tried."""
     tally: Counter[str] = Counter()
-    for line in gzip.decompress(Path(file).read_bytes()).splitlines():
-        case = json.loads(line)
+    for case in (one for one in read_cases(Path(file)) if one["name"].startswith(name)):
         found = Counter(_judged(case, float(seconds)))
         print(case["name"], dict(found), flush=True)
         tally += found

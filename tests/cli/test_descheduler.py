@@ -112,3 +112,28 @@ def test_a_descheduler_without_its_policy_is_listed(folder):
     assert "--descheduler-policy" in gap.why
     (folder / "policy.yaml").write_text(POLICY)
     assert podplan.check(cluster=cluster, only=["unschedulable"], descheduler_policy="policy.yaml").not_checked == ()
+
+
+@pytest.mark.usefixtures("helm")
+def test_a_policy_that_a_chart_renders_is_fixed_through_its_values(folder):
+    (folder / "chart/templates").mkdir(parents=True)
+    (folder / "chart/Chart.yaml").write_text("apiVersion: v2\nname: evener\nversion: 1.0.0\n")
+    header, _, profiles = POLICY.partition("profiles:")
+    template = CONFIG_MAP + indent(header, "    ") + "{{ toYaml .Values.policy | indent 4 }}\n"
+    (folder / "chart/templates/policy.yaml").write_text(template)
+    values = "policy:\n" + indent(f"profiles:{profiles}", "  ")
+    (folder / "values.yaml").write_text(values)
+    assert invoke("fix", "app.yaml", "chart", "--values", "values.yaml", *ONLY, "--write").exit_code == 0
+    assert (folder / "values.yaml").read_text() == values.replace("nodeFit: false", "nodeFit: true")
+
+
+def test_a_plan_shows_the_loop_that_a_changed_policy_brings(folder):
+    for side, text in (("old", POLICY.replace("nodeFit: false", "nodeFit: true")), ("new", POLICY)):
+        (folder / side).mkdir()
+        write_yaml(folder / side / "app.yaml", d.kivi_c5())
+        (folder / side / "policy.yaml").write_text(text)
+    plan = json.loads(invoke("plan", "new", "--base", "old", *ONLY, "-o", "json").stdout)
+    assert [(one["verdict"], one["before"], one["status"]) for one in plan["results"]] == [
+        ("always", "unguarded", "new")
+    ]
+    assert plan["otherChanges"][0]["object"] == "DeschedulerPolicy"

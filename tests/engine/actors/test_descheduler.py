@@ -1,13 +1,10 @@
 """What one cycle of the descheduler evicts."""
 
-import gzip
-import json
-
 import pytest
 
 import podplan
 from conformance import builders as b
-from conformance.descheduler import is_foreseen
+from conformance.descheduler import is_foreseen, read_cases
 from tests.support import descheduler as d
 from tests.support.descheduler import WEB, policy, running
 
@@ -146,9 +143,7 @@ def test_a_nearly_empty_node_is_emptied():
 
 def test_short_recorded_cycles_are_among_the_outcomes(shared):
     """`python -m conformance.descheduler` tries them all."""
-    cases = [
-        json.loads(line) for line in gzip.decompress((shared / "truth/descheduler.jsonl.gz").read_bytes()).splitlines()
-    ]
+    cases = read_cases(shared / "truth/descheduler.jsonl.gz")
     short = [one for one in cases if sum(sum(n.values()) for n in one["cycles"][0]["evicted"].values()) <= 3]
     assert len(short) > 40
-    assert [one["name"] for one in short if not is_foreseen(one, 1)[0]] == []
+    assert [one["name"] for one in short if not is_foreseen(one["objects"], one["cycles"][0])[0]] == []

@@ -70,6 +70,7 @@ class Originals:
         written = (*self.loaded.manifests.objects, *self.resources.values())
         likely = (obj for obj in written if obj.name in names or obj.metadata.generate_name)
         sources = {obj.id: self.source(obj.id) for obj in likely}
+        sources |= {self.policy: self.source(self.policy)} if self.policy else {}
         return {Identity.of(source.raw): target for target, source in sources.items() if source.unit is unit}
 
 

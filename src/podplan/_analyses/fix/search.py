@@ -112,7 +112,7 @@ class _Search:
             moves_pods = by_values.moves_pods if by_values else any(map(_moves_pods, candidate.edits))
             edited = self._edited_workloads(candidate)
             each = (verifier.setbacks(one, edited, moves_pods=moves_pods) for one in (after, regrown) if one)
-            if not by_values and all(edit.is_policy for edit in candidate.edits):
+            if all(edit.is_policy for edit in candidate.edits):
                 each = (verifier.policy_setbacks(one) for one in (after, regrown) if one)
             self._weigh(candidate, chain.from_iterable(each))
 

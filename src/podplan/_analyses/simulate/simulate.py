@@ -39,7 +39,7 @@ from podplan._wording import natural_order
 _DEFAULT_WORK = 3_000_000
 _MOST_MIRROR_IMAGES = 5_000
 _RUNS_IF_INCOMPLETE = 20
-_WORK_FOR_A_TIMING = 150_000
+_WORK_FOR_CYCLES, _WORK_FOR_A_TIMING = 500_000, 150_000
 _MORE_RUNS_FOR_CYCLES = 25
 """A cycle of the descheduler has few outcomes for its many orders of events, so seeded runs find most."""
 
@@ -59,6 +59,8 @@ def run_simulation(
     build = partial(Setup, together=together, later=[obj for file in files.values() for obj in file.objects])
     setup = build(grown(loaded, build))
     script = Script(setup, steps, files)
+    if script.deschedules and budget_seconds is None:
+        budget = Budget(_WORK_FOR_CYCLES)
     outcomes = _Outcomes(setup, script)
     first = _seeded_run(setup, script, f"{seed}")
     outcomes.add(first)

@@ -47,6 +47,11 @@ class DeschedulerPolicy(Object, frozen=True, kw_only=True):
     max_no_of_pods_to_evict_per_namespace: int | None = None
     max_no_of_pods_to_evict_total: int | None = None
 
+    @property
+    def id(self) -> str:
+        """A policy has no name."""
+        return self.kind
+
 
 class Namespaces(Part, frozen=True, kw_only=True):
     include: tuple[str, ...] = ()

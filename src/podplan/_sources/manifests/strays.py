@@ -23,7 +23,7 @@ _HEADER = re.compile(
 )
 _TEMPLATE_STATEMENT = re.compile(rb"^(?:\{\{|\{%|<%|#@ |%\{)", re.MULTILINE)
 _MAY_NOT_STAND_ALONE = re.compile(rb"\{\{|\$|ENC\[|#@ ")
-_API_VERSION = re.compile(r"v1|(?:apps|autoscaling|batch|policy|[\w-]+(?:\.[\w-]+)+)/v\d\w*")
+_API_VERSION = re.compile(r"v1|(?:apps|autoscaling|batch|descheduler|policy|[\w-]+(?:\.[\w-]+)+)/v\d\w*")
 _PATCH = re.compile(r"(?:^|[-_./])patch(?:es)?(?:[-_./]|$)", re.IGNORECASE)
 _WANTS_VALUES = re.compile(r"execution error at|nil pointer evaluating|don't meet the specifications of the schema")
 _TEMPLATE = "it is a template; render it, and check the output"

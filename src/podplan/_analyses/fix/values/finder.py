@@ -10,6 +10,7 @@ from podplan._analyses.fix.draft import Draft
 from podplan._analyses.fix.edit import Edit, Raw
 from podplan._analyses.fix.merging import carried_over, operations
 from podplan._analyses.fix.renders import Identity, is_same
+from podplan._analyses.fix.values.descheduler import policy_guesses, profiles_in
 from podplan._analyses.fix.values.guesses import guesses
 from podplan._analyses.fix.values.settings import with_values
 from podplan._errors import InputError
@@ -52,6 +53,8 @@ class ValueFinder:
             return []
         start, originals = self._start, self._start.originals
         catalogue, values = originals.catalogue(self.release), start.values.get(self.release, {})
+        if originals.policy in self._paths:
+            return list(policy_guesses(merged(catalogue.values, values), start, self._meant))
         each = (
             guesses(catalogue, originals.source(target), values, start.raw(target), self._meant.raw(target), paths)
             for target, paths in self._paths.items()
@@ -89,6 +92,8 @@ class ValueFinder:
     def _makes_the_edits(self, draft: Draft) -> bool:
         """A chart may word a new rule in its own way, such as with another weight. All else must be as meant."""
         for target, paths in self._paths.items():
+            if target == draft.originals.policy:
+                return profiles_in(draft) == profiles_in(self._meant)
             old, meant, got = (without_nulls(one.raw(target)) for one in (self._start, self._meant, draft))
             for path in paths:
                 wanted, found = value_at(meant, path), value_at(got, path)
@@ -98,6 +103,8 @@ class ValueFinder:
         return True
 
     def _is_accepted(self, draft: Draft, target: str) -> bool:
+        if target == draft.originals.policy:
+            return True
         try:
             old, new = self._start.object(target), draft.object(target)
         except InputError:

@@ -23,6 +23,15 @@ from podplan._sources.manifests.units import Release
 _NO_VALUE = ", as podplan found no value of the chart that does just this"
 
 
+class _Readable(yaml.SafeDumper):
+    """Writes a text of several lines as those lines, so that a diff shows the one that changes."""
+
+
+_Readable.add_representer(
+    str, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else None)
+)
+
+
 class Changes:
     def __init__(self, draft: Draft, targets: Iterable[str]) -> None:
         self._draft, self._placer = draft, Placer(draft.originals)
@@ -90,7 +99,7 @@ class Changes:
             patch["spec"]["strategy"]["rollingUpdate"] = None
         body = json.dumps(patch, separators=(",", ":"))
         command = ["kubectl", "patch", obj.kind.lower(), obj.name, "-n", obj.namespace, "--type", "merge", "-p", body]
-        texts = (yaml.safe_dump(json.loads(json.dumps(one)), sort_keys=False) for one in (old, new))
+        texts = (yaml.dump(json.loads(json.dumps(one)), Dumper=_Readable, sort_keys=False) for one in (old, new))
         self.patches.append(
             ForeignEdit(
                 object=target,
