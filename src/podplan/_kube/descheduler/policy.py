@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from podplan._kube.descheduler.schema import Arguments, DeschedulerPolicy, EvictorArguments
+from podplan._kube.objects.kinds import kind_of
 from podplan._kube.objects.labels import DESCHEDULER_EVICT, DESCHEDULER_PREFER_NO_EVICTION, MIRROR_POD
 from podplan._kube.objects.meta import FieldPath, Requirement
 from podplan._kube.objects.pod import Pod
@@ -50,7 +51,7 @@ class Evictor:
             return True
         traits = {
             "PodsWithLocalStorage": any(one.empty_dir or one.host_path for one in spec.volumes),
-            "DaemonSetPods": any(owner.kind == "DaemonSet" for owner in metadata.owner_references),
+            "DaemonSetPods": any(kind_of(owner.kind).per_node for owner in metadata.owner_references),
             "SystemCriticalPods": (spec.priority or 0) >= min(self.priority_threshold, CRITICAL_PRIORITY),
             "PodsWithPVC": any(one.persistent_volume_claim for one in spec.volumes),
             "PodsWithoutPDB": not has_budget,

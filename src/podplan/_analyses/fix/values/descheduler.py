@@ -8,7 +8,7 @@ from podplan._analyses.fix.edit import Raw
 from podplan._analyses.fix.merging import nested
 from podplan._analyses.fix.values.catalogue import paths_in
 from podplan._kube.objects.raw import value_at
-from podplan._sources.manifests.loose import mapping_in, text_at
+from podplan._sources.manifests.loose import list_at, mapping_in, text_at
 
 
 def policy_guesses(values: Raw, start: Draft, meant: Draft) -> Iterator[Raw]:
@@ -17,8 +17,8 @@ def policy_guesses(values: Raw, start: Draft, meant: Draft) -> Iterator[Raw]:
     return (nested(path, profiles_in(meant)) for path in held_at)
 
 
-def profiles_in(draft: Draft) -> Any:
+def profiles_in(draft: Draft) -> list[Any]:
     written = draft.originals.loaded.descheduler
     assert written
     raw = draft.raw(written.object.id)
-    return (raw if written.key is None else mapping_in(text_at(raw, "data", written.key))).get("profiles")
+    return list_at(raw if written.key is None else mapping_in(text_at(raw, "data", written.key)), "profiles")
