@@ -4,9 +4,19 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from podplan._analyses.catalogue import AUDIT_RULES
 from podplan._reports.finding import draw_details
-from podplan._reports.markup import block, code, folded, prose
+from podplan._reports.markup import block, code, code_line, folded, prose
 from podplan._reports.page import Page
-from podplan._reports.plan_summary import SIGNS, change_groups, gated, mended, old_gaps, plan_tally, still_failing
+from podplan._reports.plan_summary import (
+    SIGNS,
+    ChangeGroup,
+    change_groups,
+    gated,
+    mended,
+    old_gaps,
+    plan_tally,
+    still_failing,
+    weakened,
+)
 from podplan._reports.summary import (
     FindingGroup,
     Policy,
@@ -38,6 +48,7 @@ def render(report: Report, policy: Policy) -> str:
     if isinstance(report, Plan):
         opening += _changes(report)
         closing += _section("Mended", mended(report))
+        closing += _section("No longer proved", weakened(report))
         closing += _section("Already failing at the base", still_failing(report), is_folded=True)
         notes, last = [*report.assumptions, *filter(None, [old_gaps(report)])], plan_tally(report, policy)
     else:
@@ -49,21 +60,19 @@ def render(report: Report, policy: Policy) -> str:
 
 
 def _changes(plan: Plan) -> list[str]:
-    lines = [
-        "\n".join([f"{SIGNS[action].replace('~', '!')} {title}".replace("\n", " "), *_details(details)])
-        for action, title, details in change_groups(plan)
-    ]
-    shown = _fitting([block(one) for one in lines], _BYTES_FOR_CHANGES)
-    body = [block("\n".join(_inside(one) for one in shown), "diff", _BYTES_FOR_CHANGES)] if shown else []
-    return [f"Changes from {code(plan.base)}:", *body, *_more(len(lines) - len(shown), "changes")] if lines else []
+    entries = ["\n".join(map(code_line, _lines_of(group))) for group in change_groups(plan)]
+    if not entries:
+        return []
+    shown = _fitting(entries, _BYTES_FOR_CHANGES)
+    body = block("\n".join(shown), "diff", most_lines=_BYTES_FOR_CHANGES)
+    return [f"Changes from {code(plan.base)}:", body, *_more(len(entries) - len(shown), "changes")]
 
 
-def _inside(fenced: str) -> str:
-    return fenced.partition("\n")[2].rpartition("\n")[0]
-
-
-def _details(details: Sequence[str]) -> Iterator[str]:
-    yield from (f"    {one}".replace("\n", " ") for one in details[:_MOST_DETAILS])
+def _lines_of(group: ChangeGroup) -> Iterator[str]:
+    action, title, details = group
+    # In a diff, it is `!` that marks a changed line.
+    yield f"{'!' if action == 'change' else SIGNS[action]} {title}"
+    yield from (f"    {one}" for one in details[:_MOST_DETAILS])
     if details[_MOST_DETAILS:]:
         yield f"    ... and {len(details) - _MOST_DETAILS:,} more"
 

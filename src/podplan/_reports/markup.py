@@ -10,16 +10,18 @@ from itertools import groupby
 from podplan._reports.escape import printable
 
 _PLAIN = re.compile(r"\(?(?:[A-Za-z]+(?:['-][A-Za-z]+)*|\d{1,6}(?:,\d{3})*%?|→)\)?[.,;:]?")
+_OWN_CODE = re.compile(r"`((?:podplan|helm|git) [a-z ]+)`")
 _COMMIT = re.compile(r"[0-9a-f]{7}", re.IGNORECASE)
 _LONGEST_PROSE = 1_500
 _LONGEST_LINE = 300
 
 
 def prose(text: str) -> str:
-    """One line. It must not start a line of the document, since a number there would start a list."""
-    words = _clipped(printable(text), _LONGEST_PROSE).split()
+    """One line. A number that would start a list goes into code too."""
+    words = _clipped(printable(_OWN_CODE.sub(r"\1", text)), _LONGEST_PROSE).split()
     runs = groupby(words, key=lambda word: bool(_PLAIN.fullmatch(word)) and not _COMMIT.search(word))
-    return " ".join(" ".join(run) if is_plain else _code_in_a_sentence(" ".join(run)) for is_plain, run in runs)
+    line = " ".join(" ".join(run) if is_plain else _code_in_a_sentence(" ".join(run)) for is_plain, run in runs)
+    return re.sub(r"^\d+(?=[.)])", r"`\g<0>`", line)
 
 
 def code(text: str) -> str:
@@ -29,10 +31,15 @@ def code(text: str) -> str:
 
 
 def block(text: str, language: str = "text", most_lines: int = 60) -> str:
-    lines = [_clipped(printable(line), _LONGEST_LINE) for line in text.strip("\n").split("\n")]
+    lines = [code_line(line.removesuffix("\r")) for line in text.strip("\n").split("\n")]
     lines[most_lines:] = ["..."] if lines[most_lines:] else []
     fence = "`" * max(3, *(_longest_ticks(line) + 1 for line in lines))
     return "\n".join([fence + language, *lines, fence])
+
+
+def code_line(text: str) -> str:
+    """One line for `block`."""
+    return _clipped(printable(text), _LONGEST_LINE)
 
 
 def folded(title: str, body: str) -> str:
@@ -50,4 +57,4 @@ def _longest_ticks(text: str) -> int:
 
 
 def _clipped(text: str, longest: int) -> str:
-    return text if len(text) <= longest else text[:longest] + "..."
+    return text if len(text) <= longest else text[: longest - 3] + "..."

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from podplan._reports.summary import Policy, findings, subject
-from podplan._results import FAILING, Action, Change, OtherChange, Plan, PlanResult, Report, Result
+from podplan._results import FAILING, ONLY_SCORES, Action, Change, OtherChange, Plan, PlanResult, Report, Result
 from podplan._wording import counted, listed
 
 SIGNS: dict[Action, str] = {"add": "+", "change": "~", "remove": "-"}
@@ -27,7 +27,9 @@ def change_groups(plan: Plan) -> list[ChangeGroup]:
     places: dict[tuple[Action, str, tuple[str, ...]], list[str]] = {}
     for one in list[Change | OtherChange]((*plan.changes, *plan.other_changes)):
         name = one.workload if isinstance(one, Change) else one.object
-        places.setdefault((one.action, name, one.details), []).extend(filter(None, [one.environment]))
+        places.setdefault((one.action, name.replace("//", "/"), one.details), []).extend(
+            filter(None, [one.environment])
+        )
     blamed = {one.workload for one in plan.results if one.status == "new"}
     return [
         ChangeGroup(action, f"{name} in {listed(dict.fromkeys(where))}" if where else name, details)
@@ -66,6 +68,16 @@ def mended(plan: Plan) -> list[str]:
     """A finding that had another's cause is mended with it."""
     fixed = [one for one in plan.results if one.status == "fixed"]
     return [f"{one.rule} of {subject(one)} was {one.before}. {one.message}" for one in fixed if not one.same_cause_as]
+
+
+def weakened(plan: Plan) -> list[str]:
+    """The error-level rules that do not fail, but whose proof the change takes away."""
+    lost = (one for one in plan.results if (one.before, one.verdict, one.status) == ("never", "unguarded", "same"))
+    shown = (one for one in lost if one.level == "error" and one.suppressed is None)
+    return [
+        " ".join([f"{one.rule} of {subject(one)}:", one.message, *(it for it in one.premises if it != ONLY_SCORES)])
+        for one in shown
+    ]
 
 
 def still_failing(plan: Plan) -> list[str]:

@@ -1,31 +1,12 @@
 """Commits a base in the working directory, changes it, and reads what `plan` says."""
 
 import json
-import subprocess
-from pathlib import Path
 
 from tests.support.cli import invoke
-from tests.support.repository import lay_out
+from tests.support.git import change, commit
 
 ERRORS = ("--only=unschedulable", "--only=rollout-deadlock", "--only=drain-blocked")
 SMALL_NODES = "--cluster=zones=3,nodes=3,cpu=4"
-
-
-def git(*arguments):
-    return subprocess.run(["git", *map(str, arguments)], check=True, capture_output=True, text=True).stdout
-
-
-def change(files):
-    """None removes a file."""
-    lay_out({name: content for name, content in files.items() if content is not None})
-    for name in (name for name, content in files.items() if content is None):
-        Path(name).unlink()
-
-
-def commit(files):
-    change(files)
-    git("add", "--all")
-    git("commit", "--quiet", "--allow-empty", "--message=commit")
 
 
 class Planned:

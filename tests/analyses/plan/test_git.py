@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from conformance import builders as b
-from tests.analyses.plan.helpers import Planned, change, commit, git, planned, refusal
+from tests.analyses.plan.helpers import Planned, planned, refusal
+from tests.support.git import change, commit, git
 from tests.support.gitops import chart
 
 SCALED = {"web": ["replicas 1 → 2"]}

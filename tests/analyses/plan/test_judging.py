@@ -8,8 +8,9 @@ import pytest
 
 import podplan
 from conformance import builders as b
-from tests.analyses.plan.helpers import ERRORS, SMALL_NODES, Planned, change, commit, planned, refusal
+from tests.analyses.plan.helpers import ERRORS, SMALL_NODES, Planned, planned, refusal
 from tests.support.cli import invoke
+from tests.support.git import change, commit
 from tests.support.repository import one_per_node
 
 HANGS = ("web", "rollout-deadlock")

@@ -8,10 +8,11 @@ import pytest
 
 from benchmarks.plan import LAYOUTS, make_repository
 from conformance import builders as b
-from tests.analyses.plan.helpers import SMALL_NODES, Planned, change, commit, planned
+from tests.analyses.plan.helpers import SMALL_NODES, Planned, planned
 from tests.support import gitops
 from tests.support.cli import invoke
 from tests.support.files import to_yaml
+from tests.support.git import change, commit
 
 pytestmark = pytest.mark.usefixtures("helm", "kustomize")
 BREAKS = ("never", "always")
@@ -131,6 +132,30 @@ def test_a_values_file_of_a_remote_chart_changes():
     assert Planned("--strict").status == 0
     change({"prod.yaml": {"replicas": 3}})
     assert Planned("--strict").status == 1
+
+
+def test_a_release_that_can_no_longer_be_rendered_has_mended_nothing():
+    plan = planned(gitops.chart() | flux(3), {"apps/web.yaml": remote(3)["web.yaml"]}, SMALL_NODES)
+    assert ("web" in plan.changes, plan.having("fixed")) == (False, {})
+    assert "it can no longer be checked" in plan.details["web"]
+
+
+def test_a_workload_with_an_unknown_variable_still_changes():
+    def files(replicas):
+        apps = gitops.kustomization("apps", "./apps", postBuild={"substitute": {"other": "1"}})
+        return {"clusters/apps.yaml": apps, "apps/web.yaml": b.deployment("web", replicas, nodeName="${node}")}
+
+    assert planned(files(1), files(2)).details == {"web": ["replicas 1 → 2"]}
+
+
+def test_a_generated_application_of_a_remote_chart_changes():
+    def files(replicas):
+        source = {"repoURL": "https://charts.example", "chart": "web", "helm": {"valuesObject": {"replicas": replicas}}}
+        spec = {"generators": [{"list": {"elements": [{"name": "web"}]}}]}
+        spec["template"] = {key: gitops.application("{{name}}", source)[key] for key in ("metadata", "spec")}
+        return {"set.yaml": gitops.resource("argoproj.io/v1alpha1", "ApplicationSet", "all", "argocd", spec=spec)}
+
+    assert "replicas 1 → 2" in planned(files(1), files(2)).details["web"][0]
 
 
 @pytest.fixture

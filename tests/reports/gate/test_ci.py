@@ -14,6 +14,7 @@ from conformance.builders import deployment
 from tests.reports.gate.helpers import ROOT, unspread
 from tests.support.cli import invoke
 from tests.support.files import write_yaml
+from tests.support.git import commit, git, isolate_git
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 HOOKS = {hook["id"]: hook for hook in yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())}
@@ -40,16 +41,17 @@ def run_action(project, tmp_path_factory):
     (runner_temp / "podplan" / "bin").symlink_to(sysconfig.get_path("scripts"))
     step = ACTION["runs"]["steps"][-1]
 
-    def run(**given):
+    def run(event=(), **given):
         inputs = {
             f"${{{{ inputs.{name} }}}}": given.get(name, spec["default"]) for name, spec in ACTION["inputs"].items()
         }
-        env = (
-            os.environ | {name: inputs[text] for name, text in step["env"].items()} | {"RUNNER_TEMP": str(runner_temp)}
-        )
+        env = os.environ | {name: inputs.get(text, "") for name, text in step["env"].items()} | dict(event)
+        env |= {"RUNNER_TEMP": str(runner_temp), "GITHUB_OUTPUT": str(runner_temp / "output")}
+        env |= {"GITHUB_STEP_SUMMARY": str(runner_temp / "summary")}
         shell = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]]
         return subprocess.run(shell, env=env, capture_output=True, text=True)
 
+    run.summary = runner_temp / "summary"
     return run
 
 
@@ -64,11 +66,32 @@ def test_the_action_fails_the_job_and_still_writes_the_report(project, run_actio
     assert "warning[no-spread] Deployment/default/web" in done.stdout
     assert len(json.loads((project / "a b").read_text())["runs"][0]["results"]) == 2
     assert not (project / "made").exists()
+    assert run_action.summary.read_text().startswith("## podplan: Failed")
 
 
-def test_the_action_runs_only_the_two_gates(run_action):
+@pytest.mark.parametrize(("checked_out", "base"), [("merged", ""), ("topic", ""), ("topic", "origin/main...")])
+def test_the_action_plans_a_pull_request_from_a_shallow_clone(project, run_action, monkeypatch, checked_out, base):
+    isolate_git(monkeypatch)
+    git("init", "--quiet", "--initial-branch=main")
+    commit({"web.yaml": deployment("web")})
+    event = {"EVENT_BASE": git("rev-parse", "HEAD").strip()}
+    git("checkout", "--quiet", "-b", "topic")
+    commit({"web.yaml": deployment("web", 2)})
+    event["EVENT_HEAD"] = git("rev-parse", "HEAD").strip()
+    git("checkout", "--quiet", "main")
+    commit({"db.yaml": deployment("db")})
+    git("checkout", "--quiet", "-b", "merged")
+    git("merge", "--quiet", "--no-edit", "topic")
+    git("clone", "--quiet", "--depth=1", f"--branch={checked_out}", project.as_uri(), "clone")
+    monkeypatch.chdir("clone")
+    done = run_action(event, command="plan", base=base, args="--only=unschedulable")
+    assert done.stdout.endswith("Passed: 1 to change; no new findings.\n"), done.stderr
+    assert "replicas 1 → 2" in run_action.summary.read_text()
+
+
+def test_the_action_runs_only_the_gates(run_action):
     done = run_action(command="fix")
-    assert (done.returncode, done.stderr) == (2, "The input 'command' must be check or audit.\n")
+    assert (done.returncode, done.stderr) == (2, "The input 'command' must be plan, check or audit.\n")
 
 
 def test_no_input_is_pasted_into_a_script():

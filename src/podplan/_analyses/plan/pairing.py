@@ -5,9 +5,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from podplan._analyses.plan.changes import latest
+from podplan._kube.apiserver.defaults import DEFAULT_NAMESPACE
 from podplan._kube.objects.pod import WorkloadObject
 from podplan._sources.loaded import Loaded
 from podplan._sources.manifests.inventory import Inventory
+from podplan._sources.manifests.units import Unit
+from podplan._wording import listed
 
 
 class Pair(NamedTuple):
@@ -33,7 +36,11 @@ def paired(bases: Sequence[Loaded], heads: Sequence[Loaded], as_head: Callable[[
         else:
             was = names[id(partner)]
             is_moved = was and head.environment and was != head.environment
-            yield Pair(partner, head, f"The environment {was} has moved to {head.environment}." if is_moved else None)
+            yield Pair(
+                partner,
+                _with_unrendered_kept(partner, head, as_head),
+                f"The environment {was} has moved to {head.environment}." if is_moved else None,
+            )
     for base in left:
         name = names[id(base)]
         homes = {workload: as_head(home) for workload, home in base.homes.items()}
@@ -59,3 +66,26 @@ def _likeness(base: Loaded, head: Loaded, name: str | None, as_head: Callable[[s
         return files, equal, len(shared), 0
     has_its_name = name.rpartition("/")[2] == head.environment.rpartition("/")[2]
     return 2 * files > len(shared), has_its_name * len(shared), (2 * equal > len(shared)) * equal, 0
+
+
+def _with_unrendered_kept(base: Loaded, head: Loaded, as_head: Callable[[str], str]) -> Loaded:
+    """What the change can no longer render is not removed. It stands in the result as the base has it."""
+    gaps, present = {gap.object for gap in head.manifests.not_checked}, {obj.id for obj in head.manifests.objects}
+    missing = (obj for obj in base.manifests.objects if obj.id not in present) if gaps else ()
+    kept = tuple(
+        obj
+        for obj in missing
+        if not gaps.isdisjoint((obj.id, *map(as_head, _holders(base.manifests.source(obj).unit))))
+    )
+    if not kept:
+        return head
+    note = f"What can no longer be rendered is taken to stay as it is at the base: {listed(obj.id for obj in kept)}."
+    manifests = head.manifests + Inventory(kept, {id(obj): base.manifests.source(obj) for obj in kept})
+    return replace(head, manifests=manifests, assumptions=(*head.assumptions, note))
+
+
+def _holders(unit: Unit | None) -> Iterator[str]:
+    """What `notChecked` would call the unit, and those that lead to it."""
+    while unit:
+        yield unit.declared_by.id_in(DEFAULT_NAMESPACE) if unit.declared_by else str(unit.path)
+        unit = unit.declared_by.unit if unit.declared_by else None

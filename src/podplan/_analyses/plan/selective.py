@@ -25,6 +25,8 @@ class Reading:
     """The files and folders that keep the base from loading."""
     releases: dict[Identity, Release] = field(default_factory=dict)
     unrendered: list[tuple[str, Release | Overlay, str]] = field(default_factory=list)
+    texts: dict[str, bytes] = field(default_factory=dict)
+    """By name, the text of each file and overlay."""
 
 
 class SelectiveRenderer(Renderer):
@@ -40,6 +42,8 @@ class SelectiveRenderer(Renderer):
         for unit, output in outputs.items():
             if isinstance(output, CannotRender) and not isinstance(unit, File):
                 self.reading.unrendered.append((self.reading.as_head(str(unit.path)), unit, self.fingerprints.of(unit)))
+            elif isinstance(output, bytes) and not isinstance(unit, Release):
+                self.reading.texts[self.reading.as_head(unit.name)] = output
         return map(outputs.get, units)
 
     def _is_needed(self, unit: Unit) -> bool:

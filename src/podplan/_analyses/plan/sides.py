@@ -47,7 +47,7 @@ class SideReader:
         self._broken: dict[str, str] = {}
         self._why_empty: str | None = None
         self._lacks_environment = False
-        """True if the base has none of the name that --environment gives. One with the same files may have become it."""
+        """True if the base has none of the name that --environment gives."""
         self._again: dict[str, list[Source]] = {}
 
     def read(self) -> Sides:
@@ -79,20 +79,15 @@ class SideReader:
 
     def _compare(self, bases: list[Loaded], heads: list[Loaded], old: Reading, new: Reading) -> Iterator[Comparison]:
         with self._base.entered():
-            then = Unrendered(old.unrendered, _root_of(self._base_options))
-        now = Unrendered(new.unrendered, _root_of(self._options))
+            then = Unrendered(old.unrendered, old.texts, _root_of(self._base_options))
+        now = Unrendered(new.unrendered, new.texts, _root_of(self._options))
         if self._lacks_environment:
-            files = {one.manifests.source(obj).file for one in heads for obj in one.manifests.of(Controller)}
-            bases = [
-                one
-                for one in bases
-                if any(
-                    self._base.as_head(one.manifests.source(obj).file) in files for obj in one.manifests.of(Controller)
-                )
-            ]
+            # Only one that has the same files can have become it.
+            files = {file for one in heads for file in _files_of(one)}
+            bases = [one for one in bases if files.intersection(map(self._base.as_head, _files_of(one)))]
         for pair in paired(bases, heads, self._base.as_head):
             # With --environment, the base's others are not removed, but only left out.
-            if self._options.environment is None or any(pair.head is one for one in heads):
+            if self._options.environment is None or pair.head.environment in {one.environment for one in heads}:
                 yield compared(pair, self._noise, (then, now), live=self._options.live)
 
     def _load_head(self, reading: Reading) -> list[Loaded]:
@@ -157,3 +152,7 @@ class SideReader:
 def _root_of(options: InputOptions) -> Path:
     first = real(Path(next((one for one in options.paths if isinstance(one, str | os.PathLike)), os.curdir)))
     return repository_root(first) or first
+
+
+def _files_of(loaded: Loaded) -> Iterator[str]:
+    return (loaded.manifests.source(obj).file for obj in loaded.manifests.of(Controller))

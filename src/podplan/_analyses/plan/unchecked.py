@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,8 +15,9 @@ from podplan._kube.objects.raw import without_nulls
 from podplan._results import OtherChange
 from podplan._sources.loaded import SCHEDULER_CONFIG, Loaded
 from podplan._sources.manifests.charts import files_under
-from podplan._sources.manifests.loose import at, real, text_at
+from podplan._sources.manifests.loose import at, real, sources_in, text_at
 from podplan._sources.manifests.source import Source
+from podplan._sources.manifests.substitution import UNKNOWN
 from podplan._sources.manifests.units import Overlay, Release
 from podplan._sources.webhooks import interceptors
 
@@ -31,18 +33,20 @@ class Unrendered(NamedTuple):
 
     units: Sequence[tuple[str, Release | Overlay, str]]
     """Each with its path as the change has it, and its fingerprint."""
+    texts: Mapping[str, bytes]
+    """By name, the text of each file and overlay."""
     root: Path
     """Where Flux's and Argo CD's paths start."""
 
 
 def changed_gaps(base: Loaded, head: Loaded, unrendered: tuple[Unrendered, Unrendered]) -> Iterator[OtherChange]:
-    """A workload that is not checked has an entry among the changes already."""
+    """An object that podplan has read, and only cannot judge, is among the other changes already."""
     old, new = _Side(base, unrendered[0]), _Side(head, unrendered[1])
+    read = {obj.id for side in (base, head) for obj in side.manifests.objects}
     for name in dict.fromkeys((*new.gaps, *old.gaps)):
-        if name.partition("/")[0] in KINDS or name == SCHEDULER_CONFIG:
+        if name in read or name == SCHEDULER_CONFIG:
             continue
         if not (old.has(name) and new.has(name)):
-            # A chart that has become renderable, or is no longer, shows through its workloads too.
             yield OtherChange(object=name, action="add" if new.has(name) else "remove")
             continue
         said = [_in_words(one) for one in differences(old.spec(name), new.spec(name))]
@@ -51,6 +55,8 @@ def changed_gaps(base: Loaded, head: Loaded, unrendered: tuple[Unrendered, Unren
             said += (f"{other}: {_in_words(one)}" for one in differences(was[other], now[other]))
         if not said and (old.fingerprints(name), old.files(name)) != (new.fingerprints(name), new.files(name)):
             said = ["the files or values that it is rendered from changed"]
+        if name in new.gaps and name not in old.gaps:
+            said.append("it can no longer be checked")
         if said:
             yield OtherChange(object=name, action="change", details=tuple(said))
 
@@ -78,7 +84,22 @@ class _Side:
         return name in self.gaps or name in self._documents
 
     def spec(self, name: str) -> Any:
-        return _content(self._documents[name]) if name in self._documents else {}
+        if name in self._documents:
+            return _content(self._documents[name])
+        kind, _, own = name.partition("/")
+        found = [
+            _content(one)
+            for one in (self._withheld if kind in KINDS else ())
+            if text_at(one.raw, "kind") == kind
+            and ("${" in own or own.endswith(f"/{text_at(one.raw, 'metadata', 'name')}"))
+        ]
+        return found[0] if len(found) == 1 else {"copies": found}
+
+    @cached_property
+    def _withheld(self) -> list[Source]:
+        """The objects that reading may have set aside, since they hold a variable whose value is unknown."""
+        texts = (text.decode(errors="replace") for text in self._unrendered.texts.values())
+        return [source for text in texts if UNKNOWN.search(text) for source in sources_in(text)]
 
     def referred_to(self, name: str) -> dict[str, Any]:
         """The sources and values that the object names, such as the OCIRepository that holds its chart's version."""
@@ -102,7 +123,8 @@ class _Side:
 
     def files(self, name: str) -> dict[str, bytes]:
         """The repository's files that the object names, such as the values of a remote chart."""
-        root, found = self._unrendered.root, {}
+        root, texts = self._unrendered.root, self._unrendered.texts
+        found = {name: texts[name]} if name in texts else {}
         for pattern in _named_files([self.spec(name), *self.referred_to(name).values()]):
             with suppress(OSError, ValueError):
                 for path in (one for one in root.glob(pattern) if real(one).is_relative_to(root)):
