@@ -9,7 +9,7 @@ from podplan._analyses.fix.edit import Raw
 from podplan._analyses.fix.values.catalogue import Catalogue, Use, ValuePath, paths_in
 from podplan._kube.objects.meta import FieldPath
 from podplan._kube.objects.raw import value_at
-from podplan._sources.manifests.loose import text_at
+from podplan._sources.manifests.loose import mapping_at, text_at
 from podplan._sources.manifests.source import Source
 
 _SAME_NAME, _SIMILAR_NAME, _SAME_LINE, _NEARBY, _SAME_VALUE = 6, 4, 6, 3, 3
@@ -63,13 +63,22 @@ class Clues:
             words.append(field.name)
         for path, closeness in self._closeness.items() if words else ():
             current = value_at(self.values, path)
-            is_named = isinstance(field.new, dict | list) and field.name.casefold() in _squashed(" ".join(path))
+            is_named = isinstance(field.new, dict | list) and field.name.casefold() in path[-1].casefold()
             if isinstance(current, str) and current in _OPPOSITES and is_named:
                 yield _SWITCH + _SAME_NAME + closeness, path, _OPPOSITES[current]
             for use in self._uses(path):
                 line, *following = self._catalogue.lines_at(use, 0, _WORDS_APART)
                 if _CONDITION.search(line) and any(word in text for word in words for text in (line, *following)):
                     yield from ((_SWITCH + closeness, path, one) for one in _other_settings(path, current, line))
+
+    def may_be_read(self, path: ValuePath) -> bool:
+        """False for a key of a map from which the templates take only other keys, each by its full name."""
+        uses = self._catalogue.uses
+        if any(path[:depth] in uses for depth in range(1, len(path) + 1)):
+            return True
+        return self._catalogue.fields.issuperset(path) or not any(
+            used[:-1] == path[: len(used) - 1] != () for used in uses
+        )
 
     def is_run_as_template(self, path: ValuePath) -> bool:
         return self.is_followed_by(path, "tpl ") and not self.is_followed_by(path, "toYaml")
@@ -105,24 +114,29 @@ class Clues:
         (line,) = self._catalogue.lines_at(use, 0, 0)
         if key.search(line):
             return _SAME_LINE
-        opens_a_block = re.search(r"\b(?:with|range)\b", line)
-        around = self._catalogue.lines_at(use, 1, 1 if opens_a_block else 0)
-        return _NEARBY if _PRINTS.search(line) and any(map(key.search, around)) else 0
+        above, below = self._catalogue.lines_at(use, 1, 0)[0], self._catalogue.lines_at(use, 0, 1)[-1]
+        is_under_the_key = key.search(above) and above.rstrip().endswith(":")
+        is_around_the_key = key.search(below) and re.search(r"\b(?:with|range)\b", line)
+        return _NEARBY if _PRINTS.search(line) and (is_under_the_key or is_around_the_key) else 0
 
     def _unwritten(self, field: Field) -> Iterator[tuple[int, ValuePath]]:
         """Keys that a template reads from any map, put in the user's own map for this workload.
 
         A chart that makes a workload of each entry of a map has no default values for the entries.
         """
-        given = self._catalogue.given
-        key = "strategy" if field.name == "type" else field.name
-        for parent in paths_in(given) if key in self._catalogue.fields else ():
-            is_ranged_over = len(parent) > 1 and parent[:-1] in self._catalogue.uses
-            if is_ranged_over and self._is_named(parent[-1:]) and isinstance(value_at(given, parent), dict):
-                is_of_pod = "template" in field.path and "pod" in self._catalogue.fields
-                path = (*parent, "pod", key) if is_of_pod else (*parent, key)
-                if value_at(self.values, path) is None and path not in self._catalogue.uses:
-                    yield _SIMILAR_NAME, path
+        catalogue = self._catalogue
+        within = ("pod",) if "template" in field.path and "pod" in catalogue.fields else ()
+        within += ("rollingUpdate",) if "rollingUpdate" in field.path[:-1] else ()
+        names = _OTHER_NAMES.get(field.name, ())
+        keys = [key for key in (names if field.name == "type" else (field.name, *names)) if key in catalogue.fields]
+        for path in paths_in(catalogue.given) if keys else ():
+            entries = mapping_at(catalogue.given, *path) if path in catalogue.uses else {}
+            for name, entry in entries.items():
+                # A chart may name its only workload after the release.
+                is_own = self._is_named((name,)) or (len(entries) == 1 and value_at(entry, ("containers",)))
+                if isinstance(entry, dict) and is_own:
+                    each = ((*path, name, *within, key) for key in keys)
+                    yield from ((_SIMILAR_NAME, one) for one in each if one not in self._closeness)
 
 
 def _likeness(path: ValuePath, field: Field) -> int:

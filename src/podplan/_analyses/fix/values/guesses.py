@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from podplan._analyses.fix.edit import Raw
-from podplan._analyses.fix.merging import carried_over, merge_patch, nested
+from podplan._analyses.fix.merging import carried_over, leaves, merge_patch, nested
 from podplan._analyses.fix.values.catalogue import Catalogue, ValuePath
 from podplan._analyses.fix.values.clues import Clues, Field
 from podplan._analyses.fix.writing.style import as_text
@@ -43,7 +43,12 @@ def guesses(
 
     @cache
     def ranked(path: FieldPath) -> list[_Guess]:
-        found = [one for field in _fields(old, new, path) for one in _for_field(clues, field)]
+        fields = list(_fields(old, new, path))
+        found = [one for field in fields for one in _for_field(clues, field)]
+        # A switch adds or removes whole rules. For a change within a rule, only one about that field will do.
+        is_whole_rule = isinstance(value_at(new, path) or value_at(old, path), dict)
+        switches = (one for field in (fields if is_whole_rule else fields[:1]) for one in clues.switches(field))
+        found += [_Guess(*one, covers=()) for one in switches]
         return sorted(found, key=lambda one: -one.score)
 
     settings: list[Raw] = []
@@ -78,10 +83,9 @@ def _for_field(clues: Clues, field: Field) -> Iterator[_Guess]:
     for score, path in clues.holders(field):
         current = value_at(clues.values, path)
         for number, value in enumerate(_new_values(clues, field, path, current)):
-            if value not in (current, {}):
+            is_read = (clues.may_be_read(cast(ValuePath, leaf)) for leaf, _ in leaves(value, path))
+            if value not in (current, {}) and any(is_read):
                 yield _Guess(score - number, path, value, field.path)
-    for score, path, value in clues.switches(field):
-        yield _Guess(score, path, value, ())
 
 
 def _new_values(clues: Clues, field: Field, path: ValuePath, current: Any) -> Iterator[Any]:
