@@ -107,6 +107,20 @@ def test_a_flux_kustomization_of_a_base_gets_the_patch(repository):
     assert list(cure(repository, repository / "clusters", *DEADLOCK)[1]) == ["clusters/prod/apps.yaml"]
 
 
+def test_a_cluster_that_declares_its_own_folder_keeps_its_bootstrap_file(repository):
+    sync = flux_kustomization("./clusters/prod").replace("name: apps", "name: flux-system")
+    files = {"clusters/prod/flux-system/sync.yaml": f"{SOURCE}---\n{sync}", "clusters/prod/shop.yaml": RELEASE}
+    assert cured(repository, files) == {"clusters/prod/shop.yaml": f"{RELEASE}  values:\n{WRITTEN}"}
+
+
+def test_an_application_of_a_base_gets_the_patch(repository):
+    files = {"base/kustomization.yaml": "resources: [web.yaml]\n", "base/web.yaml": template()}
+    write_files(repository, files | {"shop.yaml": application().replace("charts/shop", "base")})
+    changed = cure(repository, repository / "shop.yaml", *DEADLOCK)[1]
+    assert list(changed) == ["shop.yaml"]
+    assert len(yaml.safe_load(changed["shop.yaml"])["spec"]["source"]["kustomize"]["patches"]) == 1
+
+
 def test_where_no_value_does_it_a_helm_release_gets_a_post_renderer(repository):
     chart(repository / "charts" / "shop", web=template(annotation="x{{ randAlpha 20 }}"))
     changed = cured(repository, {"source.yaml": SOURCE, "shop.yaml": RELEASE})

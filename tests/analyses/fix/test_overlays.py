@@ -65,6 +65,12 @@ def test_its_own_inline_patch_is_edited_in_place(tmp_path):
     assert changed == {"prod/kustomization.yaml": kustomization(OWN_PATCH + MAKING_WAY)}
 
 
+def test_a_chart_that_kustomize_inflates_gets_a_patch(tmp_path, helm):
+    chart(tmp_path / "charts" / "shop", web=template(TYPE_ONLY, annotation="x{{ randAlpha 9 }}"))
+    write_files(tmp_path, {"kustomization.yaml": "helmCharts: [name: shop]\n"})
+    assert list(cure(tmp_path, tmp_path, *OLD)[1]) == ["kustomization.yaml"]
+
+
 def test_a_patch_that_a_later_step_undoes_is_not_written(tmp_path):
     undoing = """\
         resources: [../base]

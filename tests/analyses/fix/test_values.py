@@ -137,6 +137,25 @@ def test_a_budget_is_loosened_with_the_fields_that_the_chart_offers(tmp_path, te
     assert fix_of(shop, "drain-blocked").values == {"pdb": expected}
 
 
+@pytest.mark.parametrize(
+    ("defaults", "after"),
+    [("pdb: {}", "  maxUnavailable: 1\n"), ("pdb: {minAvailable: 1}", "  minAvailable: null\n  maxUnavailable: 1\n")],
+    ids=["removed", "null against a default"],
+)
+def test_a_value_is_taken_away_in_the_plainest_way(tmp_path, values, defaults, after):
+    shop = chart(tmp_path / "shop", defaults, web=template(pod=""), budget=BUDGET + MAX_UNAVAILABLE)
+    values.write_text("pdb:\n  minAvailable: 3\n")
+    assert cure(tmp_path, shop, "-f", values, "--only", "drain-blocked")[1] == {"mine.yaml": f"pdb:\n{after}"}
+
+
+def test_an_entry_of_a_map_that_the_chart_ranges_over(tmp_path, values):
+    spec = '  strategy: {type: {{ $one.strategy | default "RollingUpdate" }} }\n'
+    text = "{{ range $name, $one := .Values.apps }}\n---\n" + template(spec, "web") + "{{ end }}"
+    values.write_text("apps: {web: {port: 80}}")
+    fix = fix_of(chart(tmp_path / "shop", "apps: {}", web=text), values=[values])
+    assert fix.values == {"apps": {"web": {"strategy": "Recreate"}}}
+
+
 def test_a_subchart_under_an_alias_in_an_archive(tmp_path, helm):
     about = "dependencies: [{name: shop, version: 1.0.0, alias: front}]\n"
     parent = chart(tmp_path / "parent", "", about, notes="")

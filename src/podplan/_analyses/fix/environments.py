@@ -102,7 +102,7 @@ def _with_edits(originals: Originals, changes: list[FileChange]) -> Draft | None
     """The environment with these changes, or None unless each is to a modelled object that it reads unrendered."""
     edited: dict[str, Raw] = {}
     for change in changes:
-        units = originals.readers.by_file[change.path]
+        units = originals.readers.by_file.get(change.path, [])
         for source, raw in change.edits:
             targets = [target for unit in units for target in _alike(originals, unit, source.raw)]
             if not (targets and all(isinstance(unit, File) for unit in units)):

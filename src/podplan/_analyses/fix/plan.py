@@ -161,6 +161,7 @@ class _Planner:
         return None
 
     def _take(self, verifier: Verifier, result: Result, candidate: Candidate) -> None:
+        self.draft.originals.renders.left = float("inf")
         fix = with_diff(in_words(verifier, Finding(result.workload, result.rule), candidate), candidate)
         # A manual step leads from the input to all the edits so far, so only a workload's last one holds.
         self.fixed = [

@@ -13,7 +13,7 @@ from podplan._analyses.fix.target import Target
 from podplan._analyses.fix.transition import Transition
 from podplan._analyses.fix.values.finder import ByValues, ValueFinder
 from podplan._analyses.fix.verifier import Finding, Setback, Verifier
-from podplan._analyses.fix.writing.placing import takes_post_renderers
+from podplan._analyses.fix.writing.releases import takes_post_renderers
 
 _MOST_EDITS = 4
 _MOST_TRIED = 40

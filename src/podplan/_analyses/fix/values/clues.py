@@ -125,7 +125,7 @@ class Clues:
         A chart that makes a workload of each entry of a map has no default values for the entries.
         """
         catalogue = self._catalogue
-        within = ("pod",) if "template" in field.path and "pod" in catalogue.fields else ()
+        within: ValuePath = ("pod",) if "template" in field.path and "pod" in catalogue.fields else ()
         within += ("rollingUpdate",) if "rollingUpdate" in field.path[:-1] else ()
         names = _OTHER_NAMES.get(field.name, ())
         keys = [key for key in (names if field.name == "type" else (field.name, *names)) if key in catalogue.fields]

@@ -61,6 +61,14 @@ def with_values(release: Release, values: Raw) -> Release:
     )
 
 
+def with_source_replaced(release: Release, old: Raw, new: Raw) -> Release | None:
+    """The release with `new` in place of the source that values are written to. None unless that holds just `old`."""
+    index = _position(release) - 1
+    if index < 0 or _read(release.values[index]) != old:
+        return None
+    return replace(release, values=(*release.values[:index], new, *release.values[index + 1 :]))
+
+
 def in_parameters(parameters: list[Any], values: Raw) -> tuple[list[Any], Raw]:
     """An Application's `parameters` with each value that one of them names, and the values that are left."""
     edited, left = list(parameters), Raw()

@@ -4,17 +4,19 @@ import json
 import shlex
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 
 import yaml
 
 from podplan._analyses.fix.draft import Draft
 from podplan._analyses.fix.edit import Raw
 from podplan._analyses.fix.merging import merge_patch
-from podplan._analyses.fix.renders import Identity, is_same
+from podplan._analyses.fix.renders import is_same
 from podplan._analyses.fix.result import ForeignEdit
 from podplan._analyses.fix.values.settings import as_flags
 from podplan._analyses.fix.writing.diff import Difference
 from podplan._analyses.fix.writing.placing import CannotPlace, Placer
+from podplan._analyses.fix.writing.releases import ReleaseWriter
 from podplan._kube.objects.raw import value_at
 from podplan._sources.manifests.files import RENDERED, STDIN
 from podplan._sources.manifests.source import Source
@@ -55,31 +57,24 @@ class Changes:
 
     def _place_in_release(self, release: Release, targets: list[str]) -> None:
         draft, originals = self._draft, self._draft.originals
-        values = draft.values.get(release, {})
-        by_values = [target for target in targets if target in draft.rendered]
+        writer, name = ReleaseWriter(self._placer, draft, release), release.name.removesuffix(RENDERED)
         by_hand = [target for target in targets if not is_same(draft.raw(target), draft.as_rendered(target))]
-        is_set = False
         try:
-            if values and (by_values or by_hand):
-                self._placer.set_values(release, values)
-            is_set = True
+            if writer.values:
+                writer.set_values()
         except CannotPlace as why:
-            where = f"the values of {release.name.removesuffix(RENDERED)}{f', as {why}' if why.args else ''}"
-            for target in by_values:
-                self._leave(target, originals.source(target).raw, where, draft.rendered[target], values)
-        try:
-            if by_hand and not is_set:
-                raise CannotPlace
-            if by_hand:
-                its = originals.targets_in(release).items()
-                rendered = {one: draft.rendered[target] for one, target in its if target in draft.rendered}
-                meant = {Identity.of(draft.raw(target)): draft.raw(target) for target in by_hand}
-                self._placer.post_render(release, values, rendered, meant)
-        except CannotPlace:
-            for target in by_hand:
-                where = originals.source(target).template or f"the chart of {release.name.removesuffix(RENDERED)}"
-                tail = ", or the chart's values" if originals.renders.was_cut_short else _NO_VALUE
-                self._leave(target, draft.as_rendered(target), where + tail)
+            where = f"the values of {name}, as {why}" if why.args else f"the values of {name}"
+            for target in (one for one in targets if one in draft.rendered):
+                self._leave(target, originals.source(target).raw, where, draft.rendered[target], writer.values)
+        else:
+            with suppress(CannotPlace):
+                if by_hand:
+                    writer.post_render(by_hand)
+                return
+        tail = ", or the chart's values" if originals.renders.was_cut_short else _NO_VALUE
+        for target in by_hand:
+            where = originals.source(target).template or f"the chart of {name}"
+            self._leave(target, draft.as_rendered(target), where + tail)
 
     def _leave(self, target: str, old: Raw, edit_in: str, new: Raw | None = None, values: Raw | None = None) -> None:
         """Leaves the edit to the user, with a `kubectl patch` that makes it."""
@@ -98,7 +93,7 @@ class Changes:
                 patch=shlex.join(command),
                 diff=Difference(target, *texts).unified(),
                 values=values,
-                helm_flags=(values and as_flags(values)) or None,
+                helm_flags=as_flags(values) if values else None,
             )
         )
 
