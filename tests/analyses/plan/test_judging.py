@@ -44,6 +44,27 @@ def test_old_pods_block_a_version_that_is_fine_alone():
     assert (plan.status, plan.having("new")) == (1, {HANGS: ("never", "always")})
 
 
+def test_two_workloads_that_roll_at_once_can_block_each_other():
+    def pair(image):
+        keyed = [b.spread("web", b.HOSTNAME, matchLabelKeys=["pod-template-hash"])]
+        front = b.deployment("web", 2, affinity=b.beside("db"), topologySpreadConstraints=keyed)
+        back = b.deployment("db", 2, topologySpreadConstraints=[b.spread("db", b.HOSTNAME)])
+        return [with_image(back, image), with_image(front, "web:2" if image == "db:2" else "web:1")]
+
+    assert planned({"all.yaml": pair("db:1")}, {"all.yaml": pair("db:2")}, SMALL_NODES).having("new") == {
+        HANGS: ("never", "possible")
+    }
+
+
+def test_a_disk_that_always_hung_a_rollout_is_no_new_finding():
+    def files(version):
+        claim = b.resource("v1", "PersistentVolumeClaim", "data", spec=b.claim_spec("standard"))
+        return {"web.yaml": [claim, web(replicas=1, labels={"chart": version}, volumes=[b.claim_volume("data")])]}
+
+    plan = planned(files("v1"), files("v2"))
+    assert (plan.having("new"), plan.having("same")[HANGS][1]) == ({}, "possible")
+
+
 def test_a_cure_that_cannot_roll_out_has_mended_nothing():
     plan = planned({"web.yaml": one_per_node("web", 3)}, {"web.yaml": web()}, SMALL_NODES)
     assert plan.having("same")[HANGS] == ("always", "always")

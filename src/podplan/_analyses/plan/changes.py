@@ -60,6 +60,10 @@ class Changed:
         """Whether the new pods differ from the old in nothing that a hard rule or a policy reads."""
         return self.is_workload and self.action == "change" and all(one.path[-1] == "image" for one in self.modelled)
 
+    @property
+    def has_new_template(self) -> bool:
+        return bool(self.unmodelled) or any("template" in one.path[:2] for one in self.modelled)
+
     @cached_property
     def immutable(self) -> list[str]:
         """The changed fields for which the API server refuses the update. Helm deletes a hook before it runs again."""

@@ -26,7 +26,7 @@ class Inputs(NamedTuple):
     base: Loaded
     result: Loaded
     rollout: Loaded | None
-    """None if the result's histories cover the rollout: it is a restart, or it starts from what runs."""
+    """None if the result's histories cover the rollout: it is one restart, or it starts from what runs."""
 
 
 def inputs_for(comparison: Comparison, reach: Reach, asked: Collection[str], options: CheckOptions) -> Inputs:
@@ -85,8 +85,9 @@ def _is_rolled_out(change: Changed) -> bool:
 
 def _rollout(comparison: Comparison, result: Loaded, reach: Reach) -> Loaded | None:
     """The base's workloads, and then the new versions. A repeated id is an update."""
-    updates = {one.id for one in comparison.workloads if _is_rolled_out(one) and not one.is_restart}
-    if not updates:
+    updates = {one.id for one in comparison.workloads if _is_rolled_out(one)}
+    # The result's histories have a restart of one workload, but none during which another changes.
+    if not updates or (len(comparison.workloads) == 1 and comparison.workloads[0].is_restart):
         return None
     old, new = latest(comparison.base.manifests), latest(result.manifests)
 

@@ -9,13 +9,14 @@ import msgspec
 from podplan._analyses.check.check import CheckOptions, run_check
 from podplan._analyses.check.rules import QUESTIONS
 from podplan._analyses.check.rules.rollout_preempts import RolloutPreempts
+from podplan._analyses.check.rules.unschedulable import Unschedulable
 from podplan._analyses.environments import Deadline
 from podplan._analyses.names import matching_ids
 from podplan._analyses.plan.changes import latest
 from podplan._analyses.plan.comparison import Comparison
 from podplan._analyses.plan.inputs import Inputs, inputs_for
 from podplan._analyses.plan.reach import Reach
-from podplan._analyses.plan.statuses import Key, Results, by_key, with_statuses, worse_of
+from podplan._analyses.plan.statuses import Key, Results, by_key, inheriting, with_statuses, worse_of
 from podplan._results import PlanResult, Report, Result
 from podplan._sources.loaded import Loaded
 from podplan._wording import counted, listed
@@ -48,6 +49,9 @@ class Judge:
         rollout = self._check(inputs.rollout, gone, deadline.share(2), ()) if inputs.rollout else Report()
         base = self._check(inputs.base, added, deadline.share(), self._sharing_room)
         fresh, rolled = by_key(result.results), by_key(rollout.results)
+        for change in (one for one in self.comparison.workloads if one.has_new_template):
+            # An update that hangs is the rollout's finding, and a first deploy is the result's.
+            rolled.pop((change.id, Unschedulable.rule.name), None)
         after = worse_of(fresh, rolled)
         of_the_rollout = {key for key, one in rolled.items() if after[key] is one}
         self._origins = [
@@ -60,7 +64,9 @@ class Judge:
         return Report(
             assumptions=tuple(dict.fromkeys(assumptions)),
             not_checked=tuple(dict.fromkeys((*inputs.result.not_checked, *result.not_checked))),
-            results=tuple(with_statuses(before, after, self._removed, strictly=self._strictly)),
+            results=tuple(
+                with_statuses(inheriting(before, fresh, rolled), after, self._removed, strictly=self._strictly)
+            ),
             deployed=result.deployed,
             interrupted=self._interrupted,
         )

@@ -34,14 +34,27 @@ def worse_of(result: Results, rollout: Results) -> dict[Key, Result]:
     return merged
 
 
+def inheriting(before: Results, result: Results, rollout: Results) -> dict[Key, Result]:
+    """The base's results. A rollout that hangs only as the workload still does not deploy is set against that fault."""
+    merged = dict(before)
+    for (workload, rule), one in rollout.items():
+        deploy, key = (workload, _DEPLOY), (workload, rule)
+        is_inherited = _fails(before.get(deploy)) and _fails(result.get(deploy))
+        if (
+            rule == _ROLLOUT
+            and _fails(one)
+            and is_inherited
+            and not (_fails(before.get(key)) or _fails(result.get(key)))
+        ):
+            merged[key] = before[deploy]
+    return merged
+
+
 def with_statuses(before: Results, after: Results, removed: Collection[str], *, strictly: bool) -> Iterator[PlanResult]:
     """With `strictly`, `unguarded` counts as failing."""
     failing: list[Verdict] = ["always", "possible", "unguarded"] if strictly else ["always", "possible"]
     for (workload, rule), now in after.items():
         was = before.get((workload, rule))
-        if was is None and rule == _ROLLOUT and _fails(after.get((workload, _DEPLOY))):
-            # A workload that could not be deployed, and still cannot, has no new fault in its rollout.
-            was = before[workload, _DEPLOY] if _fails(before.get((workload, _DEPLOY))) else None
         yield PlanResult(**asdict(now), before=was.verdict if was else None, status=_status(was, now, failing))
     judged = {workload for workload, _ in after}
     for (workload, rule), was in before.items():
