@@ -9,7 +9,7 @@ from typing import NamedTuple
 from podplan._analyses.check.check import CheckOptions
 from podplan._analyses.check.verdicts import as_checked
 from podplan._analyses.growth import node_count, resized
-from podplan._analyses.plan.changes import Changed, latest
+from podplan._analyses.plan.changes import Changed, changed_from_running, latest
 from podplan._analyses.plan.comparison import Comparison
 from podplan._analyses.plan.reach import Reach
 from podplan._kube.objects.meta import Object
@@ -83,9 +83,16 @@ def _is_rolled_out(change: Changed) -> bool:
     return isinstance(new, WorkloadObject) and new.rolls and change.old is not None and not change.immutable
 
 
+def _running_as_written(loaded: Loaded) -> set[str]:
+    differing = {one.id for one in changed_from_running(loaded.cluster, loaded.remade, loaded.manifests)}
+    return latest(loaded.manifests).keys() - differing
+
+
 def _rollout(comparison: Comparison, result: Loaded, reach: Reach) -> Loaded | None:
     """The base's workloads, and then the new versions. A repeated id is an update."""
     updates = {one.id for one in comparison.workloads if _is_rolled_out(one)}
+    if updates and updates <= _running_as_written(comparison.base):
+        return None
     # The result's histories have a restart of one workload, but none during which another changes.
     if not updates or (len(comparison.workloads) == 1 and comparison.workloads[0].is_restart):
         return None

@@ -60,13 +60,14 @@ class Judge:
         ]
         current = {then: now for now, then in former.items()}
         before = {(current.get(one.workload, one.workload), one.rule): one for one in base.results}
+        is_alike = not (self.comparison.objects or self.comparison.of_the_cluster)
+        before = inheriting(before, fresh, after)
+        results = with_statuses(before, after, self._removed, strictly=self._strictly, is_alike=is_alike)
         assumptions = (*self._notes(), *(result.assumptions or inputs.result.assumptions), *self._own(rollout))
         return Report(
             assumptions=tuple(dict.fromkeys(assumptions)),
             not_checked=tuple(dict.fromkeys((*inputs.result.not_checked, *result.not_checked))),
-            results=tuple(
-                with_statuses(inheriting(before, fresh, rolled), after, self._removed, strictly=self._strictly)
-            ),
+            results=tuple(results),
             deployed=result.deployed,
             interrupted=self._interrupted,
         )

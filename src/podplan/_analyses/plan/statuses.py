@@ -34,28 +34,32 @@ def worse_of(result: Results, rollout: Results) -> dict[Key, Result]:
     return merged
 
 
-def inheriting(before: Results, result: Results, rollout: Results) -> dict[Key, Result]:
+def inheriting(before: Results, result: Results, after: Results) -> dict[Key, Result]:
     """The base's results. A rollout that hangs only as the workload still does not deploy is set against that fault."""
     merged = dict(before)
-    for (workload, rule), one in rollout.items():
-        deploy, key = (workload, _DEPLOY), (workload, rule)
-        is_inherited = _fails(before.get(deploy)) and _fails(result.get(deploy))
-        if (
-            rule == _ROLLOUT
-            and _fails(one)
-            and is_inherited
-            and not (_fails(before.get(key)) or _fails(result.get(key)))
-        ):
+    for key in (key for key, one in after.items() if key[1] == _ROLLOUT and _fails(one)):
+        deploy = key[0], _DEPLOY
+        # On a real cluster, the result is a rollout too, and one that hangs has no verdict on deploying.
+        is_still_so = deploy not in result or (_fails(result[deploy]) and not _fails(result.get(key)))
+        if _fails(before.get(deploy)) and not _fails(before.get(key)) and is_still_so:
             merged[key] = before[deploy]
     return merged
 
 
-def with_statuses(before: Results, after: Results, removed: Collection[str], *, strictly: bool) -> Iterator[PlanResult]:
-    """With `strictly`, `unguarded` counts as failing."""
+def with_statuses(
+    before: Results, after: Results, removed: Collection[str], *, strictly: bool, is_alike: bool
+) -> Iterator[PlanResult]:
+    """With `strictly`, `unguarded` counts as failing.
+
+    `is_alike` says that the sides differ in nothing that is modelled. Then only the loss of a proof is new, since two
+    samples of the same runs can differ by chance.
+    """
     failing: list[Verdict] = ["always", "possible", "unguarded"] if strictly else ["always", "possible"]
     for (workload, rule), now in after.items():
         was = before.get((workload, rule))
-        yield PlanResult(**asdict(now), before=was.verdict if was else None, status=_status(was, now, failing))
+        is_chance = is_alike and was is not None and "never" not in (was.verdict, now.verdict) and not was.exhaustive
+        status = "same" if is_chance else _status(was, now, failing)
+        yield PlanResult(**asdict(now), before=was.verdict if was else None, status=status)
     judged = {workload for workload, _ in after}
     for (workload, rule), was in before.items():
         if (workload, rule) in after or was.verdict not in failing:
