@@ -2,16 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import msgspec
 
 from podplan._analyses.fix.edit import Edit, Raw, changed
 from podplan._analyses.fix.readers import Readers
 from podplan._analyses.fix.renders import Identity, Renders
-from podplan._analyses.fix.values.catalogue import Catalogue
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.policy import PodDisruptionBudget
 from podplan._kube.objects.workloads import Controller
@@ -20,6 +19,9 @@ from podplan._sources.manifests.decoding import decode, validate
 from podplan._sources.manifests.inventory import Inventory
 from podplan._sources.manifests.source import Source
 from podplan._sources.manifests.units import Release, Unit
+
+if TYPE_CHECKING:
+    from podplan._analyses.fix.values.catalogue import Catalogue
 
 _SET_BY_THE_SERVER = (("status",), ("metadata", "uid"))
 
@@ -32,11 +34,11 @@ class Originals:
         self.loaded = loaded
         self.renders = Renders(loaded)
         self.readers = Readers(self.renders, off_limits or {})
-        self.catalogue = cache(Catalogue)
         running = (obj for obj in loaded.cluster.objects if isinstance(obj, Controller | PodDisruptionBudget))
         self.objects: dict[str, Object] = {obj.id: obj for obj in (*running, *loaded.manifests.objects)}
         self._in_manifests = {obj.id for obj in loaded.manifests.objects}
         self._sources: dict[str, Source] = {}
+        self._catalogues: dict[Release, Catalogue] = {}
 
     def is_in_manifests(self, target: str) -> bool:
         return target in self._in_manifests
@@ -46,6 +48,13 @@ class Originals:
             inventory = self.loaded.manifests if self.is_in_manifests(target) else self.loaded.cluster
             self._sources[target] = inventory.source(self.objects[target])
         return self._sources[target]
+
+    def catalogue(self, release: Release) -> "Catalogue":
+        from podplan._analyses.fix.values.catalogue import Catalogue
+
+        if release not in self._catalogues:
+            self._catalogues[release] = Catalogue(release)
+        return self._catalogues[release]
 
     def targets_in(self, unit: Unit) -> dict[Identity, str]:
         """The ids of the unit's modelled objects."""

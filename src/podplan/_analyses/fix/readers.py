@@ -9,7 +9,6 @@ from pathlib import Path
 from podplan._analyses.fix.renders import Renders
 from podplan._errors import InputError
 from podplan._sources.manifests.loose import real
-from podplan._sources.manifests.rendering import inputs_of
 from podplan._sources.manifests.source import Source
 from podplan._sources.manifests.units import Release, Unit
 
@@ -42,6 +41,8 @@ def declarer(unit: Unit) -> Source | None:
 
 def _settings_of(unit: Unit) -> Iterable[Path]:
     """The files that the unit reads. Of a chart's folder, those are only the values files that apply."""
+    from podplan._sources.manifests.rendering import inputs_of
+
     if isinstance(unit, Release):
         given = (file for file in (*unit.defaults, *unit.values) if isinstance(file, Path))
         return set(map(real, (unit.path / "values.yaml", *given)))

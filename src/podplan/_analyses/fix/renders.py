@@ -12,7 +12,6 @@ from podplan._kube.objects.raw import without_nulls
 from podplan._sources.loaded import Loaded
 from podplan._sources.manifests.loose import text_at
 from podplan._sources.manifests.parts import Part
-from podplan._sources.manifests.rendering import render
 from podplan._sources.manifests.source import Source
 from podplan._sources.manifests.units import Overlay, Release, Unit
 
@@ -105,6 +104,8 @@ def are_same(some: Objects, others: Objects) -> bool:
 
 
 def _rendered(unit: Release | Overlay) -> _Output | None:
+    from podplan._sources.manifests.rendering import render
+
     part = Part(unit, 0)
     try:
         part.take_text(render(unit), unit.name)

@@ -10,7 +10,6 @@ from podplan._analyses.fix.draft import Draft
 from podplan._analyses.fix.edit import Edit, Raw
 from podplan._analyses.fix.merging import carried_over, operations
 from podplan._analyses.fix.renders import Identity, is_same
-from podplan._analyses.fix.values.guesses import guesses
 from podplan._analyses.fix.values.settings import with_values
 from podplan._errors import InputError
 from podplan._kube.apiserver.immutable import update_faults
@@ -50,6 +49,8 @@ class ValueFinder:
     def guesses(self) -> list[Raw]:
         if self.release is None:
             return []
+        from podplan._analyses.fix.values.guesses import guesses
+
         start, originals = self._start, self._start.originals
         catalogue, values = originals.catalogue(self.release), start.values.get(self.release, {})
         each = (

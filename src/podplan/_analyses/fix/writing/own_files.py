@@ -13,7 +13,6 @@ from podplan._kube.objects.meta import FieldPath
 from podplan._sources.manifests.documents import Document
 from podplan._sources.manifests.files import kustomization_in
 from podplan._sources.manifests.loose import list_at, mapping_in, real, sources_in, text_at, texts_at
-from podplan._sources.manifests.overlay_parts import parts_of
 from podplan._sources.manifests.source import Source
 from podplan._sources.manifests.units import Overlay
 
@@ -28,6 +27,8 @@ class Place(NamedTuple):
 
 class OwnFiles:
     def __init__(self, overlay: Overlay) -> None:
+        from podplan._sources.manifests.overlay_parts import parts_of
+
         self._overlay, self._top = overlay, real(overlay.path)
         self._kustomizations = parts_of(overlay).kustomizations
         self.fields = self._kustomizations[self._top]
