@@ -5,16 +5,20 @@ import pytest
 import podplan
 from conformance.builders import (
     apart_from,
+    claim_spec,
+    claim_volume,
     daemon_set,
     deployment,
     disruption_budget,
     node,
     nodes,
+    resource,
     rolling,
     spread,
 )
 from tests.support.cli import invoke
 from tests.support.files import write_yaml
+from tests.support.objects import autoscaler
 
 RULES = {
     "deploy": "unschedulable",
@@ -85,6 +89,19 @@ def test_a_goal_that_no_size_meets_is_named(size):
     assert (drain["nodes"], drain["nodesForTheRest"], sizing["status"]) == (None, 4, 1)
     assert "allows no eviction" in drain["unmet"][0]["message"]
     assert sizing["nodes"] == 6
+
+
+def test_a_finding_that_more_nodes_bring_on_has_no_cure(size):
+    disk = resource("v1", "PersistentVolumeClaim", "data", "default", spec=claim_spec("disk"))
+    web = deployment("web", 1, volumes=[claim_volume("data")])
+    rollout = size([disk, web, deployment("api", 3, affinity=apart_from("api"))])["goals"]["roll out"]
+    assert (rollout["nodes"], rollout["nodesForTheRest"]) == (None, 4)
+    assert [limit["workload"] for limit in rollout["unmet"]] == [WEB]
+
+
+def test_the_size_holds_at_the_autoscalers_maximum(size):
+    sizing = size([deployment("web", 2, affinity=apart_from("web")), autoscaler(2, 3)])
+    assert sizing["goals"]["roll out"]["nodes"] == 4
 
 
 def test_strict_spread_never_recovers_from_a_zones_loss(size):

@@ -40,7 +40,7 @@ class Answer(NamedTuple):
     """For `unknown`, what is known and what would settle it."""
 
 
-def sample_together(decisions: Sequence["Judgement"]) -> None:
+def sample_together(decisions: Sequence["Judgement"], *, until_one_fails: bool = False) -> None:
     """Takes the runs that the decisions need, a deploy at a time. Going from one deploy to another is costly."""
     with suppress(OutOfBudget):
         for number in count():
@@ -49,6 +49,8 @@ def sample_together(decisions: Sequence["Judgement"]) -> None:
             for decision in decisions:
                 decision.samples.extend(number + 1)
             decisions[0].question.context.forget_runs()
+            if until_one_fails and any(one.samples.failures for one in decisions):
+                return
 
 
 class Judgement:

@@ -1,13 +1,15 @@
 """Bare verdicts, one at a time, for those who ask about many variants of an input."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 
 from podplan._analyses.check.check import CheckOptions, work_for_each
 from podplan._analyses.check.check_context import IN_ORDER_RUNS, CheckContext
 from podplan._analyses.check.decide import Judgement, sample_together
+from podplan._analyses.check.findings import result_of
 from podplan._analyses.check.proofs.bounds import ProofContext
 from podplan._analyses.check.rules.unschedulable import Unschedulable
+from podplan._analyses.check.sampled_runs import FIRST_HISTORIES
 from podplan._analyses.check.workload import ever_deploys, questions_for
 from podplan._analyses.growth import grown
 from podplan._engine.budget import Budget
@@ -73,8 +75,15 @@ class Verdicts:
         return self._verdicts[workload, rule]
 
     def decide_together(self, checks: Iterable[tuple[str, str]]) -> None:
-        """Makes `verdict` cheap for each of these workloads and rules, by sharing their sampled runs."""
-        sample_together([one for check in checks if not self.knows(*check) and (one := self._decision(*check))])
+        """Takes the sampled runs of these workloads and rules together, until one of them fails."""
+        undecided = [one for check in checks if not self.knows(*check) and (one := self._decision(*check))]
+        sample_together(undecided, until_one_fails=True)
+
+    def some_failing(self, checks: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
+        """Those of the workloads and rules that are first found to fail. It is empty only if none fails."""
+        self.decide_together(checks)
+        seen = [check for check in checks if self.is_seen_to_fail(*check)]
+        return seen or [check for check in checks if self.fails(*check)]
 
     def fails(self, workload: str, rule: str) -> bool:
         return self.verdict(workload, rule) in FAILING
@@ -95,12 +104,23 @@ class Verdicts:
             self._always[workload, rule] = always
         return self._always[workload, rule]
 
-    def is_seen_to_fail(self, workload: str, rule: str) -> bool:
-        """Whether one of a few sampled runs fails, which is far cheaper to ask than the verdict."""
+    def is_seen_to_fail(self, workload: str, rule: str, *, at_extremes: bool = False) -> bool:
+        """Whether one of a few sampled runs fails, which is far cheaper to ask than the verdict.
+
+        With `at_extremes`, they include the autoscaler's minimum and maximum.
+        """
         if self.knows(workload, rule):
             return self.fails(workload, rule)
         decision = self._sampled(workload, rule)
+        if decision and at_extremes and decision.question.life.rescales and not decision.samples.failures:
+            decision.samples.extend(FIRST_HISTORIES)
         return bool(decision and decision.samples.failures)
+
+    def message(self, workload: str, rule: str) -> str:
+        """The finding's message, for a rule that fails."""
+        decision = self._decision(workload, rule)
+        assert decision
+        return result_of(decision.question, decision.answer()).message
 
     @cached_property
     def _proofs(self) -> ProofContext:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 
-from podplan._analyses.check.check import CheckOptions, run_check
+from podplan._analyses.check.check import CheckOptions
 from podplan._analyses.check.rules.drain_blocked import DrainBlocked
 from podplan._analyses.check.rules.rollout_deadlock import RolloutDeadlock
 from podplan._analyses.check.rules.unschedulable import Unschedulable
@@ -57,6 +57,11 @@ class _Sizer:
         self._groups, self._notes = groups_of(loaded, objects)
         self._verdicts = lru_cache(maxsize=16)(self._examine)
         self._fails = cache(lambda counts, check: self._verdicts(counts).fails(*check))
+        self._is_seen_to_fail = cache(
+            lambda counts, check: self._verdicts(counts).is_seen_to_fail(*check, at_extremes=True)
+        )
+        self._elusive: set[_Check] = set()
+        """The checks that a few runs once took to pass, and that did not."""
         self._least = tuple(group.least for group in self._groups)
         if not self._groups:
             raise InputError.of("has no node to take as a pattern", file="--cluster")
@@ -70,13 +75,11 @@ class _Sizer:
         goals, hopeless, start = [], set(), self._least
         for name, rule in GOALS.items():
             checks = self._checks(dict.fromkeys((GOALS["deploy"], rule)))
-            unmet = self._failing_at_every_size(checks)
-            checks = [check for check in checks if check not in unmet]
-            counts = self._smallest(checks, self._least)
-            goals.append(self._goal(name, counts, checks, unmet))
+            counts, unmet = self._verified_size(checks, self._least)
+            goals.append(self._goal(name, counts, [check for check in checks if check not in unmet], unmet))
             hopeless |= set(unmet)
             start = tuple(map(max, start, counts))
-        counts = self._smallest([check for check in self._checks(GOALS.values()) if check not in hopeless], start)
+        counts, _ = self._verified_size([one for one in self._checks(GOALS.values()) if one not in hopeless], start)
         setup = self._verdicts(counts).context.setup
         zones = {node.zone for node in self._nodes(counts)} - {None}
         one_zone = ["The nodes are not in two or more zones, so none can be lost."] if len(zones) < 2 else []
@@ -101,31 +104,50 @@ class _Sizer:
         loaded = replace(self._loaded, cluster=Inventory.from_objects(self._nodes(counts), "the sized cluster"))
         return Verdicts(loaded, self._options, self._allowance)
 
+    def _verified_size(self, checks: list[_Check], start: _Counts) -> tuple[_Counts, list[_Check]]:
+        """The smallest size, and the checks that none meets. A few runs screen each size, and verdicts confirm it."""
+        while True:
+            unmet = self._failing_at_every_size(checks, start)
+            rest = [check for check in checks if check not in unmet]
+            counts = self._smallest(rest, start)
+            missed = set(self._verdicts(counts).some_failing(rest)) - self._elusive
+            if not missed:
+                return counts, unmet
+            self._elusive |= missed
+
+    def _seems_to_fail(self, counts: _Counts, check: _Check) -> bool:
+        return (self._fails if check in self._elusive else self._is_seen_to_fail)(counts, check)
+
     def _holds(self, counts: _Counts, checks: Sequence[_Check]) -> bool:
-        verdicts = self._verdicts(counts)
-        if any(verdicts.is_seen_to_fail(*check) for check in checks):
-            return False
-        verdicts.decide_together(checks)
-        return not any(self._fails(counts, check) for check in checks)
+        cheapest_first = sorted(checks, key=self._elusive.__contains__)
+        return not any(self._seems_to_fail(counts, check) for check in cheapest_first)
 
     def _doubling(self, counts: _Counts) -> Iterator[_Counts]:
         yield counts
         while counts != self._most:
-            counts = tuple(min(2 * count, most) for count, most in zip(counts, self._most, strict=True))
-            yield counts
+            yield (counts := self._times(counts, 2))
 
-    def _failing_at_every_size(self, checks: list[_Check]) -> list[_Check]:
+    def _times(self, counts: _Counts, factor: int) -> _Counts:
+        return tuple(min(factor * count, most) for count, most in zip(counts, self._most, strict=True))
+
+    def _failing_at_every_size(self, checks: list[_Check], start: _Counts) -> list[_Check]:
         """The checks that still fail on the largest cluster that is worth trying."""
         failing: list[_Check] = []
-        for counts in self._doubling(self._least):
-            verdicts, before = self._verdicts(counts), failing
-            failing = [check for check in checks if verdicts.is_seen_to_fail(*check)]
-            pods = sum(self._pods.get(workload, 1) for workload in {workload for workload, _ in failing})
-            has_stalled = failing == before and sum(counts) >= max(_TRIED_AT_LEAST, sum(self._room_for(2 * pods)))
-            if not failing or has_stalled or counts == self._most:
-                failing = [check for check in checks if self._fails(counts, check)]
-                if not failing or has_stalled or counts == self._most:
-                    break
+        counts, unchanged = start, 0
+        while True:
+            before, failing = failing, [check for check in checks if self._seems_to_fail(counts, check)]
+            workloads = {workload for workload, _ in failing}
+            pods = sum(self._pods.get(workload, 1) for workload in workloads)
+            unchanged = unchanged + 1 if failing == before else 0
+            ample = max(_TRIED_AT_LEAST, sum(self._room_for(pods)))
+            if not failing or counts == self._most or (unchanged and sum(counts) >= ample):
+                break
+            if unchanged < 2:
+                counts = self._times(counts, 2)
+            else:
+                # Two doublings have changed nothing, so only the workloads that fail are tried on an ample cluster.
+                counts = self._times(counts, max(2, -(-ample // sum(counts))))
+                checks = [check for check in checks if check[0] in workloads]
         self._largest_tried = max(self._largest_tried, counts)
         return failing
 
@@ -149,9 +171,7 @@ class _Sizer:
         for index, count in enumerate(counts):
             if count > self._least[index]:
                 fewer = _with(counts, index, count - 1)
-                verdicts = self._verdicts(fewer)
-                seen = [check for check in checks if verdicts.is_seen_to_fail(*check)]
-                set_by += self._limits(fewer, seen or [check for check in checks if self._fails(fewer, check)])
+                set_by += self._limits(fewer, [check for check in checks if self._seems_to_fail(fewer, check)])
         unknown = [check for check in checks if self._verdicts(counts).verdict(*check) == "unknown"]
         # What no size cures is told of the smallest cluster that shows it, as that is the easiest to follow.
         shown_on = counts if all(self._fails(counts, check) for check in unmet) else self._largest_tried
@@ -166,9 +186,8 @@ class _Sizer:
 
     def _limits(self, counts: _Counts, checks: list[_Check]) -> Iterator[Limit]:
         for number, (workload, rule) in enumerate(checks):
-            options = replace(self._options, only=(rule,), workloads=(workload,), progress=None, budget_seconds=None)
-            results = run_check(self._verdicts(counts).loaded, options).results if number < _MOST_EXPLAINED else ()
-            yield Limit(workload=workload, rule=rule, message=" ".join(one.message for one in results))
+            message = self._verdicts(counts).message(workload, rule) if number < _MOST_EXPLAINED else ""
+            yield Limit(workload=workload, rule=rule, message=message)
 
 
 def _first(sizes: range, is_enough: Callable[[int], bool]) -> int:
