@@ -77,7 +77,7 @@ def plan(
 
     options = CheckOptions(only=_rules(only), workloads=_several(workloads), seed=seed, together=together)
     deadline = Deadline(budget)
-    planner = Planner(_options(manifests, inputs), base)
+    planner = Planner(_options(manifests, inputs), base, options.workloads)
     answers = waived(planner.judge(options, deadline))
     return cast(Plan, final_report(answers, add_fixes=planner.with_fixes, join=planner.joined))
 

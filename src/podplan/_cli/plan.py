@@ -47,7 +47,7 @@ def command(
     if not (inputs.paths or inputs.declared or inputs.live or os.path.lexists(inputs.cluster or "")):
         inputs = dataclasses.replace(inputs, paths=(os.curdir,))
     with elapsed_line("reading the base and the change"):
-        planner = Planner(inputs, base, partial(_options_at, inputs))
+        planner = Planner(inputs, base, reporting.workloads, partial(_options_at, inputs))
     print_warnings(planner.warnings)
     with progress_line() as progress:
         options = CheckOptions(

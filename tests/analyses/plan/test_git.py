@@ -128,6 +128,7 @@ def test_a_base_that_cannot_be_found_is_explained(repository, monkeypatch):
     assert "neither a path nor a revision" in refusal("--base=--output=made")
     assert "write ./main or main^0" in refusal("--base=main")
     assert "give the base as a path" in refusal("--base=HEAD", "-", stdin="")
+    assert "cannot be a pipe" in refusal("--base=HEAD", "--cluster=-", "web.yaml", stdin="")
     git("clone", "--quiet", "--depth=1", repository.as_uri(), "../shallow")
     monkeypatch.chdir("../shallow")
     assert "shallow clone; fetch it" in refusal("--base=HEAD~1")

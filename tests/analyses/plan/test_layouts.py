@@ -66,6 +66,23 @@ def test_a_values_file_is_that_of_the_revision():
     assert plan.having("new") == {("release-name", "rollout-deadlock"): BREAKS}
 
 
+@pytest.mark.parametrize("folder", ["", "{}/"])
+def test_a_hang_on_old_pods_quotes_the_base_and_is_fixed_in_the_values(repository, folder):
+    apart = gitops.web()["spec"]["template"]["spec"]["affinity"]
+    template = to_yaml(b.deployment("web", 3, strategy="STRATEGY", affinity="AFFINITY"))
+    for name in ("strategy", "affinity"):
+        template = template.replace(name.upper(), f"{{{{ toJson .Values.{name} }}}}")
+    files = gitops.chart() | {"charts/web/templates/web.yaml": template, "charts/web/values.yaml": {"strategy": {}}}
+    files["prod.yaml"] = {"affinity": apart, "strategy": {"type": "Recreate"}}
+    chart, values = (folder.format(repository) + name for name in ("charts/web", "prod.yaml"))
+    plan = planned(files, {"prod.yaml": {"affinity": {}}}, chart, "-f", values, SMALL_NODES)
+    (finding,) = (one for one in plan.json["results"] if one["status"] == "new")
+    assert finding["location"]["file"] == f"{chart} (rendered)"
+    assert finding["evidence"][0]["location"]["file"] == f"{chart} (rendered) (base)"
+    assert finding["fixes"][0]["setIn"] == [values]
+    assert "scratch" not in plan.text
+
+
 def test_what_a_chart_makes_at_random_has_not_changed():
     db, hook = b.deployment("db"), b.job("migrate-RANDOM")
     db["spec"]["template"]["metadata"]["annotations"] = {"checksum": "x-RANDOM"}

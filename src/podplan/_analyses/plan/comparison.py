@@ -1,6 +1,6 @@
 """All that differs between the base and the change in one environment."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 
@@ -17,6 +17,7 @@ from podplan._sources.manifests.inventory import Inventory
 from podplan._wording import counted
 
 _CLUSTER = "the cluster"
+_TAKING_NO_ROOM = ("Service", "PodDisruptionBudget")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +34,8 @@ class Comparison:
     runs: bool = False
     """True if the base is what runs. A manifest may then differ from it in fields that podplan does not see."""
     note: str | None = None
+    as_head: Callable[[str], str] = str
+    """What the change calls a file of the base."""
 
     @property
     def needs_a_check(self) -> bool:
@@ -43,11 +46,15 @@ class Comparison:
         return [one for one in self.objects if one.is_workload]
 
     @property
+    def has_room_for_all(self) -> bool:
+        return self.head.assumed_cluster and self.base.assumed_cluster
+
+    @property
     def moves_load(self) -> bool:
         """Whether other workloads may have more room afterwards, or less."""
-        if self.head.assumed_cluster and self.base.assumed_cluster:
+        if self.has_room_for_all:
             return False
-        return any(not one.is_restart if one.is_workload else one.id.startswith("LimitRange/") for one in self.objects)
+        return any(not (one.is_restart or one.versions[0].kind in _TAKING_NO_ROOM) for one in self.objects)
 
     def changes(self) -> Iterator[Change]:
         for one in self.workloads:
@@ -63,7 +70,9 @@ class Comparison:
         yield from self.unchecked
 
 
-def compared(pair: Pair, noise: Noise, unrendered: tuple[Unrendered, Unrendered], *, live: bool) -> Comparison:
+def compared(
+    pair: Pair, noise: Noise, unrendered: tuple[Unrendered, Unrendered], as_head: Callable[[str], str], *, live: bool
+) -> Comparison:
     """A live cluster is read once for each side, and what happened to it meanwhile is no part of the change."""
     base, head = pair.base, pair.head
     objects, former_ids = changed_objects(base.manifests, head.manifests, noise)
@@ -75,6 +84,7 @@ def compared(pair: Pair, noise: Noise, unrendered: tuple[Unrendered, Unrendered]
         unchecked=list(changed_gaps(base, head, unrendered)),
         former_ids=former_ids,
         note=pair.note,
+        as_head=as_head,
     )
 
 

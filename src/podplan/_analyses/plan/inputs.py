@@ -11,6 +11,7 @@ from podplan._analyses.check.verdicts import as_checked
 from podplan._analyses.growth import node_count, resized
 from podplan._analyses.plan.changes import Changed, changed_from_running, latest
 from podplan._analyses.plan.comparison import Comparison
+from podplan._analyses.plan.pairing import from_the_base
 from podplan._analyses.plan.reach import Reach
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.pod import WorkloadObject
@@ -35,7 +36,7 @@ def inputs_for(comparison: Comparison, reach: Reach, asked: Collection[str], opt
         cluster = replace(base.cluster, objects=(*base.cluster.objects, *base.remade))
         return Inputs(replace(base, cluster=cluster), result, None)
     rollout = _rollout(comparison, result, reach)
-    if not (base.assumed_cluster and result.assumed_cluster):
+    if not comparison.has_room_for_all:
         return Inputs(base, result, rollout)
     # The assumed nodes have room for all, so a workload that no rule ties to these need not be deployed.
     apart = reach.apart_from(asked)
@@ -105,7 +106,8 @@ def _rollout(comparison: Comparison, result: Loaded, reach: Reach) -> Loaded | N
         obj if name in updates else new.get(name, obj) for name, obj in old.items() if name in new or is_needed(obj)
     ]
     then = [obj for name, obj in new.items() if name in updates or name not in old]
-    origins = {**comparison.base.manifests.origins, **result.manifests.origins}
+    earlier = from_the_base((obj for obj in first if obj is not new.get(obj.id)), comparison.base, comparison.as_head)
+    origins = {**earlier.origins, **result.manifests.origins}
     manifests = replace(result.manifests, objects=(*first, *then), origins=origins)
     binding = [one.id for one in comparison.objects if one.versions[0].kind in _BINDING_ON_OLD_PODS]
     binding = list(dict.fromkeys([*binding, *(one.object for one in comparison.of_the_cluster)]))

@@ -15,6 +15,7 @@ from podplan._analyses.names import matching_ids
 from podplan._analyses.plan.changes import latest
 from podplan._analyses.plan.comparison import Comparison
 from podplan._analyses.plan.inputs import Inputs, inputs_for
+from podplan._analyses.plan.pairing import AT_THE_BASE
 from podplan._analyses.plan.reach import Reach
 from podplan._analyses.plan.statuses import Key, Results, by_key, inheriting, with_statuses, worse_of
 from podplan._results import PlanResult, Report, Result
@@ -48,10 +49,7 @@ class Judge:
         result = self._check(inputs.result, gone, deadline.share(2 + bool(inputs.rollout)), self._sharing_room)
         rollout = self._check(inputs.rollout, gone, deadline.share(2), ()) if inputs.rollout else Report()
         base = self._check(inputs.base, added, deadline.share(), self._sharing_room)
-        fresh, rolled = by_key(result.results), by_key(rollout.results)
-        for change in (one for one in self.comparison.workloads if one.has_new_template):
-            # An update that hangs is the rollout's finding, and a first deploy is the result's.
-            rolled.pop((change.id, Unschedulable.rule.name), None)
+        fresh, rolled = by_key(result.results), self._of_the_rollout(rollout)
         after = worse_of(fresh, rolled)
         of_the_rollout = {key for key, one in rolled.items() if after[key] is one}
         self._origins = [
@@ -138,6 +136,21 @@ class Judge:
         results: tuple[Result, ...] = tuple(result for report in reports for result in report.results)
         return msgspec.structs.replace(reports[0], results=results) if reports else Report()
 
+    def _of_the_rollout(self, rollout: Report) -> dict[Key, Result]:
+        """An update that hangs is the rollout's finding, and a first deploy is the result's.
+
+        A finding is located in the change's files, even if it is the base's lines that bring it about.
+        """
+        updates = {one.id for one in self.comparison.workloads if one.has_new_template}
+        manifests, found = self._inputs.result.manifests, {}
+        written = latest(manifests)
+        for one in rollout.results:
+            if one.location and one.location.file.endswith(AT_THE_BASE) and one.workload in written:
+                one = msgspec.structs.replace(one, location=manifests.source(written[one.workload]).location())
+            if not (one.rule == Unschedulable.rule.name and one.workload in updates):
+                found[one.workload, one.rule] = one
+        return found
+
     def _own(self, rollout: Report) -> Iterator[str]:
         """What the rollout assumes beyond the result. How it orders or sizes things has been said."""
         loaded = self._inputs.rollout
@@ -158,5 +171,5 @@ class Judge:
             yield f"The next rollouts and drains of {others} were not checked for room; --workload asks about one."
         elif left_out:
             others = counted(len(left_out), "workload")
-            why = "the assumed nodes have room for all" if self.comparison.head.assumed_cluster else "no room is taken"
+            why = "the assumed nodes have room for all" if self.comparison.has_room_for_all else "no room is taken"
             yield f"No rule or policy ties the change to the other {others}, and {why}, so they were not checked."

@@ -91,7 +91,10 @@ class Wanted:
     """What a release would have to mention in order to be a neighbour of the change."""
 
     def __init__(self, comparisons: Sequence[Comparison]) -> None:
-        self.everything = any(one.of_the_cluster or one.moves_load for one in comparisons)
+        self.everything = any(
+            one.of_the_cluster or (one.needs_a_check and not one.has_room_for_all) for one in comparisons
+        )
+        """On given nodes, any workload can take the room of any other."""
         self.namespaces: set[str] = set()
         self.names: set[str] = set()
         self.everywhere = self.anyone = self.ports = False

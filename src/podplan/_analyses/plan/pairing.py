@@ -1,16 +1,20 @@
 """Pairs the base's environments with the change's. One may be new, removed or moved."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from podplan._analyses.plan.changes import latest
 from podplan._kube.apiserver.defaults import DEFAULT_NAMESPACE
+from podplan._kube.objects.meta import Object
 from podplan._kube.objects.pod import WorkloadObject
 from podplan._sources.loaded import Loaded
 from podplan._sources.manifests.inventory import Inventory
 from podplan._sources.manifests.units import Unit
 from podplan._wording import listed
+
+AT_THE_BASE = " (base)"
+"""This follows the name of a file whose lines are the base's."""
 
 
 class Pair(NamedTuple):
@@ -52,6 +56,16 @@ def emptied(loaded: Loaded) -> Loaded:
     return replace(loaded, manifests=Inventory(), not_checked=loaded.cluster.not_checked, warnings=())
 
 
+def from_the_base(objects: Iterable[Object], base: Loaded, as_head: Callable[[str], str]) -> Inventory:
+    """Objects of the base, fit to be shown in a finding. They have no unit, since the base's files may be gone."""
+    kept = tuple(objects)
+    sources = ((id(obj), base.manifests.source(obj)) for obj in kept)
+    return Inventory(
+        kept,
+        {key: replace(one, file=as_head(one.file) + AT_THE_BASE, unit=None, template=None) for key, one in sources},
+    )
+
+
 def _rank(candidate: tuple[tuple[int, ...], Loaded, Loaded]) -> tuple[int, ...]:
     return candidate[0]
 
@@ -80,7 +94,7 @@ def _with_unrendered_kept(base: Loaded, head: Loaded, as_head: Callable[[str], s
     if not kept:
         return head
     note = f"What can no longer be rendered is taken to stay as it is at the base: {listed(obj.id for obj in kept)}."
-    manifests = head.manifests + Inventory(kept, {id(obj): base.manifests.source(obj) for obj in kept})
+    manifests = head.manifests + from_the_base(kept, base, as_head)
     return replace(head, manifests=manifests, assumptions=(*head.assumptions, note))
 
 

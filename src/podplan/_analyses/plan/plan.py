@@ -34,9 +34,14 @@ class Planner:
         self,
         options: InputOptions,
         base: str | os.PathLike[str] | None,
+        workloads: Collection[str],
         options_at: Callable[[Base], InputOptions] | None = None,
     ) -> None:
-        """`options_at` gives the options as the base's own config file fills them. Raises InputError."""
+        """`workloads` are those that the user asks about, if any.
+
+        `options_at` gives the options as the base's own config file fills them. Raises InputError.
+        """
+        self._deadline = Deadline(None)
         self._judges: dict[int, Judge] = {}
         self._notes: tuple[str, ...] = ()
         self._stale: tuple[str, ...] = ()
@@ -45,7 +50,7 @@ class Planner:
             return
         with open_base(base, options.paths) as opened:
             reader = SideReader(opened, options_at(opened) if options_at else options, options)
-            self._comparisons, self._notes = reader.read()
+            self._comparisons, self._notes = reader.read(whole=bool(workloads))
         self._base, self._stale = opened.name, opened.stale_charts
 
     @property

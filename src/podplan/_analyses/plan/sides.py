@@ -22,7 +22,7 @@ from podplan._sources.manifests.loose import real, repository_root, sources_in
 from podplan._sources.manifests.rendering import render
 from podplan._sources.manifests.source import Source
 from podplan._sources.manifests.units import Overlay, Release
-from podplan._sources.options import InputOptions
+from podplan._sources.options import InputOptions, Manifest
 from podplan._wording import counted, listed
 
 _FEW_RELEASES = 8
@@ -38,6 +38,10 @@ class Sides(NamedTuple):
 
 class SideReader:
     def __init__(self, base: Base, base_options: InputOptions, options: InputOptions) -> None:
+        if pipe := next(filter(_is_a_pipe, (options.cluster, options.scheduler_config, *options.values)), None):
+            raise InputError.of(
+                "a plan reads this once for each side, so it cannot be a pipe; save it first", file=pipe
+            )
         self._base, self._options = base, options
         with base.entered():
             self._base_options = base.options(base_options)
@@ -50,9 +54,12 @@ class SideReader:
         """True if the base has none of the name that --environment gives."""
         self._again: dict[str, list[Source]] = {}
 
-    def read(self) -> Sides:
-        """A first reading renders no release, and finds those that are unchanged. Later ones add their neighbours."""
-        skipped: set[Identity] | None = None if self._is_cheap_to_read_again() else set()
+    def read(self, *, whole: bool) -> Sides:
+        """A first reading renders no release, and finds those that are unchanged. Later ones add their neighbours.
+
+        With `whole`, every release is rendered.
+        """
+        skipped: set[Identity] | None = None if not whole and self._is_cheap_to_read_again() else set()
         while True:
             old, new = Reading(self._base.as_head, skipped, self._broken), Reading(str, skipped)
             bases, heads = self._load_base(old), self._load_head(new)
@@ -72,10 +79,11 @@ class SideReader:
 
     def _is_cheap_to_read_again(self) -> bool:
         options = self._options
+        if options.live or any(map(_is_a_pipe, (*options.paths, *self._base_options.paths))):
+            return False
         with suppress(OSError, ValueError):
-            if options.cluster and os.stat(options.cluster).st_size > _LARGE_CLUSTER_BYTES:  # noqa: PTH116
-                return False
-        return not (options.live or "-" in (options.cluster, *options.paths))
+            return not options.cluster or Path(options.cluster).stat().st_size <= _LARGE_CLUSTER_BYTES
+        return True
 
     def _compare(self, bases: list[Loaded], heads: list[Loaded], old: Reading, new: Reading) -> Iterator[Comparison]:
         with self._base.entered():
@@ -88,7 +96,7 @@ class SideReader:
         for pair in paired(bases, heads, self._base.as_head):
             # With --environment, the base's others are not removed, but only left out.
             if self._options.environment is None or pair.head.environment in {one.environment for one in heads}:
-                yield compared(pair, self._noise, (then, now), live=self._options.live)
+                yield compared(pair, self._noise, (then, now), self._base.as_head, live=self._options.live)
 
     def _load_head(self, reading: Reading) -> list[Loaded]:
         """A PATH that only the base has is removed by the change."""
@@ -156,3 +164,9 @@ def _root_of(options: InputOptions) -> Path:
 
 def _files_of(loaded: Loaded) -> Iterator[str]:
     return (loaded.manifests.source(obj).file for obj in loaded.manifests.of(Controller))
+
+
+def _is_a_pipe(path: Manifest | None) -> bool:
+    with suppress(OSError, ValueError):
+        return isinstance(path, str | os.PathLike) and (path == "-" or Path(path).is_fifo())
+    return False
