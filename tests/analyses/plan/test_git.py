@@ -98,6 +98,7 @@ def test_a_change_can_repair_a_base_that_does_not_load(repository):
     plan = planned({"web.yaml": web(-1), "db.yaml": b.deployment("db")}, {"web.yaml": web()}, repository)
     assert (plan.status, plan.changes) == (0, {"web": "add"})
     assert f"does not load at the base counts as added: {repository}/web.yaml" in plan.assumed
+    assert "warning: at the base: " in plan.text
     assert "scratch" not in plan.text
 
 

@@ -19,9 +19,14 @@ from podplan._sources.manifests.units import DEFAULT_RELEASE_NAME, Release
 
 _WORD = re.compile(r"[\w.-]+")
 _DECLARES_MORE = re.compile(r"argoproj\.io/|toolkit\.fluxcd\.io/")
+_POLICIES = (
+    *("ResourceQuota", "LimitRange", "Namespace", "Node", "NodePool", "PersistentVolume"),
+    *("PriorityClass", "RuntimeClass", "StorageClass"),
+    *("Policy", "ClusterPolicy", r"\w+AdmissionPolicy", r"\w+WebhookConfiguration"),
+)
 _BEARS_ON_ALL = re.compile(
-    r"kind:\s*[\"']?(?:ResourceQuota|LimitRange|Namespace|Node|NodePool|PersistentVolume|\w+Class|\w*Policy(?<!NetworkPolicy)"
-    r"|\w+WebhookConfiguration)\b|namespaceSelector:.{0,400}topologyKey|topologyKey.{0,400}namespaceSelector:",
+    rf"kind\W{{1,5}}(?:{'|'.join(_POLICIES)})\b"
+    r"|namespaceSelector.{0,400}topologyKey|topologyKey.{0,400}namespaceSelector",
     re.DOTALL,
 )
 _SELECTS_BY_EXCLUSION = re.compile(r"\b(?:NotIn|DoesNotExist)\b|(?:labelSelector|selector):\s*\{\s*\}|matchExpressions")

@@ -44,18 +44,20 @@ class Planner:
         self._deadline = Deadline(None)
         self._judges: dict[int, Judge] = {}
         self._notes: tuple[str, ...] = ()
+        self._warnings: tuple[str, ...] = ()
         self._stale: tuple[str, ...] = ()
         if base is None:
             self._base, self._comparisons = "what runs", _against_running(options)
             return
         with open_base(base, options.paths) as opened:
             reader = SideReader(opened, options_at(opened) if options_at else options, options)
-            self._comparisons, self._notes = reader.read(whole=bool(workloads))
+            self._comparisons, self._notes, self._warnings = reader.read(whole=bool(workloads))
         self._base, self._stale = opened.name, opened.stale_charts
 
     @property
     def warnings(self) -> list[str]:
-        return list(dict.fromkeys(warning for one in self._comparisons for warning in one.head.warnings))
+        of_the_change = (warning for one in self._comparisons for warning in one.head.warnings)
+        return list(dict.fromkeys((*self._warnings, *of_the_change)))
 
     def judge(self, options: CheckOptions, deadline: Deadline, *, strictly: bool = False) -> Answers:
         """With `strictly`, `unguarded` counts as failing."""

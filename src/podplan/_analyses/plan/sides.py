@@ -1,7 +1,7 @@
 """Reads the base and the change, rendering no more than the change can affect."""
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -34,6 +34,7 @@ _MOST_RETRIES = 5
 class Sides(NamedTuple):
     comparisons: list[Comparison]
     assumptions: tuple[str, ...]
+    warnings: tuple[str, ...]
 
 
 class SideReader:
@@ -70,11 +71,11 @@ class SideReader:
             comparisons = list(self._compare(bases, heads, old, new))
             if not skipped:
                 require_workloads(*heads, *bases)
-                return Sides(comparisons, tuple(self._notes(())))
+                return self._sides(comparisons, ())
             wanted, may_touch = Wanted(comparisons), self._renderer.clues.may_touch
             apart = {one for one in skipped & common if not may_touch(new.releases[one], wanted)}
             if apart == skipped:
-                return Sides(comparisons, tuple(self._notes(skipped if wanted.namespaces else ())))
+                return self._sides(comparisons, skipped if wanted.namespaces else ())
             skipped = apart
 
     def _is_cheap_to_read_again(self) -> bool:
@@ -143,13 +144,17 @@ class SideReader:
             return self._again[key]
         return []
 
+    def _sides(self, comparisons: list[Comparison], skipped: Collection[Identity]) -> Sides:
+        warnings = (f"at the base: {self._base.in_users_terms(problem)}" for problem in self._broken.values())
+        return Sides(comparisons, tuple(self._notes(skipped)), tuple(warnings))
+
     def _notes(self, skipped: Collection[Identity]) -> Iterator[str]:
         yield from self._base.assumptions
-        say: Callable[[str], str] = self._base.in_users_terms
+        say = self._base.in_users_terms
         if self._why_empty:
             yield say(f"The base {self._why_empty}, so everything counts as added.")
         elif self._broken:
-            yield say(f"What does not load at the base counts as added: {listed(self._broken.values(), 3, 'and')}.")
+            yield say(f"What does not load at the base counts as added: {listed(self._broken.values(), 3)}.")
         if skipped:
             yield (
                 f"{counted(len(skipped), 'unchanged release')} went unrendered. Their files name none of the labels, "

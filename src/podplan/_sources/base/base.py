@@ -64,6 +64,8 @@ class Revision(Base):
         if not self.here.is_relative_to(self.root):
             return nullcontext()
         folder = self.copy / self.here.relative_to(self.root)
+        if not real(folder).is_relative_to(self.copy) or folder.is_file():
+            raise base_error("the working directory was no folder of the repository then; run podplan from above it")
         folder.mkdir(parents=True, exist_ok=True)
         return chdir(folder)
 
