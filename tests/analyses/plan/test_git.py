@@ -53,6 +53,22 @@ def test_links_and_ignored_exports_are_part_of_the_base():
     assert plan.details == SCALED
 
 
+def test_a_large_repository_keeps_all_that_reading_comes_to(monkeypatch, helm, kustomize):
+    generator = {"name": "settings", "files": ["../settings/app.conf"]}
+    files = {f"src/{number}.go": "" for number in range(1_001)} | chart(replicas=3)
+    files |= {"k8s/kustomization.yaml": {"resources": ["db"], "configMapGenerator": [generator]}}
+    files |= {"k8s/db": b.deployment("db"), "settings/app.conf": "", "text/values": {"replicas": 1}}
+    files |= {"shared/job": b.job("job"), "charts/web/values.yaml": {"suffix": "-a"}}
+    change(files)
+    Path("charts/web/templates/job.yaml").symlink_to("../../../shared/job")
+    commit({})
+    change({"k8s/db": b.deployment("db", 2)})
+    copied, copy = [], shutil.copyfile
+    monkeypatch.setattr(shutil, "copyfile", lambda *paths: copied.append(copy(*paths)))
+    assert Planned("-f", "text/values").details == {"db": SCALED["web"]}
+    assert 0 < len(copied) < 20
+
+
 def test_no_filter_is_run():
     commit({"web.yaml": web(), ".gitattributes": "*.yaml filter=mark\n"})
     git("config", "filter.mark.smudge", f"touch {Path('ran').absolute()}; cat")

@@ -165,6 +165,14 @@ def test_a_workload_with_an_unknown_variable_still_changes():
     assert planned(files(1), files(2)).details == {"web": ["replicas 1 → 2"]}
 
 
+def test_another_pinned_revision_is_a_change_that_is_not_checked():
+    def files(revision):
+        return {"app.yaml": gitops.application("web", {"path": "web", "targetRevision": revision})}
+
+    plan = planned({"web/web.yaml": gitops.web()} | files("v1"), files("v2"), "--strict")
+    assert (plan.status, plan.details) == (1, {"web": ["revision v1 → v2"]})
+
+
 def test_a_generated_application_of_a_remote_chart_changes():
     def files(replicas):
         source = {"repoURL": "https://charts.example", "chart": "web", "helm": {"valuesObject": {"replicas": replicas}}}

@@ -8,7 +8,7 @@ from podplan._analyses.plan.changes import Changed, changed_from_running, change
 from podplan._analyses.plan.details import differences, in_words
 from podplan._analyses.plan.noise import Noise
 from podplan._analyses.plan.pairing import Pair, emptied
-from podplan._analyses.plan.unchecked import Unrendered, changed_gaps, changed_interceptors
+from podplan._analyses.plan.unchecked import Unrendered, changed_gaps, changed_interceptors, changed_pins
 from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod
 from podplan._results import Change, OtherChange
@@ -29,6 +29,7 @@ class Comparison:
     of_the_cluster: list[OtherChange] = field(default_factory=list)
     """What may bear on every workload: nodes, the version, the scheduler and admission."""
     unchecked: list[OtherChange] = field(default_factory=list)
+    pins: list[OtherChange] = field(default_factory=list)
     former_ids: Mapping[str, str] = field(default_factory=dict)
     """The base's id for each workload whose name is random."""
     runs: bool = False
@@ -67,7 +68,7 @@ class Comparison:
         with_a_workload = {one.action for one in self.workloads} - {"change"}
         shown = (one for one in self.objects if not (one.id.startswith("Service/") and one.action in with_a_workload))
         yield from (_other(one) for one in shown if not one.is_workload)
-        yield from self.unchecked
+        yield from (*self.unchecked, *self.pins)
 
 
 def compared(
@@ -82,6 +83,7 @@ def compared(
         objects=objects,
         of_the_cluster=[*_settings(base, head), *(() if live else _contents(base, head, noise))],
         unchecked=list(changed_gaps(base, head, unrendered)),
+        pins=list(changed_pins(base, head)),
         former_ids=former_ids,
         note=pair.note,
         as_head=as_head,

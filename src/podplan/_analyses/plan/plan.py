@@ -21,6 +21,7 @@ from podplan._sources.options import InputOptions
 from podplan._wording import counted, listed
 
 Answers = list[tuple[Loaded, Report]]
+_PINNED = "it deploys another revision, and podplan reads only what is checked out; plan between the two revisions"
 _STALE = (
     "its dependencies' versions changed, but Git ignores their files, so the base was given the new ones; "
     "to compare them, delete its charts/ folder and pass --download"
@@ -130,7 +131,10 @@ def _against_running(options: InputOptions) -> list[Comparison]:
 
 def _gaps(comparison: Comparison, report: Report) -> tuple[PlanNotChecked, ...]:
     """What is not checked is new if the change touches it."""
-    touched = {*(one.id for one in comparison.objects), *(one.object for one in comparison.unchecked)}
+    touched = {
+        *(one.id for one in comparison.objects),
+        *(one.object for one in (*comparison.unchecked, *comparison.pins)),
+    }
     old = {(gap.object, gap.why) for gap in comparison.base.not_checked}
     read = {(gap.object, gap.why) for gap in comparison.head.not_checked}
     refused = (
@@ -138,11 +142,12 @@ def _gaps(comparison: Comparison, report: Report) -> tuple[PlanNotChecked, ...]:
         for one in comparison.objects
         if one.immutable
     )
+    pins = (NotChecked(object=one.object, why=_PINNED) for one in comparison.pins)
 
     def is_new(gap: NotChecked) -> bool:
         return gap.object in touched or (gap.object, gap.why) in read - old
 
     return tuple(
         PlanNotChecked(object=gap.object, why=gap.why, status="new" if is_new(gap) else "same")
-        for gap in (*refused, *report.not_checked)
+        for gap in (*refused, *pins, *report.not_checked)
     )

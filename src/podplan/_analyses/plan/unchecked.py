@@ -15,7 +15,7 @@ from podplan._kube.objects.raw import without_nulls
 from podplan._results import OtherChange
 from podplan._sources.loaded import SCHEDULER_CONFIG, Loaded
 from podplan._sources.manifests.charts import files_under
-from podplan._sources.manifests.loose import at, real, sources_in, text_at
+from podplan._sources.manifests.loose import at, list_at, mapping_at, real, sources_in, text_at
 from podplan._sources.manifests.source import Source
 from podplan._sources.manifests.substitution import UNKNOWN
 from podplan._sources.manifests.units import Overlay, Release
@@ -61,6 +61,30 @@ def changed_gaps(base: Loaded, head: Loaded, unrendered: tuple[Unrendered, Unren
             yield OtherChange(object=name, action="change", details=tuple(said))
 
 
+def changed_pins(base: Loaded, head: Loaded) -> Iterator[OtherChange]:
+    """Objects that now deploy another revision of a repository. podplan reads the checked-out files all the same."""
+    listed_already = {gap.object for side in (base, head) for gap in side.manifests.not_checked}
+    old, new = ({name: list(_pins(one.raw)) for name, one in _documents(side).items()} for side in (base, head))
+    for name in (name for name in new if name not in listed_already):
+        if old.get(name) and new[name] and old[name] != new[name]:
+            detail = f"revision {', '.join(old[name])} → {', '.join(new[name])}"
+            yield OtherChange(object=name, action="change", details=(detail,))
+
+
+def _pins(raw: Any) -> Iterator[str]:
+    if text_at(raw, "kind") == "GitRepository":
+        yield from map(str, mapping_at(raw, "spec", "ref").values())
+    elif text_at(raw, "kind") in ("Application", "ApplicationSet"):
+        spec = at(raw, "spec", "template", "spec") or at(raw, "spec")
+        sources = (one for one in (at(spec, "source"), *list_at(spec, "sources")) if one and not at(one, "chart"))
+        yield from sorted({text_at(one, "targetRevision") or "HEAD" for one in sources})
+
+
+def _documents(loaded: Loaded) -> dict[str, Source]:
+    namespace = loaded.default_namespace or DEFAULT_NAMESPACE
+    return {source.id_in(namespace): source for source in loaded.manifests.parsed_others}
+
+
 def changed_interceptors(base: Loaded, head: Loaded) -> Iterator[OtherChange]:
     """Admission webhooks and policies, which are premises of the verdicts."""
     old, new = ({one.title: one.mutates for one in interceptors(side.manifests)} for side in (base, head))
@@ -73,8 +97,7 @@ class _Side:
     def __init__(self, loaded: Loaded, unrendered: Unrendered) -> None:
         self._unrendered = unrendered
         self.gaps = dict.fromkeys(gap.object for gap in loaded.manifests.not_checked)
-        namespace = loaded.default_namespace or DEFAULT_NAMESPACE
-        self._documents = {source.id_in(namespace): source for source in loaded.manifests.parsed_others}
+        self._documents = _documents(loaded)
         self._by_name: dict[str, list[str]] = defaultdict(list)
         for name in self._documents:
             if name.partition("/")[0] in _SOURCES:

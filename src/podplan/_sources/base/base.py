@@ -2,13 +2,13 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, chdir, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from podplan._sources.base.export import export
+from podplan._sources.base.export import copy_unchanged, export
 from podplan._sources.base.git import GitError, Repository, base_error
 from podplan._sources.base.ignored import copy_ignored
 from podplan._sources.manifests.loose import real
@@ -59,6 +59,8 @@ class Revision(Base):
     root: Path
     copy: Path
     here: Path
+    left_out: Collection[Path]
+    """The unchanged files that are copied only if the user names them."""
 
     def entered(self) -> AbstractContextManager[object]:
         if not self.here.is_relative_to(self.root):
@@ -71,6 +73,12 @@ class Revision(Base):
 
     def path_of(self, path: str) -> str:
         """Where the base has a file that the user named. Call it within `entered`."""
+        found = self._in_the_copy(path)
+        if (file := real(Path(found))) in self.left_out:
+            copy_unchanged(self.root / file.relative_to(self.copy), file)
+        return found
+
+    def _in_the_copy(self, path: str) -> str:
         whole = Path(os.path.normpath(self.here / path))
         if self.here.is_relative_to(self.root) and not Path(path).is_absolute():
             from_the_root = os.path.normpath(self.here.relative_to(self.root) / path)
@@ -141,7 +149,7 @@ def open_base(base: str | os.PathLike[str], paths: Sequence[Manifest]) -> Iterat
     with tempfile.TemporaryDirectory(prefix="podplan-") as scratch:
         copy = Path(scratch).resolve() / (repository.root.name or "repository")
         try:
-            export(repository, commit, copy)
+            left_out = export(repository, commit, copy)
             stale = copy_ignored(repository, copy)
         except OSError as error:
             raise base_error(f"its files could not be copied: {error.strerror}") from None
@@ -157,6 +165,7 @@ def open_base(base: str | os.PathLike[str], paths: Sequence[Manifest]) -> Iterat
             root=repository.root,
             copy=copy,
             here=Path.cwd(),
+            left_out=left_out,
         )
 
 

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from podplan._sources.base.git import GitError, Repository, base_error
+from podplan._sources.base.needed import needed
 from podplan._sources.gitops.repository import copy_remotes
 
 _LINK, _SUBMODULE = "120000", "160000"
@@ -19,30 +20,49 @@ class _Entry(NamedTuple):
     name: str
 
 
-def export(repository: Repository, commit: str, copy: Path) -> None:
-    """An unchanged file is taken from the work tree, so that it has the same line ends and is decrypted alike."""
+def export(repository: Repository, commit: str, copy: Path) -> set[Path]:
+    """Returns the unchanged files that it left out, by their paths in the copy.
+
+    An unchanged file is taken from the work tree, so that it has the same line ends and is decrypted alike.
+    """
     # Flux's and Argo CD's paths start at the folder that holds this.
     (copy / ".git").mkdir(parents=True)
     copy_remotes(repository.root, copy)
+    root, entries = repository.root, list(_entries(repository, commit))
     changed = set(repository.entries("diff-index", "-z", "--name-only", "--ignore-submodules", commit, "--"))
-    entries = list(_entries(repository, commit))
-    for folder in {(copy / entry.name).parent for entry in entries}:
-        folder.mkdir(parents=True, exist_ok=True)
-    stored = []
-    for entry in entries:
-        if entry.mode == _SUBMODULE:
-            _export_submodule(repository.root / entry.name, entry, copy / entry.name)
-        elif entry.mode == _LINK or entry.name in changed:
-            stored.append(entry)
-        elif (file := repository.root / entry.name).is_file():  # A sparse checkout lacks some, and so does its copy.
-            shutil.copyfile(file, copy / entry.name)
-    # Links come last, so that nothing is written through one.
-    stored.sort(key=lambda entry: entry.mode == _LINK)
+    stored = [one for one in entries if one.mode == _LINK or (one.name in changed and one.mode != _SUBMODULE)]
+    links = {}
     for entry, content in zip(stored, _contents(repository, stored), strict=True):
         if entry.mode == _LINK:
-            (copy / entry.name).symlink_to(_link_target(repository.root, entry.name, os.fsdecode(content)))
+            links[entry.name] = _link_target(root, entry.name, os.fsdecode(content))
         else:
-            (copy / entry.name).write_bytes(_with_line_ends_of(repository.root / entry.name, content))
+            _room_for(copy / entry.name).write_bytes(_with_line_ends_of(root / entry.name, content))
+    targets = [os.path.normpath(Path(name).parent / target) for name, target in links.items()]
+    wanted = needed(lambda name: (copy if name in changed else root) / name, [one.name for one in entries], targets)
+    left_out = set()
+    for entry in entries:
+        if entry.mode == _SUBMODULE:
+            left_out |= _export_submodule(root / entry.name, entry, _room_for(copy / entry.name))
+        elif entry.mode != _LINK and entry.name not in changed:
+            if entry.name in wanted:
+                copy_unchanged(root / entry.name, copy / entry.name)
+            else:
+                left_out.add(copy / entry.name)
+    # Links come last, so that nothing is written through one.
+    for link, target in [(_room_for(copy / name), target) for name, target in links.items()]:
+        link.symlink_to(target)
+    return left_out
+
+
+def copy_unchanged(file: Path, target: Path) -> None:
+    """A sparse checkout lacks some files, and so does its copy."""
+    if file.is_file():
+        shutil.copyfile(file, _room_for(target))
+
+
+def _room_for(file: Path) -> Path:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    return file
 
 
 def _entries(repository: Repository, commit: str) -> Iterator[_Entry]:
@@ -82,11 +102,11 @@ def _link_target(root: Path, name: str, target: str) -> str:
     return os.path.relpath(whole, folder) if whole.is_relative_to(root) else str(whole)
 
 
-def _export_submodule(folder: Path, entry: _Entry, copy: Path) -> None:
+def _export_submodule(folder: Path, entry: _Entry, copy: Path) -> set[Path]:
     if not (folder / ".git").exists():
         copy.mkdir()
-    elif (submodule := Repository(folder)).find(entry.object):
-        export(submodule, entry.object, copy)
-    else:
+        return set()
+    if not Repository(folder).find(entry.object):
         cause = f"the submodule {entry.name} lacks the base's commit {entry.object[:12]}; run `git fetch` in it"
         raise base_error(cause)
+    return export(Repository(folder), entry.object, copy)
