@@ -31,14 +31,13 @@ class Release:
         return [Apply(stage, (one,)) for one in self.requests]
 
     def together(self, stage: str) -> list[Action]:
-        """Only hooks are waited for, and a second version of a workload waits for the first."""
-        waves: list[dict[Workload, Request]] = []
+        """Only hooks are waited for. A workload's second version starts a new apply, which keeps input order open."""
+        waves: list[dict[Workload, Request]] = [{}]
         for request in self._main:
-            wave = next((wave for wave in waves if request.workload not in wave), None)
-            if wave is None:
-                waves.append(wave := {})
-            wave[request.workload] = request
-        batches = [tuple(wave.values()) for wave in waves] or [()]
+            if request.workload in waves[-1]:
+                waves.append({})
+            waves[-1][request.workload] = request
+        batches = [tuple(wave.values()) for wave in waves]
         batches[-1] += tuple(self._after)
         batches[:0] = [(one,) for one in self._before]
         return [Apply(stage, batch, rolls_for_sure=False) for batch in batches if batch]

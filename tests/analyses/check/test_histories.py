@@ -171,3 +171,13 @@ def test_unguarded_shows_the_bad_state_and_what_was_tried(nodes, replicas):
     assert [group.count for group in result.end.pods] == [replicas]
     assert result.premises
     assert result.exhaustive or result.runs >= (100 if result.level == "error" else 30)
+
+
+def test_a_workload_that_follows_an_update_may_come_up_after_it():
+    small, large = (b.deployment("web", requests={"cpu": cpu}, strategy={"type": "Recreate"}) for cpu in ("1", "3"))
+    late = b.deployment("api", requests={"cpu": "2"})
+    outcomes = podplan.simulate(*b.nodes(1, cpu="4"), small, large, late, all_outcomes=True, together=True).outcomes
+    assert {pending.workload for outcome in outcomes for pending in outcome.pending} == {
+        "Deployment/default/web",
+        "Deployment/default/api",
+    }

@@ -105,7 +105,8 @@ def _rollout(comparison: Comparison, result: Loaded, reach: Reach) -> Loaded | N
     first = [
         obj if name in updates else new.get(name, obj) for name, obj in old.items() if name in new or is_needed(obj)
     ]
-    then = [obj for name, obj in new.items() if name in updates or name not in old]
+    # The first update starts the second apply, so the added workloads must follow it.
+    then = [*(obj for name, obj in new.items() if name in updates), *(new[name] for name in new if name not in old)]
     earlier = from_the_base((obj for obj in first if obj is not new.get(obj.id)), comparison.base, comparison.as_head)
     origins = {**earlier.origins, **result.manifests.origins}
     manifests = replace(result.manifests, objects=(*first, *then), origins=origins)
