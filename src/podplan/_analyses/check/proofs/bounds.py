@@ -7,6 +7,7 @@ from functools import cache, partial
 
 from podplan._analyses.check.check_context import CheckContext
 from podplan._analyses.check.life import Life
+from podplan._analyses.check.proofs.filters import enforces
 from podplan._engine.actors.user import Drain, TakeDown
 from podplan._engine.state.pods import ACTIVE, BOUND, CRASHING, NO_PODS, TERMINATING, UNBOUND
 from podplan._engine.state.state import State
@@ -72,7 +73,7 @@ class Bounds:
         assert workload.latest
         variant = world.variants.examples(workload.latest)[0]
         is_plain = workload not in world.base and workload.latest.number == 1 and not variant.node_name
-        for spread in variant.cls.spread if is_plain else ():
+        for spread in variant.cls.spread if is_plain and enforces(world, variant.cls, "PodTopologySpread") else ():
             if spread.hard and spread.topology_key == key and counts_only(world, spread, workload):
                 counted = self.state.scheduler().counted_nodes(variant.cls, spread) & ~mask_of(world.absent)
                 yield world.cluster.node_index.domains(key).span(counted)[1], spread.max_skew

@@ -3,10 +3,13 @@
 from podplan._analyses.check.proofs.bounds import ProofContext
 from podplan._engine.state.workload import PodVariant, Revision, Workload
 from podplan._engine.state.world import World
-from podplan._kube.cluster.masks import EVERY_NODE, Mask, members
+from podplan._kube.cluster.holdings import disk_rivals
+from podplan._kube.cluster.masks import EVERY_NODE, Mask, members, union
 from podplan._kube.cluster.pod_class import PodClass
+from podplan._kube.cluster.storage import claim_key
+from podplan._kube.controllers.templates import claims_from
 from podplan._kube.controllers.volume_binder import binds_at_once, immediate_bindings
-from podplan._kube.scheduling.volumes import Claim, bound_reach, resolve_claims
+from podplan._kube.scheduling.volumes import Claim, bound_reach, new_disk_topology, provisioning_nodes, resolve_claims
 
 
 def has_only_its_own_claims(proofs: ProofContext, variant: PodVariant) -> bool:
@@ -17,7 +20,7 @@ def has_only_its_own_claims(proofs: ProofContext, variant: PodVariant) -> bool:
 def has_no_rival_for_volumes(proofs: ProofContext, variant: PodVariant, siblings: int | None = None) -> bool:
     """Whether no other pod can use or take the pod's volumes, nor can the workload use them up.
 
-    With `siblings`, a claim that the workload's own pods share is no obstacle if they can all mount it at once.
+    With `siblings`, a claim that several pods share is no obstacle if they can all mount it at once.
     """
     world, owner = proofs.context.world, variant.revision.owner
     storage = world.cluster.storage
@@ -37,21 +40,52 @@ def has_no_rival_for_volumes(proofs: ProofContext, variant: PodVariant, siblings
 def _can_share(world: World, variant: PodVariant, claim: Claim, siblings: int | None) -> bool:
     if siblings is None or claim.declared is None:
         return False
-    neighbours = (one for one in world.in_namespace[variant.workload.namespace] if one is not variant.workload)
-    if any(claim.key in other.shared_claims for one in neighbours for other in world.variants.of(one)):
+    if any(_is_made_by(one, claim.key) for one in world.in_namespace[variant.workload.namespace]):
         return False
-    return not siblings or not (
-        claim.key in variant.shared_disks or "ReadWriteOncePod" in claim.declared.spec.access_modes
+    is_exclusive = claim.key in variant.shared_disks or _is_for_one_pod(claim)
+    return not (is_exclusive and (siblings or _other_users(world, variant, claim)))
+
+
+def _other_users(world: World, variant: PodVariant, claim: Claim) -> list[PodVariant]:
+    """The pods of other workloads that name the claim."""
+    if claim.key not in world.variants.shared_claims:
+        return []
+    neighbours = (one for one in world.in_namespace[variant.workload.namespace] if one is not variant.workload)
+    return [other for one in neighbours for other in world.variants.of(one) if claim.key in other.shared_claims]
+
+
+def _is_made_by(workload: Workload, key: str) -> bool:
+    """Whether one of the workload's claim templates gives that claim, for any ordinal."""
+    stem, _, ordinal = key.rpartition("-")
+    return ordinal.isdigit() and any(claim_key(one) == f"{stem}-0" for one in claims_from(workload.owner, 0))
+
+
+def _is_for_one_pod(claim: Claim) -> bool:
+    return claim.declared is not None and "ReadWriteOncePod" in claim.declared.spec.access_modes
+
+
+def mounts_beside_any_pod(world: World, cls: PodClass) -> bool:
+    """Whether no other pod's volumes can keep the pod from a node, by a conflict or by using something up."""
+    storage = world.cluster.storage
+    if not cls.claims or any(map(disk_rivals, cls.spec.volumes)):
+        return False
+    if any(driver.allocatable for node in storage.csi_nodes.values() for driver in node.spec.drivers):
+        return False
+    return all(
+        one.declared and not (_is_for_one_pod(one) or storage.unclaimed(storage.class_name(one.declared)))
+        for one in resolve_claims(world.cluster, cls)
     )
 
 
 def claims_are_all_new(world: World, workload: Workload) -> bool:
     """If so, one ordinal's claims stand for every other's."""
-    return workload not in world.base and not (world.variants.declares_claims or world.cluster.storage.volumes)
+    if workload in world.base or world.variants.declares_claims or world.cluster.storage.volumes:
+        return False
+    return not any(_is_made_by(workload, key) for key in world.variants.shared_claims)
 
 
 def first_disk_reaches(proofs: ProofContext, variant: PodVariant) -> list[Mask]:
-    """Each set of nodes to which claims that bind at once may confine the pod before it is first placed.
+    """Each set of nodes to which disks that are made before the pod is first placed may confine it.
 
     It is `[EVERY_NODE]` exactly if the scheduler has a free choice. A set is empty if two disks can be made apart.
     """
@@ -59,12 +93,28 @@ def first_disk_reaches(proofs: ProofContext, variant: PodVariant) -> list[Mask]:
         return [EVERY_NODE]
     cluster = proofs.after().state.scheduler().cluster
     reaches = {EVERY_NODE: None}
-    for claim in _claims_binding_at_once(proofs, variant.cls):
-        assert claim.declared
-        own = [bound_reach(cluster, one.volume, one.topology) for one in immediate_bindings(cluster, claim.declared)]
+    for claim in resolve_claims(cluster, variant.cls):
+        own = _early_reaches(proofs, variant, claim)
         if own != [cluster.node_index.present]:
             reaches = {before & nodes: None for before in reaches for nodes in own or [0]}
     return list(reaches)
+
+
+def _early_reaches(proofs: ProofContext, variant: PodVariant, claim: Claim) -> list[Mask]:
+    """The nodes of each volume that the claim may get at once, or from the pod of another workload."""
+    state = proofs.after().state
+    scheduler, cluster = state.scheduler(), state.world.cluster
+    if claim.declared is None or claim.waits_for is None:
+        return [cluster.node_index.present]
+    if binds_at_once(cluster.storage, claim):
+        return [bound_reach(cluster, one.volume, one.topology) for one in immediate_bindings(cluster, claim.declared)]
+    nodes = union(scheduler.eligible(one.cls) for one in _other_users(state.world, variant, claim))
+    nodes &= provisioning_nodes(cluster, claim.waits_for)
+    topologies = dict.fromkeys(
+        new_disk_topology(cluster, claim.declared, claim.waits_for, node) for node in members(nodes)
+    )
+    # The pod may also be the first to need the claim.
+    return list(dict.fromkeys(bound_reach(cluster, None, one) for one in (*topologies, ())))
 
 
 def disk_reaches(proofs: ProofContext, variant: PodVariant) -> list[Mask]:
@@ -95,14 +145,11 @@ def disk_reaches(proofs: ProofContext, variant: PodVariant) -> list[Mask]:
 
 def _redraws(proofs: ProofContext, variant: PodVariant) -> bool:
     """Whether the pod may get a disk somewhere else than the pod before it did."""
-    return any(claim.use.volume.ephemeral for claim in _claims_binding_at_once(proofs, variant.cls))
-
-
-def _claims_binding_at_once(proofs: ProofContext, cls: PodClass) -> list[Claim]:
-    if not cls.claims:
-        return []
+    if not variant.cls.claims:
+        return False
     cluster = proofs.after().state.scheduler().cluster
-    return [claim for claim in resolve_claims(cluster, cls) if binds_at_once(cluster.storage, claim)]
+    claims = resolve_claims(cluster, variant.cls)
+    return any(claim.use.volume.ephemeral and binds_at_once(cluster.storage, claim) for claim in claims)
 
 
 def stays_in_its_zones(proofs: ProofContext, revision: Revision) -> bool:

@@ -4,6 +4,7 @@ from collections import Counter
 
 from podplan._analyses.check.proofs.bounds import ProofContext, counts_only, fullest_domain
 from podplan._analyses.check.proofs.disks import stays_in_its_zones
+from podplan._analyses.check.proofs.filters import enforces
 from podplan._analyses.check.proofs.steady import keeps_its_pods
 from podplan._engine.reductions import relations as ways
 from podplan._engine.state.pods import ACTIVE, BOUND
@@ -78,7 +79,9 @@ class Evenness:
     def _excludes(self, one: PodClass, other: PodClass, key: str | None) -> bool:
         cluster = self._world.cluster
         eligible = self._proofs.after().state.scheduler().eligible(one)
-        return bool(key is None and self._context.relations.bearing(other, one) & ways.SHARES_PORT) or any(
+        if key is None and self._context.relations.bearing(other, one) & ways.SHARES_PORT:
+            return self._obey("NodePorts", one, other)
+        return self._obey("InterPodAffinity", one, other) and any(
             term.hard
             and term.anti
             and key in (None, term.topology_key)
@@ -86,6 +89,9 @@ class Evenness:
             and not eligible & ~cluster.node_index.domains(term.topology_key).labelled
             for term in one.terms
         )
+
+    def _obey(self, plugin: str, *classes: PodClass) -> bool:
+        return all(enforces(self._world, cls, plugin) for cls in classes)
 
     def most_in_a_domain(self, key: str | None) -> int:
         """The most of the revision's pods in one domain of the topology key, or with None on one node."""
@@ -114,6 +120,8 @@ class Evenness:
     def _is_undisturbed(self, spread: Spread) -> bool:
         """Whether the constraint counts only this workload's pods, no autoscaler deletes any, and its domains stay."""
         world, workload = self._world, self._workload
+        if not self._obey("PodTopologySpread", *(variant.cls for variant in (self._variant, *self._older))):
+            return False
         if not self._is_wholly_new() or self._variant.node_name or not keeps_its_pods(self._proofs, workload):
             return False
         if self._proofs.life(workload).rescales or not counts_only(world, spread, workload):

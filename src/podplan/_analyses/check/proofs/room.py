@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from podplan._analyses.check.proofs.bounds import Bounds
+from podplan._analyses.check.proofs.disks import mounts_beside_any_pod
 from podplan._analyses.check.proofs.rivals import Contest, Rival
 from podplan._engine.actors.scheduler import may_preempt
 from podplan._engine.reductions import relations as ways
@@ -46,6 +47,7 @@ class Room:
         self.spare = {
             name: [free - amount for free in free_room(bounds.state, name)] for name, amount in self.requests.items()
         }
+        self._mounts_beside_any_pod = mounts_beside_any_pod(self._world, self.cls)
         self._counted = {spread: scheduler.counted_nodes(self.cls, spread) for spread in self.hard_spread}
         self._fixed = {one.rule.path: one.counts for one in scheduler.spread_counts(self.cls)}
 
@@ -54,7 +56,8 @@ class Room:
 
     def bearing(self, other: PodClass) -> int:
         """The ways in which such pods affect where the pod goes."""
-        return self._relations.bearing(other, self.cls)
+        bearing = self._relations.bearing(other, self.cls)
+        return bearing & ~ways.SHARES_STORAGE if self._mounts_beside_any_pod else bearing
 
     def fixed_counts(self, spread: Spread) -> dict[Mask, int]:
         """For each domain that the constraint counts, its nodes and the fixed pods in it."""
@@ -108,9 +111,11 @@ class Room:
             if self.hard_spread or wanted & ~nodes or any(one.wide_keys for one in floaters):
                 return False
             return not contest.could_fill_any(wanted, [one.rival for one in floaters])
-        return any(self._holds(contest, nodes, floaters, spread) for spread in (None, *self.hard_spread))
+        return any(self._holds(contest, nodes, floaters, one, at_rest=at_rest) for one in (None, *self.hard_spread))
 
-    def _holds(self, contest: Contest, nodes: Mask, floaters: list[Floaters], levelled: Spread | None) -> bool:
+    def _holds(
+        self, contest: Contest, nodes: Mask, floaters: list[Floaters], levelled: Spread | None, *, at_rest: bool
+    ) -> bool:
         """The emptiest domain of `levelled` always passes that constraint. Any other only closes domains."""
         closers: Counter[str] = Counter()
         rivals = [one.rival for one in floaters]
@@ -134,7 +139,7 @@ class Room:
         if levelled:
             return not closers and all(
                 not contest.could_fill(nodes & domain, limited)
-                for domain, limited in self._emptiest(levelled, floaters, rivals)
+                for domain, limited in self._emptiest(levelled, floaters, rivals, at_rest=at_rest)
             )
         if len(closers) != 1:
             return not closers and not contest.could_fill(nodes, rivals)
@@ -142,7 +147,7 @@ class Room:
         return sum(not contest.could_fill(nodes & domain, rivals) for domain in self.domains(key).masks) > closed
 
     def _emptiest(
-        self, spread: Spread, floaters: list[Floaters], rivals: list[Rival]
+        self, spread: Spread, floaters: list[Floaters], rivals: list[Rival], *, at_rest: bool
     ) -> Iterator[tuple[Mask, list[Rival]]]:
         """Each domain that can be the emptiest, with the rivals that it can then hold."""
         counts, key = self.fixed_counts(spread), spread.topology_key
@@ -153,7 +158,8 @@ class Room:
             return
         pods = sum(one.rival.pods for one in floaters if any(map(spread.counts, one.classes)))
         level = _level(certain, pods)
-        wholly = [all(map(spread.counts, one.classes)) for one in floaters]
+        # A pod that is terminating takes room and is not counted, so the emptiest domain can hold any number of those.
+        wholly = [at_rest and all(map(spread.counts, one.classes)) for one in floaters]
         for position, one in enumerate(floaters):
             cap = None if one.workload is self._variant.workload else self._bounds.most_in_a_domain(one.workload, key)
             if cap is not None and one.rival.pods == self._bounds.floating.get(one.workload):
@@ -176,7 +182,7 @@ class Room:
         keys: set[str] = set()
         closes = False
         for other in classes:
-            bearing = self._relations.bearing(other, cls)
+            bearing = self.bearing(other)
             closes |= bool(bearing & (ways.SHARES_PORT | ways.SHARES_STORAGE))
             if bearing & ways.REPELS:
                 for holder, target in ((cls, other), (other, cls)):

@@ -1,6 +1,7 @@
 """Shows that the fixed pods alone leave too little room for a workload."""
 
 from podplan._analyses.check.proofs.bounds import Disturbance, ProofContext
+from podplan._analyses.check.proofs.filters import has_usual_filters
 from podplan._analyses.check.proofs.room import Room
 from podplan._analyses.check.proofs.steady import steady_bounds
 from podplan._engine.actors.scheduler import may_preempt
@@ -28,6 +29,7 @@ def never_fits(proofs: ProofContext, revision: Revision, pods: int | None, distu
         or has_affinity
         or (len(workload.revisions) > 1 and not workload.kind.rolls)
         or may_preempt(bounds.state, variant)
+        or not has_usual_filters(world)
     ):
         return False
     room = Room(proofs.context.relations, bounds, variant)

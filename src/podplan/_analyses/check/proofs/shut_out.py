@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from podplan._analyses.check.proofs.alike import Effect, Key, Likeness, Member, group_alike
+from podplan._analyses.check.proofs.filters import has_usual_filters
 from podplan._analyses.check.proofs.layout import Layout
 from podplan._analyses.check.proofs.program import Program
 from podplan._analyses.check.proofs.room import Floaters, Room
@@ -15,7 +16,6 @@ from podplan._engine.state.pods import BOUND, NO_PODS
 from podplan._engine.workloads.daemon_set import daemon_nodes
 from podplan._kube.cluster.masks import Mask, mask_of, members
 from podplan._kube.cluster.pod_class import Spread
-from podplan._kube.scheduling.config import FILTERS
 
 _MOST_COUNTS = 2500
 
@@ -49,12 +49,7 @@ class ShutOut:
         subject, cluster = self._start.subject, self._world.cluster
         wanted = [term for term in subject.cls.terms if term.hard and not term.anti]
         bearings = (self._room.bearing(cls) for one in self._floaters for cls in one.classes)
-        has_usual_filters = all(
-            {*FILTERS} <= {*profile.filters} & {*profile.pre_filters}
-            and not (profile.ignored_resources or profile.ignored_resource_groups)
-            for profile in self._world.scheduler.config.profiles.values()
-        )
-        return has_usual_filters and not (
+        return has_usual_filters(self._world) and not (
             subject.node_name
             or not self._start.is_empty()
             or any(cluster.selects(term, subject.cls) or may_preempt(self._start.state, subject) for term in wanted)
