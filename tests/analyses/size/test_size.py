@@ -128,3 +128,9 @@ def test_the_text_leads_with_the_number(tmp_path):
     file = write_yaml(tmp_path / "app.yaml", deployment("web", 3, affinity=apart_from("web")))
     assert invoke("size", file).stdout.startswith("The workloads need 5 nodes.")
     assert invoke("size", file, "--budget", "0").exit_code == 3
+
+
+def test_a_check_that_fails_only_on_more_nodes_than_are_needed_is_met(size):
+    quota = resource("v1", "ResourceQuota", "pods", "ops", spec={"hard": {"pods": "5"}})
+    web = deployment("web", 4, strategy=rolling(0, 1), affinity=apart_from("web"))
+    assert nodes_by_goal(size([quota, daemon_set("agent", namespace="ops"), web]))["deploy"] == 4

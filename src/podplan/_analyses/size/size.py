@@ -79,7 +79,9 @@ class _Sizer:
             goals.append(self._goal(name, counts, [check for check in checks if check not in unmet], unmet))
             hopeless |= set(unmet)
             start = tuple(map(max, start, counts))
-        counts, _ = self._verified_size([one for one in self._checks(GOALS.values()) if one not in hopeless], start)
+        curable = [check for check in self._checks(GOALS.values()) if check not in hopeless]
+        counts, outgrown = self._verified_size(curable, start)
+        clashes = [f"{workload} passes {rule} on fewer nodes, but not on this many." for workload, rule in outgrown]
         setup = self._verdicts(counts).context.setup
         zones = {node.zone for node in self._nodes(counts)} - {None}
         one_zone = ["The nodes are not in two or more zones, so none can be lost."] if len(zones) < 2 else []
@@ -88,7 +90,7 @@ class _Sizer:
             nodes=sum(counts),
             groups=tuple(map(_described, self._groups, counts)),
             goals=tuple(goal for goal in goals if not (one_zone and GOALS[goal.goal] == ZoneRecovery.rule.name)),
-            assumptions=(*self._notes, *one_zone, *tried, *caveats.assumptions(setup)),
+            assumptions=(*self._notes, *one_zone, *tried, *clashes, *caveats.assumptions(setup)),
             not_checked=caveats.not_checked(setup),
         )
 
@@ -112,7 +114,8 @@ class _Sizer:
             counts = self._smallest(rest, start)
             missed = set(self._verdicts(counts).some_failing(rest)) - self._elusive
             if not missed:
-                return counts, unmet
+                # A check can fail on large clusters alone, as when a DaemonSet outgrows its quota.
+                return counts, [check for check in unmet if not self._verdicts(counts).is_safe(*check)]
             self._elusive |= missed
 
     def _seems_to_fail(self, counts: _Counts, check: _Check) -> bool:
