@@ -4,6 +4,7 @@ import pytest
 
 import podplan
 from conformance import builders as b
+from tests.support.files import write_yaml
 from tests.support.objects import (
     CRASHING,
     SAFE,
@@ -181,3 +182,12 @@ def test_a_workload_that_follows_an_update_may_come_up_after_it():
         "Deployment/default/web",
         "Deployment/default/api",
     }
+
+
+def test_a_resource_that_the_scheduler_ignores_holds_no_pod_back(tmp_path):
+    fit = {"name": "NodeResourcesFit", "args": {"ignoredResources": ["example.com/gpu"]}}
+    config = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
+    file = write_yaml(tmp_path / "scheduler.yaml", config | {"profiles": [{"pluginConfig": [fit]}]})
+    web = b.deployment("web", 2)
+    web["spec"]["template"]["spec"]["containers"][0]["resources"] = {"limits": {"example.com/gpu": "1"}}
+    assert judged("unschedulable", *b.nodes(2), web, b.deployment("api"), scheduler_config=file).verdict == "never"

@@ -160,16 +160,17 @@ class Searches:
         return len(movers) * sum(nodes if one.kind.per_node else one.replicas for one in movers)
 
     def always_fails(self, view: View, budget: Budget) -> bool:
-        """Whether, after every deploy in input order, some trial fails in every run."""
+        """Whether some deploy in input order finishes, and after each that does, some trial fails in every run."""
         question, model = self._question, self._model(view, budget, self._context.script)
         doomed: set[Hashable] = set()
-        return all(
+        is_doomed = (
             any(
                 all(map(question.fails, self._ends(model, deployed, trial, doomed)))
                 for trial in question.trials(deployed.state)
             )
             for deployed in self._deployed(model)
         )
+        return next(is_doomed, False) and all(is_doomed)
 
     def ever_deploys(self, budget: Budget) -> bool:
         model = self._model(self.exact, budget, self._context.any_order)

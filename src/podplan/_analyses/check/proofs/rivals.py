@@ -32,6 +32,8 @@ class Contest:
         needed = self._needed(nodes, loads)
         if not needed:
             return False
+        if any(min(amounts) <= 0 for amounts in needed.values()):
+            return True  # The scheduler ignores a resource that the pod lacks, so counting it shows nothing.
 
         def cheapest(costs: Iterable[Iterable[float]]) -> float:
             return sum(sorted(map(min, zip(*costs, strict=True)))[:to_fill])
