@@ -191,3 +191,8 @@ def test_a_resource_that_the_scheduler_ignores_holds_no_pod_back(tmp_path):
     web = b.deployment("web", 2)
     web["spec"]["template"]["spec"]["containers"][0]["resources"] = {"limits": {"example.com/gpu": "1"}}
     assert judged("unschedulable", *b.nodes(2), web, b.deployment("api"), scheduler_config=file).verdict == "never"
+
+
+def test_missing_namespaces_take_one_sentence():
+    report = podplan.check(*(b.deployment("web", namespace=name) for name in ("a", "b")), only="unschedulable")
+    assert "Namespaces a and b are not in the input, and are assumed to exist." in report.assumptions

@@ -31,6 +31,7 @@ from podplan._kube.objects.pod_details import PodDetails
 from podplan._kube.objects.policy import LimitRange, Namespace, Overhead, PriorityClass, RuntimeClass
 from podplan._kube.objects.storage import PersistentVolumeClaim
 from podplan._kube.versions import Behaviour, KubeVersion
+from podplan._wording import listed
 
 __all__ = ["SYSTEM_NAMESPACES", "Admission", "Refused", "namespaces_of"]
 
@@ -63,6 +64,7 @@ class Admission:
         self._runtimes: dict[str, RuntimeClass] = {}
         self._ranges: dict[str, dict[str, LimitRange]] = defaultdict(dict)
         self._assumptions: dict[str, None] = {}
+        self._assumed_namespaces: dict[str, None] = {}
         self._admitted: dict[bytes, PodSpec] = {}
         for obj in objects:
             if isinstance(obj, PriorityClass):
@@ -74,8 +76,11 @@ class Admission:
 
     @property
     def assumptions(self) -> tuple[str, ...]:
-        """A sentence for each missing object that was assumed for the pods admitted so far."""
-        return tuple(self._assumptions)
+        """Sentences about the missing objects that were assumed for the pods admitted so far."""
+        if not (names := self._assumed_namespaces):
+            return tuple(self._assumptions)
+        noun, verb = ("Namespace", "is") if len(names) == 1 else ("Namespaces", "are")
+        return (f"{noun} {listed(names, 8)} {verb} not in the input, and {verb} assumed to exist.", *self._assumptions)
 
     def admit(self, pod: Pod) -> Pod:
         """The pod as the server would store it. Raises Refused. A pod with a uid has been admitted already."""
@@ -128,7 +133,7 @@ class Admission:
         if name in self._namespaces or name in SYSTEM_NAMESPACES:
             return
         if self._assume_missing:
-            self._assumptions[f"Namespace {name} is not in the input, and is assumed to exist."] = None
+            self._assumed_namespaces[name] = None
         # A listing of nodes and pods has no Namespace at all, and says nothing of which exist.
         elif "kube-system" in self._namespaces:
             raise Refused(f'namespaces "{name}" not found', ("metadata", "namespace"))
