@@ -4,6 +4,7 @@ import pytest
 
 import podplan
 from conformance import builders as b
+from tests.support.files import write_yaml
 from tests.support.objects import (
     CRASHING,
     SAFE,
@@ -171,3 +172,27 @@ def test_unguarded_shows_the_bad_state_and_what_was_tried(nodes, replicas):
     assert [group.count for group in result.end.pods] == [replicas]
     assert result.premises
     assert result.exhaustive or result.runs >= (100 if result.level == "error" else 30)
+
+
+def test_a_workload_that_follows_an_update_may_come_up_after_it():
+    small, large = (b.deployment("web", requests={"cpu": cpu}, strategy={"type": "Recreate"}) for cpu in ("1", "3"))
+    late = b.deployment("api", requests={"cpu": "2"})
+    outcomes = podplan.simulate(*b.nodes(1, cpu="4"), small, large, late, all_outcomes=True, together=True).outcomes
+    assert {pending.workload for outcome in outcomes for pending in outcome.pending} == {
+        "Deployment/default/web",
+        "Deployment/default/api",
+    }
+
+
+def test_a_resource_that_the_scheduler_ignores_holds_no_pod_back(tmp_path):
+    fit = {"name": "NodeResourcesFit", "args": {"ignoredResources": ["example.com/gpu"]}}
+    config = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
+    file = write_yaml(tmp_path / "scheduler.yaml", config | {"profiles": [{"pluginConfig": [fit]}]})
+    web = b.deployment("web", 2)
+    web["spec"]["template"]["spec"]["containers"][0]["resources"] = {"limits": {"example.com/gpu": "1"}}
+    assert judged("unschedulable", *b.nodes(2), web, b.deployment("api"), scheduler_config=file).verdict == "never"
+
+
+def test_missing_namespaces_take_one_sentence():
+    report = podplan.check(*(b.deployment("web", namespace=name) for name in ("a", "b")), only="unschedulable")
+    assert "Namespaces a and b are not in the input, and are assumed to exist." in report.assumptions

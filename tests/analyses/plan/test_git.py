@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from conformance import builders as b
-from tests.analyses.plan.helpers import Planned, change, commit, git, planned, refusal
+from tests.analyses.plan.helpers import Planned, planned, refusal
+from tests.support.git import change, commit, git
 from tests.support.gitops import chart
 
 SCALED = {"web": ["replicas 1 → 2"]}
@@ -50,6 +51,22 @@ def test_links_and_ignored_exports_are_part_of_the_base():
         {"shared/web.yaml": web(), ".gitattributes": "shared export-ignore\n"}, {"shared/web.yaml": web(2)}, "k8s"
     )
     assert plan.details == SCALED
+
+
+def test_a_large_repository_keeps_all_that_reading_comes_to(monkeypatch, helm, kustomize):
+    generator = {"name": "settings", "files": ["../settings/app.conf"]}
+    files = {f"src/{number}.go": "" for number in range(1_001)} | chart(replicas=3)
+    files |= {"k8s/kustomization.yaml": {"resources": ["db"], "configMapGenerator": [generator]}}
+    files |= {"k8s/db": b.deployment("db"), "settings/app.conf": "", "text/values": {"replicas": 1}}
+    files |= {"shared/job": b.job("job"), "charts/web/values.yaml": {"suffix": "-a"}}
+    change(files)
+    Path("charts/web/templates/job.yaml").symlink_to("../../../shared/job")
+    commit({})
+    change({"k8s/db": b.deployment("db", 2)})
+    copied, copy = [], shutil.copyfile
+    monkeypatch.setattr(shutil, "copyfile", lambda *paths: copied.append(copy(*paths)))
+    assert Planned("-f", "text/values").details == {"db": SCALED["web"]}
+    assert 0 < len(copied) < 20
 
 
 def test_no_filter_is_run():
@@ -97,6 +114,7 @@ def test_a_change_can_repair_a_base_that_does_not_load(repository):
     plan = planned({"web.yaml": web(-1), "db.yaml": b.deployment("db")}, {"web.yaml": web()}, repository)
     assert (plan.status, plan.changes) == (0, {"web": "add"})
     assert f"does not load at the base counts as added: {repository}/web.yaml" in plan.assumed
+    assert "warning: at the base: " in plan.text
     assert "scratch" not in plan.text
 
 
@@ -127,6 +145,7 @@ def test_a_base_that_cannot_be_found_is_explained(repository, monkeypatch):
     assert "neither a path nor a revision" in refusal("--base=--output=made")
     assert "write ./main or main^0" in refusal("--base=main")
     assert "give the base as a path" in refusal("--base=HEAD", "-", stdin="")
+    assert "cannot be a pipe" in refusal("--base=HEAD", "--cluster=-", "web.yaml", stdin="")
     git("clone", "--quiet", "--depth=1", repository.as_uri(), "../shallow")
     monkeypatch.chdir("../shallow")
     assert "shallow clone; fetch it" in refusal("--base=HEAD~1")

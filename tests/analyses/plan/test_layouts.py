@@ -8,10 +8,11 @@ import pytest
 
 from benchmarks.plan import LAYOUTS, make_repository
 from conformance import builders as b
-from tests.analyses.plan.helpers import SMALL_NODES, Planned, change, commit, planned
+from tests.analyses.plan.helpers import SMALL_NODES, Planned, planned
 from tests.support import gitops
 from tests.support.cli import invoke
 from tests.support.files import to_yaml
+from tests.support.git import change, commit
 
 pytestmark = pytest.mark.usefixtures("helm", "kustomize")
 BREAKS = ("never", "always")
@@ -63,6 +64,23 @@ def test_a_values_file_is_that_of_the_revision():
     plan = planned(files, {"prod.yaml": {"replicas": 3}}, "charts/web", "-f", "prod.yaml", SMALL_NODES)
     assert plan.details == {"release-name": ["replicas 1 → 3"]}
     assert plan.having("new") == {("release-name", "rollout-deadlock"): BREAKS}
+
+
+@pytest.mark.parametrize("folder", ["", "{}/"])
+def test_a_hang_on_old_pods_quotes_the_base_and_is_fixed_in_the_values(repository, folder):
+    apart = gitops.web()["spec"]["template"]["spec"]["affinity"]
+    template = to_yaml(b.deployment("web", 3, strategy="STRATEGY", affinity="AFFINITY"))
+    for name in ("strategy", "affinity"):
+        template = template.replace(name.upper(), f"{{{{ toJson .Values.{name} }}}}")
+    files = gitops.chart() | {"charts/web/templates/web.yaml": template, "charts/web/values.yaml": {"strategy": {}}}
+    files["prod.yaml"] = {"affinity": apart, "strategy": {"type": "Recreate"}}
+    chart, values = (folder.format(repository) + name for name in ("charts/web", "prod.yaml"))
+    plan = planned(files, {"prod.yaml": {"affinity": {}}}, chart, "-f", values, SMALL_NODES)
+    (finding,) = (one for one in plan.json["results"] if one["status"] == "new")
+    assert finding["location"]["file"] == f"{chart} (rendered)"
+    assert finding["evidence"][0]["location"]["file"] == f"{chart} (rendered) (base)"
+    assert finding["fixes"][0]["setIn"] == [values]
+    assert "scratch" not in plan.text
 
 
 def test_what_a_chart_makes_at_random_has_not_changed():
@@ -131,6 +149,38 @@ def test_a_values_file_of_a_remote_chart_changes():
     assert Planned("--strict").status == 0
     change({"prod.yaml": {"replicas": 3}})
     assert Planned("--strict").status == 1
+
+
+def test_a_release_that_can_no_longer_be_rendered_has_mended_nothing():
+    plan = planned(gitops.chart() | flux(3), {"apps/web.yaml": remote(3)["web.yaml"]}, SMALL_NODES)
+    assert ("web" in plan.changes, plan.having("fixed")) == (False, {})
+    assert "it can no longer be checked" in plan.details["web"]
+
+
+def test_a_workload_with_an_unknown_variable_still_changes():
+    def files(replicas):
+        apps = gitops.kustomization("apps", "./apps", postBuild={"substitute": {"other": "1"}})
+        return {"clusters/apps.yaml": apps, "apps/web.yaml": b.deployment("web", replicas, nodeName="${node}")}
+
+    assert planned(files(1), files(2)).details == {"web": ["replicas 1 → 2"]}
+
+
+def test_another_pinned_revision_is_a_change_that_is_not_checked():
+    def files(revision):
+        return {"app.yaml": gitops.application("web", {"path": "web", "targetRevision": revision})}
+
+    plan = planned({"web/web.yaml": gitops.web()} | files("v1"), files("v2"), "--strict")
+    assert (plan.status, plan.details) == (1, {"web": ["revision v1 → v2"]})
+
+
+def test_a_generated_application_of_a_remote_chart_changes():
+    def files(replicas):
+        source = {"repoURL": "https://charts.example", "chart": "web", "helm": {"valuesObject": {"replicas": replicas}}}
+        spec = {"generators": [{"list": {"elements": [{"name": "web"}]}}]}
+        spec["template"] = {key: gitops.application("{{name}}", source)[key] for key in ("metadata", "spec")}
+        return {"set.yaml": gitops.resource("argoproj.io/v1alpha1", "ApplicationSet", "all", "argocd", spec=spec)}
+
+    assert "replicas 1 → 2" in planned(files(1), files(2)).details["web"][0]
 
 
 @pytest.fixture

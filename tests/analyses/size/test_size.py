@@ -5,16 +5,20 @@ import pytest
 import podplan
 from conformance.builders import (
     apart_from,
+    claim_spec,
+    claim_volume,
     daemon_set,
     deployment,
     disruption_budget,
     node,
     nodes,
+    resource,
     rolling,
     spread,
 )
 from tests.support.cli import invoke
 from tests.support.files import write_yaml
+from tests.support.objects import autoscaler
 
 RULES = {
     "deploy": "unschedulable",
@@ -87,6 +91,19 @@ def test_a_goal_that_no_size_meets_is_named(size):
     assert sizing["nodes"] == 6
 
 
+def test_a_finding_that_more_nodes_bring_on_has_no_cure(size):
+    disk = resource("v1", "PersistentVolumeClaim", "data", "default", spec=claim_spec("disk"))
+    web = deployment("web", 1, volumes=[claim_volume("data")])
+    rollout = size([disk, web, deployment("api", 3, affinity=apart_from("api"))])["goals"]["roll out"]
+    assert (rollout["nodes"], rollout["nodesForTheRest"]) == (None, 4)
+    assert [limit["workload"] for limit in rollout["unmet"]] == [WEB]
+
+
+def test_the_size_holds_at_the_autoscalers_maximum(size):
+    sizing = size([deployment("web", 2, affinity=apart_from("web")), autoscaler(2, 3)])
+    assert sizing["goals"]["roll out"]["nodes"] == 4
+
+
 def test_strict_spread_never_recovers_from_a_zones_loss(size):
     sizing = size(
         [deployment("web", 6, topologySpreadConstraints=[spread("web", matchLabelKeys=["pod-template-hash"])])]
@@ -111,3 +128,9 @@ def test_the_text_leads_with_the_number(tmp_path):
     file = write_yaml(tmp_path / "app.yaml", deployment("web", 3, affinity=apart_from("web")))
     assert invoke("size", file).stdout.startswith("The workloads need 5 nodes.")
     assert invoke("size", file, "--budget", "0").exit_code == 3
+
+
+def test_a_check_that_fails_only_on_more_nodes_than_are_needed_is_met(size):
+    quota = resource("v1", "ResourceQuota", "pods", "ops", spec={"hard": {"pods": "5"}})
+    web = deployment("web", 4, strategy=rolling(0, 1), affinity=apart_from("web"))
+    assert nodes_by_goal(size([quota, daemon_set("agent", namespace="ops"), web]))["deploy"] == 4

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -12,7 +12,6 @@ import msgspec
 from podplan._analyses.fix.edit import Edit, Raw, changed
 from podplan._analyses.fix.readers import Readers
 from podplan._analyses.fix.renders import Identity, Renders
-from podplan._analyses.fix.values.catalogue import Catalogue
 from podplan._errors import InputError
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.operated import OperatedSet, OperatorResource, resource_named
@@ -26,6 +25,7 @@ from podplan._sources.manifests.units import Release, Unit
 from podplan._sources.rollout_references import with_borrowed_templates
 
 if TYPE_CHECKING:
+    from podplan._analyses.fix.values.catalogue import Catalogue
     from podplan._sources.operators.expansion import Expansion
 
 _SET_BY_THE_SERVER = (("status",), ("metadata", "uid"))
@@ -39,12 +39,12 @@ class Originals:
         self.loaded = loaded
         self.renders = Renders(loaded)
         self.readers = Readers(self.renders, off_limits or {})
-        self.catalogue = cache(Catalogue)
         running = (obj for obj in loaded.cluster.objects if isinstance(obj, Controller | PodDisruptionBudget))
         self.objects: dict[str, Object] = {obj.id: obj for obj in (*running, *loaded.manifests.objects)}
         self._in_manifests = {obj.id for obj in loaded.manifests.objects}
         resources = loaded.operators.manifest_resources if loaded.operators else {}
         self._sources: dict[str, Source] = {key: one.source for key, one in resources.items()}
+        self._catalogues: dict[Release, Catalogue] = {}
         self.resources = {key: resource_named(key) for key in resources}
         """The operators' resources in the manifests. What is made from them is edited only through them."""
         self.objects |= self.resources
@@ -63,6 +63,13 @@ class Originals:
             inventory = self.loaded.manifests if self.is_in_manifests(target) else self.loaded.cluster
             self._sources[target] = inventory.source(self.objects[target])
         return self._sources[target]
+
+    def catalogue(self, release: Release) -> "Catalogue":
+        from podplan._analyses.fix.values.catalogue import Catalogue
+
+        if release not in self._catalogues:
+            self._catalogues[release] = Catalogue(release)
+        return self._catalogues[release]
 
     def targets_in(self, unit: Unit) -> dict[Identity, str]:
         """The ids of the unit's modelled objects."""

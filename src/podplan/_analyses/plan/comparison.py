@@ -1,6 +1,6 @@
 """All that differs between the base and the change in one environment."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 
@@ -8,7 +8,7 @@ from podplan._analyses.plan.changes import Changed, changed_from_running, change
 from podplan._analyses.plan.details import differences, in_words
 from podplan._analyses.plan.noise import Noise
 from podplan._analyses.plan.pairing import Pair, emptied
-from podplan._analyses.plan.unchecked import Unrendered, changed_gaps, changed_interceptors
+from podplan._analyses.plan.unchecked import Unrendered, changed_gaps, changed_interceptors, changed_pins
 from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod
 from podplan._results import Change, OtherChange
@@ -18,6 +18,7 @@ from podplan._sources.manifests.inventory import Inventory
 from podplan._wording import counted
 
 _CLUSTER = "the cluster"
+_TAKING_NO_ROOM = ("Service", "PodDisruptionBudget")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,11 +30,14 @@ class Comparison:
     of_the_cluster: list[OtherChange] = field(default_factory=list)
     """What may bear on every workload: nodes, the version, the scheduler and admission."""
     unchecked: list[OtherChange] = field(default_factory=list)
+    pins: list[OtherChange] = field(default_factory=list)
     former_ids: Mapping[str, str] = field(default_factory=dict)
     """The base's id for each workload whose name is random."""
     runs: bool = False
     """True if the base is what runs. A manifest may then differ from it in fields that podplan does not see."""
     note: str | None = None
+    as_head: Callable[[str], str] = str
+    """What the change calls a file of the base."""
 
     @property
     def needs_a_check(self) -> bool:
@@ -44,11 +48,15 @@ class Comparison:
         return [one for one in self.objects if one.is_workload]
 
     @property
+    def has_room_for_all(self) -> bool:
+        return self.head.assumed_cluster and self.base.assumed_cluster
+
+    @property
     def moves_load(self) -> bool:
         """Whether other workloads may have more room afterwards, or less."""
-        if self.head.assumed_cluster and self.base.assumed_cluster:
+        if self.has_room_for_all:
             return False
-        return any(not one.is_restart if one.is_workload else one.id.startswith("LimitRange/") for one in self.objects)
+        return any(not (one.is_restart or one.versions[0].kind in _TAKING_NO_ROOM) for one in self.objects)
 
     def changes(self) -> Iterator[Change]:
         for one in self.workloads:
@@ -61,10 +69,12 @@ class Comparison:
         with_a_workload = {one.action for one in self.workloads} - {"change"}
         shown = (one for one in self.objects if not (one.id.startswith("Service/") and one.action in with_a_workload))
         yield from (_other(one) for one in shown if not one.is_workload)
-        yield from self.unchecked
+        yield from (*self.unchecked, *self.pins)
 
 
-def compared(pair: Pair, noise: Noise, unrendered: tuple[Unrendered, Unrendered], *, live: bool) -> Comparison:
+def compared(
+    pair: Pair, noise: Noise, unrendered: tuple[Unrendered, Unrendered], as_head: Callable[[str], str], *, live: bool
+) -> Comparison:
     """A live cluster is read once for each side, and what happened to it meanwhile is no part of the change."""
     base, head = pair.base, pair.head
     objects, former_ids = changed_objects(base.manifests, head.manifests, noise)
@@ -74,8 +84,10 @@ def compared(pair: Pair, noise: Noise, unrendered: tuple[Unrendered, Unrendered]
         objects=objects,
         of_the_cluster=[*_settings(base, head), *(() if live else _contents(base, head, noise))],
         unchecked=list(changed_gaps(base, head, unrendered)),
+        pins=list(changed_pins(base, head)),
         former_ids=former_ids,
         note=pair.note,
+        as_head=as_head,
     )
 
 

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from podplan._analyses.check.check import CheckOptions
 from podplan._analyses.check.verdicts import as_checked
 from podplan._analyses.growth import node_count, resized
-from podplan._analyses.plan.changes import Changed, latest
+from podplan._analyses.plan.changes import Changed, changed_from_running, latest
 from podplan._analyses.plan.comparison import Comparison
+from podplan._analyses.plan.pairing import from_the_base
 from podplan._analyses.plan.reach import Reach
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.pod import WorkloadObject
@@ -26,7 +27,7 @@ class Inputs(NamedTuple):
     base: Loaded
     result: Loaded
     rollout: Loaded | None
-    """None if the result's histories cover the rollout: it is a restart, or it starts from what runs."""
+    """None if the result's histories cover the rollout: it is one restart, or it starts from what runs."""
 
 
 def inputs_for(comparison: Comparison, reach: Reach, asked: Collection[str], options: CheckOptions) -> Inputs:
@@ -35,7 +36,7 @@ def inputs_for(comparison: Comparison, reach: Reach, asked: Collection[str], opt
         cluster = replace(base.cluster, objects=(*base.cluster.objects, *base.remade))
         return Inputs(replace(base, cluster=cluster), result, None)
     rollout = _rollout(comparison, result, reach)
-    if not (base.assumed_cluster and result.assumed_cluster):
+    if not comparison.has_room_for_all:
         return Inputs(base, result, rollout)
     # The assumed nodes have room for all, so a workload that no rule ties to these need not be deployed.
     apart = reach.apart_from(asked)
@@ -83,10 +84,18 @@ def _is_rolled_out(change: Changed) -> bool:
     return isinstance(new, WorkloadObject) and new.rolls and change.old is not None and not change.immutable
 
 
+def _running_as_written(loaded: Loaded) -> set[str]:
+    differing = {one.id for one in changed_from_running(loaded.cluster, loaded.remade, loaded.manifests)}
+    return latest(loaded.manifests).keys() - differing
+
+
 def _rollout(comparison: Comparison, result: Loaded, reach: Reach) -> Loaded | None:
     """The base's workloads, and then the new versions. A repeated id is an update."""
-    updates = {one.id for one in comparison.workloads if _is_rolled_out(one) and not one.is_restart}
-    if not updates:
+    updates = {one.id for one in comparison.workloads if _is_rolled_out(one)}
+    if updates and updates <= _running_as_written(comparison.base):
+        return None
+    # The result's histories have a restart of one workload, but none during which another changes.
+    if not updates or (len(comparison.workloads) == 1 and comparison.workloads[0].is_restart):
         return None
     old, new = latest(comparison.base.manifests), latest(result.manifests)
 
@@ -96,8 +105,10 @@ def _rollout(comparison: Comparison, result: Loaded, reach: Reach) -> Loaded | N
     first = [
         obj if name in updates else new.get(name, obj) for name, obj in old.items() if name in new or is_needed(obj)
     ]
-    then = [obj for name, obj in new.items() if name in updates or name not in old]
-    origins = {**comparison.base.manifests.origins, **result.manifests.origins}
+    # The first update starts the second apply, so the added workloads must follow it.
+    then = [*(obj for name, obj in new.items() if name in updates), *(new[name] for name in new if name not in old)]
+    earlier = from_the_base((obj for obj in first if obj is not new.get(obj.id)), comparison.base, comparison.as_head)
+    origins = {**earlier.origins, **result.manifests.origins}
     manifests = replace(result.manifests, objects=(*first, *then), origins=origins)
     binding = [one.id for one in comparison.objects if one.versions[0].kind in _BINDING_ON_OLD_PODS]
     binding = list(dict.fromkeys([*binding, *(one.object for one in comparison.of_the_cluster)]))

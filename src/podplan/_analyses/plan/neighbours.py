@@ -19,9 +19,15 @@ from podplan._sources.manifests.units import DEFAULT_RELEASE_NAME, Release
 
 _WORD = re.compile(r"[\w.-]+")
 _DECLARES_MORE = re.compile(r"argoproj\.io/|toolkit\.fluxcd\.io/")
+_POLICIES = (
+    *("ResourceQuota", "LimitRange", "Namespace", "Node", "NodePool", "PersistentVolume"),
+    *("InstanceType", "NodeGroup", "DeschedulerPolicy"),
+    *("PriorityClass", "RuntimeClass", "StorageClass"),
+    *("Policy", "ClusterPolicy", r"\w+AdmissionPolicy", r"\w+WebhookConfiguration"),
+)
 _BEARS_ON_ALL = re.compile(
-    r"kind:\s*[\"']?(?:ResourceQuota|LimitRange|Namespace|Node|NodePool|PersistentVolume|\w+Class|\w*Policy(?<!NetworkPolicy)"
-    r"|InstanceType|\w+WebhookConfiguration)\b|namespaceSelector:.{0,400}topologyKey|topologyKey.{0,400}namespaceSelector:",
+    rf"kind\W{{1,5}}(?:{'|'.join(_POLICIES)})\b"
+    r"|namespaceSelector.{0,400}topologyKey|topologyKey.{0,400}namespaceSelector",
     re.DOTALL,
 )
 _SELECTS_BY_EXCLUSION = re.compile(r"\b(?:NotIn|DoesNotExist)\b|(?:labelSelector|selector):\s*\{\s*\}|matchExpressions")
@@ -91,7 +97,10 @@ class Wanted:
     """What a release would have to mention in order to be a neighbour of the change."""
 
     def __init__(self, comparisons: Sequence[Comparison]) -> None:
-        self.everything = any(one.of_the_cluster or one.moves_load for one in comparisons)
+        self.everything = any(
+            one.of_the_cluster or (one.needs_a_check and not one.has_room_for_all) for one in comparisons
+        )
+        """On given nodes, any workload can take the room of any other."""
         self.namespaces: set[str] = set()
         self.names: set[str] = set()
         self.everywhere = self.anyone = self.ports = False

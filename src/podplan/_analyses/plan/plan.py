@@ -21,6 +21,7 @@ from podplan._sources.options import InputOptions
 from podplan._wording import counted, listed
 
 Answers = list[tuple[Loaded, Report]]
+_PINNED = "it deploys another revision, and podplan reads only what is checked out; plan between the two revisions"
 _STALE = (
     "its dependencies' versions changed, but Git ignores their files, so the base was given the new ones; "
     "to compare them, delete its charts/ folder and pass --download"
@@ -34,23 +35,30 @@ class Planner:
         self,
         options: InputOptions,
         base: str | os.PathLike[str] | None,
+        workloads: Collection[str],
         options_at: Callable[[Base], InputOptions] | None = None,
     ) -> None:
-        """`options_at` gives the options as the base's own config file fills them. Raises InputError."""
+        """`workloads` are those that the user asks about, if any.
+
+        `options_at` gives the options as the base's own config file fills them. Raises InputError.
+        """
+        self._deadline = Deadline(None)
         self._judges: dict[int, Judge] = {}
         self._notes: tuple[str, ...] = ()
+        self._warnings: tuple[str, ...] = ()
         self._stale: tuple[str, ...] = ()
         if base is None:
             self._base, self._comparisons = "what runs", _against_running(options)
             return
         with open_base(base, options.paths) as opened:
             reader = SideReader(opened, options_at(opened) if options_at else options, options)
-            self._comparisons, self._notes = reader.read()
+            self._comparisons, self._notes, self._warnings = reader.read(whole=bool(workloads))
         self._base, self._stale = opened.name, opened.stale_charts
 
     @property
     def warnings(self) -> list[str]:
-        return list(dict.fromkeys(warning for one in self._comparisons for warning in one.head.warnings))
+        of_the_change = (warning for one in self._comparisons for warning in one.head.warnings)
+        return list(dict.fromkeys((*self._warnings, *of_the_change)))
 
     def judge(self, options: CheckOptions, deadline: Deadline, *, strictly: bool = False) -> Answers:
         """With `strictly`, `unguarded` counts as failing."""
@@ -123,7 +131,10 @@ def _against_running(options: InputOptions) -> list[Comparison]:
 
 def _gaps(comparison: Comparison, report: Report) -> tuple[PlanNotChecked, ...]:
     """What is not checked is new if the change touches it."""
-    touched = {*(one.id for one in comparison.objects), *(one.object for one in comparison.unchecked)}
+    touched = {
+        *(one.id for one in comparison.objects),
+        *(one.object for one in (*comparison.unchecked, *comparison.pins)),
+    }
     old = {(gap.object, gap.why) for gap in comparison.base.not_checked}
     read = {(gap.object, gap.why) for gap in comparison.head.not_checked}
     refused = (
@@ -131,11 +142,12 @@ def _gaps(comparison: Comparison, report: Report) -> tuple[PlanNotChecked, ...]:
         for one in comparison.objects
         if one.immutable
     )
+    pins = (NotChecked(object=one.object, why=_PINNED) for one in comparison.pins)
 
     def is_new(gap: NotChecked) -> bool:
         return gap.object in touched or (gap.object, gap.why) in read - old
 
     return tuple(
         PlanNotChecked(object=gap.object, why=gap.why, status="new" if is_new(gap) else "same")
-        for gap in (*refused, *report.not_checked)
+        for gap in (*refused, *pins, *report.not_checked)
     )

@@ -1,7 +1,7 @@
 """Reads the base and the change, rendering no more than the change can affect."""
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -22,7 +22,7 @@ from podplan._sources.manifests.loose import real, repository_root, sources_in
 from podplan._sources.manifests.rendering import render
 from podplan._sources.manifests.source import Source
 from podplan._sources.manifests.units import Overlay, Release
-from podplan._sources.options import InputOptions
+from podplan._sources.options import InputOptions, Manifest
 from podplan._wording import counted, listed
 
 _FEW_RELEASES = 8
@@ -34,10 +34,15 @@ _MOST_RETRIES = 5
 class Sides(NamedTuple):
     comparisons: list[Comparison]
     assumptions: tuple[str, ...]
+    warnings: tuple[str, ...]
 
 
 class SideReader:
     def __init__(self, base: Base, base_options: InputOptions, options: InputOptions) -> None:
+        if pipe := next(filter(_is_a_pipe, (options.cluster, options.scheduler_config, *options.values)), None):
+            raise InputError.of(
+                "a plan reads this once for each side, so it cannot be a pipe; save it first", file=pipe
+            )
         self._base, self._options = base, options
         with base.entered():
             self._base_options = base.options(base_options)
@@ -47,12 +52,15 @@ class SideReader:
         self._broken: dict[str, str] = {}
         self._why_empty: str | None = None
         self._lacks_environment = False
-        """True if the base has none of the name that --environment gives. One with the same files may have become it."""
+        """True if the base has none of the name that --environment gives."""
         self._again: dict[str, list[Source]] = {}
 
-    def read(self) -> Sides:
-        """A first reading renders no release, and finds those that are unchanged. Later ones add their neighbours."""
-        skipped: set[Identity] | None = None if self._is_cheap_to_read_again() else set()
+    def read(self, *, whole: bool) -> Sides:
+        """A first reading renders no release, and finds those that are unchanged. Later ones add their neighbours.
+
+        With `whole`, every release is rendered.
+        """
+        skipped: set[Identity] | None = None if not whole and self._is_cheap_to_read_again() else set()
         while True:
             old, new = Reading(self._base.as_head, skipped, self._broken), Reading(str, skipped)
             bases, heads = self._load_base(old), self._load_head(new)
@@ -63,37 +71,33 @@ class SideReader:
             comparisons = list(self._compare(bases, heads, old, new))
             if not skipped:
                 require_workloads(*heads, *bases)
-                return Sides(comparisons, tuple(self._notes(())))
+                return self._sides(comparisons, ())
             wanted, may_touch = Wanted(comparisons), self._renderer.clues.may_touch
             apart = {one for one in skipped & common if not may_touch(new.releases[one], wanted)}
             if apart == skipped:
-                return Sides(comparisons, tuple(self._notes(skipped if wanted.namespaces else ())))
+                return self._sides(comparisons, skipped if wanted.namespaces else ())
             skipped = apart
 
     def _is_cheap_to_read_again(self) -> bool:
         options = self._options
+        if options.live or any(map(_is_a_pipe, (*options.paths, *self._base_options.paths))):
+            return False
         with suppress(OSError, ValueError):
-            if options.cluster and os.stat(options.cluster).st_size > _LARGE_CLUSTER_BYTES:  # noqa: PTH116
-                return False
-        return not (options.live or "-" in (options.cluster, *options.paths))
+            return not options.cluster or Path(options.cluster).stat().st_size <= _LARGE_CLUSTER_BYTES
+        return True
 
     def _compare(self, bases: list[Loaded], heads: list[Loaded], old: Reading, new: Reading) -> Iterator[Comparison]:
         with self._base.entered():
-            then = Unrendered(old.unrendered, _root_of(self._base_options))
-        now = Unrendered(new.unrendered, _root_of(self._options))
+            then = Unrendered(old.unrendered, old.texts, _root_of(self._base_options))
+        now = Unrendered(new.unrendered, new.texts, _root_of(self._options))
         if self._lacks_environment:
-            files = {one.manifests.source(obj).file for one in heads for obj in one.manifests.of(Controller)}
-            bases = [
-                one
-                for one in bases
-                if any(
-                    self._base.as_head(one.manifests.source(obj).file) in files for obj in one.manifests.of(Controller)
-                )
-            ]
+            # Only one that has the same files can have become it.
+            files = {file for one in heads for file in _files_of(one)}
+            bases = [one for one in bases if files.intersection(map(self._base.as_head, _files_of(one)))]
         for pair in paired(bases, heads, self._base.as_head):
             # With --environment, the base's others are not removed, but only left out.
-            if self._options.environment is None or any(pair.head is one for one in heads):
-                yield compared(pair, self._noise, (then, now), live=self._options.live)
+            if self._options.environment is None or pair.head.environment in {one.environment for one in heads}:
+                yield compared(pair, self._noise, (then, now), self._base.as_head, live=self._options.live)
 
     def _load_head(self, reading: Reading) -> list[Loaded]:
         """A PATH that only the base has is removed by the change."""
@@ -140,13 +144,17 @@ class SideReader:
             return self._again[key]
         return []
 
+    def _sides(self, comparisons: list[Comparison], skipped: Collection[Identity]) -> Sides:
+        warnings = (f"at the base: {self._base.in_users_terms(problem)}" for problem in self._broken.values())
+        return Sides(comparisons, tuple(self._notes(skipped)), tuple(warnings))
+
     def _notes(self, skipped: Collection[Identity]) -> Iterator[str]:
         yield from self._base.assumptions
-        say: Callable[[str], str] = self._base.in_users_terms
+        say = self._base.in_users_terms
         if self._why_empty:
             yield say(f"The base {self._why_empty}, so everything counts as added.")
         elif self._broken:
-            yield say(f"What does not load at the base counts as added: {listed(self._broken.values(), 3, 'and')}.")
+            yield say(f"What does not load at the base counts as added: {listed(self._broken.values(), 3)}.")
         if skipped:
             yield (
                 f"{counted(len(skipped), 'unchanged release')} went unrendered. Their files name none of the labels, "
@@ -157,3 +165,13 @@ class SideReader:
 def _root_of(options: InputOptions) -> Path:
     first = real(Path(next((one for one in options.paths if isinstance(one, str | os.PathLike)), os.curdir)))
     return repository_root(first) or first
+
+
+def _files_of(loaded: Loaded) -> Iterator[str]:
+    return (loaded.manifests.source(obj).file for obj in loaded.manifests.of(Controller))
+
+
+def _is_a_pipe(path: Manifest | None) -> bool:
+    with suppress(OSError, ValueError):
+        return isinstance(path, str | os.PathLike) and (path == "-" or Path(path).is_fifo())
+    return False
