@@ -43,4 +43,4 @@ def test_what_follows_from_scaling_down_is_put_down_to_that(tmp_path):
 def test_what_needs_a_size_that_is_out_of_reach_is_put_down_to_that(tmp_path):
     objects = [*b.nodes(3), b.deployment("web", 2), autoscaler(2, 6), quota(4)]
     plan, _ = fixed(tmp_path, objects, "--only=rollout-deadlock", "--only=scale-up-blocked")
-    assert "maxReplicas" in advice_by_rule(plan)["rollout-deadlock"]
+    assert "the autoscaler's maximum" in advice_by_rule(plan)["rollout-deadlock"]

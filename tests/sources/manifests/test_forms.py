@@ -132,7 +132,7 @@ def test_json_values_may_follow_each_other(read):
 def test_what_is_not_modelled_is_listed_and_the_rest_is_skipped(read):
     template = {"spec": builders.pod_spec()}
     objects = [
-        builders.resource("argoproj.io/v1alpha1", "Rollout", "canary", spec={"template": template}),
+        builders.resource("apps.kruise.io/v1alpha1", "CloneSet", "canary", spec={"template": template}),
         builders.resource("apps.kruise.io/v1beta1", "StatefulSet", "db", spec={"replicas": 3}),
         builders.resource("keda.k8s.io/v1alpha1", "ScaledObject", "web", "team", spec={}),
         builders.deployment("gpu", resourceClaims=[{"name": "card", "resourceClaimName": "card"}]),
@@ -141,7 +141,7 @@ def test_what_is_not_modelled_is_listed_and_the_rest_is_skipped(read):
         builders.resource("apiextensions.k8s.io/v1", "CustomResourceDefinition", "a.b.c", spec={"affinity": {"a": 1}}),
     ]
     inventory = read(yaml.safe_dump_all(objects))
-    listed = ["Rollout/default/canary", "StatefulSet/default/db", "ScaledObject/team/web", "Deployment/default/gpu"]
+    listed = ["CloneSet/default/canary", "StatefulSet/default/db", "ScaledObject/team/web", "Deployment/default/gpu"]
     assert [entry.object for entry in inventory.not_checked] == listed
     assert sorted(source.raw["kind"] for source in inventory.others) == sorted(
         obj["kind"] for obj in objects if obj["kind"] != "Deployment"
