@@ -45,6 +45,8 @@ def small_case(seed, most_replicas=2):
             {"topologySpreadConstraints": [b.spread(name, minDomains=2, matchLabelKeys=["pod-template-hash"])]},
         )
         spec = {"requests": {"cpu": dice.choice(("400m", "1", "1700m", "3"))}, **dice.choice(rules)}
+        if dice.random() < 0.2:
+            spec["priorityClassName"] = "system-cluster-critical"
         replicas = dice.randint(1, most_replicas)
         if dice.random() < 0.2:
             objects += (b.stateful_set(name, replicas, fields=with_disks(), **spec), disk_class())

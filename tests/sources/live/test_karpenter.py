@@ -21,5 +21,5 @@ def test_a_rollout_that_needs_a_new_node_is_no_deadlock(control_plane, tmp_path)
     define(plane, "karpenter.sh", "v1", "NodePool", "nodepools", namespaced=False)
     plane.api.request("POST", "/apis/karpenter.sh/v1/nodepools", pool())
     assert rollout(live=True, kubeconfig=kubeconfig) == ("never", 1)
-    assert invoke("snapshot", "--kubeconfig", kubeconfig, "-o", snapshot).exit_code == 0
+    assert invoke("snapshot", "--kubeconfig", kubeconfig, "--file", snapshot).exit_code == 0
     assert rollout(cluster=snapshot) == ("never", 1)

@@ -66,7 +66,7 @@ def _about_neighbours(question: Question) -> Iterator[Premise]:
 
 
 def _about_karpenter(result: Result, question: Question) -> Iterator[Premise]:
-    """Runs and searches let Karpenter plan only at rest. The proofs hold whenever it plans."""
+    """A result that only runs or a search support depends on how Karpenter's batches form."""
     if not question.world.fleet or (result.verdict != "never" and not question.hangs) or question.is_excluded():
         return
     if question.needs_only_limits():

@@ -61,7 +61,7 @@ class Prover:
 
     def _always_runs_with_karpenter(self, wait: Wait) -> bool:
         """A packing of the existing nodes is no bad state here, since Karpenter may add one."""
-        from podplan._analyses.check.proofs.bought import gets_a_new_node, is_unharmed
+        from podplan._analyses.check.proofs.bought import gets_a_new_node
 
         proofs, after = self._proofs, wait.disturbance
         squeezes = list(_squeezes(proofs, wait))
@@ -75,7 +75,9 @@ class Prover:
                 bought[variant] = not wait.at_once and gets_a_new_node(
                     proofs, variant, siblings, after, is_first=is_first, limits=self._minds_limits
                 )
-            if not (bought[variant] or (is_unharmed(proofs, variant, after) and squeeze.is_refuted_by_counting())):
+            if bought[variant]:
+                continue
+            if not (self._is_unharmed_by_karpenter(variant, after) and squeeze.is_refuted_by_counting()):
                 return False
         return True
 
@@ -83,14 +85,24 @@ class Prover:
         """Whether each pod of the revision finds a node at once, even beside that many others of its workload."""
         proofs = self._proofs
         bounds = steady_bounds(proofs, None).freed({revision.workload: pods + 1})
+        if proofs.context.world.fleet and not bounds.state.present_nodes():
+            return False
         return all(
             _has_plain_storage(proofs, variant, pods)
             and self._is_impossible(
                 Squeeze(proofs.context.relations, bounds, variant, range(pods + 1), reach, at_rest=False)
             )
+            and self._is_unharmed_by_karpenter(variant)
             for variant in _distinct_variants(bounds, revision, proofs.life(revision.workload).sizes[-1])
             for reach in disk_reaches(proofs, variant)
         )
+
+    def _is_unharmed_by_karpenter(self, variant: PodVariant, after: Disturbance = None) -> bool:
+        if not self._proofs.context.world.fleet:
+            return True
+        from podplan._analyses.check.proofs.bought import is_unharmed
+
+        return is_unharmed(self._proofs, variant, after)
 
     def _is_impossible(self, squeeze: Squeeze) -> bool:
         if squeeze.is_refuted_by_counting():

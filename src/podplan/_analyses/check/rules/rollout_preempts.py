@@ -4,7 +4,7 @@ from podplan._analyses.check.proofs.gate import accounts_for
 from podplan._analyses.check.rules.rollout import RolloutQuestion
 from podplan._analyses.narration.causes import Cause, blame_spec
 from podplan._analyses.rule import Rule
-from podplan._engine.actors.actor import TAINTS_AND_NEW_NODES
+from podplan._engine.actors.actor import TAINTS_AND_AUTOSCALERS
 from podplan._engine.actors.scheduler import may_preempt
 from podplan._engine.search.exhaustive import End
 from podplan._engine.state.pods import BOUND
@@ -47,7 +47,7 @@ class RolloutPreempts(RolloutQuestion):
         blame = blame_spec(self.variant, ("priorityClassName",), f"gives priority {self.variant.cls.priority:,}")
         return Cause(sentence, blame=(blame,), bystanders=victims)
 
-    @accounts_for(TAINTS_AND_NEW_NODES)
+    @accounts_for(TAINTS_AND_AUTOSCALERS)
     def prove_never(self) -> bool:
         replicas = max(self.life.sizes[-1], self.context.start.pods(self.workload).count(BOUND))
         # Each pod may have a predecessor that is still terminating, and scaling leaves more of those.
