@@ -25,6 +25,9 @@ _MOST_EVENTS = 120_000
 """A question's sampled runs stop here, even if they are too few to make it `unguarded`."""
 _SMALL_SEARCH, _HOPELESS_SEARCH = 30, 400
 _FEW_NODES_OR_PODS = 8
+_FEW_WORKLOADS = 4
+_KARPENTERS_FACTOR = 20
+"""How much larger a search among several workloads is if each order of them brings other nodes."""
 _SHORT_TRY = 0.05
 _CUT_SHORT: Literal["cut short"] = "cut short"
 
@@ -123,8 +126,8 @@ class Judgement:
 
     @cached_property
     def _rests_on_limits(self) -> bool:
-        """On a large input, a proof that only supposes room in Karpenter's limits replaces most runs."""
-        return self.question.context.is_large and self.question.needs_only_limits()
+        """Beyond a few workloads, a proof that only supposes room in Karpenter's limits replaces most runs."""
+        return len(self.question.world.workloads) > _FEW_WORKLOADS and self.question.needs_only_limits()
 
     @cached_property
     def always_fails(self) -> bool:
@@ -215,6 +218,8 @@ class Judgement:
         if self.question.about_descheduler:
             return _CUT_SHORT
         size = self._searches.size(view)
+        if self.question.world.fleet and sum(not one.kind.per_node for one in view.movers) > 1:
+            size *= _KARPENTERS_FACTOR
         if size > _HOPELESS_SEARCH and self.question.context.deadline is None:
             return _CUT_SHORT
         nodes = 0 if view.ignores_scores else self.question.context.node_count

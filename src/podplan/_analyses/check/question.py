@@ -135,11 +135,12 @@ class Question:
                     break
                 if self.fails(End(state)):
                     return state
-        if not (self.world.fleet and self.about_crowding):
+        if not (self.world.fleet and (self.about_crowding or self.about_skew)):
             return None
         from podplan._analyses.check.one_large_node import on_one_large_node
 
-        return next((one for one in on_one_large_node(self.context, self.variant) if self.fails(End(one))), None)
+        states = on_one_large_node(self.context, self.variant, self.trials)
+        return next((one for one in states if self.fails(End(one))), None)
 
     def is_hopeless(self, state: State) -> bool:
         """Whether no failure can follow from this state, so that a search need not go on."""

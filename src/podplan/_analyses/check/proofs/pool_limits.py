@@ -44,11 +44,12 @@ class Spending:
             cells[tuple(map(offering.labels.get, self._keys))].append(offering)
         overhead = empty_claim("", pool, 0, daemon_classes(self._proofs)).load
         founders = [cls for cls in self._classes if tolerates_all(cls, pool.taints)]
+        chosen = [self._chosen(pool, cell, overhead) for cell in cells.values()]
         for name, left in remaining_limits(self._proofs.context.start.scheduler().cluster, pool).items():
-            each = [self._most(name, self._chosen(pool, cell, overhead), founders, overhead) for cell in cells.values()]
+            each = [self._most(name, types, founders, overhead) for types in chosen]
             # The nodes of a lost zone stay, and are closed to every pod.
             spent = sum(each) * (2 if outage and ZONE not in self._keys else 1)
-            if spent + max((one.capacity.get(name, 0) for one in pool.offerings), default=0) > left:
+            if spent + max((one.capacity.get(name, 0) for types in chosen for one in types), default=0) > left:
                 return False
         return True
 
