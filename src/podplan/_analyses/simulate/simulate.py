@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import count, islice
 
 from msgspec.structs import replace
 
@@ -39,7 +39,7 @@ from podplan._wording import natural_order
 _DEFAULT_WORK = 3_000_000
 _MOST_MIRROR_IMAGES = 5_000
 _RUNS_IF_INCOMPLETE = 20
-_WORK_FOR_CYCLES, _WORK_FOR_A_TIMING = 500_000, 150_000
+_WORK_FOR_CYCLES, _WORK_FOR_A_TIMING = 400_000, 80_000
 _MORE_RUNS_FOR_CYCLES = 25
 """A cycle of the descheduler has few outcomes for its many orders of events, so seeded runs find most."""
 
@@ -105,13 +105,8 @@ def script_model(setup: Setup, script: Script, budget: Budget, *, reduced: bool 
 
 def _add_every_outcome(outcomes: "_Outcomes", setup: Setup, script: Script, budget: Budget) -> bool:
     model = script_model(setup, script, budget)
-    for timing in USUAL_TIMINGS if script.deschedules else ():
-        # If the whole search is cut short, it should at least have these.
-        usual = script_model(setup, script, budget.part(_WORK_FOR_A_TIMING))
-        usual.guide = timing
-        with suppress(OutOfBudget):
-            for end in ends(usual, usual.start, usual.budget):
-                outcomes.add(end)
+    if script.deschedules:
+        _add_usual_outcomes(outcomes, setup, script, budget)
     complete = False
     with suppress(OutOfBudget):
         for end in ends(model, model.start, budget):
@@ -127,6 +122,22 @@ def _add_every_outcome(outcomes: "_Outcomes", setup: Setup, script: Script, budg
     if not (setup.world.absent or any(isinstance(one, Consolidate) for one in script.actions)):
         outcomes.add_mirror_images(partial(mirror_images, model.colouring))
     return complete
+
+
+def _add_usual_outcomes(outcomes: "_Outcomes", setup: Setup, script: Script, budget: Budget) -> None:
+    """Those of the descheduler's usual timings. If even they are too many to search, seeded runs get the budget."""
+    try:
+        for timing in USUAL_TIMINGS:
+            usual = script_model(setup, script, budget.part(_WORK_FOR_A_TIMING))
+            usual.guide = timing
+            for end in ends(usual, usual.start, usual.budget):
+                outcomes.add(end)
+    except OutOfBudget:
+        with suppress(OutOfBudget):
+            runs = budget.part(_WORK_FOR_CYCLES)
+            for run in count():
+                runs.spend()
+                outcomes.add(SeededRun(f"usual {run}", runs).finish(setup.start(), script.actions))
 
 
 class _Outcomes:
