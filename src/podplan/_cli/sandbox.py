@@ -16,7 +16,6 @@ from podplan._wording import counted
 
 if TYPE_CHECKING:
     from podplan._servers.sandbox.run import SandboxAccess
-    from podplan._sources.load_cluster import without_karpenter
 
 
 class _WithCommand(click.Command):
@@ -59,6 +58,7 @@ def command(ctx: click.Context, inputs: InputOptions, empty: bool, kubeconfig: P
 
     from podplan._servers.sandbox.api.kubeconfig import refuse_foreign
     from podplan._servers.sandbox.run import run_sandbox
+    from podplan._sources.load_cluster import without_karpenter
 
     if kubeconfig:
         refuse_foreign(kubeconfig)

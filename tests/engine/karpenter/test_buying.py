@@ -160,5 +160,5 @@ def test_a_malformed_document_gets_its_file_line_and_cause(obj, cause, tmp_path)
 
 def test_what_is_not_modelled_is_listed():
     odd = pool(requires(TYPE, "unheard-of"), burst=True, disruption={"budgets": [{"nodes": "0", "schedule": "@daily"}]})
-    reasons = " ".join(one.why for one in podplan.simulate(odd, web()).not_checked)
-    assert all(part in reasons for part in ("spec.burst", "has a schedule", "no instance type"))
+    reasons = " ".join(one.why for one in podplan.simulate(odd, pool() | {"kind": "Nodepool"}, web()).not_checked)
+    assert all(part in reasons for part in ("spec.burst", "has a schedule", "no instance type", "only NodePool"))

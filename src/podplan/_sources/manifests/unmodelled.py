@@ -45,6 +45,8 @@ def unmodelled_kind(raw: dict[str, Any], namespace: str) -> Iterator[NotChecked]
     why = _WHY_BY_KIND.get((group_of(raw["apiVersion"]), raw["kind"]))
     if (raw["apiVersion"], raw["kind"]) == ("karpenter.sh/v1", "NodePool"):
         return
+    if why is None and group_of(raw["apiVersion"]) == "karpenter.sh" and raw["kind"] != "NodeClaim":
+        why = "of Karpenter's kinds, only NodePool is modelled"
     spec = raw.get("spec")
     if why is None and isinstance(spec, dict) and "." in raw["apiVersion"] and raw["kind"] not in _NOT_FOR_SCHEDULING:
         counts = [("spec", key) for key in ("replicas", "instances") if type(spec.get(key)) is int]
