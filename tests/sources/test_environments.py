@@ -36,13 +36,46 @@ def test_staging_does_not_hide_the_deadlock_in_prod(kustomize):
     assert f"{WEB} in overlays/prod: always" in run.stdout
 
 
-def test_overlays_in_different_namespaces_are_one_environment(kustomize):
-    lay_out(overlays(".", prod={"namespace": "prod"}, staging={"namespace": "staging"}))
-    results = report_of(".", *THREE_NODES, *DEADLOCK)["results"]
-    assert [(one["workload"], one["environment"]) for one in results] == [
-        ("Deployment/prod/web", None),
-        ("Deployment/staging/web", None),
-    ]
+@pytest.mark.parametrize(
+    ("folders", "apart"),
+    [(("overlays/prod", "overlays/qa"), True), (("clusters/eu", "clusters/us"), True), (("teams/a", "teams/b"), False)],
+)
+def test_only_stages_and_clusters_stay_apart_under_other_names(kustomize, folders, apart):
+    lay_out({"base/app.yaml": one_per_node("web", 2), "base/kustomization.yaml": "resources: [app.yaml]"})
+    for folder in folders:
+        lay_out({f"{folder}/kustomization.yaml": {"resources": ["../../base"], "namePrefix": f"{Path(folder).name}-"}})
+    results = report_of(".", *THREE_NODES, "--only", "unschedulable")["results"]
+    assert [one["environment"] for one in results] == (list(folders) if apart else [None, None])
+    assert all(one["verdict"] == "never" for one in results) == apart
+
+
+@pytest.mark.parametrize(
+    ("overlay", "expected"),
+    [("staging", {("prod", "web"): "always", ("staging", "web"): "never"}), ("prod-eu", {(None, "web"): "never"})],
+)
+def test_prod_is_checked_although_another_stage_builds_on_it(kustomize, overlay, expected):
+    lay_out({"prod/web.yaml": one_per_node("web", 3), "prod/kustomization.yaml": "resources: [web.yaml]"})
+    lay_out({f"{overlay}/kustomization.yaml": {"resources": ["../prod"], "replicas": [{"name": "web", "count": 1}]}})
+    assert deadlocks(".", *THREE_NODES) == expected
+
+
+@pytest.mark.parametrize("declared", [False, True])
+def test_a_linked_file_is_in_each_folder_that_links_to_it(declared):
+    lay_out({"dev/web.yaml": one_per_node("web", 3), "dev/nodes.yaml": nodes(4), "prod/nodes.yaml": nodes(3)})
+    Path("prod/web.yaml").symlink_to("../dev/web.yaml")
+    if declared:
+        configure({"paths": ["dev"]}, {"paths": ["prod"]})
+    assert deadlocks(".") == {("dev", "web"): "never", ("prod", "web"): "always"}
+
+
+def test_two_flux_objects_that_build_one_folder_do_not_replace_each_other(kustomize):
+    lay_out({"apps/web.yaml": json.dumps(one_per_node("web", 77)).replace("77", '"${COUNT}"')})
+    for name, count in (("a", "3"), ("b", "1")):
+        source = {"kind": "GitRepository", "name": "flux-system"}
+        spec = {"path": "./apps", "sourceRef": source, "postBuild": {"substitute": {"COUNT": count}}}
+        lay_out({f"flux/{name}.yaml": resource("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "apps", spec=spec)})
+    expected = {("flux/a.yaml#apps", "web"): "always", ("flux/b.yaml#apps", "web"): "never"}
+    assert deadlocks(".", *THREE_NODES) == expected
 
 
 def test_a_third_overlay_of_the_base_is_an_environment_even_under_another_name(kustomize):

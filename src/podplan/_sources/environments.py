@@ -103,7 +103,11 @@ def _paths(declared: Declared) -> list[Path]:
 
 
 def _found_at(part: Part) -> Path | None:
-    return real(part.root.unit.path) if part.root.unit else None
+    """A link that was met in a folder belongs to that folder, wherever it leads."""
+    unit = part.root.unit
+    if unit is None:
+        return None
+    return real(unit.path) if unit.named else real(unit.path.parent) / unit.path.name
 
 
 def _real(path: Manifest) -> Path | None:

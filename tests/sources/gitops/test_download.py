@@ -153,7 +153,8 @@ def test_kustomizations_and_dependencies_are_fetched_only_on_request_and_not_int
     assert set(tmp_path.rglob("*")) == before
 
 
-def test_no_other_field_reaches_the_network(tmp_path, server):
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+def test_no_other_field_reaches_the_network(tmp_path, server, mark):
     address = f"http://{server.host}/web.yaml"
     transformer = {"apiVersion": "builtin", "kind": "PatchTransformer", "metadata": {"name": "p"}, "path": address}
     kustomizations = {
@@ -162,10 +163,11 @@ def test_no_other_field_reaches_the_network(tmp_path, server):
         "generator": {"configMapGenerator": [{"name": "a", "files": [f"key={address}"]}]},
         "schema": {"openapi": {"path": address}},
         "inline": {"transformers": [yaml.safe_dump(transformer)]},
+        "list": {"transformers": [json.dumps({"apiVersion": "builtin", "kind": "List", "items": [transformer]})]},
         "values": {"helmCharts": [{"name": "web", "valuesFile": address}]},
     }
     files = {f"{name}/kustomization.yaml": fields for name, fields in kustomizations.items()}
-    files |= chart() | {"charts/web/values.schema.json": json.dumps({"$ref": address})}
+    files |= chart() | {"charts/web/values.schema.json": mark + json.dumps({"$ref": address})}
     outcome = checked(write(tmp_path, files))
     assert (outcome.hangs, outcome.gaps.keys()) == ({"default/release-name": False}, kustomizations.keys())
     assert server.asked == []

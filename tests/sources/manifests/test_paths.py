@@ -52,7 +52,7 @@ def test_a_folder_is_read_in_name_order_without_what_is_no_manifest(write, web):
     inventory = read_paths(["app"])
     assert [obj.name for obj in inventory.objects] == ["a", "b"]
     [warning] = inventory.warnings
-    assert warning.startswith(f"skipped 1 path that holds no manifest: {Path('app/values.yaml')};")
+    assert f"2 paths that are not manifests: {Path('app/loop')} and {Path('app/values.yaml')};" in warning
 
 
 def test_a_folder_without_manifests_is_an_error(write):

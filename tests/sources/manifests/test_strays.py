@@ -46,11 +46,12 @@ def test_one_line_of_warning_covers_all_that_is_no_manifest():
     lay_out(STRAYS)
     Path("dead.yaml").symlink_to("nowhere")
     Path("loop.yaml").symlink_to("loop.yaml")
+    Path("here").symlink_to(".")
     os.mkfifo("pipe.yaml")
     run = invoke("check", ".", *DEADLOCK, "--strict")
     assert run.exit_code == 0, run.stderr
     [line] = run.stderr.splitlines()
-    assert line.startswith(f"warning: skipped {len(STRAYS) + 3} paths that hold no manifest: ")
+    assert line.startswith(f"warning: skipped {len(STRAYS) + 4} paths that are not manifests: ")
     assert checked(".") == ["web"]
 
 
@@ -69,6 +70,8 @@ BROKEN = API.replace("  replicas", " replicas")
     [
         BROKEN,
         BROKEN.encode("utf-16"),
+        BROKEN.replace("\n", "\r"),
+        API.replace(": ", ":\xa0"),
         codecs.BOM_UTF8 + BROKEN.replace("\n", "\r\n").encode(),
         BROKEN.replace("apiVersion: apps/v1\n", ""),
         BROKEN + "# {{ a }}\n",
@@ -106,6 +109,8 @@ def test_a_broken_manifest_is_still_an_error(content):
             "--download",
         ),
         ({"k/kustomization.yaml": "resources: ['https://git.example/a/b//c']"}, "k", "--download"),
+        ({"k/kustomization.yaml": "namespace: {{ name }}"}, "k", "render it"),
+        ({"c/Chart.yaml": CHART.replace("api\n", "{{ name }}\n")}, "c", "render it"),
         ({"k/kustomization.yaml": "secretGenerator: [{name: a, envs: [.env]}]"}, "k", "create it"),
     ],
 )
@@ -127,6 +132,11 @@ def test_what_may_hold_a_workload_is_listed_with_a_remedy(helm, kustomize, files
 def test_a_broken_chart_or_kustomization_is_still_an_error(helm, kustomize, files):
     lay_out(files)
     assert invoke("check", ".").exit_code == 2
+
+
+def test_a_kustomization_with_all_commented_out_stops_nothing(kustomize):
+    lay_out({"k/kustomization.yaml": "kind: Kustomization\nresources:\n# - api.yaml\n"})
+    assert checked(".") == ["web"]
 
 
 def test_an_autoscaler_may_scale_to_zero_on_an_external_metric():

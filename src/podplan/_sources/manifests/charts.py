@@ -6,7 +6,6 @@ import re
 import shutil
 import tarfile
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from functools import reduce
 from io import BytesIO
 from pathlib import Path
@@ -20,7 +19,7 @@ from podplan._sources.manifests.units import CannotRender, Release, RemoteChart
 
 _SCHEMA = "values.schema.json"
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef", "$schema")
-_BUILT_IN = re.compile(r"#|https?://json-schema\.org/(?:draft|schema)")
+_BUILT_IN = re.compile(r"(?:https?://json-schema\.org/(?:draft-0[467]/|draft/2019-09/|draft/2020-12/)?schema)?(?:#.*)?")
 _DEEPEST_ARCHIVE = 5
 
 
@@ -116,14 +115,15 @@ def _completed(chart: Path, copy: Path, release: Release, parents: tuple[Path, .
 
 
 def _has_remote_schema(chart: Path) -> bool:
-    files = (file for file in files_under(chart) if file.name == _SCHEMA or file.suffix == ".tgz")
+    files = (file for file in files_under(chart) if file.name == _SCHEMA or file.suffix == ".tgz" or file == chart)
     return any(_refers_to_remote_schema(file.name, file.read_bytes(), 0) for file in files)
 
 
 def _refers_to_remote_schema(name: str, content: bytes, depth: int) -> bool:
-    if name.endswith(_SCHEMA):
-        return any(not _BUILT_IN.match(address) for address in _references(content))
+    """What cannot be read here may refer to one too, since helm forgives more."""
     try:
+        if name.endswith(_SCHEMA):
+            return not all(map(_BUILT_IN.fullmatch, _references(content)))
         with tarfile.open(fileobj=BytesIO(content)) as archive:
             members = (one for one in archive if one.isfile() and one.name.endswith((_SCHEMA, ".tgz")))
             return depth > _DEEPEST_ARCHIVE or any(
@@ -131,13 +131,11 @@ def _refers_to_remote_schema(name: str, content: bytes, depth: int) -> bool:
                 for one in members
                 if (stream := archive.extractfile(one))
             )
-    except (tarfile.TarError, EOFError, OSError):
-        return False
+    except (tarfile.TarError, EOFError, OSError, ValueError, RecursionError):
+        return True
 
 
 def _references(schema: bytes) -> list[str]:
     pairs: list[tuple[str, Any]] = []
-    # A broken schema is helm's to refuse.
-    with suppress(ValueError, RecursionError):
-        json.loads(schema.decode(errors="replace"), object_pairs_hook=pairs.extend)
+    json.loads(schema, object_pairs_hook=pairs.extend)
     return [value for key, value in pairs if key in _REFERENCES and isinstance(value, str)]

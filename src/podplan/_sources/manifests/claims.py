@@ -8,7 +8,8 @@ from podplan._errors import InputError
 from podplan._sources.manifests.files import CHART, kustomization_in
 from podplan._sources.manifests.loose import real
 from podplan._sources.manifests.parts import Part
-from podplan._sources.manifests.units import File, Release, Unit
+from podplan._sources.manifests.stages import is_deployed_beside
+from podplan._sources.manifests.units import File, Overlay, Release, Unit
 
 
 class Claims:
@@ -26,8 +27,7 @@ class Claims:
         for part in found:
             if part.unit and not part.skipped:
                 part.uses = _uses(part.unit)
-                # A unit that includes itself must still be rendered, so that the mistake shows.
-                self._claim(part, () if real(part.unit.path) in part.uses else part.uses)
+                self._claim(part, _only_used(part.unit, part.uses))
 
     def add(self, root: Part, units: Sequence[Unit], paths: Iterable[Path]) -> None:
         """Records that an object which was reached from `root` renders these."""
@@ -63,6 +63,17 @@ class Claims:
         for path in paths:
             for part in self._at.get(path, ()):
                 self._claimants[part].add(root)
+
+
+def _only_used(unit: Unit, uses: frozenset[Path]) -> Iterable[Path]:
+    """Those of the paths that are not deployed by themselves as well."""
+    own = real(unit.path)
+    # A unit that includes itself must still be rendered, so that the mistake shows.
+    if own in uses:
+        return ()
+    return (
+        path for path in uses if not (isinstance(unit, Overlay) and path.is_dir() and is_deployed_beside(path, own))
+    )
 
 
 def _uses(unit: Unit) -> frozenset[Path]:

@@ -12,7 +12,7 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 
 class Found(NamedTuple):
     what: Literal["file", "chart", "kustomization", "other"]
-    """`other` has a manifest's name and is no regular file, such as a dead link or a FIFO."""
+    """`other` is a link to a folder, or has a manifest's name and is no regular file, as a dead link or a FIFO."""
     path: Path
     named: bool
     """True if the user named this path. A file that was only found in a folder need not be a manifest."""
@@ -45,10 +45,9 @@ def _walk(folder: Path, is_excluded: Callable[[Path], bool], *, named: bool, bui
             return
         built = True
     for entry in sorted(folder.iterdir()):
-        if entry.name.startswith(".") or is_excluded(entry):
+        if entry.name.startswith(".") or entry.name == "node_modules" or is_excluded(entry):
             continue
-        if entry.is_dir():
-            if not entry.is_symlink() and entry.name != "node_modules":
-                yield from _walk(entry, is_excluded, named=False, built=built)
-        elif entry.suffix.lower() in _SUFFIXES and not built:
+        if entry.is_dir() and not entry.is_symlink():
+            yield from _walk(entry, is_excluded, named=False, built=built)
+        elif (entry.suffix.lower() in _SUFFIXES or entry.is_dir()) and not built:
             yield Found("file" if entry.is_file() else "other", entry, False)

@@ -17,6 +17,7 @@ from podplan._sources.manifests.loose import text_at
 from podplan._sources.manifests.parts import Part
 from podplan._sources.manifests.routes import Step, route_of
 from podplan._sources.manifests.settings import ReadSettings
+from podplan._sources.manifests.stages import is_stage
 
 _WORKLOADS = frozenset(("Rollout", *(name for name, kind in KINDS.items() if issubclass(kind, Controller | Pod))))
 _INSTALLERS = frozenset(("HelmRelease", "Application"))
@@ -148,16 +149,34 @@ class _Tree:
         counts = Counter(one for some in ids.values() for one in some)
         rivals = {step for step, some in ids.items() if any(counts[one] > 1 for one in some)}
         rivals |= {step for step in branches if any(_is_within((*key, step.label), one) for one in known)}
+        rivals |= self._stages(branches)
         if not rivals:
             return rivals
         models = [branches[step] for step in rivals]
         return rivals | {step for step, some in branches.items() if _is_like(some, models)}
+
+    def _stages(self, branches: Mapping[Step, Sequence[Part]]) -> set[Step]:
+        """The branches such as prod and staging that deploy one thing under other names or in other namespaces."""
+        marks = {
+            step: {*_names(own), *(path for part in own if not part.parent for path in part.uses)}
+            for step, some in branches.items()
+            if (own := [part for part in some if self._workloads[part] and _tells_its_cluster(step, part)])
+        }
+        counts = Counter(mark for some in marks.values() for mark in some)
+        return {step for step, some in marks.items() if any(counts[mark] > 1 for mark in some)}
 
     def _home(self, step: Step, parts: Sequence[Part], depth: int) -> str:
         """A lone overlays/prod is called that, and not overlays."""
         further = {self._routes[part][depth + 1 : depth + 2] for part in parts}
         (lone,) = further if len(further) == 1 else ((),)
         return lone[0].path if lone and step.label in _HOLDERS_OF_ENVIRONMENTS else step.path
+
+
+def _tells_its_cluster(step: Step, part: Part) -> bool:
+    """Whether the folder's name says where the part runs. Flux and Argo CD may deploy two stages to one cluster."""
+    if step.declared or part.destination:
+        return False
+    return PurePath(step.path).parent.name == "clusters" or (is_stage(step.label) and not part.parent)
 
 
 def _is_like(branch: Sequence[Part], environments: Sequence[Sequence[Part]]) -> bool:

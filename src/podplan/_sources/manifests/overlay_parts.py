@@ -15,6 +15,8 @@ from podplan._sources.manifests.loose import at, list_at, mapping_at, mapping_in
 from podplan._sources.manifests.units import DEFAULT_RELEASE_NAME, CannotRender, Overlay, Release, RemoteChart
 
 _REMOTE = re.compile(r"(?:git::)?(?:[a-z][a-z0-9+.-]*://|[a-z][\w.-]*@[^/:]*[:/]|github\.com[:/])", re.IGNORECASE)
+_HARMLESS_PLUGIN = re.compile(r"(?!HelmChart)\w+(?:Generator|Transformer)")
+"""kustomize unpacks a kind that ends in List, whose items may name an address."""
 _PLUGINS = ("generators", "transformers", "validators")
 _NAMES = ("resources", "bases", "components", "crds", "configurations", "patchesStrategicMerge", "paths")
 _WITH_PATH = ("patches", "patchesJson6902", "replacements")
@@ -93,7 +95,7 @@ class _Walk:
     def _plugins(self, content: str | Path, folder: Path) -> None:
         for source in sources_in(content):
             fields, kind = _respelled(source.raw), text_at(source.raw, "kind")
-            if text_at(fields, "apiVersion") != "builtin" or kind == "HelmChartInflationGenerator":
+            if text_at(fields, "apiVersion") != "builtin" or not _HARMLESS_PLUGIN.fullmatch(kind):
                 self.parts.plugins.append(kind)
                 continue
             for name in filter(None, (*_references(fields), *_generator_files(fields), text_at(fields, "path"))):

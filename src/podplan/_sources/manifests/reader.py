@@ -62,7 +62,8 @@ class Reader:
     def _find(self) -> Iterator[Part]:
         options = self._settings.options
         # The files that flags name are read as what they are, also when they lie among the manifests.
-        seen = {real(Path(file)) for file in (options.cluster, options.scheduler_config, *options.values) if file}
+        flagged = {real(Path(file)) for file in (options.cluster, options.scheduler_config, *options.values) if file}
+        seen: set[tuple[Path, Path]] = set()
         for given, path in enumerate(options.paths):
             part = Part(None, given)
             try:
@@ -74,8 +75,13 @@ class Reader:
                     raise InputError.of("a PATH is empty")
                 else:
                     for found in find_inputs(Path(path), self._is_excluded):
-                        if found.named or real(found.path) not in seen:
-                            seen.add(real(found.path))
+                        # A file counts once in each folder that links to it, since each may be an environment.
+                        place = (
+                            real(found.path.parent if found.what in ("file", "other") else found.path),
+                            real(found.path),
+                        )
+                        if found.named or not (place in seen or place[1] in flagged):
+                            seen.add(place)
                             yield Part(
                                 self._unit(found), given, skipped=not found.named and is_never_deployed_alone(found)
                             )

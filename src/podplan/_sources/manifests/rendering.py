@@ -105,7 +105,7 @@ def _render_overlay(overlay: Overlay) -> bytes:
         if "must specify --enable-helm" in str(error):
             cause = "it has charts that podplan cannot render; list them under helmCharts in a local kustomization"
             raise CannotRender.of(cause, file=str(overlay.path)) from None
-        if overlay.declared_by and str(error).endswith("Error: kustomization.yaml is empty"):
+        if not overlay.named and str(error).endswith("Error: kustomization.yaml is empty"):
             return b""
         raise
     return output if overlay.variables is None else substituted(output, overlay)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from podplan._sources.manifests.files import RENDERED
 from podplan._sources.manifests.parts import Part
-from podplan._sources.manifests.units import File, Release, Unit
+from podplan._sources.manifests.units import File, Overlay, Release, Unit
 from podplan._sources.options import Manifest
 
 
@@ -43,4 +43,8 @@ def _declared_steps(unit: Unit) -> Iterator[Step]:
         yield from (Step(one.name, str(one), True) for one in (*reversed(folder.parents), folder) if one.name)
     if not isinstance(unit, File):
         name = unit.name.removesuffix(RENDERED)
+        yield Step(name, name, True)
+    # Two objects may build one folder, each with its own patches or variables.
+    if isinstance(unit, Overlay) and unit.declared_by and unit.declared_as:
+        name = f"{unit.declared_by.file.removesuffix(RENDERED)}#{unit.declared_as.rpartition('/')[2]}"
         yield Step(name, name, True)

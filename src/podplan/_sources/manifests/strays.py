@@ -48,6 +48,8 @@ def why_not_rendered(unit: Unit, error: InputError) -> str | None:
     if isinstance(error, CannotRender):
         return error.why
     cause = error.problems[0].cause.partition(" Use --debug")[0]
+    if UNRENDERED in cause and not unit.declared_by:
+        return _TEMPLATE
     if isinstance(unit, Release) and not unit.declared_by:
         if _WANTS_VALUES.search(cause):
             return f"the chart needs values; give them with --values, or in the config file ({cause})"
@@ -66,7 +68,7 @@ def set_aside_if_stray(part: Part, unit: File, data: bytes, settings: ReadSettin
         return
     raws = [source.raw for source in part.sources]
     # Without marks and zero bytes, the ASCII of any encoding can be searched.
-    data = data.translate(None, b"\xef\xbb\xbf\xfe\xff\0")
+    data = data.translate(None, b"\xef\xbb\xbf\xfe\xff\0").replace(b"\r", b"\n").replace(b"\xc2\xa0", b" ")
     headers = [(key.decode(), value.decode()) for key, value in _HEADER.findall(data)]
     names_a_kind = any(key == "kind" and value in (*KINDS, "HelmRelease", "Application") for key, value in headers)
     has_version = any(key == "apiVersion" and _API_VERSION.fullmatch(value) for key, value in headers)
@@ -88,7 +90,7 @@ def skipped_warning(parts: Sequence[Part]) -> tuple[str, ...]:
     names = list(dict.fromkeys(str(part.unit.path) for part in parts if part.skipped and part.unit))
     if not names:
         return ()
-    what = "holds no manifest" if len(names) == 1 else "hold no manifest"
+    what = "is not a manifest" if len(names) == 1 else "are not manifests"
     return (f"skipped {counted(len(names), 'path')} that {what}: {listed(names, 12)}; --exclude leaves a path out",)
 
 
