@@ -45,7 +45,7 @@ class Setup:
             obj for obj in inventory.objects if not (isinstance(obj, Pod | Controller) or is_never_deployed(obj))
         ]
         """What is neither a pod nor makes any."""
-        self.admission = Admission(self.objects, loaded.version, not loaded.whole_cluster)
+        self.admission = Admission(self.objects, loaded.version, not loaded.whole_cluster, loaded.deleted)
         self.autoscalers = {one.target_id: one for one in self.objects if isinstance(one, HorizontalPodAutoscaler)}
         self.world = _empty_world(loaded, inventory, self.objects, later)
         self.initial = InitialState(self.world, self.admission)
@@ -208,7 +208,9 @@ def _is_unplaced(obj: Object) -> bool:
 
 
 def _empty_world(loaded: Loaded, inventory: Inventory, settings: list[Object], later: Iterable[Object]) -> World:
-    cluster = Cluster(settings, loaded.version, assume_missing=not loaded.whole_cluster, provisioning=True)
+    cluster = Cluster(
+        settings, loaded.version, assume_missing=not loaded.whole_cluster, provisioning=True, deleted=loaded.deleted
+    )
     selectors = json.encode(list(_selecting_parts((*inventory.objects, *later))))
     variants = Variants(
         cluster,

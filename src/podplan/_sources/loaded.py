@@ -34,6 +34,8 @@ class Loaded:
     assumed_cluster: bool = False
     whole_cluster: bool = False
     """True if `cluster` is a complete real cluster, so that an object which it lacks does not exist."""
+    deleted: frozenset[str] = frozenset()
+    """The ids that a planned change deletes. Unlike other missing objects, these are not assumed to exist."""
     unreadable_kinds: frozenset[str] = frozenset()
     remade: tuple[Object, ...] = ()
     """The cluster's Jobs and pods that the manifests replace, and that `cluster` therefore lacks."""

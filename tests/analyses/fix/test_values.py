@@ -224,12 +224,13 @@ def test_a_file_that_would_change_another_release_is_not_written(tmp_path, value
         (b"# Nothing yet.", b"# Nothing yet.\nupdateStrategy:\n  type: Recreate\n"),
         (b"---\r\n{}\r\n", b"---\r\nupdateStrategy:\r\n  type: Recreate\r\n"),
         (b"updateStrategy: {}  # Why.\nz: 1", b"updateStrategy:  # Why.\n  type: Recreate\nz: 1"),
+        (b"# Why.\r\nz: 1", b"# Why.\r\nz: 1\r\nupdateStrategy:\r\n  type: Recreate"),
         (b'{"a": 1}', b'{"a": 1, "updateStrategy": {"type": "Recreate"}}'),
         tuple(
             f"updateStrategy:\r\n    type: '{one}' # é\r\n".encode("utf-8-sig") for one in ("RollingUpdate", "Recreate")
         ),
     ],
-    ids=["empty", "a comment", "an empty map", "an empty value", "JSON", "a mark and CRLF"],
+    ids=["empty", "a comment", "an empty map", "an empty value", "an unended line", "JSON", "a mark and CRLF"],
 )
 def test_the_values_file_keeps_its_form(tmp_path, values, before, after):
     values.write_bytes(before)

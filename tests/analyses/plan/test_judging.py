@@ -11,6 +11,7 @@ from conformance import builders as b
 from tests.analyses.plan.helpers import ERRORS, SMALL_NODES, Planned, planned, refusal
 from tests.support.cli import invoke
 from tests.support.git import change, commit
+from tests.support.objects import with_metadata
 from tests.support.repository import one_per_node
 
 HANGS = ("web", "rollout-deadlock")
@@ -111,6 +112,49 @@ def test_a_removed_workload_takes_its_findings_along_and_strands_its_neighbour()
     assert plan.having("fixed")["cache", "drain-blocked"] == ("always", "never")
     assert "idle" not in json.dumps(plan.json["results"])
     assert "the other 9 workloads" in plan.assumed
+
+
+def test_an_added_workload_comes_after_those_that_run():
+    large = [b.deployment(name, 3, requests={"cpu": "3"}, strategy=b.rolling(0, 1)) for name in ("api", "web")]
+    new = planned({"web.yaml": large[1]}, {"api.yaml": large[0]}, SMALL_NODES).having("new")
+    assert (new["api", "unschedulable"][1], new["web", "unschedulable"][1]) == ("always", "possible")
+
+
+CLAIM = b.resource("v1", "PersistentVolumeClaim", "data", spec=b.claim_spec("standard"))
+PRIORITY = b.resource("scheduling.k8s.io/v1", "PriorityClass", "high", value=1000)
+
+
+@pytest.mark.parametrize(
+    ("needed", "spec"),
+    [
+        (PRIORITY, {"priorityClassName": "high"}),
+        (b.resource("node.k8s.io/v1", "RuntimeClass", "kata", handler="kata"), {"runtimeClassName": "kata"}),
+        (b.resource("v1", "Namespace", "shop"), {"namespace": "shop"}),
+        (CLAIM, {"volumes": [b.claim_volume("data")]}),
+    ],
+)
+def test_what_the_change_deletes_is_not_assumed_to_exist(needed, spec):
+    plan = planned({"needed.yaml": needed, "web.yaml": web(replicas=1, **spec)}, {"needed.yaml": None})
+    assert (plan.status, plan.having("new")) == (1, {("web", "unschedulable"): ("never", "always")})
+    assert "is not in the input" not in plan.text.replace("StorageClass standard is not in the input", "")
+
+
+def test_a_class_may_leave_the_cluster_file_or_move_into_the_manifests():
+    files = {"k8s/web.yaml": web(priorityClassName="high"), "nodes.yaml": [*b.nodes(3), PRIORITY]}
+    assert planned(files, {"nodes.yaml": b.nodes(3)}, "k8s", "--cluster=nodes.yaml").status == 1
+    change({"k8s/class.yaml": PRIORITY})
+    assert Planned("k8s", "--cluster=nodes.yaml").status == 0
+
+
+def test_a_claim_that_helm_keeps_is_not_deleted():
+    kept = with_metadata(CLAIM, annotations={"helm.sh/resource-policy": "keep"})
+    files = {"claim.yaml": kept, "web.yaml": web(replicas=1, volumes=[b.claim_volume("data")])}
+    assert not planned(files, {"claim.yaml": None}).having("new")
+
+
+@pytest.mark.parametrize(("cpu", "new"), [("500m", {HANGS: ("never", "possible")}), ("3500m", {})])
+def test_old_pods_count_against_a_lower_quota(cpu, new):
+    assert planned({"all.yaml": [quota("4"), web("1")]}, {"all.yaml": [quota(cpu), web("100m")]}).having("new") == new
 
 
 def quota(cpu):

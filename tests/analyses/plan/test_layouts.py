@@ -157,6 +157,11 @@ def test_a_release_that_can_no_longer_be_rendered_has_mended_nothing():
     assert "it can no longer be checked" in plan.details["web"]
 
 
+def test_a_chart_that_stops_rendering_is_changed_and_not_added():
+    plan = planned(gitops.chart(), {"charts/web/templates/bad.yaml": '{{ fail "no" }}'})
+    assert [(one["object"], one["action"]) for one in plan.json["otherChanges"]] == [("charts/web", "change")]
+
+
 def test_a_workload_with_an_unknown_variable_still_changes():
     def files(replicas):
         apps = gitops.kustomization("apps", "./apps", postBuild={"substitute": {"other": "1"}})
@@ -209,11 +214,31 @@ def test_on_given_nodes_every_release_is_rendered_once(repository, helm_runs):
     assert helm_runs() == 10 + 2
 
 
-def test_a_neighbour_is_found_among_the_unchanged_releases(repository, helm_runs):
-    def release(name, workload):
-        chart = {"apiVersion": "v2", "name": name, "version": "1.0.0"}
-        return {f"charts/{name}/Chart.yaml": chart, f"charts/{name}/templates/all.yaml": workload}
+def release(name, workload):
+    chart = {"apiVersion": "v2", "name": name, "version": "1.0.0"}
+    return {f"charts/{name}/Chart.yaml": chart, f"charts/{name}/templates/all.yaml": workload}
 
+
+@pytest.mark.parametrize(
+    ("policy", "replicas", "rule"),
+    [
+        (b.resource("v1", "ResourceQuota", "all", spec={"hard": {"pods": "12"}}), 3, "rollout-deadlock"),
+        (
+            b.resource("policy/v1", "PodDisruptionBudget", "all", spec={"minAvailable": 10, "selector": {}}),
+            1,
+            "drain-blocked",
+        ),
+    ],
+)
+def test_unchanged_releases_count_towards_a_policy_that_they_share(policy, replicas, rule):
+    files = {"policy.yaml": policy} | release("shop", b.deployment("shop", 2))
+    for number in range(9):
+        files |= release(f"idle{number}", b.deployment(f"idle{number}", 1))
+    plan = planned(files, release("shop", b.deployment("shop", replicas)), rules=[f"--only={rule}"])
+    assert (plan.status, plan.having("new")["shop", rule][0]) == (1, "never")
+
+
+def test_a_neighbour_is_found_among_the_unchanged_releases(repository, helm_runs):
     files = release("shop", b.deployment("shop", affinity=b.beside("cache") | b.apart_from("ledger")))
     for name in ("cache", "ledger", *(f"idle{number}" for number in range(10))):
         files |= release(name, b.deployment(name))

@@ -113,6 +113,7 @@ def _left_out(setup: Setup) -> Iterator[NotChecked]:
                 use.volume.persistent_volume_claim
                 and use.claim not in world.cluster.storage.claims
                 and not setup.loaded.whole_cluster
+                and f"PersistentVolumeClaim/{use.claim}" not in setup.loaded.deleted
             ):
                 why = f"its claim {use.claim} is not in the input, so waits for a ReadWriteOnce disk are missed"
                 yield NotChecked(object=workload.id, why=why)

@@ -9,6 +9,7 @@ from podplan._analyses.plan.details import differences, in_words
 from podplan._analyses.plan.noise import Noise
 from podplan._analyses.plan.pairing import Pair, emptied
 from podplan._analyses.plan.unchecked import Unrendered, changed_gaps, changed_interceptors, changed_pins
+from podplan._kube.objects.meta import Object
 from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod
 from podplan._results import Change, OtherChange
@@ -18,6 +19,11 @@ from podplan._wording import counted
 
 _CLUSTER = "the cluster"
 _TAKING_NO_ROOM = ("Service", "PodDisruptionBudget")
+_KEPT_BY = {
+    "helm.sh/resource-policy": "keep",
+    "kustomize.toolkit.fluxcd.io/prune": "disabled",
+    "argocd.argoproj.io/sync-options": "Prune=false",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +51,16 @@ class Comparison:
     @cached_property
     def workloads(self) -> list[Changed]:
         return [one for one in self.objects if one.is_workload]
+
+    @cached_property
+    def deleted(self) -> frozenset[str]:
+        """The ids that the change takes out of the manifests or out of a cluster file that is written by hand."""
+        removed = [one.old for one in self.objects if one.old and one.new is None]
+        if not self.head.assumed_cluster:
+            gone = {one.object for one in self.of_the_cluster if one.action == "remove"}
+            removed += (one for one in self.base.cluster.objects if one.id in gone and not one.metadata.uid)
+        still_written = latest(self.head.manifests).keys() if removed else ()
+        return frozenset(one.id for one in removed if one.id not in still_written and not _outlives_its_manifest(one))
 
     @property
     def has_room_for_all(self) -> bool:
@@ -93,6 +109,10 @@ def compared(
 def compared_with_running(head: Loaded) -> Comparison:
     objects = changed_from_running(head.cluster, head.remade, head.manifests)
     return Comparison(base=emptied(head), head=head, objects=objects, runs=True)
+
+
+def _outlives_its_manifest(obj: Object) -> bool:
+    return any(word in obj.metadata.annotations.get(key, "") for key, word in _KEPT_BY.items())
 
 
 def _other(change: Changed) -> OtherChange:

@@ -31,7 +31,7 @@ class Inputs(NamedTuple):
 
 
 def inputs_for(comparison: Comparison, reach: Reach, asked: Collection[str], options: CheckOptions) -> Inputs:
-    base, result = comparison.base, _without_removed(comparison)
+    base, result = comparison.base, _result(comparison)
     if comparison.runs:
         cluster = replace(base.cluster, objects=(*base.cluster.objects, *base.remade))
         return Inputs(replace(base, cluster=cluster), result, None)
@@ -69,10 +69,13 @@ def _grown(loaded: Loaded, growth: Fraction) -> Loaded:
     return replace(resized(loaded, nodes), assumptions=(*loaded.assumptions, *[note] * (growth > 1)))
 
 
-def _without_removed(comparison: Comparison) -> Loaded:
-    """What the change takes out of the manifests is deleted from a real cluster too."""
-    head = comparison.head
-    removed = {one.id for one in comparison.objects if one.new is None}
+def _result(comparison: Comparison) -> Loaded:
+    """Added workloads come to a cluster where the others run. What is removed is deleted from a real cluster too."""
+    added = {one.id for one in comparison.workloads if one.old is None}
+    manifests = comparison.head.manifests
+    in_turn = tuple(sorted(manifests.objects, key=lambda one: one.id in added))
+    head = replace(comparison.head, manifests=replace(manifests, objects=in_turn), deleted=comparison.deleted)
+    removed = comparison.deleted | {one.id for one in comparison.workloads if one.new is None}
     if not (removed and head.whole_cluster):
         return head
     kept = (one for one in head.cluster.objects if removed.isdisjoint((one.id, head.ownership.owner_of(one))))

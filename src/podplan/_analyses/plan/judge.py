@@ -16,9 +16,10 @@ from podplan._analyses.plan.changes import latest
 from podplan._analyses.plan.comparison import Comparison
 from podplan._analyses.plan.inputs import Inputs, inputs_for
 from podplan._analyses.plan.pairing import AT_THE_BASE
+from podplan._analyses.plan.quotas import hangs_on_a_new_quota
 from podplan._analyses.plan.reach import Reach
 from podplan._analyses.plan.statuses import Key, Results, by_key, inheriting, with_statuses, worse_of
-from podplan._results import PlanResult, Report, Result
+from podplan._results import FAILING, PlanResult, Report, Result
 from podplan._sources.loaded import Loaded
 from podplan._wording import counted, listed
 
@@ -56,6 +57,13 @@ class Judge:
             (inputs.rollout or inputs.result, rolled, of_the_rollout),
             (inputs.result, fresh, after.keys() - of_the_rollout),
         ]
+        for hang in hangs_on_a_new_quota(self.comparison, inputs, self._options.seed):
+            key = hang.workload, hang.rule
+            if key in after and after[key].verdict not in FAILING:
+                after[key] = hang
+                # The search for fixes could not reproduce it.
+                for _, _, keys in self._origins:
+                    keys.discard(key)
         current = {then: now for now, then in former.items()}
         before = {(current.get(one.workload, one.workload), one.rule): one for one in base.results}
         is_alike = not (self.comparison.objects or self.comparison.of_the_cluster)
@@ -157,7 +165,7 @@ class Judge:
         return (one for one in rollout.assumptions if loaded and one in loaded.assumptions)
 
     def _notes(self) -> Iterator[str]:
-        if self._removed:
+        if self._removed or self.comparison.deleted:
             yield "What the change removes is deleted from the cluster, as by Helm or by pruning."
         if self._options.workloads:
             return

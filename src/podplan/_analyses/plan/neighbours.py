@@ -104,8 +104,9 @@ class Wanted:
         self.names: set[str] = set()
         self.everywhere = self.anyone = self.ports = False
         for comparison in (one for one in comparisons if one.needs_a_check and not self.everything):
-            tied = set(Reach(comparison).tied)
-            others = (obj for obj in comparison.head.manifests.objects if obj.id in tied)
+            reach = Reach(comparison)
+            tied = set(reach.tied)
+            others = (*(obj for obj in comparison.head.manifests.objects if obj.id in tied), *reach.shared_policies())
             for obj in (*(version for one in comparison.objects for version in one.versions), *others):
                 self._add(obj)
         self.names.discard(DEFAULT_RELEASE_NAME)

@@ -10,7 +10,7 @@ from podplan._engine.reductions import relations
 from podplan._engine.setup import Setup
 from podplan._engine.state.workload import Workload
 from podplan._kube.objects.meta import LabelSelector, Object
-from podplan._kube.objects.policy import HorizontalPodAutoscaler, Namespace, PodDisruptionBudget, Service
+from podplan._kube.objects.policy import HorizontalPodAutoscaler, Namespace, PodDisruptionBudget, ResourceQuota, Service
 from podplan._kube.objects.selectors import matches
 
 
@@ -51,6 +51,12 @@ class Reach:
             found.update(newly)
             queue += newly
         return [one.id for one in everyone if one in found]
+
+    def shared_policies(self) -> list[Object]:
+        """The quotas and budgets of the tied workloads. Each also counts whichever other pods it covers."""
+        tied = [self._world.workloads[name] for name in self.tied]
+        policies = (obj for obj in self._setup.objects if isinstance(obj, ResourceQuota | PodDisruptionBudget))
+        return [obj for obj in policies if any(self._governs(obj, one) for one in tied)]
 
     def apart_from(self, names: Collection[str]) -> set[str]:
         """The workloads that bear on none of these, by any rule or policy, directly or through others."""

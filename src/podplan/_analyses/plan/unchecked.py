@@ -98,13 +98,15 @@ class _Side:
         self._unrendered = unrendered
         self.gaps = dict.fromkeys(gap.object for gap in loaded.manifests.not_checked)
         self._documents = _documents(loaded)
+        units = (loaded.manifests.source(obj).unit for obj in loaded.manifests.objects)
+        self._rendered = {str(unit.path) for unit in units if unit}
         self._by_name: dict[str, list[str]] = defaultdict(list)
         for name in self._documents:
             if name.partition("/")[0] in _SOURCES:
                 self._by_name[name.rpartition("/")[2]].append(name)
 
     def has(self, name: str) -> bool:
-        return name in self.gaps or name in self._documents
+        return name in self.gaps or name in self._documents or name in self._rendered
 
     def spec(self, name: str) -> Any:
         if name in self._documents:

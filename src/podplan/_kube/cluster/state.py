@@ -1,7 +1,7 @@
 """The cluster's state: which pods are where. Every change is incremental, and can be undone by its opposite."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from podplan._kube.cluster.counts import Counts, Tally
 from podplan._kube.cluster.holdings import Holding, priority_holding
@@ -36,10 +36,13 @@ class Cluster:
         version: KubeVersion,
         *,
         assume_missing: bool = False,
+        deleted: Collection[str] = (),
         provisioning: bool = False,
     ) -> None:
         self.version = version
         self.assume_missing = assume_missing
+        self.deleted = deleted
+        """The ids of objects that are known to be gone, and so are not assumed."""
         self.provisioning = provisioning or assume_missing
         self.node_index = NodeIndex()
         self.nodes = self.node_index.current

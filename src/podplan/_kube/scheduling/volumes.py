@@ -81,7 +81,8 @@ def _assumed_claim(cluster: Cluster, cls: PodClass, use: ClaimUse, name: str) ->
     if template and (use.claim is None or cluster.provisioning):
         metadata = replace(metadata, annotations=template.metadata.annotations)
         return PersistentVolumeClaim(metadata=metadata, spec=template.spec)
-    return PersistentVolumeClaim(metadata=metadata, spec=_ASSUMED_SPEC) if cluster.assume_missing else None
+    assumed = PersistentVolumeClaim(metadata=metadata, spec=_ASSUMED_SPEC)
+    return assumed if cluster.assume_missing and assumed.id not in cluster.deleted else None
 
 
 def _problem(cls: PodClass, use: ClaimUse, name: str, claim: PersistentVolumeClaim | None) -> str | None:

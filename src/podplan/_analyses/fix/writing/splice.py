@@ -56,8 +56,7 @@ def spliced(edits: Sequence[tuple[Source, Raw]]) -> str:
     for start, end in sorted({source.span for source, _ in edits}, reverse=True):
         # A List's item starts in mid-line, and must keep its column.
         margin = " " * min(column_of(text, start), _LONGEST_INDENT)
-        line_end = _LINE_END.search(text, start) or _LINE_END.search(text)
-        passage = _Passage(margin + text[start:end], (line_end and line_end[0]) or "\n")
+        passage = _Passage(margin + text[start:end], _line_end_at(text, start))
         try:
             for source, raw in edits:
                 if source.span == (start, end):
@@ -82,10 +81,15 @@ def with_document(text: str, raw: Raw) -> str:
     return spliced([(last_document(Text("", text)), raw)])
 
 
+def _line_end_at(text: str, offset: int) -> str:
+    """The last line may have none, and then it is the first line's."""
+    return next(_LINE_END.finditer(text, offset))[0] or next(_LINE_END.finditer(text))[0] or "\n"
+
+
 def _filled(source: Source, raw: Raw) -> str:
     """The text with a first map in it. It has only comments, or `{}`."""
     text, (start, end) = source.text, source.span
-    line_end = next(_LINE_END.finditer(text))[0] or "\n"
+    line_end = _line_end_at(text, 0)
     style = Style(is_json=source.file.endswith(".json"), step=2, list_step=2)
     lines = [style.inline(raw)] if style.is_json else style.block(raw)
     before = text[:start] + _EMPTY_MAP.sub("", text[start:end], count=1)

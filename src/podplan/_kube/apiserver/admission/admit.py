@@ -1,7 +1,7 @@
 """Takes a pod through the API server's defaults and its default admission plugins."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import msgspec
 from msgspec.structs import replace
@@ -53,11 +53,14 @@ def namespaces_of(objects: Iterable[Object]) -> dict[str, ObjectMeta]:
 class Admission:
     """Admits pods to a cluster that holds `objects`. It does not check quota, which depends on the other pods.
 
-    With `assume_missing`, a namespace or class that `objects` lack is taken to exist, and noted in `assumptions`.
+    With `assume_missing`, a namespace or class that `objects` lack is taken to exist, and noted in `assumptions`,
+    unless its id is among the `deleted`.
     """
 
-    def __init__(self, objects: Iterable[Object], version: KubeVersion, assume_missing: bool) -> None:
-        self._version, self._assume_missing = version, assume_missing
+    def __init__(
+        self, objects: Iterable[Object], version: KubeVersion, assume_missing: bool, deleted: Collection[str] = ()
+    ) -> None:
+        self._version, self._assume_missing, self._deleted = version, assume_missing, deleted
         objects = list(objects)
         self._namespaces = namespaces_of(objects)
         self._priorities = dict(SYSTEM_CLASSES)
@@ -132,17 +135,18 @@ class Admission:
     def _require_namespace(self, name: str) -> None:
         if name in self._namespaces or name in SYSTEM_NAMESPACES:
             return
-        if self._assume_missing:
+        is_deleted = f"Namespace//{name}" in self._deleted
+        if self._assume_missing and not is_deleted:
             self._assumed_namespaces[name] = None
         # A listing of nodes and pods has no Namespace at all, and says nothing of which exist.
-        elif "kube-system" in self._namespaces:
+        elif is_deleted or "kube-system" in self._namespaces:
             raise Refused(f'namespaces "{name}" not found', ("metadata", "namespace"))
 
     def _with_priority(self, spec: PodSpec) -> PodSpec:
         name = spec.priority_class_name
         if not name or name in self._priorities:
             return with_priority(spec, self._priorities.get(name) or default_class(self._priorities.values()))
-        if not self._assume_missing:
+        if not self._assume_missing or f"PriorityClass//{name}" in self._deleted:
             raise Forbidden(f"no PriorityClass with name {name} was found", "spec", "priorityClassName")
         value = spec.priority or 0
         self._assumptions[f"PriorityClass {name} is not in the input, and is assumed to give priority {value}."] = None
@@ -152,7 +156,7 @@ class Admission:
         name = spec.runtime_class_name
         if not name or name in self._runtimes:
             return self._runtimes.get(name or "", RuntimeClass())
-        if not self._assume_missing:
+        if not self._assume_missing or f"RuntimeClass//{name}" in self._deleted:
             raise Forbidden(f'pod rejected: RuntimeClass "{name}" not found', "spec", "runtimeClassName")
         self._assumptions[f"RuntimeClass {name} is not in the input, and is assumed to add no overhead or rule."] = None
         return RuntimeClass(overhead=Overhead(pod_fixed=spec.overhead))
