@@ -51,7 +51,9 @@ class Setup:
             obj for obj in inventory.objects if not (isinstance(obj, Pod | Controller) or is_never_deployed(obj))
         ]
         """What is neither a pod nor makes any."""
-        self.admission = Admission(self.objects, loaded.version, not loaded.whole_cluster, loaded.runs_mesh)
+        self.admission = Admission(
+            self.objects, loaded.version, not loaded.whole_cluster, loaded.runs_mesh, loaded.deleted
+        )
         self.autoscalers = autoscalers_of(self.objects)
         self.world = _empty_world(loaded, inventory, self.objects, later)
         _add_node_groups(self.world, loaded, only_stated=for_check)
@@ -238,7 +240,9 @@ def _is_unplaced(obj: Object) -> bool:
 
 
 def _empty_world(loaded: Loaded, inventory: Inventory, settings: list[Object], later: Iterable[Object]) -> World:
-    cluster = Cluster(settings, loaded.version, assume_missing=not loaded.whole_cluster, provisioning=True)
+    cluster = Cluster(
+        settings, loaded.version, assume_missing=not loaded.whole_cluster, provisioning=True, deleted=loaded.deleted
+    )
     selectors = json.encode(list(_selecting_parts((*inventory.objects, *later))))
     variants = Variants(
         cluster,
