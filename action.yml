@@ -71,7 +71,7 @@ runs:
         has() { git rev-parse --verify --quiet --end-of-options "$1^{commit}" >/dev/null 2>&1; }
         is_shallow() { [[ $(git rev-parse --is-shallow-repository 2>/dev/null) == true ]]; }
         # If a fetch fails, podplan says what is missing.
-        fetch() { git fetch --quiet --no-tags "$@" || true; }
+        fetch() { git fetch --quiet --no-tags "$@"; }
 
         markdown=$(mktemp "$RUNNER_TEMP/podplan-XXXXXX")
         words=("$INPUT_COMMAND" "--output=$INPUT_FORMAT" "--summary-file=$markdown")
@@ -90,12 +90,13 @@ runs:
           revision=${base%%[~^]*}
           revision=${revision%%...*}
           if [[ ! -e $base ]]; then
-            if [[ $base != "$revision" ]] && is_shallow; then fetch --unshallow origin "$(git rev-parse HEAD)"; fi
+            if [[ $base != "$revision" ]] && is_shallow; then fetch --unshallow origin "$(git rev-parse HEAD)" || true; fi
             if ! has "$revision"; then
               depth=()
               if is_shallow; then depth=(--depth=1); fi
-              fetch "${depth[@]}" origin -- "${revision#origin/}"
-              if has FETCH_HEAD; then base=$(git rev-parse FETCH_HEAD)${base#"$revision"}; fi
+              if fetch "${depth[@]}" origin -- "${revision#origin/}"; then
+                base=$(git rev-parse FETCH_HEAD)${base#"$revision"}
+              fi
             fi
           fi
           words+=("--base=$base")

@@ -72,12 +72,12 @@ def plan(
     """
     from podplan._analyses.check.check import CheckOptions
     from podplan._analyses.environments import Deadline
-    from podplan._analyses.plan.plan import Planner
+    from podplan._analyses.plan.plan import Planner, with_default_path
     from podplan._reports.gate.judging import final_report, waived
 
     options = CheckOptions(only=_rules(only), workloads=_several(workloads), seed=seed, together=together)
     deadline = Deadline(budget)
-    planner = Planner(_options(manifests, inputs), base, options.workloads)
+    planner = Planner(with_default_path(_options(manifests, inputs)), base, options.workloads)
     answers = waived(planner.judge(options, deadline))
     return cast(Plan, final_report(answers, add_fixes=planner.with_fixes, join=planner.joined))
 

@@ -1,7 +1,6 @@
 """`podplan plan`."""
 
 import dataclasses
-import os
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -41,11 +40,10 @@ def command(
     """
     from podplan._analyses.check.check import CheckOptions
     from podplan._analyses.environments import Deadline
-    from podplan._analyses.plan.plan import Planner
+    from podplan._analyses.plan.plan import Planner, with_default_path
 
     deadline = Deadline(budget)
-    if not (inputs.paths or inputs.declared or inputs.live or os.path.lexists(inputs.cluster or "")):
-        inputs = dataclasses.replace(inputs, paths=(os.curdir,))
+    inputs = with_default_path(inputs)
     with elapsed_line("reading the base and the change"):
         planner = Planner(inputs, base, reporting.workloads, partial(_options_at, inputs))
     print_warnings(planner.warnings)

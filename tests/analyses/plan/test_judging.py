@@ -281,3 +281,4 @@ def test_the_python_api_takes_a_revision_or_a_path(repository):
         assert isinstance(plan, podplan.Plan)
         assert [(one.before, one.verdict, one.status) for one in plan.results] == [("never", "always", "new")]
     assert Path.cwd() == repository
+    assert [one.action for one in podplan.plan(base="HEAD", exclude=["old"], **flags).changes] == ["change"]

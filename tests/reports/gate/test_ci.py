@@ -89,6 +89,17 @@ def test_the_action_plans_a_pull_request_from_a_shallow_clone(project, run_actio
     assert "replicas 1 → 2" in run_action.summary.read_text()
 
 
+def test_a_base_that_cannot_be_fetched_does_not_become_the_last_fetch(project, run_action, monkeypatch):
+    isolate_git(monkeypatch)
+    git("init", "--quiet", "--initial-branch=main")
+    commit({"web.yaml": deployment("web")})
+    git("remote", "add", "origin", project.as_uri())
+    git("fetch", "--quiet", "origin", "main")
+    done = run_action(command="plan", base="./missing")
+    assert done.returncode == 2
+    assert "'./missing' is neither a path nor a revision" in done.stderr
+
+
 def test_the_action_runs_only_the_gates(run_action):
     done = run_action(command="fix")
     assert (done.returncode, done.stderr) == (2, "The input 'command' must be plan, check or audit.\n")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 
 import msgspec
 
@@ -116,6 +117,12 @@ class Planner:
         for name in names:
             if not matching_ids(name, known):
                 raise InputError.of(str(no_such("workload", name, known)), field="--workload")
+
+
+def with_default_path(options: InputOptions) -> InputOptions:
+    """The working directory is planned if nothing else names any workloads."""
+    is_given = options.paths or options.declared or options.live or os.path.lexists(options.cluster or "")
+    return options if is_given else replace(options, paths=(os.curdir,))
 
 
 def _against_running(options: InputOptions) -> list[Comparison]:

@@ -29,6 +29,7 @@ def hangs_on_a_new_quota(comparison: Comparison, inputs: Inputs, seed: int) -> l
         or "exceeded quota" not in f"{why} {outcome.pending}"
     ):
         return []
+    cause, _, said = why.partition(" Kubernetes says: ")
     rule = RolloutDeadlock.rule
     return [
         Result(
@@ -36,7 +37,8 @@ def hangs_on_a_new_quota(comparison: Comparison, inputs: Inputs, seed: int) -> l
             rule=rule.name,
             level=rule.level,
             verdict="possible",
-            message=f"The rollout hangs if the quota changes first, since the old pods count against it. {why}",
+            message=f"The rollout hangs if the quota changes first, since the old pods count against it. {cause}",
+            scheduler_message=said or None,
             location=manifests.source(written[workload]).location(),
         )
     ]
