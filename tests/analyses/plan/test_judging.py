@@ -154,7 +154,9 @@ def test_a_claim_that_helm_keeps_is_not_deleted():
 
 @pytest.mark.parametrize(("cpu", "new"), [("500m", {HANGS: ("never", "possible")}), ("3500m", {})])
 def test_old_pods_count_against_a_lower_quota(cpu, new):
-    assert planned({"all.yaml": [quota("4"), web("1")]}, {"all.yaml": [quota(cpu), web("100m")]}).having("new") == new
+    stuck = b.deployment("api", namespace="other", requests={"cpu": "9"})
+    files = {"a.yaml": stuck, "web.yaml": [quota("4"), web("1")]}
+    assert planned(files, {"web.yaml": [quota(cpu), web("100m")]}, SMALL_NODES).having("new") == new
 
 
 def quota(cpu):

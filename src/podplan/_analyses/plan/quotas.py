@@ -15,19 +15,18 @@ def hangs_on_a_new_quota(comparison: Comparison, inputs: Inputs, seed: int) -> l
     """`check` knows only one version of a quota, so this plays one run from the base to the change."""
     if inputs.rollout is None or not any(isinstance(one.new, ResourceQuota) for one in comparison.objects):
         return []
-    manifests, changed = inputs.result.manifests, {one.id: one for one in comparison.objects}
+    manifests, changed = inputs.result.manifests, {one.id for one in comparison.objects}
     written = latest(manifests)
     applied = replace(manifests, objects=tuple(obj for name, obj in written.items() if name in changed))
-    # What the change deletes uses no quota afterwards.
-    staying = tuple(obj for obj in inputs.base.manifests.objects if obj.id not in comparison.deleted)
-    base = replace(inputs.base, manifests=replace(inputs.base.manifests, objects=staying))
+    gone = comparison.deleted | {one.id for one in comparison.objects if one.immutable}
+    updates = {one.id for one in comparison.workloads if one.has_new_template} - gone
+    # An outcome names only the first workload that is stuck, so the updated ones come first.
+    old = inputs.base.manifests
+    staying = sorted((obj for obj in old.objects if obj.id not in gone), key=lambda obj: obj.id not in updates)
+    base = replace(inputs.base, manifests=replace(old, objects=tuple(staying)))
     (outcome,) = run_simulation(base, ["apply change"], seed=seed, read=lambda _: applied).outcomes
     workload, _, why = (outcome.message or "").partition(": ")
-    if (
-        workload not in changed
-        or not changed[workload].has_new_template
-        or "exceeded quota" not in f"{why} {outcome.pending}"
-    ):
+    if workload not in updates or "exceeded quota" not in why:
         return []
     cause, _, said = why.partition(" Kubernetes says: ")
     rule = RolloutDeadlock.rule
