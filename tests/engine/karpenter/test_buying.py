@@ -122,6 +122,11 @@ def test_zone_spread_holds_only_with_min_domains():
     assert (verdict(), verdict(minDomains=3)) == ("always", "never")
 
 
+@pytest.mark.parametrize(("cpu", "verdict"), [("3", "never"), ("2", "always")])
+def test_replicas_share_a_node_only_if_some_machine_holds_them_all(cpu, verdict):
+    assert judged("node-outage", pool(), *machines(), web(3, cpu)).verdict == verdict
+
+
 def test_a_blocked_drain_of_a_bought_node_replays():
     objects = pool(limits={"cpu": 4}), *machines(), web(2, "1500m"), b.disruption_budget("web", minAvailable=2)
     assert "main-" in failing("drain-blocked", *objects).message

@@ -1,13 +1,15 @@
 """What the nodes that Karpenter may buy mean for the proofs, which otherwise see only the nodes that exist."""
 
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import and_
 
 from podplan._analyses.check.proofs.bounds import Disturbance, ProofContext
 from podplan._analyses.check.proofs.new_node import NewNode, daemon_classes
 from podplan._analyses.check.proofs.pool_limits import Spending
 from podplan._engine.actors.user import TakeDown
 from podplan._engine.reductions import relations as ways
-from podplan._engine.state.workload import PodVariant
+from podplan._engine.state.pods import BOUND
+from podplan._engine.state.workload import PodVariant, Workload
 from podplan._engine.state.world import World
 from podplan._engine.workloads.registry import controller_of
 from podplan._kube.cluster.pod_class import PodClass, Spread
@@ -16,6 +18,7 @@ from podplan._kube.controllers.karpenter.pools import Pool, tolerates_all
 from podplan._kube.controllers.karpenter.provisioning import remaining_limits
 from podplan._kube.controllers.node_lifecycle import UNREACHABLE_TAINTS
 from podplan._kube.objects.labels import HOSTNAME
+from podplan._kube.objects.quantity import amounts
 
 _spending = lru_cache(maxsize=4)(Spending)
 
@@ -62,6 +65,17 @@ def most_on_new_nodes(proofs: ProofContext, cls: PodClass, pods: int) -> int:
         if term.hard and term.anti and is_finite and world.cluster.selects(term, cls):
             most = min(most, len(values))
     return most
+
+
+def most_on_one_node(proofs: ProofContext, workload: Workload) -> int:
+    """The most of the workload's pods that any node has room for, whether it exists or can be bought."""
+    world = proofs.context.world
+    assert world.fleet
+    least = reduce(and_, (needs(variant.cls) for variant in world.variants.of(workload)))
+    sizes = [amounts(node.status.allocatable) for node in proofs.after().state.present_nodes().values()]
+    sizes += (dict(offering.size) for pool in world.fleet.market.pools for offering, _ in pool.types)
+    fitting = (min(size.get(name, 0) // need for name, need in least.items()) for size in sizes)
+    return max((0, *fitting, *proofs.context.start.pods(workload).by_node(BOUND).values()))
 
 
 def is_unharmed(proofs: ProofContext, variant: PodVariant, after: Disturbance) -> bool:

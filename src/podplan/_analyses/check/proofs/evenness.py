@@ -185,6 +185,11 @@ def never_exceeds(proofs: ProofContext, workload: Workload, key: str | None, all
     assert latest
     if life.sizes[-1] <= allowed or Evenness(proofs, latest).is_one_per_domain(key):
         return True
+    if context.world.fleet and key is None and not context.setup.loaded.scheduler_config:
+        from podplan._analyses.check.proofs.bought import most_on_one_node
+
+        if most_on_one_node(proofs, workload) <= allowed:
+            return True
     placed = [life.restart.request.revision] if life.restart else []
     is_settled = workload not in context.movers and not context.world.can_grow
     if is_settled or any(one.may_be_unchanged for one in context.setup.specs if one.workload is workload):
