@@ -121,6 +121,18 @@ def test_a_superseded_canary_keeps_its_traffic_and_its_room(tmp_path):
     assert outcome.stuck
 
 
+def test_the_report_says_that_anti_affinity_avoids_a_superseded_canary(tmp_path):
+    strategy = b.canary(50, **ROUTED, **APART)
+
+    def says_so(**hosts):
+        cluster = dump(tmp_path, b.nodes(2), running_rollout(web(2, strategy), hosts))
+        report = podplan.check(b.rollout("web", 2, strategy), cluster=cluster, only=[DEADLOCK])
+        return any("never promoted" in one for one in report.assumptions)
+
+    assert says_so(old=["node-1"] * 2, new=["node-2"])
+    assert not says_so(old=["node-1"] * 2)
+
+
 def test_an_edit_to_a_dumped_rollout_is_an_update(tmp_path):
     rollout, *rest = running_rollout(web(1, b.canary()), {"old": ["node-1"]})
     rollout["spec"] = b.rollout("web", 1, b.canary(), requests={"cpu": "2"})["spec"]

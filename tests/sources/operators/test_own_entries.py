@@ -85,3 +85,9 @@ def test_podplans_own_entries_are_valid_in_a_config_file():
     entries = [entry for file in files for entry in yaml.safe_load(file.read_text())]
     assert placed(cnpg(2), operators=entries) == {"Cluster/default/pg": 2}
     assert {(one["group"], one["kind"]) for one in entries} <= {(g, kind) for g in BUILT_IN for kind in BUILT_IN[g]}
+
+
+def test_a_fault_that_no_field_of_the_resource_causes_is_put_down_to_the_entry():
+    entry = {"group": "example.com", "kind": "Queue", "replicas": 1, "selector": {"app": "queue"}, "pod": {}}
+    with pytest.raises(podplan.InputError, match=r"entry under `operators` .* spec.template.spec.containers: Required"):
+        podplan.check(b.resource("example.com/v1", "Queue", "q", "default", spec={}), operators=[entry])

@@ -109,10 +109,39 @@ def test_each_set_of_pods_has_an_id():
 def test_default_requests_give_way_to_written_ones():
     small = {"spec": {"containers": [{"name": "elasticsearch", "resources": {"requests": {"memory": "1Gi"}}}]}}
     cluster = "zones=1,nodes=1,memory=3Gi"
-    assert placed(elasticsearch(node_set("a", 4)), cluster=cluster) == {"Elasticsearch/default/es": 1}
-    assert placed(elasticsearch(node_set("a", 4, podTemplate=small)), cluster=cluster) == {
+    assert placed(elasticsearch(node_set("default", 4)), cluster=cluster) == {"Elasticsearch/default/es": 1}
+    assert placed(elasticsearch(node_set("default", 4, podTemplate=small)), cluster=cluster) == {
         "Elasticsearch/default/es": 3
     }
+
+
+def test_a_set_keeps_its_id_when_another_joins(tmp_path):
+    old = write_yaml(tmp_path / "old.yaml", elasticsearch(node_set("a", 1)))
+    new = write_yaml(tmp_path / "new.yaml", elasticsearch(node_set("a", 1), node_set("b", 1)))
+    assert sum(placed(old, steps=[f"apply {new}"]).values()) == 2
+    changes = podplan.plan(new, base=old, only=["unschedulable"], cluster=THREE_NODES).changes
+    assert [(one.workload, one.action) for one in changes] == [("Elasticsearch/default/es:b", "add")]
+
+
+@pytest.mark.parametrize(
+    ("manifest", "cluster", "pods"),
+    [
+        (cnpg(4, affinity={"topologyKey": "", **ALONE}), THREE_NODES, 3),
+        (zalando(3, resources={"requests": {"cpu": "0"}}), "zones=1,nodes=1,cpu=250m", 2),
+        (elasticsearch(node_set("a", 4, podTemplate={"spec": {"hostNetwork": True}})), THREE_NODES, 3),
+        (elasticsearch(node_set("a", 3)), "zones=1,nodes=1,cpu=250m", 2),
+        (elasticsearch(node_set("a", 3), secureSettings=[{"secretName": "s3"}]), "zones=1,nodes=1,cpu=1", 2),
+    ],
+)
+def test_what_the_operator_fills_in_limits_the_pods(manifest, cluster, pods):
+    assert list(placed(manifest, cluster=cluster).values()) == [pods]
+
+
+@pytest.mark.parametrize("main", [{}, {"resources": {"requests": {"memory": "1Gi"}}}])
+def test_an_init_container_of_elasticsearch_inherits_the_requests_that_a_quota_needs(main):
+    quota = b.resource("v1", "ResourceQuota", "room", "default", spec={"hard": {"requests.memory": "8Gi"}})
+    spec = {"initContainers": [{"name": "sysctl"}], "containers": [{"name": "elasticsearch", **main}]}
+    assert list(placed(quota, elasticsearch(node_set("a", 1, podTemplate={"spec": spec}))).values()) == [1]
 
 
 def test_only_a_resource_with_disks_stays_in_its_zone():
@@ -146,6 +175,10 @@ def test_pod_security_is_a_premise_and_no_error():
     [
         (cnpg("three"), "spec.instances"),
         (cnpg(-1), "spec.instances"),
+        (cnpg(1, affinity={"podAntiAffinityType": "Required"}), "spec.affinity.podAntiAffinityType"),
+        (cnpg(1, enablePDB="true"), "spec.enablePDB"),
+        (node_pool("a", 1, ["brokers"]), "spec.roles[0]"),
+        (node_pool("a", 1, storage={"type": "persistent"}), "spec.storage.type"),
         (cnpg(1, affinity="near"), "spec.affinity"),
         (cnpg(1, resources={"requests": {"cpu": "lots"}}), "spec.resources.requests.cpu"),
         (zalando(None), "spec.numberOfInstances"),
@@ -164,8 +197,9 @@ def test_quorums_are_kept_on_the_workloads():
     synchronous = cnpg(3, postgresql={"synchronous": {"method": "any", "number": 1}})
     own = with_metadata(prometheus(), annotations={QUORUM: "2"})
     manifests = synchronous, own, kafka(), node_pool("c", 3, ["controller"]), node_pool("b", 3)
+    manifests += (with_metadata(cnpg(3, minSyncReplicas=1), name="legacy"),)
     sets = load(InputOptions(paths=manifests)).manifests.of(OperatedSet)
-    assert [one.metadata.annotations.get(QUORUM) for one in sets] == ["2", "2", "majority", None]
+    assert [one.metadata.annotations.get(QUORUM) for one in sets] == ["2", "2", "majority", None, "1"]
 
 
 def test_folders_that_define_the_same_resource_are_environments(tmp_path):

@@ -10,12 +10,16 @@ from podplan._engine.state.state import State
 from podplan._engine.state.step import Option, Step
 from podplan._engine.state.workload import PodVariant
 from podplan._engine.state.world import World
+from podplan._kube.controllers.node_lifecycle import uncordoned
+from podplan._kube.objects.node import Node
 
 
 class Upgrade(NamedTuple):
     remaining: frozenset[int]
     twins: Mapping[int, int]
     """For each node, the surge node that takes its place. It is empty where nodes are upgraded in place."""
+    reopened: frozenset[int] = frozenset()
+    """The nodes that are cordoned in the input, and that an earlier step has uncordoned."""
 
 
 class NodeUpgrader(Actor):
@@ -54,16 +58,19 @@ class UpgradeNode(Step):
                 state.begin(
                     "drain", text=f"{world.nodes[twin].name} joins, and {name} is cordoned, and its drain starts"
                 )
-                state.set_node(twin, world.nodes[twin])
+                state.set_node(twin, self._fresh(world, twin, index))
             start_drain(state, index, None)
             return
         stays = twin is None and not world.is_slot(index)
         state.begin(self.action, text=f"{name} is {'upgraded and uncordoned' if stays else 'deleted'}")
         end_drain(state)
         if stays:
-            state.set_node(index, world.nodes[index])
+            state.set_node(index, self._fresh(world, index, index))
         else:
             delete_node(state, index)
+
+    def _fresh(self, world: World, index: int, replaced: int) -> Node:
+        return uncordoned(world.nodes[index]) if replaced in self.upgrade.reopened else world.nodes[index]
 
 
 def delete_node(state: State, index: int) -> None:

@@ -17,7 +17,7 @@ from podplan._engine.state.policies import Policies
 from podplan._engine.state.state import State
 from podplan._engine.state.workload import PodVariant, Revision, Workload
 from podplan._engine.workloads.registry import controller_of
-from podplan._kube.controllers.node_lifecycle import seconds_until_eviction, unreachable
+from podplan._kube.controllers.node_lifecycle import node_status, seconds_until_eviction, unreachable
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod
@@ -249,9 +249,10 @@ class UpgradeNodes(Action):
 
     def _act(self, state: State, scope: Scope) -> None:
         state.begin("upgrade", text="every node is to be drained in turn")
-        state.note(
-            NodeUpgrader, Upgrade(frozenset(i for i in state.present_nodes() if not state.is_down(i)), self.twins)
-        )
+        nodes = frozenset(index for index in state.present_nodes() if not state.is_down(index))
+        cordoned = (index for index in nodes if state.world.nodes[index].spec.unschedulable)
+        reopened = frozenset(index for index in cordoned if node_status(state.node(index)) == "ready")
+        state.note(NodeUpgrader, Upgrade(nodes, self.twins, reopened))
 
 
 def _phase_once_down(state: State, variant: PodVariant, phase: Phase, index: int) -> Phase | None:

@@ -175,7 +175,11 @@ class RolloutController(ReplicaSetController[Rollout]):
     def assumption(self) -> str:
         if self.owner().status.abort:
             return "The aborted update of {} is retried, and its pauses and analyses pass."
-        return "The pauses and analyses of {} pass, each update is promoted, and any scale-down delay runs out."
+        usual = "The pauses and analyses of {} pass, each update is promoted, and any scale-down delay runs out."
+        rule, latest = self.owner().strategy.anti_affinity, self.workload.latest
+        if rule and rule.required and latest and latest.number > 2:
+            return f"{usual} New pods also avoid the nodes of a canary that was never promoted, which Argo's do not."
+        return usual
 
     def _strategies(self) -> list[Strategy]:
         owners = (self.workload.owner, *(one.owner for one in self.workload.revisions))

@@ -66,6 +66,7 @@ class Entry(_Part, frozen=True, kw_only=True):
     budget: Budget | None = None
     switchover: Switchover | None = None
     quorum: Template = None
+    choices: dict[str, Annotated[tuple[str | int | bool, ...], msgspec.Meta(min_length=1)]] = {}
     unmodelled: tuple[str | dict[str, Any], ...] = ()
     other_pods: tuple[str | dict[str, Any], ...] = ()
     fixes: tuple[Remedy, ...] = ()

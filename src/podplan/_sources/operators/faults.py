@@ -57,6 +57,7 @@ def _of_entry(entry: Entry, rules: Collection[str]) -> _Faults:
         yield from _of_condition(entry.budget.when, ("budget", "when"), named | {"count"})
         for key in ("name", "spec"):
             yield from _of_template(written["budget"][key], ("budget", key), named | {"count"})
+    yield from _of_condition(entry.choices, ("choices",), in_set)
     for key in ("unmodelled", "otherPods"):
         for index, one in enumerate(written[key]):
             yield from _of_condition([{one: 0} if isinstance(one, str) else one], (key, index), named)

@@ -1,5 +1,6 @@
 """The sets of pods that one resource asks for."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,6 +18,7 @@ from podplan._sources.operators.faults import is_quorum
 from podplan._sources.operators.resources import Resource, inferred
 from podplan._sources.operators.template import IS_SET, Scope, items_of
 from podplan._sources.operators.traced import Derived, Link, Traced
+from podplan._wording import listed
 
 _IMAGE = "chosen-by-the-operator"
 
@@ -47,6 +49,7 @@ class PodSet:
     @cached_property
     def source(self) -> Derived:
         """The set as a StatefulSet. Raises InputError."""
+        self._check_choices()
         entry, selector = self.entry, self.entry.selector
         pod = {"$merge": [entry.pod, {"metadata": {"labels": selector}}]}
         fixed = {"replicas": entry.replicas, "selector": {"matchLabels": selector}, "template": pod}
@@ -57,6 +60,13 @@ class PodSet:
             OperatedSet.api_version, OperatedSet.kind, self.name, spec._replace(value=_with_images(spec.value))
         )
         return replace(made, raw={**made.raw, "metadata": {**made.raw["metadata"], "annotations": self.annotations}})
+
+    def _check_choices(self) -> None:
+        for path, choices in self.entry.choices.items():
+            found = self.scope.find(path)
+            for one in found.items() if isinstance(found.value, list) else [found]:
+                if one.value not in (None, "", *choices):
+                    raise one.wrong(f"expected {listed(map(json.dumps, choices), len(choices), joiner='or')}")
 
     def made(self, api_version: str, kind: str, name: str, spec: Traced) -> Derived:
         """An object that the operator makes for the set."""
@@ -136,7 +146,7 @@ def sets_of(resource: Resource, table: Sequence[Entry], others: Mapping[str, Res
             if not name or any(workload == one.workload or name == one.name for one in found):
                 raise item.or_from(whole.link()).wrong("each set of pods needs a name of its own")
             found.append(PodSet(entry, resource, parent, inner.having(name=Traced(name)), name, workload))
-    return [replace(found[0], workload=resource.id)] if len(found) == 1 else found
+    return found
 
 
 def _parent(entry: Entry, resource: Resource, scope: Scope, others: Mapping[str, Resource]) -> Resource | None:

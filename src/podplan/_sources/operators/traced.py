@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from podplan._errors import InputError, Problem
-from podplan._kube.objects.meta import FieldPath
+from podplan._kube.objects.meta import FieldPath, field_name
 from podplan._kube.objects.raw import value_at
 from podplan._results import Location
 from podplan._sources.manifests.source import Source
@@ -115,4 +115,6 @@ class Derived(Source):
     def problem(self, path: FieldPath, cause: str, field: str | None = None) -> Problem:
         link = self.traced.link(path)
         assert link
+        if not link.path:
+            cause = f"the entry under `operators` makes a {self.raw['kind']} with a faulty {field_name(path)}: {cause}"
         return link.source.problem(link.path, cause)

@@ -22,16 +22,16 @@
           name: ${item.name}
           image: ${item.image}
           ports: ${item.ports}
-          # The operator raises a limit that is below the request.
+          # The operator takes "0" as unset, and raises a limit that is below the request.
           resources:
             requests:
-              cpu: {$first: ["${item.resources.requests.cpu}", 100m]}
-              memory: {$first: ["${item.resources.requests.memory}", 100Mi]}
+              cpu: &cpu {$if: {item.resources.requests.cpu: &unset [null, "0"]}, then: 100m, else: "${item.resources.requests.cpu}"}
+              memory: &memory {$if: {item.resources.requests.memory: *unset}, then: 100Mi, else: "${item.resources.requests.memory}"}
               hugepages-2Mi: ${item.resources.requests.hugepages-2Mi}
               hugepages-1Gi: ${item.resources.requests.hugepages-1Gi}
             limits:
-              cpu: {$max: [{$first: ["${item.resources.limits.cpu}", "1"]}, {$first: ["${item.resources.requests.cpu}", 100m]}]}
-              memory: {$max: [{$first: ["${item.resources.limits.memory}", 500Mi]}, {$first: ["${item.resources.requests.memory}", 100Mi]}]}
+              cpu: {$max: [{$if: {item.resources.limits.cpu: *unset}, then: "1", else: "${item.resources.limits.cpu}"}, *cpu]}
+              memory: {$max: [{$if: {item.resources.limits.memory: *unset}, then: 500Mi, else: "${item.resources.limits.memory}"}, *memory]}
               hugepages-2Mi: ${item.resources.limits.hugepages-2Mi}
               hugepages-1Gi: ${item.resources.limits.hugepages-1Gi}
       schedulerName: ${spec.schedulerName}

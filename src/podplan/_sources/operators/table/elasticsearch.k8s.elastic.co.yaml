@@ -1,4 +1,4 @@
-# Read from pkg/controller/elasticsearch/{nodespec,pdb,volume,label} and pkg/controller/common/defaults.
+# Read from pkg/controller/elasticsearch/{initcontainer,nodespec,pdb,volume,label} and pkg/controller/common/defaults.
 - group: elasticsearch.k8s.elastic.co
   kind: Elasticsearch
   readFrom: ECK v3.5.0
@@ -6,7 +6,7 @@
     It has a basic licence, so one budget covers all the node sets, and the cluster's health is green.
     The operator does nothing about a drain.
   each: ${spec.nodeSets}
-  part: ${item.name}
+  part: {$if: {item.name: default}, else: "${item.name}"}
   name: ${metadata.name}-es-${item.name}
   replicas: {$first: ["${item.count}", 0]}
   selector:
@@ -43,7 +43,19 @@
             - *unrestricted
             then: "true"
       spec:
-        containers: [{name: elasticsearch}]
+        initContainers:
+        - name: elastic-internal-init-filesystem
+          resources: {requests: &small {cpu: 100m, memory: 50Mi}, limits: *small}
+        - $if: {spec.secureSettings: "*"}
+          then:
+            name: elastic-internal-init-keystore
+            resources: {requests: &keystore {cpu: 500m, memory: 196Mi}, limits: *keystore}
+        containers:
+        - name: elasticsearch
+          ports:
+          - name: {$if: {spec.http.tls.selfSignedCertificate.disabled: true}, then: http, else: https}
+            containerPort: 9200
+          - {name: transport, containerPort: 9300}
         affinity:
           $if: {item.podTemplate.spec.affinity: null}
           then:
@@ -57,12 +69,21 @@
     - spec:
         containers:
         - name: elasticsearch
-          resources:
+          resources: &resources
             $if:
               item.resources: [null, {}]
               item.podTemplate.spec.containers.elasticsearch.resources: [null, {}]
             then: {requests: {memory: 2Gi}, limits: {memory: 2Gi}}
             else: ${item.resources}
+        # An init container that has no resources gets those of the main container.
+        initContainers:
+          $each: ${item.podTemplate.spec.initContainers}
+          as: init
+          make:
+            $if: {init.resources: [null, {}], init.name: "*"}
+            then:
+              name: ${init.name}
+              resources: {$merge: ["${item.podTemplate.spec.containers.elasticsearch.resources}", *resources]}
     - $if: {item.zoneAwareness: ["*", {}]}
       then:
         $with: {$first: ["${item.zoneAwareness.topologyKey}", topology.kubernetes.io/zone]}

@@ -64,6 +64,9 @@
       minAvailable:
         $minus: ["${count.all}", {$first: ["${parent.spec.kafka.template.podDisruptionBudget.maxUnavailable}", 1]}]
   quorum: {$if: {spec.roles: controller}, then: majority}
+  choices:
+    spec.roles: [broker, controller]
+    spec.storage.type: [ephemeral, persistent-claim, jbod]
   unmodelled:
   - {parent.metadata.annotations.strimzi.io/pause-reconciliation: "true"}
   - spec.storage.overrides

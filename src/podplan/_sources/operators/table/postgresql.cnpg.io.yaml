@@ -37,7 +37,7 @@
               then:
                 requiredDuringSchedulingIgnoredDuringExecution:
                 - &apart
-                  topologyKey: {$first: ["${spec.affinity.topologyKey}", kubernetes.io/hostname]}
+                  topologyKey: {$if: {spec.affinity.topologyKey: "*"}, then: "${spec.affinity.topologyKey}", else: kubernetes.io/hostname}
                   labelSelector:
                     matchExpressions:
                     - {key: cnpg.io/cluster, operator: In, values: ["${metadata.name}"]}
@@ -77,11 +77,15 @@
         $if: {spec.nodeMaintenanceWindow.inProgress: true, spec.nodeMaintenanceWindow.reusePVC: [null, true]}
         then: {$if: {count.all: 1}, then: 0, else: 1}
         else: {$max: [1, {$minus: ["${count.all}", 1]}]}
-  # Writes wait for the synchronous replicas.
+  # Writes wait for the synchronous replicas. The operator gives up the older minSyncReplicas when too few are ready.
   quorum:
     $if: {spec.postgresql.synchronous.number: "*", spec.postgresql.synchronous.dataDurability: [null, required]}
     then: {$sum: [1, "${spec.postgresql.synchronous.number}"]}
-    else: {$sum: [1, {$first: ["${spec.minSyncReplicas}", 0]}]}
+    else: 1
+  choices:
+    spec.affinity.podAntiAffinityType: [preferred, required]
+    spec.affinity.enablePodAntiAffinity: [true, false]
+    spec.enablePDB: [true, false]
   unmodelled:
   - spec.plugins
   - spec.ephemeralVolumeSource
