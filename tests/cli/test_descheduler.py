@@ -96,7 +96,9 @@ def test_a_named_file_must_hold_a_policy():
     assert "must hold one DeschedulerPolicy" in invoke("check", "app.yaml", "--descheduler-policy", "app.yaml").stderr
 
 
-@pytest.mark.parametrize(("old", "new"), [("nodeFit: false", "nodeFits: true"), ("v1alpha2", "v1alpha1")])
+@pytest.mark.parametrize(
+    ("old", "new"), [("nodeFit: false", "nodeFits: true"), ("nodeFit:", "nodeFits:"), ("v1alpha2", "v1alpha1")]
+)
 def test_what_is_not_modelled_is_listed(folder, old, new):
     (folder / "policy.yaml").write_text(POLICY.replace(old, new))
     (gap,) = checked("app.yaml", "policy.yaml")["notChecked"]

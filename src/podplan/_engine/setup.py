@@ -243,7 +243,8 @@ def _empty_world(loaded: Loaded, inventory: Inventory, settings: list[Object], l
     cluster = Cluster(
         settings, loaded.version, assume_missing=not loaded.whole_cluster, provisioning=True, deleted=loaded.deleted
     )
-    selectors = json.encode(list(_selecting_parts((*inventory.objects, *later))))
+    policy = loaded.descheduler.policy if loaded.descheduler else None
+    selectors = json.encode([*_selecting_parts((*inventory.objects, *later)), policy and policy.pod_selectors])
     variants = Variants(
         cluster,
         PodClasses(version=loaded.version),
@@ -251,7 +252,7 @@ def _empty_world(loaded: Loaded, inventory: Inventory, settings: list[Object], l
         identity_matters=any(key.encode() in selectors for key in IDENTITY_LABELS),
     )
     world = World(inventory, cluster, Scheduler(cluster, loaded.scheduler_config), variants)
-    world.descheduler = loaded.descheduler.policy if loaded.descheduler else None
+    world.descheduler = policy
     if loaded.karpenter:
         from podplan._engine.state.fleet import Fleet
 

@@ -6,10 +6,17 @@ import podplan
 from conformance import builders as b
 from tests.support import descheduler as d
 from tests.support.descheduler import policy, result, running
+from tests.support.files import write_yaml
 
 LOOP = "descheduler-loop"
 SOFT_TOO = {"constraints": ["DoNotSchedule", "ScheduleAnyway"]}
 BALANCING = policy(d.LOW, {"thresholds": {"cpu": 20}, "targetThresholds": {"cpu": 50}})
+FULL_SPOT = [b.node("node-1", cpu="500m", labels={"lifecycle": "spot"}), b.node("node-2"), b.node("node-3")]
+WANTS_SPOT = {"affinity": d.prefers(spot=1), "requests": {"cpu": "1"}}
+
+
+def to_preferred_nodes(**evictor):
+    return policy(d.NODE_AFFINITY, {"nodeAffinityType": [b.PREFERRED]}, evictor=evictor)
 
 
 def test_kivi_c5_loops_and_replays():
@@ -39,12 +46,43 @@ def test_kivi_c8_is_safe_with_hard_constraints_only():
 
 
 def test_a_full_preferred_node_loops_even_with_node_fit():
-    nodes = [b.node("node-1", cpu="500m", labels={"lifecycle": "spot"}), b.node("node-2")]
-    web = b.deployment("web", affinity=d.prefers(spot=1), requests={"cpu": "1"})
-    written = policy(d.NODE_AFFINITY, {"nodeAffinityType": [b.PREFERRED]})
-    found = result(LOOP, *nodes, b.node("node-3"), web, written)
+    found = result(LOOP, *FULL_SPOT, b.deployment("web", **WANTS_SPOT), to_preferred_nodes())
     assert found.verdict == "always"
     assert "only on required affinity" in found.fixes[0].summary
+
+
+@pytest.mark.parametrize(("evicts_local_storage", "expected"), [(False, "never"), (True, "always")])
+def test_a_sidecar_is_local_storage(evicts_local_storage, expected):
+    web = b.deployment("web", labels={"sidecar.istio.io/inject": "true"}, **WANTS_SPOT)
+    written = to_preferred_nodes(evictLocalStoragePods=evicts_local_storage)
+    assert result(LOOP, *FULL_SPOT, web, written).verdict == expected
+
+
+def test_a_policy_may_select_one_pod_of_a_stateful_set():
+    written = to_preferred_nodes(labelSelector={"matchLabels": {"apps.kubernetes.io/pod-index": "1"}})
+    assert result(LOOP, *FULL_SPOT, b.stateful_set("web", 2, **WANTS_SPOT), written).verdict == "always"
+
+
+@pytest.mark.parametrize(
+    ("left_out", "written", "rules"),
+    [
+        ("InterPodAffinity", policy(d.ANTI_AFFINITY), {"affinity": b.apart_from("web")}),
+        ("TaintToleration", policy(d.TAINTS), {"tolerations": []}),
+    ],
+)
+def test_a_rule_that_the_scheduler_does_not_enforce_loops(tmp_path, left_out, written, rules):
+    config = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
+    config["profiles"] = [{"plugins": {"multiPoint": {"disabled": [{"name": left_out}]}}}]
+    file = write_yaml(tmp_path / "scheduler.yaml", config)
+    nodes = [b.node(f"node-{number}", taints=[b.taint("old")]) for number in (1, 2)]
+    web = b.deployment("web", 3, **{"tolerations": [{"key": "old", "operator": "Exists"}]} | rules)
+    assert result(LOOP, *nodes, web, written, scheduler_config=file).verdict in ("always", "possible")
+
+
+def test_a_negative_limit_is_refused():
+    arguments = {"thresholds": {"cpu": 20}, "targetThresholds": {"cpu": 50}, "evictionLimits": {"node": -1}}
+    with pytest.raises(podplan.InputError, match=r"evictionLimits\.node: must not be negative"):
+        podplan.check(b.deployment("web"), policy(d.LOW, arguments))
 
 
 def test_many_evictions_under_a_limit_are_no_loop():

@@ -158,3 +158,12 @@ def test_a_label_injects_only_where_the_mesh_is_installed(running):
     hooks = [{"name": "namespace.sidecar-injector.istio.io"}]
     injector = resource("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "istio", webhooks=hooks)
     assert check(manifest, injector, rule="rollout-deadlock", cluster=running())[0].verdict == "always"
+
+
+@pytest.mark.parametrize("is_native", [True, False])
+def test_a_job_is_assumed_to_stop_a_sidecar_that_is_not_native(is_native):
+    template = web(None, {"sidecar.istio.io/nativeSidecar": str(is_native).lower()}, restartPolicy="Never")
+    job = resource("batch/v1", "Job", "once", spec={"template": template["spec"]["template"]})
+    job["metadata"]["namespace"] = "shop"
+    said = podplan.check(shop(ISTIO), job, only=["unschedulable"]).assumptions
+    assert any("assumed to stop its Istio sidecar" in one for one in said) != is_native

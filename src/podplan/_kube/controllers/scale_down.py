@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from podplan._kube.apiserver.admission.meshes import MESHES
+from podplan._kube.apiserver.admission.meshes import meshes_with_unseen_volume
 from podplan._kube.objects import labels
 from podplan._kube.objects.kinds import kind_of
 from podplan._kube.objects.node import Node, Taint
@@ -65,8 +65,7 @@ def _local_storage(pod: Pod) -> str | None:
         on_disk = volume.host_path is not None or (volume.empty_dir is not None and volume.empty_dir.medium != "Memory")
         if on_disk and volume.name not in spared:
             return f"the volume {volume.name}"
-    # A running pod shows the volumes of its sidecar, and a new one does not.
-    for mesh in MESHES:
-        if not pod.metadata.uid and mesh.proxy_in(pod.spec) and mesh.volume not in spared:
+    for mesh in meshes_with_unseen_volume(pod):
+        if mesh.volume not in spared:
             return f"the volume {mesh.volume} of its {mesh.title} sidecar"
     return None

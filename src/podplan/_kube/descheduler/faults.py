@@ -56,6 +56,8 @@ def plugin_faults(own: schema.Arguments) -> Faults:
         case schema.HighUtilisation():
             yield from _among(own.eviction_modes, ("OnlyThresholdingResources",), "evictionModes")
         case schema.LowUtilisation():
+            if (own.eviction_limits.node or 0) < 0:
+                yield ("evictionLimits", "node"), "must not be negative"
             yield from _percentages(own.target_thresholds, "targetThresholds")
             yield from _target_faults(own)
 

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from podplan._kube.apiserver.admission.meshes import meshes_with_unseen_volume
 from podplan._kube.descheduler.schema import Arguments, DeschedulerPolicy, EvictorArguments
 from podplan._kube.objects.kinds import kind_of
 from podplan._kube.objects.labels import DESCHEDULER_EVICT, DESCHEDULER_PREFER_NO_EVICTION, MIRROR_POD
-from podplan._kube.objects.meta import FieldPath, Requirement
+from podplan._kube.objects.meta import FieldPath, LabelSelector, Requirement
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.policy import SYSTEM_PRIORITIES
 from podplan._kube.objects.selectors import matches
@@ -49,8 +50,9 @@ class Evictor:
             return True
         if own.no_eviction_policy == "Mandatory" and DESCHEDULER_PREFER_NO_EVICTION in metadata.annotations:
             return True
+        has_local_volume = any(one.empty_dir or one.host_path for one in spec.volumes)
         traits = {
-            "PodsWithLocalStorage": any(one.empty_dir or one.host_path for one in spec.volumes),
+            "PodsWithLocalStorage": has_local_volume or bool(meshes_with_unseen_volume(pod)),
             "DaemonSetPods": any(kind_of(owner.kind).per_node for owner in metadata.owner_references),
             "SystemCriticalPods": (spec.priority or 0) >= min(self.priority_threshold, CRITICAL_PRIORITY),
             "PodsWithPVC": any(one.persistent_volume_claim for one in spec.volumes),
@@ -82,3 +84,8 @@ class Policy:
     """In the order in which a cycle runs them."""
     node_selector: tuple[Requirement, ...]
     not_modelled: tuple[str, ...]
+
+    @property
+    def pod_selectors(self) -> list[LabelSelector]:
+        each = ((one.arguments.selection()[1], one.evictor.arguments.label_selector) for one in self.plugins)
+        return [selector for both in each for selector in both if selector]

@@ -22,6 +22,7 @@ P = TypeVar("P", bound=Part)
 _FOR_FAILED_PODS = "RemoveFailedPods"
 """It removes only pods that hold nothing on their nodes."""
 _NEEDS = {"PodLifeTime": "pods' ages", "RemovePodsHavingTooManyRestarts": "restart counts"}
+_EMPTY: tuple[object, ...] = (None, "", [], {})
 _NO_BEARING = frozenset(
     (
         *("apiVersion", "kind", "metadata", "evictionFailureEventNotification", "gracePeriodSeconds"),
@@ -126,5 +127,5 @@ def _unknown_fields(raw: Any, part: object, path: FieldPath) -> Iterator[FieldPa
             yield from _unknown_fields(*pair, (*path, index))
     elif isinstance(part, Part) and not isinstance(part, Present) and isinstance(raw, dict):
         known = {field.encode_name: getattr(part, field.name) for field in structs.fields(part)}
-        for key in (key for key, item in raw.items() if item and key not in _NO_BEARING):
+        for key in (key for key, item in raw.items() if item not in _EMPTY and key not in _NO_BEARING):
             yield from _unknown_fields(raw[key], known[key], (*path, key)) if key in known else [(*path, key)]

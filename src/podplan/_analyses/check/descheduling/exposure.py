@@ -5,6 +5,7 @@ from enum import IntEnum
 from functools import cached_property, lru_cache
 
 from podplan._analyses.check.proofs.bounds import ProofContext
+from podplan._analyses.check.proofs.filters import has_usual_filters
 from podplan._engine.actors.actor import TAINTS_AND_NEW_NODES
 from podplan._engine.actors.descheduling import anti_affinity, duplicates, misplaced, spread, utilisation
 from podplan._engine.actors.descheduling.sight import Sight, is_named_by, is_out_of_reach, repulsions
@@ -39,6 +40,7 @@ class _Judge:
     def __init__(self, proofs: ProofContext) -> None:
         self._proofs, self._world, self._start = proofs, proofs.context.world, proofs.context.start
         self._nodes_are_known = is_accounted_for(self._world, TAINTS_AND_NEW_NODES)
+        self._is_filtered = has_usual_filters(self._world)
         self._conflicts: dict[Plugin, set[PodVariant]] = {}
         self._spreads: dict[tuple[Plugin, str], list[Spread]] = {}
 
@@ -56,13 +58,14 @@ class _Judge:
     def _may_recur(self, plugin: Plugin, variant: PodVariant) -> bool:
         """Whether the scheduler may put a pod where the plugin evicts it."""
         cls, nodes, affinity = variant.cls, self._world.nodes, variant.cls.spec.affinity.node_affinity
+        skips_filters = bool(variant.node_name) or not self._is_filtered
         match own := plugin.arguments:
             case schema.NodeTaints():
                 taints = (taint for node in nodes for taint in misplaced.offending_taints(own, cls, node))
-                is_open = own.include_prefer_no_schedule and not self._nodes_are_known
-                return is_open or any(variant.node_name or taint.effect == "PreferNoSchedule" for taint in taints)
+                is_open = (own.include_prefer_no_schedule or not self._is_filtered) and not self._nodes_are_known
+                return is_open or any(skips_filters or taint.effect == "PreferNoSchedule" for taint in taints)
             case schema.NodeAffinity():
-                if REQUIRED in own.node_affinity_type and affinity.required and variant.node_name:
+                if REQUIRED in own.node_affinity_type and affinity.required and skips_filters:
                     return True
                 if not (PREFERRED in own.node_affinity_type and affinity.preferred):
                     return False
@@ -96,7 +99,7 @@ class _Judge:
         """Whether the scheduler keeps apart all the pods that the descheduler takes that term to be about."""
         term = cls.spec.affinity.pod_anti_affinity.required[int(index)]
         is_labelled = self._nodes_are_known and all(term.topology_key in n.metadata.labels for n in self._world.nodes)
-        return is_labelled and term.namespace_selector is None
+        return self._is_filtered and is_labelled and term.namespace_selector is None
 
     def _may_share_a_node(self, variant: PodVariant) -> bool:
         workload, cls = variant.workload, variant.cls

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from podplan._kube.apiserver.validation.faults import Forbidden
 from podplan._kube.objects.meta import ObjectMeta
-from podplan._kube.objects.pod import Container, PodSpec
+from podplan._kube.objects.pod import Container, Pod, PodSpec
 from podplan._kube.objects.quantity import ResourceList, milli
 from podplan._kube.objects.storage import ResourceRequirements
 
@@ -164,6 +164,11 @@ ISTIO = _Istio()
 MESHES = (ISTIO, _Linkerd())
 MESH_KEYS = frozenset(key for mesh in MESHES for key in mesh.keys)
 MESH_CONTAINERS = frozenset(name for mesh in MESHES for name in mesh.containers)
+
+
+def meshes_with_unseen_volume(pod: Pod) -> list[Mesh]:
+    """A running pod shows the volumes of its sidecar, and a new one does not."""
+    return [] if pod.metadata.uid else [mesh for mesh in MESHES if mesh.proxy_in(pod.spec)]
 
 
 def mesh_of_webhook(name: str) -> Mesh | None:

@@ -21,11 +21,15 @@ class Sidecars:
         self._namespaces, self._version, self._installed = namespaces, version, installed
         self._given: defaultdict[tuple[str, str], dict[str, None]] = defaultdict(dict)
         """By mesh and by what the sidecar asks for, the namespaces in which a pod has got it."""
+        self._beside_jobs: dict[str, None] = {}
+        """The meshes that have given a Job's pod a sidecar which does not stop by itself."""
 
     @property
     def assumptions(self) -> Iterator[str]:
         for (title, asked), namespaces in self._given.items():
             yield f"{title} is assumed to inject a sidecar into pods in {listed(namespaces)}, with {asked}."
+        for title in self._beside_jobs:
+            yield f"A Job is assumed to stop its {title} sidecar, which is not native. Otherwise it never finishes."
 
     def namespace(self, name: str) -> ObjectMeta:
         return self._namespaces.get(name) or ObjectMeta(name=name)
@@ -63,6 +67,8 @@ class Sidecars:
             init.append(replace(proxy, restart_policy="Always"))
         else:
             spec = replace(spec, containers=(*spec.containers, proxy))
+            if spec.restart_policy != "Always":
+                self._beside_jobs[mesh.title] = None
         self._given[mesh.title, _described(asked)][namespace.name] = None
         return replace(spec, init_containers=(*init, *spec.init_containers))
 
