@@ -68,6 +68,15 @@ def test_a_running_autoscaler_makes_the_failure_a_premise_and_leaves_other_proof
     assert [one.verdict for one in found.values()] == ["unguarded", "unguarded"]
 
 
+@pytest.mark.parametrize(("autoscalers", "verdict"), [([], "never"), ([AUTOSCALER], "unguarded")])
+def test_a_node_that_comes_for_a_neighbour_can_skew_a_spread_over_hosts(autoscalers, verdict):
+    web = deployment(
+        "web", 4, topologySpreadConstraints=[spread("web", HOSTNAME, matchLabelKeys=["pod-template-hash"])]
+    )
+    (found,) = podplan.check(*nodes(2, labels=EKS), *autoscalers, web, only=["rollout-skew"]).results
+    assert found.verdict == verdict
+
+
 def test_no_node_comes_for_a_pod_that_it_would_not_help_or_that_is_below_the_cut_off(check):
     assert check([deployment("web", requests={"cpu": "5"})], AUTOSCALER)[0]["unschedulable"].verdict == "always"
     for value, verdict in ((-10, "unguarded"), (-11, "always")):

@@ -11,6 +11,7 @@ from podplan._analyses.check.unchecked import Premise, Stage, Unchecked
 from podplan._analyses.narration.trace import picture
 from podplan._engine.state.workload import Workload
 from podplan._engine.workloads.registry import shortfall
+from podplan._kube.objects.labels import HOSTNAME
 from podplan._results import LARGEST_MAP, Picture, PodGroup, Result
 from podplan._wording import counted, listed
 
@@ -23,7 +24,8 @@ def with_premises(result: Result, question: Question) -> Result:
     if result.verdict not in ("never", "unguarded"):
         return result
     premises = [*_premises(question), *_about_neighbours(question), *_about_karpenter(result, question)]
-    return resting_on([*premises, *_about_the_descheduler(question)], result, question)
+    premises += (*_about_new_hosts(question), *_about_the_descheduler(question))
+    return resting_on(premises, result, question)
 
 
 def resting_on(premises: list[Premise], result: Result, question: Question) -> Result:
@@ -74,6 +76,14 @@ def _about_karpenter(result: Result, question: Question) -> Iterator[Premise]:
         yield Premise(f"The limits of Karpenter's NodePool {limited} leave room for a node when a pod needs one.")
     else:
         yield Premise("Karpenter sees all the pending pods at once, and the nodes that it buys register together.")
+
+
+def _about_new_hosts(question: Question) -> Iterator[Premise]:
+    """An assumed node is in no run, but one that comes for another workload is an empty domain of a spread."""
+    if question.about_skew and any(one.hard and one.topology_key == HOSTNAME for one in question.variant.cls.spread):
+        groups = [one.name for one in question.context.setup.loaded.node_groups if one.spares and not one.is_stated]
+        if groups:
+            yield Premise(f"cluster-autoscaler adds no node to {listed(groups, 6, joiner='or')} meanwhile.")
 
 
 def _about_the_descheduler(question: Question) -> Iterator[Premise]:
