@@ -20,7 +20,7 @@ from podplan._kube.scheduling.reasons import Reason
 from podplan._kube.scheduling.sampling import NodeSamples, Sampler
 from podplan._kube.scheduling.victims import Resident, TooManyChoices
 
-_FRAMEWORKS_KEPT = 1024
+_FRAMEWORKS_KEPT = 8192
 _DEFAULT_PROFILE = Profile()
 
 

@@ -139,7 +139,8 @@ class _Greedy:
     def _fill_node(self, node: int, resource: str, queues: dict[int, list[PodVariant]]) -> bool:
         layout, cluster = self._layout, self._layout.state.world.cluster
         untried = {size: queue[::-1] for size, queue in queues.items()}
-        while layout.open_nodes() >> node & 1:
+        is_open = layout.open_nodes() >> node & 1
+        while is_open:
             free = cluster.node_index.allocatable(resource)[node] - cluster.load.column(resource)[node]
             sizes = [size for size, queue in untried.items() if queue and size <= free]
             if not sizes:
@@ -149,6 +150,7 @@ class _Greedy:
             like = untried[size][-1]
             if layout.nodes_for(like, skewed=_spreads(like)) >> node & 1:
                 layout.place(like, node)
+                is_open = layout.open_nodes() >> node & 1
             else:
                 untried[size].pop()
                 if not layout.left(like.workload):
