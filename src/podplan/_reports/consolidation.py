@@ -26,7 +26,7 @@ def draw_consolidation(page: Page, report: ConsolidationReport) -> None:
 
 def _summary(report: ConsolidationReport) -> str:
     if report.churns:
-        return "Consolidation never ends: the pods of the nodes that it removes bring new ones."
+        return "Consolidation may never end: the pods of the nodes that it removes bring new ones."
     if not report.removed:
         return "Consolidation removes no node."
     added = f" and adds {len(report.added):,}" if report.added else ""

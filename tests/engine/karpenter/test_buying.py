@@ -9,7 +9,7 @@ from conformance.builders import HOSTNAME, ZONE
 from tests.support.cli import invoke
 from tests.support.files import write_yaml
 from tests.support.karpenter import CAPACITY_TYPE, TYPE, bought, machine, machines, pool, requires
-from tests.support.objects import dump, failing, judged, running
+from tests.support.objects import autoscaler, dump, failing, judged, running
 
 ZONES = ("zone-a", "zone-b", "zone-c")
 AWS = "karpenter.k8s.aws/instance-"
@@ -151,6 +151,11 @@ def test_explain_and_plan_know_the_pools(tmp_path):
         (pool(limits={"cpu": "lots"}), "spec.limits.cpu"),
         (pool(disruption={"budgets": [{"nodes": "200%"}]}), "a percentage up to 100%"),
         (pool(taints=[{"key": "a"}]), "taints[0].effect"),
+        (pool(disruption={"budgets": [{"nodes": "1", "duration": "1h"}]}), "duration: needs a schedule"),
+        (pool(requires(ZONE, "a", minValues=-1)), "minValues: must be from 1 to 50"),
+        (pool(replicas=-1), "replicas: must not be negative"),
+        (pool() | {"spec": {"template": {"spec": {"expireAfter": "30d"}}}}, "expireAfter: must be a duration"),
+        (machine("m", 2, 1, capacity={"cpu": 1}), "capacity.cpu: must not be less than the size"),
         (machine("m", 2, "cheap"), "spec.price"),
         (machine("m", 2, 1, zone="a"), "did you mean zones?"),
         (machine("m", 2, 1, size={"cpu": 2}), "needs cpu and memory"),
@@ -167,3 +172,46 @@ def test_what_is_not_modelled_is_listed():
     odd = pool(requires(TYPE, "unheard-of"), burst=True, disruption={"budgets": [{"nodes": "0", "schedule": "@daily"}]})
     reasons = " ".join(one.why for one in podplan.simulate(odd, pool() | {"kind": "Nodepool"}, web()).not_checked)
     assert all(part in reasons for part in ("spec.burst", "has a schedule", "no instance type", "only NodePool"))
+
+
+def test_a_result_does_not_depend_on_how_many_nodes_another_workloads_runs_needed():
+    api = b.deployment("api", 2, affinity=b.apart_from("api"))
+    objects = pool(limits={"nodes": 19}), *machines(*ZONES[:2]), api, autoscaler(2, 20, "api"), web(2, "600m")
+
+    def results(**options):
+        report = podplan.check(*objects, only=["unschedulable", "zone-outage"], **options)
+        return [one for one in report.results if one.workload.endswith("web")]
+
+    assert results() == results(workloads=["web"])
+
+
+def test_tight_limits_among_many_workloads_take_the_usual_number_of_runs():
+    others = (b.deployment(f"app-{number}", 1, requests={"cpu": "100m"}) for number in range(4))
+    result = judged("unschedulable", pool(limits={"cpu": 4}), *machines(), web(1), *others)
+    assert (result.verdict, result.exhaustive, result.runs) == ("unguarded", False, 100)
+    assert any("limits of Karpenter's NodePool main" in one for one in result.premises)
+
+
+@pytest.mark.parametrize(
+    ("objects", "verdict"),
+    [
+        ([web()], "unguarded"),
+        ([b.daemon_set("logs"), web()], "unguarded"),
+        ([b.daemon_set("cni", tolerations=[{"key": "cni", "operator": "Exists"}]), web()], "never"),
+        ([web(tolerations=[{"key": "cni", "operator": "Exists"}])], "never"),
+    ],
+)
+def test_a_startup_taint_that_no_daemon_set_can_remove_is_a_premise(objects, verdict):
+    starting = pool()
+    starting["spec"]["template"]["spec"]["startupTaints"] = [b.taint("cni")]
+    result = judged("unschedulable", starting, *machines(), *objects)
+    assert result.verdict == verdict
+    assert any("startup taint cni" in one for one in result.premises) == (verdict == "unguarded")
+    assert any("startup taint" in one for one in podplan.simulate(starting, *objects).assumptions)
+
+
+@pytest.mark.parametrize(("size", "is_said"), [({}, True), ({"ephemeral-storage": "20Gi"}, False)])
+def test_the_size_of_a_new_nodes_disk_is_an_assumption_unless_it_is_given(size, is_said):
+    objects = pool(), machine("m", 2, 1, size={"cpu": 2, "memory": "8Gi", **size})
+    asking = b.deployment("web", requests={"ephemeral-storage": "50Gi"})
+    assert any("ephemeral-storage" in one for one in podplan.simulate(*objects, asking).assumptions) == is_said

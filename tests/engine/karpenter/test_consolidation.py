@@ -21,8 +21,9 @@ def web(*hosts, cpu="500m", **spec):
 def consolidated(tmp_path):
     def reports(*objects):
         run = invoke("simulate", "--cluster", dump(tmp_path, *objects), "--do", "consolidate", "--all", "-o", "json")
-        assert run.exit_code == 0, run.stdout + run.stderr
-        return [one["consolidation"] for one in json.loads(run.stdout)["outcomes"]]
+        found = [one["consolidation"] for one in json.loads(run.stdout)["outcomes"]]
+        assert run.exit_code == any(one["churns"] for one in found), run.stdout + run.stderr
+        return found
 
     return reports
 
@@ -57,9 +58,9 @@ def test_several_nodes_are_replaced_by_one(consolidated):
     assert not consolidated(pool(), *objects[1:])[0]["removed"]
 
 
-def protected_pods():
+def protected_pods(value="true"):
     *owners, one, other = web("a", "b")
-    return [*owners, with_metadata(one, annotations=KEEP), with_metadata(other, annotations=KEEP)]
+    return [*owners, *(with_metadata(pod, annotations=dict.fromkeys(KEEP, value)) for pod in (one, other))]
 
 
 @pytest.mark.parametrize(
@@ -88,3 +89,22 @@ def test_a_spot_node_is_not_replaced_by_another(consolidated):
     types = [machine(name, cpus, cpus, capacityTypes=["spot"]) for name, cpus in (("small", 2), ("large", 8))]
     (report,) = consolidated(pool(), types, bought("a", kind="large", cpu="8", capacity_type="spot"), web("a"))
     assert "spot node" in report["kept"]["a"]["reason"]
+
+
+def test_nodes_churn_where_the_scheduler_keeps_placing_a_pod_otherwise_than_karpenter_planned(consolidated, tmp_path):
+    """Karpenter means web for the tiny node. The scheduler gives it the room that a larger pod needs instead."""
+    larger = (
+        running(b.deployment(name, 1, requests={"cpu": cpu}), host)
+        for name, cpu, host in (("api", "1", "a"), ("db", "900m", "b"))
+    )
+    nodes = bought("a", cpu="1900m"), bought("b", cpu="1900m"), b.node("tiny", "zone-a", cpu="500m")
+    objects = pool(), machine("small", 2, 0.1), *nodes, web("a"), *larger
+    assert {one["churns"] for one in consolidated(*objects)} == {True, False}
+    text = invoke("simulate", "--cluster", dump(tmp_path, *objects), "--do", "consolidate", "--all").stdout
+    assert "Consolidation may never end" in text
+
+
+@pytest.mark.parametrize(("value", "stays"), [("true", True), ("1h30m", True), ("false", False), ("no", False)])
+def test_only_true_or_a_duration_protects_a_pod(consolidated, value, stays):
+    reports = consolidated(pool(), machines(), bought("a"), bought("b"), protected_pods(value))
+    assert {not one["removed"] for one in reports} == {stays}

@@ -104,7 +104,7 @@ class _Check:
     def _decide_all(self, found: dict[int, list[Result]]) -> None:
         """With a time limit, every question is first given little work, and what is undecided gets ever more."""
         numbers = list(range(len(self._workloads)))
-        in_parallel = len(numbers) * len(self._context.world.nodes) >= _PARALLEL_FROM
+        in_parallel = len(numbers) * self._context.world.size >= _PARALLEL_FROM
         work = self._work if self._deadline is None else min(self._work, _LEAST_WORK)
         batch = _BATCH_WITH_DEPLOYS if self._context.script else _BATCH_WITHOUT
         while numbers:
@@ -157,9 +157,7 @@ class _Check:
     def _deployed(self) -> Picture | None:
         context = self._context
         try:
-            return (
-                picture(context.deploy(0).state, self._workloads) if len(context.world.nodes) <= LARGEST_MAP else None
-            )
+            return picture(context.deploy(0).state, self._workloads) if context.world.size <= LARGEST_MAP else None
         except OutOfBudget:
             return None
 

@@ -19,7 +19,6 @@ T = TypeVar("T")
 
 RUNS_FOR_UNGUARDED: dict[Level, int] = {"error": 100, "warning": 30}
 _RUNS_FOR_LIKELIHOOD = 24
-_RUNS_AGAINST_LIMITS = 24
 _EVENTS_FOR_LIKELIHOOD = 2_000
 _MOST_EVENTS = 120_000
 """A question's sampled runs stop here, even if they are too few to make it `unguarded`."""
@@ -116,7 +115,7 @@ class Judgement:
             return is_cheap and not (self._briefly or self.always_fails)
         if number < FIRST_HISTORIES:
             return True
-        needed = _RUNS_AGAINST_LIMITS if self._rests_on_limits else RUNS_FOR_UNGUARDED[self.question.rule.level]
+        needed = RUNS_FOR_UNGUARDED[self.question.rule.level]
         has_chance = samples.events < _MOST_EVENTS and number < 3 * needed and (samples.tried or number < needed)
         return (self._rests_on_limits or not self._is_proved) and samples.tried < needed and bool(has_chance)
 
@@ -126,7 +125,7 @@ class Judgement:
 
     @cached_property
     def _rests_on_limits(self) -> bool:
-        """Beyond a few workloads, a proof that only supposes room in Karpenter's limits replaces most runs."""
+        """Beyond a few workloads, a proof that only supposes room in Karpenter's limits replaces the searches."""
         return len(self.question.world.workloads) > _FEW_WORKLOADS and self.question.needs_only_limits()
 
     @cached_property
@@ -165,7 +164,9 @@ class Judgement:
 
     def _without_failures(self) -> Answer:
         question, samples, searches = self.question, self.samples, self._searches
-        if self.is_excluded or self._rests_on_limits or self._is_proved:
+        if self._rests_on_limits and not self.is_excluded and samples.tried >= RUNS_FOR_UNGUARDED[question.rule.level]:
+            return Answer("unguarded", runs=samples.tried)
+        if self.is_excluded or self._is_proved:
             return Answer("never")
         found = samples.held_back() if question.disturbs and not question.context.is_large else None
         is_exhaustive = False

@@ -73,7 +73,7 @@ def _with_bad_state(question: Question, answer: Answer, result: Result) -> Resul
     )
     shown = [workload, *(one for one, pods in loads.most_common(_MOST_BYSTANDERS) if pods)]
     hosts = sorted({node for one in shown for node in state.pods(one).by_node(BOUND)})
-    end = picture(state, shown, None if len(question.world.nodes) <= MOST_EMPTY_NODES else hosts)
+    end = picture(state, shown, None if question.world.size <= MOST_EMPTY_NODES else hosts)
     return replace(result, end=end, premises=(ONLY_SCORES,))
 
 

@@ -60,7 +60,7 @@ class ObjectCounts:
         """A Job's pods count after they have finished, on top of all those that a rollout may have at once."""
         if not self._life[_FINISHED_PODS]:
             return False
-        nodes = len(self._world.nodes)
+        nodes = self._world.size
         running = sum(
             2 * (nodes if one.kind.per_node else one.replicas) for one in self._needs if not one.kind.finishes
         )

@@ -24,7 +24,7 @@ def with_premises(result: Result, question: Question) -> Result:
     if result.verdict not in ("never", "unguarded"):
         return result
     premises = [*_premises(question), *_about_neighbours(question), *_about_karpenter(result, question)]
-    premises += (*_about_new_hosts(question), *_about_the_descheduler(question))
+    premises += (*_about_startup_taints(question), *_about_new_hosts(question), *_about_the_descheduler(question))
     return resting_on(premises, result, question)
 
 
@@ -86,6 +86,17 @@ def _about_new_hosts(question: Question) -> Iterator[Premise]:
             yield Premise(f"cluster-autoscaler adds no node to {listed(groups, 6, joiner='or')} meanwhile.")
 
 
+def _about_startup_taints(question: Question) -> Iterator[Premise]:
+    if not (question.world.fleet and question.hangs) or question.workload.kind.per_node:
+        return
+    from podplan._analyses.check.proofs.bought import lasting_startup_taints
+
+    stages = _stages(question)
+    if Stage.PLACE in stages or (Stage.EVICTION in stages and _budgets_of(question, question.workload)):
+        for key in lasting_startup_taints(question.proofs, question.variant.cls):
+            yield Premise(f"Something removes the startup taint {key}, which no DaemonSet in the input tolerates.")
+
+
 def _about_the_descheduler(question: Question) -> Iterator[Premise]:
     if question.world.descheduler:
         from podplan._analyses.check.descheduling.proving import premises
@@ -138,7 +149,7 @@ def _under_the_same_budget(question: Question) -> list[Workload]:
 def _bad_state(question: Question, premises: list[Premise]) -> Picture:
     """The pods that run at the start stay where they are, and those that are still needed are Pending."""
     workload, start = question.workload, question.context.start
-    nodes = None if len(question.world.nodes) <= LARGEST_MAP else ()
+    nodes = None if question.world.size <= LARGEST_MAP else ()
     now = picture(start, [workload], nodes)
     if now.pods and all(one.stage == Stage.EVICTION for one in premises):
         return now

@@ -195,7 +195,7 @@ class Searches:
         self, view: View, budget: Budget, script: Sequence[Action], meanwhile: Meanwhile | None = None
     ) -> ClusterModel:
         context, start = self._context, self._context.start.copy()
-        budget.spend(len(context.world.base) + len(context.world.nodes))
+        budget.spend(len(context.world.base) + context.world.size)
         set_meanwhile(start, meanwhile)
         return ClusterModel(
             start, script, view, context.relations, budget, keys=self._question.keys, reduced=self._reduced

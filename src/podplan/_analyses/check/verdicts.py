@@ -139,7 +139,7 @@ class Verdicts:
 
     def _decision(self, workload: str, rule: str) -> Judgement | None:
         if (workload, rule) not in self._decisions:
-            self._allowance.spend(len(self.context.world.nodes))
+            self._allowance.spend(self.context.world.size)
             asked = questions_for(self._proofs, self.context.world.workloads[workload], [rule])
             kept = (one for one in asked if not one.needs_a_deploy() or self._deploys(workload))
             self._decisions[workload, rule] = next((Judgement(one, self._work, briefly=True) for one in kept), None)

@@ -77,7 +77,7 @@ class Consolidation(NamedTuple):
     seen: frozenset[Hashable] = frozenset()
     """What the cluster looked like before each decision."""
     churns: bool = False
-    """Whether the cluster has come back to an earlier look, so that nodes would come and go for ever."""
+    """Whether the cluster has come back to an earlier look, so that nodes may come and go for ever."""
 
 
 def consolidation_of(state: State) -> Consolidation | None:
@@ -139,7 +139,7 @@ class _Decide(Step):
     def take(self, state: State, option: Option) -> None:
         removal: Removal = option[1]
         if (look := _look(state)) in self.note.seen:
-            state.begin(self.action, text="the cluster is as it was before, so nodes would come and go for ever")
+            state.begin(self.action, text="the cluster is as it was before, so nodes may come and go for ever")
             state.note(Consolidate, self.note._replace(churns=True))
             return
         if removal.replacement is not None:

@@ -81,7 +81,7 @@ class Bind(_Waiting):
             claim_volumes(state, self.variant, volumes, node)
 
     def take_all(self, state: State) -> bool:
-        return self.take_some(state, Random(0), len(state.world.nodes))
+        return self.take_some(state, Random(0), state.world.size)
 
     def take_some(self, state: State, rng: Random, limit: int) -> bool:
         cls, bound = self.variant.cls, 0

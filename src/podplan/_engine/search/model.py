@@ -63,7 +63,7 @@ class ClusterModel:
         if not choices:
             slow = (_choices(state, steps) for steps in steps_at_rest(state, self._script, self.view.scope))
             choices = next(filter(None, slow), [])
-        self.budget.spend(len(state.active) * (1 + len(state.world.nodes) // _NODES_PER_UNIT_OF_WORK))
+        self.budget.spend(len(state.active) * (1 + state.world.size // _NODES_PER_UNIT_OF_WORK))
         self.budget.spend(sum(len(options) for _, options in choices) // _NODES_PER_UNIT_OF_WORK)
         if self.guide:
             choices = self.guide(state, choices)

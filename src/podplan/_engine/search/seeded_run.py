@@ -60,7 +60,7 @@ class SeededRun:
 
     def finish(self, state: State, script: Sequence[Action] = ()) -> End[State]:
         """Changes `state` until it is at rest with the script done, or is seen to be in a loop."""
-        state.world.scheduler.start_anywhere(self._rng)
+        state.world.scheduler.start_anywhere(self._rng, state.world.size)
         try:
             while self._give_each_a_turn(state) or self._move_from_rest(state, script):
                 pass

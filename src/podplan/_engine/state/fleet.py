@@ -30,6 +30,12 @@ class Fleet:
         self._names: dict[int, str] = {}
         for _ in range(_FIRST_SLOTS):
             self.grow()
+        self._first_slots = len(self.slots)
+
+    @property
+    def later_slots(self) -> int:
+        """How many slots the runs so far have added."""
+        return len(self.slots) - self._first_slots
 
     def grow(self) -> None:
         """Adds a slot for each pool and zone. A slot's index therefore does not depend on which run needed it."""

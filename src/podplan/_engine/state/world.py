@@ -76,6 +76,11 @@ class World:
         return index
 
     @property
+    def size(self) -> int:
+        """The number of `nodes` before any run. Runs add slots, so a result must not depend on `len(nodes)`."""
+        return len(self.nodes) - (self.fleet.later_slots if self.fleet else 0)
+
+    @property
     def can_grow(self) -> bool:
         return bool(self.spares or self.fleet)
 

@@ -25,8 +25,8 @@ class Sampler:
         self._visited_after: list[Mask] = []
         self._ordered: tuple[Mask, list[Mask]] = (0, [])
 
-    def start_anywhere(self, rng: Random) -> None:
-        self._start = rng.randrange(len(self._index.known) + 1)
+    def start_anywhere(self, rng: Random, nodes: int) -> None:
+        self._start = rng.randrange(nodes + 1)
 
     def take(self, feasible: Mask, size: int) -> Mask:
         count = feasible.bit_count()

@@ -81,9 +81,9 @@ class Scheduler:
             nodes = framework.ranking.best(self._sampler.take(nodes, framework.sample_size))
         return random_member(nodes, rng)
 
-    def start_anywhere(self, rng: Random) -> None:
-        """Moves the start of node sampling to a random node, so that later picks do not depend on earlier ones."""
-        self._sampler.start_anywhere(rng)
+    def start_anywhere(self, rng: Random, nodes: int) -> None:
+        """Moves the start of node sampling to any of that many nodes, so that picks do not depend on earlier ones."""
+        self._sampler.start_anywhere(rng, nodes)
 
     def candidates(
         self, cls: PodClass, pinned: int | None = None, nominated: int | None = None, slack: int = 0

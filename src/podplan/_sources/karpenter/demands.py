@@ -19,6 +19,8 @@ class Demands:
         """By label, the values that some rule asks for."""
         self.topology_keys: set[str] = set()
         self.devices: dict[str, None] = {}
+        self.asks_for_disk = False
+        """Whether some pod requests ephemeral storage."""
         for obj in objects:
             if isinstance(obj, Controller):
                 self._add_pod(obj.template.spec, is_daemon=obj.per_node)
@@ -31,6 +33,7 @@ class Demands:
                     self.values[one.key].update(one.values)
 
     def _add_pod(self, spec: PodSpec, *, is_daemon: bool) -> None:
+        self.asks_for_disk |= bool(pod_requests(spec).get("ephemeral-storage"))
         if is_daemon:
             return  # Karpenter buys no node for a DaemonSet.
         for key, value in spec.node_selector.items():

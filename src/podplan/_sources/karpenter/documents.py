@@ -102,14 +102,21 @@ def _one_of(value: str, allowed: Iterable[str]) -> str | None:
     return None if value in allowed else f"must be one of {', '.join(allowed)}"
 
 
+def _duration_fault(text: str) -> str | None:
+    return None if _DURATION.fullmatch(text) else "must be a duration such as 30s or 1h, or Never"
+
+
 def _pool_faults(pool: NodePool) -> _Faults:
-    spec, template = pool.spec, ("spec", "template")
+    spec, claim, template = pool.spec, pool.spec.template.spec, ("spec", "template")
     yield from _label_faults((*template, "metadata", "labels"), spec.template.metadata.labels, (HOSTNAME, POOL_LABEL))
-    for index, requirement in enumerate(spec.template.spec.requirements):
+    for index, requirement in enumerate(claim.requirements):
         yield from _requirement_faults((*template, "spec", "requirements", index), requirement)
-    for name, taints in (("taints", spec.template.spec.taints), ("startupTaints", spec.template.spec.startup_taints)):
+    for name, taints in (("taints", claim.taints), ("startupTaints", claim.startup_taints)):
         for index, taint in enumerate(taints):
             yield from _taint_faults((*template, "spec", name, index), taint)
+    for name, text in (("expireAfter", claim.expire_after), ("terminationGracePeriod", claim.termination_grace_period)):
+        yield (*template, "spec", name), _duration_fault(text) if text else None
+    yield ("spec", "replicas"), "must not be negative" if (spec.replicas or 0) < 0 else None
     yield ("spec", "weight"), None if 0 <= spec.weight <= 100 else "must be from 1 to 100"
     for name, quantity in spec.limits.items():
         yield ("spec", "limits", name), "must not be negative" if milli(quantity) < 0 else None
@@ -122,6 +129,7 @@ def _requirement_faults(path: FieldPath, one: PoolRequirement) -> _Faults:
     yield (*path, "operator"), _one_of(one.operator, _OPERATORS)
     if one.operator in _COMPARISONS and (len(one.values) != 1 or parse_int64(one.values[0]) is None):
         yield (*path, "values"), f"must be one whole number for {one.operator}"
+    yield (*path, "minValues"), None if 0 <= one.min_values <= 50 else "must be from 1 to 50"
     if one.operator == "In" and len(one.values) < max(1, one.min_values):
         yield (*path, "values"), "has fewer values than minValues" if one.values else "needs a value for In"
     for index, value in enumerate(one.values):
@@ -136,11 +144,12 @@ def _taint_faults(path: FieldPath, taint: Taint) -> _Faults:
 
 def _disruption_faults(path: FieldPath, disruption: Disruption) -> _Faults:
     yield (*path, "consolidationPolicy"), _one_of(disruption.consolidation_policy, _POLICIES)
-    if not _DURATION.fullmatch(disruption.consolidate_after):
-        yield (*path, "consolidateAfter"), "must be a duration such as 30s or 1h, or Never"
+    yield (*path, "consolidateAfter"), _duration_fault(disruption.consolidate_after)
     for index, budget in enumerate(disruption.budgets):
         if not _BUDGET.fullmatch(str(budget.nodes)):
             yield (*path, "budgets", index, "nodes"), "must be a number of nodes, or a percentage up to 100%"
+        if budget.duration and not budget.schedule:
+            yield (*path, "budgets", index, "duration"), "needs a schedule"
         for position, reason in enumerate(budget.reasons):
             yield (*path, "budgets", index, "reasons", position), _one_of(reason, _REASONS)
 
@@ -157,6 +166,9 @@ def _type_faults(machine: InstanceType) -> _Faults:
         for name, amount in resources.items():
             yield ("spec", part, name), size_fault(name, amount) if is_resource(name) else unknown_key(name, ROOMY)
     yield ("spec", "size"), None if {"cpu", "memory"} <= spec.size.keys() else "needs cpu and memory"
+    for name in (one for one in spec.capacity if one in spec.size):
+        is_less = milli(spec.capacity[name]) < milli(spec.size[name])
+        yield ("spec", "capacity", name), "must not be less than the size" if is_less else None
     for index, zone in enumerate(spec.zones):
         yield ("spec", "zones", index), label_value_fault(zone) if zone else "must not be empty"
     yield ("spec", "capacityTypes"), None if spec.capacity_types else "must name at least one"

@@ -74,6 +74,7 @@ class _Builder:
         self._regions = {node.metadata.labels[REGION] for node in self._nodes if REGION in node.metadata.labels}
         self._seen = {name: _type_of(name, node) for node in self._nodes if (name := _bought_as(node))}
         self._idle = [pool.name for pool in documents.pools if pool.is_idle]
+        self._starting = [pool.name for pool in documents.pools if pool.spec.template.spec.startup_taints]
         self._guessed: dict[str, None] = {}
         self.prices = {one.name: _price(one) for one in (*self._seen.values(), *self._given)}
 
@@ -88,6 +89,11 @@ class _Builder:
             yield f"The price of {listed(unpriced)} is estimated from the size."
         if self._idle:
             yield f"The NodePool {listed(self._idle)} is not ready or is being deleted, so it adds no node."
+        if self._starting:
+            yield f"The startup taints of the NodePool {listed(self._starting)} go once a new node is ready."
+        is_sized = self._given and all("ephemeral-storage" in one.spec.size for one in self._given)
+        if self._demands.asks_for_disk and not is_sized:
+            yield f"A new node has {ROOMY['ephemeral-storage']} of ephemeral-storage, unless its type says otherwise."
         if self._guessed:
             yield f"Karpenter's machines come with any value of {listed(self._guessed)} that is asked for."
 

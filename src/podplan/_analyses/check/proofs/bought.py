@@ -1,5 +1,6 @@
 """What the nodes that Karpenter may buy mean for the proofs, which otherwise see only the nodes that exist."""
 
+from collections.abc import Iterator
 from functools import lru_cache, reduce
 from operator import and_
 
@@ -42,6 +43,15 @@ def gets_a_new_node(
     if limits:
         pools = [one for one in pools if _spending(proofs, variant.workload).stays_within(one, outage=bool(lost))]
     return NewNode(proofs, variant, siblings, is_first=is_first).can_be_bought(pools, lost)
+
+
+def lasting_startup_taints(proofs: ProofContext, cls: PodClass) -> Iterator[str]:
+    """The keys of those that keep the pod off a new node, and that no DaemonSet can be there to remove."""
+    for pool in pools_for(proofs.context.world, cls):
+        comers = (cls, *empty_claim("", pool, 0, daemon_classes(proofs)).daemons)
+        for taint in pool.source.spec.template.spec.startup_taints:
+            if not any(tolerates_all(one, [taint]) for one in comers):
+                yield taint.key
 
 
 def most_on_new_nodes(proofs: ProofContext, cls: PodClass, pods: int) -> int:

@@ -1,5 +1,6 @@
 """Karpenter's consolidation: first the empty nodes, then several nodes at once, then one at a time."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -21,6 +22,8 @@ from podplan._kube.objects.node import Node
 from podplan._kube.objects.quantity import scaled
 
 _MOST_AT_ONCE = 100
+_PROTECTS = re.compile(r"true|([0-9.]+[numµ]?[smh])+")
+"""Karpenter ignores any other value of a pod's do-not-disrupt annotation."""
 
 
 class Candidate(NamedTuple):
@@ -95,7 +98,7 @@ class Disruption:
             return Hold(f"the node has the annotation {DO_NOT_DISRUPT}")
         for variant, phase, _ in state.residents(one.slot):
             workload = variant.workload
-            if phase in RUNNING and variant.pod.metadata.annotations.get(DO_NOT_DISRUPT, "false") != "false":
+            if phase in RUNNING and _PROTECTS.fullmatch(variant.pod.metadata.annotations.get(DO_NOT_DISRUPT, "")):
                 return Hold(f"a pod of {workload.id} has the annotation {DO_NOT_DISRUPT}", workload)
             budgets = state.policies.budgets(variant) if variant in one.pods else []
             if len(budgets) > 1:

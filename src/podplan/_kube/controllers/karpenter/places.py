@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from podplan._kube.cluster.holdings import port_holdings, port_rivals
@@ -18,7 +19,9 @@ Choose = Callable[[Sequence[Any]], Any]
 """Picks one of several things between which Karpenter decides by chance."""
 
 
+@lru_cache(maxsize=4096)
 def needs(cls: PodClass) -> Counter[str]:
+    """What the pod takes of a node. Callers share the result, and must not change it."""
     return +Counter({**cls.requests, "pods": 1})
 
 

@@ -114,8 +114,12 @@ class Pool:
 
     def within(self, remaining: Mapping[str, int]) -> Mask:
         """The offerings that what remains of the limits can pay for."""
-        left = remaining.items()
-        return union(mask for one, mask in self.types if all(one.capacity.get(name, 0) <= most for name, most in left))
+        left = tuple(remaining.items())
+        if left not in self._masks:
+            self._masks[left] = union(
+                mask for one, mask in self.types if all(one.capacity.get(name, 0) <= most for name, most in left)
+            )
+        return self._masks[left]
 
     def where(self, wanted: Callable[[Offering], bool]) -> Mask:
         return mask_of(position for position, one in enumerate(self.offerings) if wanted(one))
