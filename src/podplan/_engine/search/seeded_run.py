@@ -25,6 +25,8 @@ _SPEEDS = {
 }
 _CONTROLLER_SPEED = (0.5, 2.0)
 _ORDER_FREE = frozenset(("bind", "ready", "preempt"))
+_TURNS_HELD_BACK = 10
+"""A pod that always moved last could preempt, and lose the node to its victim's replacement, for ever."""
 _RETURNS_TAKEN_FOR_ENDLESS = 40
 """A run that comes back to an earlier state may have been unlucky. One that does so this often is in a loop."""
 
@@ -53,6 +55,8 @@ class SeededRun:
         self._budget = budget
         self._scope = scope
         self._steering = steering or Steering()
+        self._last = dict.fromkeys(self._steering.last, _TURNS_HELD_BACK)
+        """The workloads that are held back, and for how many more turns."""
         self._seen: set[Hashable] = set()
         self._returns = 0
         self._speeds: dict[str, float] = {}
@@ -82,12 +86,18 @@ class SeededRun:
 
     def _give_each_a_turn(self, state: State) -> bool:
         """Moves the active workloads in random order until each has had to wait. It returns whether any moved."""
-        last = self._steering.last
+        last = self._last
         if self._move(state, [workload for workload in state.active if workload not in last]):
             return True
         held = [workload for workload in last if workload in state.active]
         self._rng.shuffle(held)
-        return any(self._move(state, [workload]) for workload in held)
+        for workload in held:
+            if self._move(state, [workload]):
+                last[workload] -= 1
+                if not last[workload]:
+                    del last[workload]
+                return True
+        return False
 
     def _move(self, state: State, queue: list[Workload]) -> bool:
         rng, moved = self._rng, False
