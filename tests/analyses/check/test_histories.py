@@ -196,3 +196,11 @@ def test_a_resource_that_the_scheduler_ignores_holds_no_pod_back(tmp_path):
 def test_missing_namespaces_take_one_sentence():
     report = podplan.check(*(b.deployment("web", namespace=name) for name in ("a", "b")), only="unschedulable")
     assert "Namespaces a and b are not in the input, and are assumed to exist." in report.assumptions
+
+
+def test_a_run_that_holds_back_a_preemptor_comes_to_an_end():
+    """The victim's replacement can take the nominated node again, but not for ever."""
+    db = b.deployment("db", 2, priorityClassName="high", affinity=b.apart_from("web"))
+    objects = [*b.nodes(2), b.priority_class("high", 100), b.stateful_set("web", 2), db]
+    result = judged("unschedulable", *objects, workload="Deployment/default/db", budget=30)
+    assert result.verdict == "never"
