@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from podplan._kube.cluster.masks import Mask, members
 from podplan._kube.cluster.pod_class import PodClass
 from podplan._kube.objects.pod import PREFERRED
+from podplan._kube.scheduling import messages
 from podplan._kube.scheduling.framework import Cycle, Filter, FilterFailure, supposing
 from podplan._kube.scheduling.preemption import Preemptor
 from podplan._kube.scheduling.reasons import NotTried, Reason
@@ -20,23 +21,23 @@ def failure_message(preemptor: Preemptor) -> str:
     if framework.refusals and framework.refusals[0][0] == "SchedulingGates":
         return framework.refusals[0][1].message
     if not total:
-        return "no nodes available to schedule pods"
+        return messages.NO_NODES
     if framework.error:
         return framework.error
     refusal = _refusal(cycle)
     causes = _count(preemptor.failures)
     causes[_shortlist_message(preemptor)] += total - preemptor.examined.bit_count()
-    headline = f"0/{total} nodes are available: {refusal}." if refusal else _summary(total, causes)
+    headline = f"{messages.UNAVAILABLE.format(total=total)} {refusal}." if refusal else _summary(total, causes)
     remarks = []
     if "DynamicResources" in framework.profile.post_filters and version.has(Behaviour.DYNAMIC_RESOURCES_IN_MESSAGE):
         if refusal:
             # DynamicResources fails here, because its PreFilter never ran and so wrote no cycle state.
-            return f"{headline} not found"
-        remarks.append("no new claims to deallocate")
+            return f"{headline} {messages.NO_CYCLE_STATE}"
+        remarks.append(messages.NOTHING_TO_DEALLOCATE)
     if "DefaultPreemption" in framework.profile.post_filters:
         if preemptor.can_make_room():
             return headline
-        remarks.append(f"preemption: {preemptor.ineligibility() or _preemption_summary(preemptor, total)}")
+        remarks.append(f"{messages.PREEMPTION} {preemptor.ineligibility() or _preemption_summary(preemptor, total)}")
     return f"{headline} {', '.join(remarks)}".rstrip()
 
 
@@ -50,8 +51,8 @@ def _refusal(cycle: Cycle) -> str | None:
         if name in shortlists:
             so_far.append(name)
             if not set.intersection(*(shortlists[plugin] for plugin in so_far)):
-                several = f"plugin(s) [{' '.join(so_far)}] simultaneously"
-                return f"node(s) didn't satisfy {several if len(so_far) > 1 else f'plugin {name}'}"
+                message = messages.NARROWED_APART if len(so_far) > 1 else messages.NARROWED_TO_NONE
+                return message.format(plugins=" ".join(so_far))
     return None
 
 
@@ -67,16 +68,16 @@ def _shortlist_message(preemptor: Preemptor) -> str:
             for plugin, checks in cycle.framework.filters
             if any(check in checks for check in failed)
         }
-        return f"node(s) didn't satisfy plugin(s) [{' '.join(sorted({*cycle.framework.shortlists, *objectors}))}]"
+        return messages.NARROWED.format(plugins=" ".join(sorted({*cycle.framework.shortlists, *objectors})))
     if cycle.cluster.version.has(Behaviour.NARROWED_NODES_CALLED_FILTERED_OUT):
-        return "node is filtered out by the prefilter result"
+        return messages.NARROWED_AT_FIRST
     return ""
 
 
 def _preemption_summary(preemptor: Preemptor, total: int) -> str:
     causes = _count(preemptor.obstacles())
-    causes["No preemption victims found for incoming pod"] += (preemptor.promising ^ preemptor.with_victims).bit_count()
-    causes["Preemption is not helpful for scheduling"] += total - preemptor.promising.bit_count()
+    causes[messages.NO_VICTIMS] += (preemptor.promising ^ preemptor.with_victims).bit_count()
+    causes[messages.PREEMPTION_NO_HELP] += total - preemptor.promising.bit_count()
     return _summary(total, causes)
 
 
@@ -92,7 +93,7 @@ def _count(failures: Iterable[FilterFailure]) -> Counter[str]:
 
 def _summary(total: int, causes: Counter[str]) -> str:
     listed = ", ".join(sorted(f"{count} {cause}" for cause, count in causes.items() if cause and count))
-    return f"0/{total} nodes are available:" + (f" {listed}." if listed else "")
+    return messages.UNAVAILABLE.format(total=total) + (f" {listed}." if listed else "")
 
 
 def every_reason(cycle: Cycle, nodes: Mask) -> dict[int, list[Reason]]:
@@ -113,7 +114,7 @@ def every_reason(cycle: Cycle, nodes: Mask) -> dict[int, list[Reason]]:
     for name, names in framework.shortlists.items():
         for node in members(nodes & ~cluster.node_index.named(names)):
             if not reasons[node]:
-                reasons[node].append(Reason(name, f"node(s) didn't satisfy plugin(s) [{name}]", (), NotTried()))
+                reasons[node].append(Reason(name, messages.NARROWED.format(plugins=name), (), NotTried()))
     if error := framework.error:
         path = ("affinity", "nodeAffinity", PREFERRED) if error == framework.score_error else ()
         for node in members(nodes):

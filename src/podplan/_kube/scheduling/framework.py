@@ -8,6 +8,7 @@ from typing import TypeVar, cast
 from podplan._kube.cluster.masks import Mask, mask_of, members
 from podplan._kube.cluster.pod_class import PodClass
 from podplan._kube.cluster.state import Cluster
+from podplan._kube.scheduling import messages
 from podplan._kube.scheduling.plugin import Check, IncomingPod, Plugin, PreFilterRejection
 from podplan._kube.scheduling.plugins.image_locality import ImageLocality
 from podplan._kube.scheduling.plugins.inter_pod_affinity import InterPodAffinity
@@ -85,7 +86,7 @@ class Framework:
             return None
         index, names = self.cluster.node_index, sorted(set.intersection(*self.shortlists.values()))
         absent = [name for name in names if not index.named([name]) & index.present]
-        return f'nodeinfo not found for node name "{absent[0]}"' if absent else None
+        return messages.NO_SUCH_NODE.format(node=absent[0]) if absent else None
 
     def plugin(self, kind: type[AnyPlugin]) -> AnyPlugin:
         return cast(AnyPlugin, self._plugins[kind.__name__])

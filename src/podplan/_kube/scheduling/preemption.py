@@ -10,6 +10,7 @@ from typing import NamedTuple
 from podplan._kube.cluster.masks import Mask, members, union
 from podplan._kube.cluster.pod_class import PodClass
 from podplan._kube.objects.pod import Pod
+from podplan._kube.scheduling import messages
 from podplan._kube.scheduling.framework import Cycle, FilterFailure, supposing
 from podplan._kube.scheduling.plugins.node_ports import ports_freed_by
 from podplan._kube.scheduling.victims import Eviction, Resident, VictimSearch
@@ -62,10 +63,10 @@ class Preemptor:
 
     def ineligibility(self) -> str | None:
         if self._cls.spec.preemption_policy == "Never":
-            return "not eligible due to preemptionPolicy=Never."
+            return messages.NEVER_PREEMPTS
         own = self.cycle.nominated
         if own is not None and self.with_victims >> own & 1 and any(map(_is_being_preempted, self._lower_pods(own))):
-            return "not eligible due to a terminating pod on the nominated node."
+            return messages.VICTIM_TERMINATING
         return None
 
     def _lower_pods(self, node: int) -> list[Resident]:

@@ -19,10 +19,10 @@ from podplan._kube.objects.storage import (
     PersistentVolumeClaimSpec,
     StorageClass,
 )
+from podplan._kube.scheduling import messages
 from podplan._kube.scheduling.migration import Terms, in_tree_plugin, migrated_nodes, migrated_terms
 
 Topology = tuple[tuple[str, str], ...]
-UNBOUND_IMMEDIATE = "pod has unbound immediate PersistentVolumeClaims"
 ZONE_SUCCESSORS = {LEGACY_ZONE: ZONE, LEGACY_REGION: REGION, ZONE: ZONE, REGION: REGION}
 _NODE_LOCAL_PROVISIONERS = ("rancher.io/local-path", "openebs.io/local", "local.csi.openebs.io", "topolvm.io")
 _ASSUMED_CLASS = StorageClass(provisioner="supposed", volume_binding_mode="WaitForFirstConsumer")
@@ -64,14 +64,14 @@ def _resolve(cluster: Cluster, cls: PodClass, use: ClaimUse) -> Claim:
         if cluster.provisioning or _binding_is_complete(declared):
             claim.volume_name = named
         else:
-            claim.problem = UNBOUND_IMMEDIATE
+            claim.problem = messages.UNBOUND_IMMEDIATE
     elif binding and binding.volume:
         claim.volume_name = binding.volume
     elif binding:
         claim.topology = binding.topology
     else:
         claim.waits_for = _ASSUMED_CLASS if named else class_to_wait_for(cluster, declared)
-        claim.problem = None if claim.waits_for else UNBOUND_IMMEDIATE
+        claim.problem = None if claim.waits_for else messages.UNBOUND_IMMEDIATE
     return claim
 
 
@@ -87,16 +87,16 @@ def _assumed_claim(cluster: Cluster, cls: PodClass, use: ClaimUse, name: str) ->
 
 def _problem(cls: PodClass, use: ClaimUse, name: str, claim: PersistentVolumeClaim | None) -> str | None:
     if claim is None and use.volume.ephemeral:
-        return f'waiting for ephemeral volume controller to create the persistentvolumeclaim "{name}"'
+        return messages.CLAIM_NOT_MADE_YET.format(claim=name)
     if claim is None:
-        return f'persistentvolumeclaim "{name}" not found'
+        return messages.NO_SUCH_CLAIM.format(claim=name)
     if claim.status.phase == "Lost":
-        return f'persistentvolumeclaim "{name}" bound to non-existent persistentvolume "{claim.spec.volume_name}"'
+        return messages.CLAIM_LOST.format(claim=name, volume=claim.spec.volume_name)
     if claim.metadata.deletion_timestamp:
-        return f'persistentvolumeclaim "{name}" is being deleted'
+        return messages.CLAIM_DELETED.format(claim=name)
     owner = claim.metadata.controller
     if use.volume.ephemeral and claim.metadata.uid and (owner is None or owner.name != cls.pod_name):
-        return f"PVC {use.claim} was not created for pod {cls.namespace}/{cls.pod_name} (pod is not owner)"
+        return messages.CLAIM_OF_ANOTHER.format(claim=use.claim, pod=f"{cls.namespace}/{cls.pod_name}")
     return None
 
 

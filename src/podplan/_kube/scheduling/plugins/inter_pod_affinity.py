@@ -7,6 +7,7 @@ from podplan._kube.cluster.counts import Counts, Tally
 from podplan._kube.cluster.masks import Mask
 from podplan._kube.cluster.pod_class import Term
 from podplan._kube.cluster.pods import HeldTerm, Presence
+from podplan._kube.scheduling import messages
 from podplan._kube.scheduling.levels import Levels, added
 from podplan._kube.scheduling.plugin import MAX_SCORE, Check, Evidence, Plugin
 from podplan._kube.scheduling.reasons import MissingLabel, NoCompanion, Repelled
@@ -29,15 +30,15 @@ class InterPodAffinity(Plugin):
             may_be_first = all(self.cluster.selects(term, self.cls) for term in wanted)
             for term, tally in zip(wanted, tallies, strict=True):
                 unmet = partial(_affinity_unmet, tally, tallies if may_be_first else None)
-                yield Check("node(s) didn't match pod affinity rules", unmet, partial(_no_companion, term, tally))
+                yield Check(messages.POD_AFFINITY, unmet, partial(_no_companion, term, tally))
         for term in self.cls.terms:
             if term.hard and term.anti:
                 tally = self.cluster.tally(self._matching(term), term.topology_key)
                 evidence = partial(self._own_term_evidence, term, tally)
-                yield Check("node(s) didn't match pod anti-affinity rules", tally.occupied, evidence, 0)
+                yield Check(messages.ANTI_AFFINITY, tally.occupied, evidence, 0)
         for term, tally in self._repelling:
             evidence = partial(self._existing_term_evidence, term, tally)
-            yield Check("node(s) didn't satisfy existing pods anti-affinity rules", tally.occupied, evidence, 0)
+            yield Check(messages.EXISTING_ANTI_AFFINITY, tally.occupied, evidence, 0)
 
     @cached_property
     def _repelling(self) -> list[tuple[Term, Tally]]:

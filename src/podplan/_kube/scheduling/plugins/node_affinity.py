@@ -11,6 +11,7 @@ from podplan._kube.objects.meta import FieldPath, Requirement
 from podplan._kube.objects.node import NodeSelector
 from podplan._kube.objects.pod import REQUIRED
 from podplan._kube.objects.selectors import is_readable, node_selector_matches, parse_int64, satisfies
+from podplan._kube.scheduling import messages
 from podplan._kube.scheduling.levels import Levels, added, within
 from podplan._kube.scheduling.plugin import MAX_SCORE, Check, Evidence, Plugin, PreFilterRejection
 from podplan._kube.scheduling.reasons import LabelMismatch, NotTried, PinnedElsewhere
@@ -26,7 +27,7 @@ _LABEL_EXAMPLES = (
 class NodeAffinity(Plugin):
     def refusal(self) -> PreFilterRejection | None:
         if self.only_nodes() == set():
-            return PreFilterRejection("pod affinity terms conflict", _TERMS, NotTried())
+            return PreFilterRejection(messages.TERMS_CONFLICT, _TERMS, NotTried())
         return None
 
     def only_nodes(self) -> set[str] | None:
@@ -46,13 +47,13 @@ class NodeAffinity(Plugin):
     def checks(self) -> Iterator[Check]:
         if enforced := self.profile.added_affinity.required:
             yield Check(
-                "node(s) didn't match scheduler-enforced node affinity",
+                messages.ENFORCED_AFFINITY,
                 ~self.index.matching(enforced),
                 lambda node: [((), facts) for _, facts in self._unmet_terms(enforced, node)],
             )
         if self.incoming.selected_nodes != self.index.present:
             unselected = ~self.incoming.selected_nodes
-            yield Check("node(s) didn't match Pod's node affinity/selector", unselected, self._mismatches)
+            yield Check(messages.NODE_AFFINITY, unselected, self._mismatches)
 
     def _mismatches(self, node: int) -> Iterator[Evidence]:
         if self.incoming.pinned is not None and node != self.incoming.pinned:
@@ -91,7 +92,7 @@ class NodeAffinity(Plugin):
             for j, requirement in enumerate(term.preference.match_expressions)
             for fault in _value_faults(requirement)
         ]
-        return f'running PreScore plugin "NodeAffinity": {joined(faults)}' if faults else None
+        return messages.SCORE_ERROR.format(error=joined(faults)) if faults else None
 
     @cached_property
     def _preferences(self) -> Levels | None:

@@ -8,17 +8,16 @@ from podplan._kube.cluster.holdings import port_holdings, port_rivals
 from podplan._kube.cluster.load import host_ports
 from podplan._kube.cluster.pod_class import HostPort, PodClass
 from podplan._kube.cluster.state import Cluster
+from podplan._kube.scheduling import messages
 from podplan._kube.scheduling.plugin import Check, Evidence, Plugin
 from podplan._kube.scheduling.reasons import PortTaken
-
-_TAKEN = "node(s) didn't have free ports for the requested pod ports"
 
 
 class NodePorts(Plugin):
     def checks(self) -> Iterator[Check]:
         for port in host_ports(self.cls, self.version):
             taken = self.cluster.pod_index.nodes_holding(port_rivals(port))
-            yield Check(_TAKEN, taken, partial(self._holders, port), unresolvable=0)
+            yield Check(messages.PORTS, taken, partial(self._holders, port), unresolvable=0)
 
     def _holders(self, port: HostPort, node: int) -> list[Evidence]:
         return [(port.path, PortTaken(port, self.cluster.classes_holding(port_rivals(port), 1 << node)))]

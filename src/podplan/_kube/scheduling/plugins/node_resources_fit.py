@@ -7,6 +7,7 @@ from itertools import pairwise
 from podplan._kube.objects.meta import FieldPath
 from podplan._kube.objects.quantity import amount
 from podplan._kube.objects.requests import NON_ZERO_DEFAULTS, is_extended, pod_requests
+from podplan._kube.scheduling import messages
 from podplan._kube.scheduling.config import FitStrategy
 from podplan._kube.scheduling.load_scores import Amount, LoadScore, Usage, capped, divisor, scored_demand, shortfall
 from podplan._kube.scheduling.plugin import MAX_SCORE, Check, Evidence, Plugin
@@ -18,13 +19,20 @@ class NodeResourcesFit(Plugin):
     reports_every_failure = True
 
     def checks(self) -> Iterator[Check]:
-        yield Check("Too many pods", shortfall(self.cluster, "pods", 1).nodes, partial(self._shortage, "pods", 1), 0)
+        yield Check(
+            messages.TOO_MANY_PODS, shortfall(self.cluster, "pods", 1).nodes, partial(self._shortage, "pods", 1), 0
+        )
         knows_oversized = self.version.has(Behaviour.OVERSIZED_REQUEST_UNRESOLVABLE)
         for resource, requested in self.cls.requests.items():
             if requested > 0 and not self._ignores(resource):
                 short = shortfall(self.cluster, resource, requested)
                 evidence = partial(self._shortage, resource, requested)
-                yield Check(f"Insufficient {resource}", short.nodes, evidence, short.too_small * knows_oversized)
+                yield Check(
+                    messages.INSUFFICIENT.format(resource=resource),
+                    short.nodes,
+                    evidence,
+                    short.too_small * knows_oversized,
+                )
 
     def _ignores(self, resource: str) -> bool:
         return is_extended(resource) and (

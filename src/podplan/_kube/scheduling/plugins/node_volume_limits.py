@@ -10,6 +10,7 @@ from podplan._kube.cluster.pod_class import PodClass
 from podplan._kube.cluster.state import Cluster
 from podplan._kube.objects.meta import FieldPath
 from podplan._kube.objects.storage import DiskSource
+from podplan._kube.scheduling import messages
 from podplan._kube.scheduling.plugin import Check, Evidence, Plugin
 from podplan._kube.scheduling.reasons import AttachLimit
 from podplan._kube.scheduling.volumes import resolve_claims
@@ -37,9 +38,7 @@ class NodeVolumeLimits(Plugin):
             if limits := self._nodes_by_limit(driver):
                 handles = [handle for handle, _ in disks]
                 evidence = partial(self._evidence, disks[0][1], driver, handles)
-                yield Check(
-                    "node(s) exceed max volume count", partial(self._over, driver, handles, limits), evidence, 0
-                )
+                yield Check(messages.VOLUME_LIMIT, partial(self._over, driver, handles, limits), evidence, 0)
 
     def _evidence(self, path: FieldPath, driver: str, handles: list[Hashable], node: int) -> list[Evidence]:
         return [(path, self._usage(driver, handles, node))]

@@ -13,13 +13,13 @@ from podplan._kube.cluster.pods import Presence
 from podplan._kube.cluster.queries import PodQuery
 from podplan._kube.objects.labels import HOSTNAME
 from podplan._kube.objects.meta import LabelSelector, Requirement
+from podplan._kube.scheduling import messages
 from podplan._kube.scheduling.config import SYSTEM_CONSTRAINTS
 from podplan._kube.scheduling.levels import Levels, added
 from podplan._kube.scheduling.plugin import MAX_SCORE, Check, Evidence, Plugin
 from podplan._kube.scheduling.reasons import MissingLabel, Skew
 from podplan._kube.scheduling.sampling import NodeSamples
 
-_MISMATCH = "node(s) didn't match pod topology spread constraints"
 _MOST_FORMS = 64
 
 
@@ -88,8 +88,8 @@ class PodTopologySpread(Plugin):
             if rule.hard:
                 tally = self._tally(rule, rule.topology_key, self.counted_nodes(rule))
                 own = int(rule.selects(self.cls))
-                yield Check(f"{_MISMATCH} (missing required label)", ~tally.domains.labelled, partial(_missing, rule))
-                yield Check(_MISMATCH, partial(_too_full, rule, tally, own), partial(_skew, rule, tally, own), 0)
+                yield Check(messages.SPREAD_LABEL, ~tally.domains.labelled, partial(_missing, rule))
+                yield Check(messages.SPREAD, partial(_too_full, rule, tally, own), partial(_skew, rule, tally, own), 0)
 
     @cached_property
     def _soft(self) -> list[tuple[Spread, Tally]]:

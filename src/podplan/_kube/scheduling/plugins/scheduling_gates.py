@@ -1,5 +1,6 @@
 """SchedulingGates: a pod with gates is not tried at all."""
 
+from podplan._kube.scheduling import messages
 from podplan._kube.scheduling.plugin import Plugin, PreFilterRejection
 from podplan._kube.scheduling.reasons import Gated
 
@@ -9,5 +10,4 @@ class SchedulingGates(Plugin):
         gates = tuple(gate.name for gate in self.cls.spec.scheduling_gates)
         if not gates or not self.profile.honours_gates:
             return None
-        message = "Scheduling is blocked due to non-empty scheduling gates"
-        return PreFilterRejection(message, ("schedulingGates",), Gated(gates))
+        return PreFilterRejection(messages.GATED, ("schedulingGates",), Gated(gates))

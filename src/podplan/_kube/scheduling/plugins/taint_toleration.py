@@ -5,6 +5,7 @@ from functools import cached_property
 
 from podplan._kube.cluster.masks import EVERY_NODE, Mask
 from podplan._kube.objects.node import Taint
+from podplan._kube.scheduling import messages
 from podplan._kube.scheduling.levels import Levels, added, within
 from podplan._kube.scheduling.plugin import HARD_EFFECTS, MAX_SCORE, Check, Plugin
 from podplan._kube.scheduling.reasons import UntoleratedTaint
@@ -15,7 +16,7 @@ class TaintToleration(Plugin):
     def checks(self) -> Iterator[Check]:
         if self.incoming.barred_by_taints:
             yield Check(
-                "node(s) had untolerated taint(s)" if self.version.has(Behaviour.TAINT_NOT_NAMED) else self._name_taint,
+                messages.TAINTED if self.version.has(Behaviour.TAINT_NOT_NAMED) else self._name_taint,
                 self.incoming.barred_by_taints,
                 lambda node: [((), UntoleratedTaint(taint)) for taint in self._barring(node)],
             )
@@ -26,7 +27,7 @@ class TaintToleration(Plugin):
 
     def _name_taint(self, node: int) -> str:
         taint = self._barring(node)[0]
-        return f"node(s) had untolerated taint {{{taint.key}: {taint.value}}}"
+        return messages.TAINTED_WITH.format(key=taint.key, value=taint.value)
 
     @cached_property
     def _soft_taints(self) -> Levels:

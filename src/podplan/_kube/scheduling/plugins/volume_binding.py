@@ -8,11 +8,11 @@ from podplan._kube.cluster import storage
 from podplan._kube.cluster.masks import EVERY_NODE, Mask, union
 from podplan._kube.objects.labels import HOSTNAME, SELECTED_NODE
 from podplan._kube.objects.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
+from podplan._kube.scheduling import messages
 from podplan._kube.scheduling.levels import Levels
 from podplan._kube.scheduling.plugin import Check, Evidence, Plugin, PreFilterRejection
 from podplan._kube.scheduling.reasons import NoVolume, UnusableClaim, VolumeOutOfReach
 from podplan._kube.scheduling.volumes import (
-    UNBOUND_IMMEDIATE,
     Claim,
     new_disk_topology,
     provisioning_nodes,
@@ -42,7 +42,7 @@ class VolumeBinding(Plugin):
     reports_every_failure = True
 
     def refusal(self) -> PreFilterRejection | None:
-        for claim in sorted(self.incoming.claims, key=lambda claim: claim.problem == UNBOUND_IMMEDIATE):
+        for claim in sorted(self.incoming.claims, key=lambda claim: claim.problem == messages.UNBOUND_IMMEDIATE):
             if claim.problem:
                 return PreFilterRejection(claim.problem, claim.use.path, UnusableClaim(claim.key))
         return None
@@ -64,20 +64,16 @@ class VolumeBinding(Plugin):
             elif volume := self.cluster.storage.volumes.get(claim.volume_name or ""):
                 reachable.append((claim, reach(self.cluster, volume)))
             elif claim.volume_name:
-                message = "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
+                message = messages.VOLUME_GONE
                 yield Check(message, ~union(~nodes for _, nodes in reachable), partial(_unusable, claim))
                 break
         if reachable:
             reworded = self.version.has(Behaviour.VOLUME_AFFINITY_REWORDED)
-            conflict = (
-                "didn't match PersistentVolume's node affinity" if reworded else "had volume node affinity conflict"
-            )
-            yield Check(
-                f"node(s) {conflict}", union(~nodes for _, nodes in reachable), partial(_out_of_reach, reachable)
-            )
+            conflict = messages.VOLUME_AFFINITY if reworded else messages.VOLUME_AFFINITY_AT_FIRST
+            yield Check(conflict, union(~nodes for _, nodes in reachable), partial(_out_of_reach, reachable))
         if self._unbound_claims:
             unserved = list(self._unserved())
-            message = "node(s) didn't find available persistent volumes to bind"
+            message = messages.NO_VOLUME_TO_BIND
             yield Check(message, union(nodes for _, nodes in unserved), partial(self._no_volume, unserved))
 
     @cached_property

@@ -6,15 +6,11 @@ from functools import cached_property, partial
 from podplan._kube.cluster.holdings import Holding, claim_holding, disk_rivals
 from podplan._kube.cluster.masks import EVERY_NODE, Mask
 from podplan._kube.cluster.pod_class import PodClass
+from podplan._kube.scheduling import messages
 from podplan._kube.scheduling.plugin import Check, Evidence, Plugin, PreFilterRejection
 from podplan._kube.scheduling.reasons import UnusableClaim, VolumeInUse
 from podplan._kube.scheduling.volumes import Claim
 from podplan._kube.versions import Behaviour
-
-_IN_USE = (
-    "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod"
-)
-_IN_USE_AT_FIRST = "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode"
 
 
 class VolumeRestrictions(Plugin):
@@ -28,9 +24,13 @@ class VolumeRestrictions(Plugin):
         for position, volume in enumerate(self.cls.spec.volumes):
             if rivals := disk_rivals(volume):
                 mounted = self.cluster.pod_index.nodes_holding(rivals)
-                yield Check("node(s) had no available disk", mounted, partial(self._mounters, position, rivals), 0)
+                yield Check(messages.DISK_IN_USE, mounted, partial(self._mounters, position, rivals), 0)
         if self._exclusive:
-            message = _IN_USE if self.version.has(Behaviour.READ_WRITE_ONCE_POD_REWORDED) else _IN_USE_AT_FIRST
+            message = (
+                messages.CLAIM_IN_USE
+                if self.version.has(Behaviour.READ_WRITE_ONCE_POD_REWORDED)
+                else messages.CLAIM_IN_USE_AT_FIRST
+            )
             yield Check(message, self._claim_in_use, self._users, 0)
 
     def skips_filter(self) -> bool:

@@ -5,6 +5,7 @@ from functools import partial
 
 from podplan._kube.cluster.masks import Mask
 from podplan._kube.objects.storage import PersistentVolume
+from podplan._kube.scheduling import messages
 from podplan._kube.scheduling.plugin import Check, Evidence, Plugin, PreFilterRejection
 from podplan._kube.scheduling.reasons import UnusableClaim, VolumeOutOfReach
 from podplan._kube.scheduling.volumes import ZONE_SUCCESSORS, Claim, zone_reach
@@ -20,7 +21,7 @@ class VolumeZone(Plugin):
         for claim, volume in self._bound():
             if volume is None:
                 return PreFilterRejection(
-                    f'persistentvolume "{claim.volume_name}" not found', claim.use.path, UnusableClaim(claim.key)
+                    messages.NO_SUCH_VOLUME.format(volume=claim.volume_name), claim.use.path, UnusableClaim(claim.key)
                 )
         return None
 
@@ -28,7 +29,7 @@ class VolumeZone(Plugin):
         for claim, volume in self._bound():
             if volume and not volume.metadata.labels.keys().isdisjoint(ZONE_SUCCESSORS):
                 nodes = zone_reach(self.cluster, volume)
-                yield Check("node(s) had no available volume zone", ~nodes, partial(_out_of_reach, claim, nodes))
+                yield Check(messages.VOLUME_ZONE, ~nodes, partial(_out_of_reach, claim, nodes))
 
 
 def _out_of_reach(claim: Claim, nodes: Mask, node: int) -> list[Evidence]:
