@@ -31,10 +31,12 @@ def only_pinned_programs(tmp_path_factory):
 
 @pytest.fixture(scope="session", autouse=True)
 def no_real_cluster(tmp_path_factory):
-    """Keeps every test away from the developer's own clusters."""
+    """Keeps every test away from the developer's own clusters and proxies."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("KUBECONFIG", str(tmp_path_factory.mktemp("kube") / "no-kubeconfig"))
         patch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
+        for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+            patch.delenv(name)
         yield
 
 

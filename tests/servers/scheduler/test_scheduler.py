@@ -8,6 +8,7 @@ import sys
 import threading
 from collections import Counter
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -32,6 +33,7 @@ from tests.sources.live.helpers import (
     ROOT,
     account_token,
     clear,
+    cluster_section,
     create,
     local_volume,
     pods_of,
@@ -40,6 +42,7 @@ from tests.sources.live.helpers import (
     wait_for_pods,
     write_kubeconfig,
 )
+from tests.sources.live.network import Listener, SocksProxy
 from tests.support.cli import invoke
 from tests.support.files import write_yaml
 
@@ -82,8 +85,9 @@ def start(plane, proxy, tmp_path):
     """Starts a scheduler that talks through the proxy."""
     started = []
 
-    def start(*flags, machine="here", token=None):
-        config = write_kubeconfig(tmp_path / "kubeconfig", {"server": proxy.url}, {"token": token or plane.account})
+    def start(*flags, machine="here", token=None, cluster=None):
+        user = {"token": token or plane.account}
+        config = write_kubeconfig(tmp_path / "kubeconfig", cluster or {"server": proxy.url}, user)
         log = tmp_path / f"log-{len(started)}"
         started.append(SchedulerProcess(log, tmp_path / machine, "--kubeconfig", config, *flags))
         return started[-1]
@@ -391,3 +395,19 @@ def test_the_walkthroughs_pass_with_kube_scheduler_off(control_plane, shared, ku
     finally:
         scheduler.kill()
     assert run.returncode == 0, run.stdout + run.stderr + scheduler.log()
+
+
+def test_the_scheduler_and_live_go_through_a_socks_proxy(plane, start, tmp_path):
+    create(plane, nodes(1))
+    server = urlsplit(plane.url)
+    with Listener(SocksProxy, upstream=server.port) as socks:
+        cluster = cluster_section(plane) | {"proxy-url": f"socks5://127.0.0.1:{socks.port}"}
+        scheduler = start(cluster=cluster).ready()
+        create(plane, pod("web"))
+        assert bound(plane, "web") == "node-1"
+        scheduler.stop()
+        assert set(socks.seen) == {(server.netloc, "")}
+        socks.seen.clear()
+        config = write_kubeconfig(tmp_path / "reader", cluster, {"token": plane.token})
+        assert invoke("audit", "--live", "--kubeconfig", config).exit_code == 0
+        assert set(socks.seen) == {(server.netloc, "")}

@@ -6,6 +6,7 @@ and takes no client certificate.
 
 import base64
 import os
+import shutil
 import ssl
 import subprocess
 import sys
@@ -74,7 +75,8 @@ class CredentialPlugin(httpx.Auth):
         name = f"the credential plugin {plugin.command}"
         try:
             run = subprocess.run(
-                [plugin.command, *(plugin.args or ())],
+                # The command is looked for in podplan's PATH, even if the plugin is given another.
+                [shutil.which(plugin.command) or plugin.command, *(plugin.args or ())],
                 env={**os.environ, **variables, "KUBERNETES_EXEC_INFO": info.decode()},
                 # Standard input may hold the manifests.
                 stdin=None if interactive else subprocess.DEVNULL,

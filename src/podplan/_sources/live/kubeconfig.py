@@ -15,6 +15,7 @@ from lightkube.config import kubeconfig as lightkube_paths
 from lightkube.config.models import Cluster, Context, User
 
 from podplan._errors import InputError
+from podplan._sources.manifests.scalars import resolve
 from podplan._wording import listed
 
 Section = dict[str, Any]
@@ -44,6 +45,14 @@ class _File(msgspec.Struct, rename="kebab"):
     clusters: list[_Entry] | None = None
     users: list[_Entry] | None = None
     contexts: list[_Entry] | None = None
+
+
+class _Loader(yaml.SafeLoader):
+    """Reads scalars as kubectl does, for which a date or `12:30` is text."""
+
+
+for _tag in ("int", "float", "timestamp", "value"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: resolve(node.value))
 
 
 def find_access(kubeconfig: str | Path | None, context: str | None) -> Access:
@@ -104,7 +113,7 @@ def _select(paths: list[Path], context_name: str | None) -> Access:
 
 def _read(path: Path) -> _File:
     try:
-        return msgspec.convert(yaml.safe_load(path.read_bytes()) or {}, _File)
+        return msgspec.convert(yaml.load(path.read_bytes(), _Loader) or {}, _File)
     except OSError as error:
         raise InputError.of(f"cannot read the kubeconfig: {error.strerror}", file=str(path)) from None
     except yaml.MarkedYAMLError as error:
@@ -121,7 +130,20 @@ def _normalised(section: Section, folder: Path) -> Section:
     for name in _FILE_FIELDS:
         if isinstance(normalised.get(name), str):
             normalised[name] = str(folder / normalised[name])
-    plugin = normalised.get("exec")
-    if isinstance(plugin, dict) and isinstance(command := plugin.get("command"), str) and os.sep in command:
-        normalised["exec"] = {**plugin, "command": str(folder / command)}
+    if isinstance(plugin := normalised.get("exec"), dict):
+        normalised["exec"] = _normalised_plugin(plugin, folder)
     return normalised
+
+
+def _normalised_plugin(written: Section, folder: Path) -> Section:
+    """Go reads an argument or a variable's value that is missing as empty text."""
+    plugin = dict(written)
+    if isinstance(command := plugin.get("command"), str) and os.sep in command:
+        plugin["command"] = str(folder / command)
+    if isinstance(arguments := plugin.get("args"), list):
+        plugin["args"] = ["" if one is None else one for one in arguments]
+    if isinstance(variables := plugin.get("env"), list):
+        plugin["env"] = [
+            one | {"value": ""} if isinstance(one, dict) and one.get("value") is None else one for one in variables
+        ]
+    return plugin

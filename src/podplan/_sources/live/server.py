@@ -14,11 +14,13 @@ import httpx2 as httpx
 import msgspec
 from lightkube import ConfigError
 from lightkube.config.client_adapter import ConnectionParams
+from socksio import SOCKSError
 
 from podplan._errors import InputError
 from podplan._kube.objects.meta import Object
 from podplan._sources.live.credential_plugin import CredentialPlugin
 from podplan._sources.live.kubeconfig import Access
+from podplan._sources.live.proxies import bracket_ipv6_tunnel, proxy_for
 from podplan._sources.manifests.api_versions import entries
 
 T = TypeVar("T")
@@ -95,12 +97,11 @@ class ApiReader:
 
     def __init__(self, access: Access) -> None:
         self.url = access.config.cluster.server
-        name = access.cluster.get("tls-server-name")
-        self._extensions = {"sni_hostname": name} if name else {}
+        self._extensions = {"sni_hostname": access.cluster.get("tls-server-name"), "trace": bracket_ipv6_tunnel}
         self._answered = False
         try:
-            self._http = _client(access)
-        except (ConfigError, OSError, ValueError, TypeError, ImportError, httpx.InvalidURL) as error:
+            self._http, self._proxy = _client(access)
+        except (ConfigError, OSError, ValueError, TypeError, httpx.InvalidURL) as error:
             cause = f"cannot use context {access.config.context_name!r}: {error}"
             raise InputError.of(cause, file=access.origin) from None
 
@@ -176,23 +177,31 @@ class ApiReader:
         except httpx.LocalProtocolError:
             # The error's own text is dropped, because it quotes the header that holds the token.
             raise ServerError(httpx.codes.UNAUTHORIZED, "the credentials hold characters that HTTP forbids") from None
-        except httpx.RequestError as error:
-            raise ServerError(0, f"cannot reach the API server: {str(error) or type(error).__name__}") from None
+        # httpx passes on the errors of SOCKS, and those of a host name that cannot be encoded.
+        except (httpx.RequestError, SOCKSError, UnicodeError) as error:
+            route = f" through the proxy {self._proxy.url}" if self._proxy else ""
+            raise ServerError(0, f"cannot reach the API server{route}: {str(error) or type(error).__name__}") from None
         except (ConfigError, OSError) as error:
             raise ServerError(httpx.codes.UNAUTHORIZED, f"cannot get credentials: {error}") from None
 
 
-def _client(access: Access) -> httpx.Client:
-    settings = ConnectionParams(timeout=_TIMEOUT, proxy=access.cluster.get("proxy-url")).httpx_params(access.config)
-    if "://" not in settings["base_url"]:
-        settings["base_url"] = f"https://{settings['base_url']}"
+def _client(access: Access) -> tuple[httpx.Client, httpx.Proxy | None]:
+    settings = ConnectionParams().httpx_params(access.config)
+    address, tls, auth = settings["base_url"], settings["verify"], settings["auth"]
+    server = httpx.URL(address if "://" in address else f"https://{address}")
     # Since Python 3.13 the default refuses the certificate authorities of many older clusters.
-    settings["verify"].verify_flags &= ~ssl.VERIFY_X509_STRICT
+    tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    # Before Python 3.13 the default trusts only a root, and kubectl trusts an intermediate authority too.
+    tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    proxy = proxy_for(server, access.cluster.get("proxy-url"), tls)
     user = access.config.user
     if user and user.exec and not (user.token or user.token_file):
-        settings["auth"] = CredentialPlugin(user.exec, access, settings["verify"])
+        auth = CredentialPlugin(user.exec, access, tls)
     headers = [("Accept", "application/json"), ("User-Agent", f"podplan/{version('podplan')}")]
-    return httpx.Client(headers=headers + list(_impersonation(access.user)), **settings)
+    headers += _impersonation(access.user)
+    # A client that is given its transport looks for no proxy itself.
+    transport = httpx.HTTPTransport(verify=tls, proxy=proxy)
+    return httpx.Client(base_url=server, auth=auth, headers=headers, timeout=_TIMEOUT, transport=transport), proxy
 
 
 def _impersonation(user: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
