@@ -94,8 +94,10 @@ def simulate(
     **inputs: Unpack[_Inputs],
 ) -> Simulation:
     """Deploys, then takes each step, such as `"drain node-1"`. Raises InputError."""
+    from podplan._analyses.environments import Deadline
     from podplan._analyses.simulate.simulate import run_simulation
 
+    deadline = Deadline(budget)
     options = _options(manifests, inputs)
     loaded = load(options)
     require_workloads(loaded)
@@ -105,7 +107,7 @@ def simulate(
         all_outcomes=all_outcomes,
         seed=seed,
         together=together,
-        budget_seconds=budget,
+        budget_seconds=deadline.share(),
         read=update_reader(options, loaded),
     )
 

@@ -3,7 +3,8 @@
 import os
 import secrets
 import stat
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from podplan._errors import InputError
@@ -14,15 +15,26 @@ def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
 
     A `private` file gets mode 0600.
     """
+    with staged(path, data, private=private) as commit:
+        commit()
+
+
+@contextmanager
+def staged(path: Path, data: bytes, *, private: bool = False) -> Iterator[Callable[[], None]]:
+    """Writes the data beside the file, and yields a function that puts it in the file's place, which needs no room."""
     target = Path(os.path.realpath(path))
     draft = target.parent / f".podplan-{secrets.token_hex(8)}"
+
+    def commit() -> None:
+        with _blaming(path):
+            draft.replace(target)
+
     try:
-        old = target.stat() if target.exists() else None
-        mode = old.st_mode if old else None
-        if mode is not None and not stat.S_ISREG(mode):
-            raise InputError.of("cannot write: it is not a regular file", file=str(path))
-        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if private or mode else 0o666)
-        try:
+        with _blaming(path):
+            old = target.stat() if target.exists() else None
+            if old and not stat.S_ISREG(old.st_mode):
+                raise InputError.of("cannot write: it is not a regular file", file=str(path))
+            descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if private or old else 0o666)
             with os.fdopen(descriptor, "wb") as file:
                 file.write(data)
                 file.flush()
@@ -33,8 +45,15 @@ def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
                     with suppress(OSError):
                         os.chown(draft, old.st_uid, old.st_gid)
                 draft.chmod(stat.S_IMODE(old.st_mode))
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        yield commit
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise InputError.of(f"cannot write: {error.strerror}", file=str(path)) from None

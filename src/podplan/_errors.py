@@ -1,4 +1,4 @@
-"""The error for bad input, which says what is wrong and where."""
+"""The error for bad input, which says what is wrong and where, and the one for a killed process."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -34,3 +34,10 @@ class InputError(Exception):
     ) -> "InputError":
         """An error with a single problem."""
         return cls([Problem(file, line, field, cause)])
+
+
+class ProcessKilled(RuntimeError):
+    """Something else ended a process that podplan had started. That says nothing about the input."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} was killed, perhaps for lack of memory"

@@ -132,6 +132,8 @@ class Result(Record, frozen=True, kw_only=True):
     """For `unguarded`, whether every run was tried."""
     runs: int | None = None
     """For `unguarded` that is not `exhaustive`, how many runs were tried."""
+    out_of_time: bool = False
+    """For `unknown`, whether a time limit or Ctrl-C left it with less work than the default budget gives."""
     evidence: tuple[Evidence, ...] = ()
     replay: tuple[str, ...] = ()
     """The arguments with which `podplan simulate`, on the same input, finds the run of `trace` among its outcomes."""

@@ -21,11 +21,11 @@ class Deadline:
     """The end of `--budget`, which starts when this is made."""
 
     def __init__(self, seconds: float | None) -> None:
-        self._end = None if seconds is None else time.monotonic() + seconds
+        self.end = None if seconds is None else time.monotonic() + seconds
 
     def share(self, sharers: int = 1) -> float | None:
         """An even share of the seconds that are left."""
-        return None if self._end is None else max(0.0, self._end - time.monotonic()) / sharers
+        return None if self.end is None else max(0.0, self.end - time.monotonic()) / sharers
 
 
 class Turn(NamedTuple):

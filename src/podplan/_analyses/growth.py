@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 
 from podplan._engine.actors.user import DEPLOY
-from podplan._engine.budget import Budget
+from podplan._engine.budget import Budget, OutOfBudget
 from podplan._engine.release import Release
 from podplan._engine.search.seeded_run import SeededRun
 from podplan._engine.setup import Setup
@@ -29,19 +29,29 @@ def resized(loaded: Loaded, nodes: int) -> Loaded:
     return replace(loaded, cluster=cluster)
 
 
-def grown(loaded: Loaded, build: Callable[[Loaded], Setup]) -> Loaded:
-    """With the fewest nodes on which every workload fits that fits on any number. A given cluster stays as it is."""
-    if not loaded.assumed_cluster:
-        return loaded
+def grown(loaded: Loaded, build: Callable[[Loaded], Setup], deadline: float | None = None) -> Loaded:
+    """With the fewest nodes on which every workload fits that fits on any number. A given cluster stays as it is.
+
+    Past the deadline the cluster may be too small, so whatever is asked of it must have the same deadline.
+    """
+    try:
+        return _grown(loaded, build, Budget(float("inf"), deadline)) if loaded.assumed_cluster else loaded
+    except OutOfBudget:
+        note = "The time ran out before the assumed cluster was grown to fit the workloads; --cluster spares that work."
+        return replace(loaded, assumptions=(*loaded.assumptions, note))
+
+
+def _grown(loaded: Loaded, build: Callable[[Loaded], Setup], budget: Budget) -> Loaded:
     first = node_count(loaded)
 
     @cache
     def misfits(nodes: int) -> dict[str, int]:
+        budget.spend(0)
         setup = build(loaded if nodes == first else resized(loaded, nodes))
         # An update that hangs is a finding, and no reason to grow.
         first_versions = list({spec.workload: spec for spec in reversed(setup.specs)}.values())[::-1]
         script = Release(first_versions, is_upgrade=False).in_order(DEPLOY)
-        state = SeededRun("growth", Budget(float("inf"))).finish(setup.start(), script).state
+        state = SeededRun("growth", budget).finish(setup.start(), script).state
         waiting = (one for one in state.active if not one.kind.per_node and unplaced(state, one))
         return {workload.id: workload.replicas for workload in waiting}
 

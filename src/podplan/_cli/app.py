@@ -3,7 +3,6 @@
 import atexit
 import gc
 import importlib
-import io
 import os
 import sys
 from pathlib import Path
@@ -12,6 +11,8 @@ from typing import NoReturn
 import click
 
 from podplan._cli import status
+from podplan._cli.ending import status_of, unwind_on_termination
+from podplan._cli.streams import guard_streams
 from podplan._errors import InputError
 from podplan._reports.escape import printable
 
@@ -57,13 +58,8 @@ class _LazyGroup(click.Group):
             formatter.write_dl(list(_COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> None:
-        # These errors are caught here because Click exits with 1 on Ctrl-C and on a closed pipe, and 1 means "a check
-        # failed".
         try:
-            try:
-                super().invoke(ctx)
-            finally:
-                sys.stdout.flush()
+            super().invoke(ctx)
         except InputError as error:
             for problem in error.problems:
                 lines = (printable(line) for line in str(problem).split("\n"))
@@ -72,10 +68,9 @@ class _LazyGroup(click.Group):
         except KeyboardInterrupt:
             click.echo("interrupted", err=True)
             ctx.exit(status.INTERRUPTED)
-        except BrokenPipeError:
-            # Python flushes stdout once more as it exits.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            ctx.exit(status.BROKEN_PIPE)
+        except (EOFError, BrokenPipeError) as error:
+            # Click would take these for the user's doing, and end in silence.
+            raise RuntimeError(repr(error)) from error
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -98,7 +93,8 @@ def main() -> NoReturn:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # Freezing the heap skips the garbage collection that Python would run at exit.
     atexit.register(gc.freeze)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    as_plugin = Path(sys.argv[0]).stem == "kubectl-podplan"
-    app.main(prog_name="kubectl podplan" if as_plugin else "podplan")
+    guard_streams()
+    unwind_on_termination()
+    name = "kubectl podplan" if Path(sys.argv[0]).stem == "kubectl-podplan" else "podplan"
+    # On Windows, Click would expand the globs of --exclude and the variables in --set.
+    sys.exit(status_of(lambda: app.main(prog_name=name, standalone_mode=False, windows_expand_args=False)))

@@ -13,12 +13,13 @@ from podplan._atomic import write_atomically
 from podplan._cli import status
 from podplan._cli.options import Callback, Decorator, with_flags
 from podplan._cli.output import new_page, print_document, print_page, print_warnings
+from podplan._cli.streams import OutputLost
 from podplan._errors import InputError
 from podplan._reports.escape import printable
 from podplan._reports.formats import FORMATS, draw, render
 from podplan._reports.plan_summary import gated
 from podplan._reports.summary import FAILING_VERDICTS, Outcome, Policy, outcome
-from podplan._results import Verdict
+from podplan._results import Report, Verdict
 from podplan._sources.options import InputOptions
 from podplan._wording import counted
 
@@ -188,18 +189,25 @@ def finish(
     # A plan adds to the baseline, and drops nothing from it.
     baseline = _settled_baseline(answers, inputs, replace(options, only=()) if plan else options)
     report = final_report(answers, baseline, add_fixes, plan or joined)
-    if options.summary_file:
-        write_atomically(options.summary_file, render("markdown", report, options.policy).encode())
-    if options.output == "text" or options.output_file:
-        page = new_page()
-        draw(page, report, options.policy)
-        print_page(page)
-    if options.output_file:
-        document = render(options.output, report, options.policy)
-        write_atomically(options.output_file, document.encode(errors="backslashreplace"))
-    elif options.output != "text":
-        print_document(render(options.output, report, options.policy))
+    try:
+        if options.output == "text" or options.output_file:
+            page = new_page()
+            draw(page, report, options.policy)
+            print_page(page)
+        else:
+            print_document(render(options.output, report, options.policy))
+    except OutputLost:
+        # Otherwise an earlier run's files would pass for this one's.
+        _save(report, options)
+        raise
+    _save(report, options)
     click.get_current_context().exit(_STATUSES[outcome(gated(report), options.policy)])
+
+
+def _save(report: Report, options: ReportOptions) -> None:
+    for file, form in ((options.summary_file, "markdown"), (options.output_file, options.output)):
+        if file:
+            write_atomically(file, render(form, report, options.policy).encode(errors="backslashreplace"))
 
 
 def _is_input(path: Path, loaded: "Loaded") -> bool:

@@ -49,9 +49,11 @@ def command(
 
     Exits with 1 if an outcome is stuck, and with 3 if none is but the budget ran out.
     """
+    from podplan._analyses.environments import Deadline
     from podplan._analyses.simulate.simulate import run_simulation
     from podplan._sources.load import update_reader
 
+    deadline = Deadline(budget)
     inputs = with_declared_environment(inputs)
     loaded = load_workloads(inputs)
     with elapsed_line("simulating"):
@@ -61,7 +63,7 @@ def command(
             all_outcomes=all_outcomes,
             seed=inputs.seed,
             together=together,
-            budget_seconds=budget,
+            budget_seconds=deadline.share(),
             read=update_reader(inputs, loaded),
         )
     print_answer(simulation, output, partial(draw_simulation, steps=steps, every_outcome=all_outcomes))

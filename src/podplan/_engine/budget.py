@@ -28,5 +28,10 @@ class Budget:
         self.spent += work
         if self._parent is not None:
             self._parent.spend(work)
-        if self.spent > self.work or (self.deadline is not None and time.monotonic() > self.deadline):
+        if self.spent > self.work or (self.deadline is not None and has_passed(self.deadline)):
             raise OutOfBudget
+
+
+def has_passed(deadline: float | None) -> bool:
+    # Windows' clock ticks so seldom that a deadline of now is often still now.
+    return deadline is not None and time.monotonic() >= deadline

@@ -30,6 +30,9 @@ def draw_simulation(page: Page, simulation: Simulation, *, steps: tuple[str, ...
     page.gap()
     what = f"`{steps[-1]}`" if steps else "the deploy"
     stuck = sum(outcome.stuck for outcome in outcomes)
+    if not outcomes:
+        page.paragraph(("Undecided: ", "warning"), "the time ran out before one run had ended; --budget gives it more.")
+        return
     if not every_outcome:
         text = f"{what} {'never finishes' if stuck else 'finishes'} in this run. --all gives every outcome."
     elif simulation.complete and stuck in (0, len(outcomes)):

@@ -57,8 +57,9 @@ def gated(report: Report) -> Report:
 
 
 def _gated(result: PlanResult) -> Result:
-    """An `unknown` counts unless the base was no better."""
-    if result.status == "new" or (result.verdict == "unknown" and result.before not in (*FAILING, "unknown")):
+    """An `unknown` counts unless the base was no better, which is not known if the time ran out."""
+    may_be_worse = result.out_of_time or result.before not in (*FAILING, "unknown")
+    if result.status == "new" or (result.verdict == "unknown" and may_be_worse):
         was = f" At the base, the verdict is {result.before}." if result.before else ""
         return replace(result, message=result.message + was)
     return result if result.verdict == "never" else replace(result, suppressed=result.suppressed or _AT_THE_BASE)

@@ -5,6 +5,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from msgspec.structs import replace
+
 from podplan._analyses.check.assumed_growth import AssumedGrowth
 from podplan._analyses.check.blind_spots import without_blind_spots
 from podplan._analyses.check.check_context import CheckContext
@@ -20,17 +22,18 @@ from podplan._analyses.growth import grown
 from podplan._analyses.names import NotFound, workload_id
 from podplan._analyses.narration import caveats
 from podplan._analyses.narration.trace import picture
-from podplan._engine.budget import OutOfBudget
+from podplan._engine.budget import OutOfBudget, has_passed
 from podplan._engine.setup import Setup
 from podplan._engine.state.workload import Workload
 from podplan._errors import InputError
-from podplan._results import LARGEST_MAP, NotChecked, Picture, Report, Result
+from podplan._results import FAILING, LARGEST_MAP, NotChecked, Picture, Report, Result
 from podplan._sources.loaded import Loaded
 
 _WORK_IN_ALL = 120_000
 """Shared out among the workloads, as each question's allowance."""
 _LEAST_WORK, _MOST_WORK = 4_000, 40_000
 _HOPELESS_WORK = 10**8
+_NO_TIME = "The time ran out. A larger --budget may settle it"
 _PARALLEL_FROM = 600
 """Workloads times nodes."""
 _BATCH_WITH_DEPLOYS, _BATCH_WITHOUT = 100, 10
@@ -61,7 +64,7 @@ class _Check:
         self._options = options
         self._deadline = None if options.budget_seconds is None else time.monotonic() + options.budget_seconds
         self._build = partial(Setup, together=options.together, for_check=True)
-        self._loaded = grown(loaded, self._build)
+        self._loaded = grown(loaded, self._build, self._deadline)
         self._proofs = self._open(self._loaded)
         self._context = self._proofs.context
         # The allowance does not depend on --workload, so that a verdict does not either.
@@ -80,9 +83,8 @@ class _Check:
             self._decide_all(found)
         except KeyboardInterrupt:
             interrupted = True
-        results = (
-            found[number] if number in found else self._undecided(one) for number, one in enumerate(self._workloads)
-        )
+        why = "The check was interrupted" if interrupted else _NO_TIME
+        results = (found[at] if at in found else self._undecided(one, why) for at, one in enumerate(self._workloads))
         return Report(
             assumptions=assumptions,
             not_checked=(*not_checked, *self._never_deployed(found)),
@@ -110,8 +112,12 @@ class _Check:
         while numbers:
             decide = partial(self._decide, work)
             for number, results in each_result(decide, numbers, largest_batch=batch, in_parallel=in_parallel):
-                earlier = {result.rule: result for result in found.get(number, ())}
-                found[number] = [earlier.get(one.rule, one) if self._is_out_of_time() else one for one in results]
+                if self._is_out_of_time() and number in found:
+                    continue
+                had_less = work < self._work
+                found[number] = [
+                    replace(one, out_of_time=True) if had_less and one.verdict == "unknown" else one for one in results
+                ]
                 if self._options.progress:
                     self._options.progress(len(found), len(self._workloads), self._workloads[number].id)
             if self._deadline is None or self._is_out_of_time() or work > _HOPELESS_WORK:
@@ -123,17 +129,26 @@ class _Check:
                 work *= 4
 
     def _is_out_of_time(self) -> bool:
-        return self._deadline is not None and time.monotonic() > self._deadline
+        return has_passed(self._deadline)
 
     def _decide(self, work: int, numbers: Sequence[int]) -> Iterator[tuple[int, list[Result]]]:
-        """The workloads of one batch take their sampled runs together."""
+        """The workloads of one batch take their sampled runs together. Past the deadline, only findings are kept."""
+        if self._is_out_of_time():
+            return
         checks = [WorkloadCheck(self._proofs, self._workloads[one], self._options.only, work) for one in numbers]
         sample_together([one.deploying for one in checks if one.deploying])
         sample_together([decision for one in checks for decision in one.decisions if decision is not one.deploying])
         for number, check in zip(numbers, checks, strict=True):
             workload = self._workloads[number]
+            if self._is_out_of_time() and not check.has_failed_a_run:
+                continue
             results = self._growth.weighed(check.results(), workload, partial(self._decide_again, work))
-            yield number, [self._weighed(result, workload) for result in results]
+            results = [self._weighed(result, workload) for result in results]
+            if self._is_out_of_time():
+                # What would have weakened a safe verdict may have been cut short.
+                findings = {one.rule: one for one in results if one.verdict in FAILING}
+                results = [findings.get(one.rule, one) for one in self._undecided(workload, _NO_TIME)]
+            yield number, list(results)
 
     def _decide_again(self, work: int, proofs: ProofContext, workload: Workload) -> list[Result]:
         return WorkloadCheck(proofs, workload, self._options.only, work).results()
@@ -150,9 +165,9 @@ class _Check:
             if found.get(number) == [] and questions_for(self._proofs, workload, self._options.only):
                 yield NotChecked(object=workload.id, why="it never deploys; the rule unschedulable says why")
 
-    def _undecided(self, workload: Workload) -> list[Result]:
-        answer = Answer("unknown", covered="The check was interrupted")
-        return [result_of(one, answer) for one in questions_for(self._proofs, workload, self._options.only)]
+    def _undecided(self, workload: Workload, why: str) -> list[Result]:
+        questions = questions_for(self._proofs, workload, self._options.only)
+        return [replace(result_of(one, Answer("unknown", covered=why)), out_of_time=True) for one in questions]
 
     def _deployed(self) -> Picture | None:
         context = self._context

@@ -10,7 +10,7 @@ from podplan._analyses.check.check_context import IN_ORDER_RUNS
 from podplan._analyses.check.question import Question
 from podplan._analyses.check.sampled_runs import FIRST_HISTORIES, SampledRuns
 from podplan._analyses.check.searches import Failure, Searches
-from podplan._engine.budget import Budget, OutOfBudget
+from podplan._engine.budget import Budget, OutOfBudget, has_passed
 from podplan._engine.reductions.view import View
 from podplan._engine.state.state import State
 from podplan._results import Level, Verdict
@@ -48,7 +48,9 @@ def sample_together(decisions: Sequence["Judgement"], *, until_one_fails: bool =
     """Takes the runs that the decisions need, a deploy at a time. Going from one deploy to another is costly."""
     with suppress(OutOfBudget):
         for number in count():
-            if not (decisions := [one for one in decisions if one.needs_run(number)]):
+            # The proofs spend no work, so the clock is read before each.
+            in_time = (one for one in decisions if not has_passed(one.question.context.deadline))
+            if not (decisions := [one for one in in_time if one.needs_run(number)]):
                 return
             for decision in decisions:
                 decision.samples.extend(number + 1)

@@ -20,9 +20,9 @@ from podplan._sources.loaded import Loaded
 _WORK_FOR_AN_OBJECT = 3
 
 
-def as_checked(loaded: Loaded, options: CheckOptions) -> Loaded:
+def as_checked(loaded: Loaded, options: CheckOptions, deadline: float | None = None) -> Loaded:
     """With the nodes that `check` would judge it on."""
-    return grown(loaded, partial(Setup, together=options.together, for_check=True))
+    return grown(loaded, partial(Setup, together=options.together, for_check=True), deadline)
 
 
 class Verdicts:

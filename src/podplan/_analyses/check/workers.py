@@ -8,6 +8,8 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
+from podplan._errors import ProcessKilled
+
 T = TypeVar("T")
 Task = Callable[[Sequence[int]], Iterable[T]]
 _MOST_WORKERS = 8
@@ -24,30 +26,51 @@ def each_result(task: Task[T], numbers: Sequence[int], *, largest_batch: int, in
         stride = len(numbers) // _DONE_FIRST
         yield from task(numbers[::stride])
         numbers = [number for position, number in enumerate(numbers) if position % stride]
-    can_fork = sys.platform == "linux" and threading.active_count() == 1
-    workers = min(len(os.sched_getaffinity(0)), _MOST_WORKERS, len(numbers)) if can_fork and in_parallel else 1
+    workers = min(_cores_to_fork_on(), _MOST_WORKERS, len(numbers)) if in_parallel else 1
     count = workers * math.ceil(len(numbers) / (workers * largest_batch))
     batches = [numbers[first::count] for first in range(count)]
     if workers < 2:
         yield from (result for batch in batches for result in task(batch))
         return
     import multiprocessing
-    from concurrent.futures import ProcessPoolExecutor, as_completed
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
 
     others = set(multiprocessing.active_children())
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker, (task,))
     try:
         for future in as_completed([pool.submit(_run, batch) for batch in batches]):
             yield from future.result()
+    except BrokenExecutor as error:
+        raise ProcessKilled("a worker process") from error
     finally:
         for worker in set(multiprocessing.active_children()) - others:
             worker.kill()
         pool.shutdown(cancel_futures=True)
 
 
+def _cores_to_fork_on() -> int:
+    if sys.platform == "linux" and threading.active_count() == 1:
+        return len(os.sched_getaffinity(0))
+    return 1
+
+
 def _start_worker(task: Task[Any]) -> None:
+    # The parent's handlers would pass a signal to this worker off as one to the whole command.
+    for number in signal.Signals:
+        if callable(signal.getsignal(number)):
+            signal.signal(number, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_the_parent, daemon=True).start()
     _inherited.append(task)
+
+
+def _end_with_the_parent() -> None:
+    """A parent that is killed cannot stop its workers, and they would hold its stdout open for ever."""
+    from multiprocessing import parent_process
+
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _run(batch: Sequence[int]) -> list[Any]:

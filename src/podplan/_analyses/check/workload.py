@@ -52,6 +52,10 @@ class WorkloadCheck:
         )
         return [one for one in self._asked.values() if deploys or not one.question.needs_a_deploy()]
 
+    @property
+    def has_failed_a_run(self) -> bool:
+        return any(one.samples.failures for one in self._asked.values())
+
     def results(self) -> list[Result]:
         answers = {one.question: self._deploying if one is self.deploying else one.answer() for one in self.decisions}
         # An update that hangs is the rollout's finding.

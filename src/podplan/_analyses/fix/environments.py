@@ -47,7 +47,7 @@ def run_fix(
         files = {change.path: change for one in planned.values() for change in one.files}
         if files and not everyone:
             everyone = [Originals(loaded) for loaded in (*environments, *unpicked())]
-        notes, disputed = _hear_bystanders(everyone, planned, options)
+        notes, disputed = _hear_bystanders(everyone, planned, options, deadline)
         if not disputed:
             break
         off_limits |= disputed
@@ -66,7 +66,7 @@ def run_fix(
 
 
 def _hear_bystanders(
-    everyone: Sequence[Originals], planned: Mapping[str | None, Planned], options: CheckOptions
+    everyone: Sequence[Originals], planned: Mapping[str | None, Planned], options: CheckOptions, deadline: Deadline
 ) -> tuple[list[str], dict[Path, str]]:
     """Notes on the files that change for an environment which did not ask, and the files that must not change."""
     notes, disputed = list[str](), dict[Path, str]()
@@ -76,7 +76,8 @@ def _hear_bystanders(
         texts = {change.path: change.text for change in own}
         changes = (change for one in planned.values() for change in one.files if change.path in other.readers.by_file)
         unasked = {change.path: change for change in changes if texts.get(change.path) != change.text}
-        if unasked and texts.keys().isdisjoint(unasked) and _bears(other, list(unasked.values()), own, options):
+        is_apart = unasked and texts.keys().isdisjoint(unasked)
+        if is_apart and _bears(other, list(unasked.values()), own, options, deadline):
             files = (change.source.file for change in unasked.values())
             notes += [f"{file} also serves {_name(environment)}, where the edit makes nothing worse." for file in files]
         else:
@@ -85,13 +86,15 @@ def _hear_bystanders(
     return notes, disputed
 
 
-def _bears(other: Originals, unasked: list[FileChange], own: list[FileChange], options: CheckOptions) -> bool:
+def _bears(
+    other: Originals, unasked: list[FileChange], own: list[FileChange], options: CheckOptions, deadline: Deadline
+) -> bool:
     """Whether edits to plain manifests make no verdict of this environment worse than its own fixes leave it."""
     before, after = (_with_edits(other, changes) for changes in (own, [*own, *unasked]))
     if before is None or after is None:
         return False
     with suppress(OutOfBudget):
-        verifier = Verifier(before, options, Budget(_WORK_FOR_A_BYSTANDER), ())
+        verifier = Verifier(before, options, Budget(_WORK_FOR_A_BYSTANDER, deadline.end), ())
         edited = [one for one in verifier.before.workloads if before.raw(one) != after.raw(one)]
         setbacks = verifier.setbacks(verifier.verdicts(after), edited or verifier.before.workloads, moves_pods=True)
         return all(one.before is None and not one.finding.is_error for one in setbacks)

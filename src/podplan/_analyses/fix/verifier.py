@@ -53,7 +53,7 @@ class Verifier:
         self._options = options
         self.allowance = allowance
         self._named = named
-        self._grown = as_checked(start.loaded(), options)
+        self._grown = as_checked(start.loaded(), options, allowance.deadline)
         self.before = self.examine(self._grown)
         self._kept: dict[bytes, Verdicts] = {}
         self._rehearsed: dict[bytes, bool] = {}
@@ -87,7 +87,8 @@ class Verifier:
         """The draft's verdicts on the cluster that the next `check` will assume, or None if it is this one."""
         if not self._grown.assumed_cluster:
             return None
-        loaded = as_checked(draft.loaded(), self._options)
+        loaded = as_checked(draft.loaded(), self._options, self.allowance.deadline)
+        self.allowance.spend(0)
         return self.examine(loaded) if node_count(loaded) != len(self._grown.cluster.of(Node)) else None
 
     def setbacks(self, after: Verdicts, edited: Sequence[str], *, moves_pods: bool) -> Iterator[Setback]:

@@ -30,7 +30,9 @@ class Inputs(NamedTuple):
     """None if the result's histories cover the rollout: it is one restart, or it starts from what runs."""
 
 
-def inputs_for(comparison: Comparison, reach: Reach, asked: Collection[str], options: CheckOptions) -> Inputs:
+def inputs_for(
+    comparison: Comparison, reach: Reach, asked: Collection[str], options: CheckOptions, deadline: float | None
+) -> Inputs:
     base, result = comparison.base, _result(comparison)
     if comparison.runs:
         cluster = replace(base.cluster, objects=(*base.cluster.objects, *base.remade))
@@ -42,7 +44,8 @@ def inputs_for(comparison: Comparison, reach: Reach, asked: Collection[str], opt
     apart = reach.apart_from(asked)
     base, result, rollout = _without(base, apart), _without(result, apart), rollout and _without(rollout, apart)
     # Both sides get as many nodes of each sort, so that the assumed cluster's growth breaks and mends nothing.
-    growth = max(Fraction(node_count(as_checked(side, options)), _first_count(side)) for side in (base, result))
+    sides = (base, result)
+    growth = max(Fraction(node_count(as_checked(side, options, deadline)), _first_count(side)) for side in sides)
     return Inputs(_grown(base, growth), _grown(result, growth), rollout and _grown(rollout, growth))
 
 

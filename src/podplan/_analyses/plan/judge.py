@@ -40,10 +40,14 @@ class Judge:
         self._origins: list[tuple[Loaded, Results, set[Key]]] = []
         """The rollout and the result, each with its results, and those of them that the plan shows."""
         self._interrupted = False
+        self._deadline = Deadline(None)
 
     def report(self, deadline: Deadline) -> Report:
         """Its results have their statuses."""
+        self._deadline = deadline
         inputs, former = self._inputs, self.comparison.former_ids
+        # This comes first: if it runs out of time, so does all the rest.
+        hangs = hangs_on_a_new_quota(self.comparison, inputs, self._options.seed, deadline.share())
         gone = {*self._removed, *former.values()}
         old = latest(inputs.base.manifests).keys() | {obj.id for obj in inputs.base.cluster.objects}
         added = {name for name in self.reach.written if name not in old}
@@ -57,7 +61,7 @@ class Judge:
             (inputs.rollout or inputs.result, rolled, of_the_rollout),
             (inputs.result, fresh, after.keys() - of_the_rollout),
         ]
-        for hang in hangs_on_a_new_quota(self.comparison, inputs, self._options.seed):
+        for hang in hangs:
             key = hang.workload, hang.rule
             if key in after and after[key].verdict not in FAILING:
                 after[key] = hang
@@ -98,7 +102,7 @@ class Judge:
 
     @cached_property
     def _inputs(self) -> Inputs:
-        return inputs_for(self.comparison, self.reach, self._asked, self._options)
+        return inputs_for(self.comparison, self.reach, self._asked, self._options, self._deadline.end)
 
     @cached_property
     def _asked(self) -> list[str]:

@@ -11,7 +11,7 @@ from podplan._kube.objects.policy import ResourceQuota
 from podplan._results import Result
 
 
-def hangs_on_a_new_quota(comparison: Comparison, inputs: Inputs, seed: int) -> list[Result]:
+def hangs_on_a_new_quota(comparison: Comparison, inputs: Inputs, seed: int, seconds: float | None) -> list[Result]:
     """`check` knows only one version of a quota, so this plays one run from the base to the change."""
     if inputs.rollout is None or not any(isinstance(one.new, ResourceQuota) for one in comparison.objects):
         return []
@@ -24,8 +24,8 @@ def hangs_on_a_new_quota(comparison: Comparison, inputs: Inputs, seed: int) -> l
     old = inputs.base.manifests
     staying = sorted((obj for obj in old.objects if obj.id not in gone), key=lambda obj: obj.id not in updates)
     base = replace(inputs.base, manifests=replace(old, objects=tuple(staying)))
-    (outcome,) = run_simulation(base, ["apply change"], seed=seed, read=lambda _: applied).outcomes
-    workload, _, why = (outcome.message or "").partition(": ")
+    run = run_simulation(base, ["apply change"], seed=seed, budget_seconds=seconds, read=lambda _: applied)
+    workload, _, why = "".join(one.message or "" for one in run.outcomes).partition(": ")
     if workload not in updates or "exceeded quota" not in why:
         return []
     cause, _, said = why.partition(" Kubernetes says: ")

@@ -59,6 +59,8 @@ def with_statuses(
         was = before.get((workload, rule))
         is_chance = is_alike and was is not None and "never" not in (was.verdict, now.verdict) and not was.exhaustive
         status = "same" if is_chance else _status(was, now, failing)
+        if was and was.out_of_time and now.verdict == "unknown":
+            now = replace(now, out_of_time=True)
         yield PlanResult(**asdict(now), before=was.verdict if was else None, status=status)
     judged = {workload for workload, _ in after}
     for (workload, rule), was in before.items():

@@ -1,5 +1,6 @@
 """`simulate`: one seeded run of a script, or every outcome that it can have."""
 
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
@@ -12,13 +13,14 @@ from podplan._analyses.growth import grown
 from podplan._analyses.narration import caveats
 from podplan._analyses.narration.causes import drain_cause, stuck_cause
 from podplan._analyses.narration.trace import node_view
+from podplan._analyses.simulate.listing import Listing
 from podplan._analyses.simulate.nodes import NodeReports
 from podplan._analyses.simulate.script import Script, files_to_apply
 from podplan._analyses.simulate.timings import USUAL_TIMINGS
 from podplan._engine.actors.consolidation import Consolidate, consolidation_of
 from podplan._engine.actors.drain import blocks_drain
 from podplan._engine.actors.user import Apply, Drain, Scale, UpgradeNodes
-from podplan._engine.budget import Budget, OutOfBudget
+from podplan._engine.budget import Budget, OutOfBudget, has_passed
 from podplan._engine.reductions.relations import Relations
 from podplan._engine.reductions.symmetry import Placement, mirror_images
 from podplan._engine.reductions.view import View
@@ -39,6 +41,8 @@ from podplan._wording import natural_order
 _DEFAULT_WORK = 3_000_000
 _MOST_MIRROR_IMAGES = 5_000
 _RUNS_IF_INCOMPLETE = 20
+_TIME_FOR_THE_SEARCH = 0.8
+"""The rest of a time limit is for the seeded runs that follow a search which is cut short."""
 _WORK_FOR_CYCLES, _WORK_FOR_A_TIMING = 400_000, 80_000
 _MORE_RUNS_FOR_CYCLES = 25
 """A cycle of the descheduler has few outcomes for its many orders of events, so seeded runs find most."""
@@ -57,15 +61,22 @@ def run_simulation(
     budget = Budget(_DEFAULT_WORK) if budget_seconds is None else Budget.of_seconds(budget_seconds)
     files = files_to_apply(steps, read)
     build = partial(Setup, together=together, later=[obj for file in files.values() for obj in file.objects])
-    setup = build(grown(loaded, build))
+    setup = build(grown(loaded, build, budget.deadline))
+    if loaded.assumed_cluster and has_passed(budget.deadline):
+        # The steps may name nodes that the cluster has had no time to get.
+        return Simulation(
+            complete=False, assumptions=caveats.assumptions(setup), not_checked=caveats.not_checked(setup)
+        )
     script = Script(setup, steps, files)
     if script.deschedules and budget_seconds is None:
         budget = Budget(_WORK_FOR_CYCLES)
-    outcomes = _Outcomes(setup, script)
-    first = _seeded_run(setup, script, f"{seed}")
-    outcomes.add(first)
-    complete = not all_outcomes or _add_every_outcome(outcomes, setup, script, budget)
-    world, state = setup.world, first.state
+    outcomes = _Outcomes(setup, script, Listing(budget_seconds))
+    world, state, complete = setup.world, setup.start(), False
+    with suppress(OutOfBudget):
+        first = _seeded_run(setup, script, f"{seed}", budget.deadline)
+        outcomes.add(first)
+        state = first.state
+        complete = not all_outcomes or _add_every_outcome(outcomes, setup, script, budget)
     gaps = [entry for file in files.values() for entry in file.not_checked]
     pools = (one.id_in("") for file in files.values() for one in file.karpenter_pools)
     gaps += (NotChecked(object=pool, why="a step cannot change Karpenter's pools") for pool in pools)
@@ -78,8 +89,10 @@ def run_simulation(
     )
 
 
-def _seeded_run(setup: Setup, script: Script, seed: str) -> End[State]:
-    return SeededRun(seed, Budget(float("inf"))).finish(setup.start(), script.actions)
+def _seeded_run(setup: Setup, script: Script, seed: str, deadline: float | None = None) -> End[State]:
+    budget = Budget(float("inf"), deadline)
+    budget.spend(0)
+    return SeededRun(seed, budget).finish(setup.start(), script.actions)
 
 
 def script_model(setup: Setup, script: Script, budget: Budget, *, reduced: bool = True) -> ClusterModel:
@@ -104,6 +117,9 @@ def script_model(setup: Setup, script: Script, budget: Budget, *, reduced: bool 
 
 
 def _add_every_outcome(outcomes: "_Outcomes", setup: Setup, script: Script, budget: Budget) -> bool:
+    deadline = budget.deadline
+    if deadline is not None:
+        budget = Budget.of_seconds(_TIME_FOR_THE_SEARCH * (deadline - time.monotonic()))
     model = script_model(setup, script, budget)
     if script.deschedules:
         _add_usual_outcomes(outcomes, setup, script, budget)
@@ -115,13 +131,13 @@ def _add_every_outcome(outcomes: "_Outcomes", setup: Setup, script: Script, budg
     if not complete:
         # A search that is cut short has seen only one corner.
         with suppress(OutOfBudget):
-            extra = Budget(_DEFAULT_WORK // 100 * (1 + script.deschedules))
+            extra = Budget(_DEFAULT_WORK // 100 * (1 + script.deschedules), deadline)
             for run in range(_RUNS_IF_INCOMPLETE * (_MORE_RUNS_FOR_CYCLES if script.deschedules else 1)):
                 outcomes.add(SeededRun(f"more {run}", extra).finish(setup.start(), script.actions))
     # Which of a pool's nodes are there is only a matter of names.
     if not (setup.world.absent or any(isinstance(one, Consolidate) for one in script.actions)):
-        outcomes.add_mirror_images(partial(mirror_images, model.colouring))
-    return complete
+        outcomes.add_mirror_images(partial(mirror_images, model.colouring), deadline)
+    return complete and not outcomes.listing.is_partial
 
 
 def _add_usual_outcomes(outcomes: "_Outcomes", setup: Setup, script: Script, budget: Budget) -> None:
@@ -141,7 +157,8 @@ def _add_usual_outcomes(outcomes: "_Outcomes", setup: Setup, script: Script, bud
 
 
 class _Outcomes:
-    def __init__(self, setup: Setup, script: Script) -> None:
+    def __init__(self, setup: Setup, script: Script, listing: Listing) -> None:
+        self.listing = listing
         self._setup = setup
         self._nodes = NodeReports(setup)
         self._last = script.actions[-1] if script.actions else None
@@ -172,7 +189,7 @@ class _Outcomes:
         machines = frozenset(Counter((nodes or {}).values()).items())
         evicted = _evicted(state)
         key = (placement, (evicted, culprit is None, end.endless or churns, pending, machines, added))
-        if key not in self.found:
+        if key not in self.found and self.listing.admits(placement, nodes, stuck=culprit is not None or churns):
             self.found[key] = Outcome(
                 placement=self._named(placement),
                 stuck=culprit is not None or churns,
@@ -185,12 +202,14 @@ class _Outcomes:
                 consolidation=consolidation and self._nodes.consolidation(state, consolidation),
             )
 
-    def add_mirror_images(self, images_of: Callable[[Placement], Iterator[Placement]]) -> None:
+    def add_mirror_images(self, images_of: Callable[[Placement], Iterator[Placement]], deadline: float | None) -> None:
         originals = list(self.found.items())
         share = max(6, _MOST_MIRROR_IMAGES // len(originals))
         for (placement, rest), outcome in originals:
             for image in islice(images_of(placement), share):
-                if (image, rest) not in self.found:
+                if self.listing.is_full or has_passed(deadline):
+                    return
+                if (image, rest) not in self.found and self.listing.admits(image, outcome.nodes, stuck=False):
                     self.found[image, rest] = replace(
                         outcome, placement=self._named(image), message=None, mirrored=True
                     )

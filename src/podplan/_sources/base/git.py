@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from podplan._errors import InputError
+from podplan._sources.manifests.programs import has_failed
 
 # A partial clone would otherwise fetch the objects that it lacks.
 _OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "GIT_OPTIONAL_LOCKS": "0"}
@@ -39,7 +40,7 @@ class Repository:
             done = subprocess.run(command, cwd=self.root, env=environment, input=stdin, capture_output=True)
         except (OSError, ValueError) as error:
             raise GitError.of(f"git could not be run: {error}", file="--base") from None
-        if done.returncode:
+        if has_failed(done):
             raise GitError.of(" ".join(done.stderr.decode(errors="replace").split()), file="--base")
         return done.stdout
 

@@ -11,6 +11,7 @@ from typing import Self
 
 from podplan._errors import InputError
 from podplan._sources.manifests.loose import real, repository_root
+from podplan._sources.manifests.programs import has_failed
 
 _ADDRESS = re.compile(r"(?:(?:https?|ssh|git)://(?:[^/@]*@)?|[^/@:]+@)([^/:]+)(?::\d+(?=/))?[:/]+(.+?)(?:\.git)?/*")
 
@@ -89,4 +90,5 @@ def _remotes(root: Path) -> list[str]:
         done = subprocess.run(command, cwd=root, stdin=subprocess.DEVNULL, capture_output=True)
     except OSError:
         return []
-    return [line.partition(" ")[2] for line in done.stdout.decode(errors="replace").splitlines()]
+    lines = [] if has_failed(done) else done.stdout.decode(errors="replace").splitlines()
+    return [line.partition(" ")[2] for line in lines]

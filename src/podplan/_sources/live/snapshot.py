@@ -34,6 +34,9 @@ _FORMAT_VERSION = 1
 _UNPACKED_START = b'{"podplanSnapshot":'
 _OBJECTS_PER_LINE = 500
 _LARGEST_GIB = 2
+_LONGEST_LINE_MIB = 64
+_MOST_GROWTH, _GROWTH_EXEMPT_BYTES = 250, 32 * 2**20
+"""Past the first bytes, a snapshot may unpack to so many times its size. Names and times keep a real one far below."""
 _TOKEN_VOLUME = "kube-api-access-"
 
 
@@ -121,7 +124,8 @@ def _batches(reading: ClusterReading) -> Iterator[dict[str, object]]:
             batch = {"kind": kind} | (_sharing_specs(pods) if pods else {"items": items})
             yield batch | ({"details": details} if details else {})
     for kind, sources in itertools.groupby(reading.inventory.parsed_others, _batch_kind):
-        yield {"kind": kind, "items": [source.raw for source in sources]}
+        while some := list(itertools.islice(sources, _OBJECTS_PER_LINE)):
+            yield {"kind": kind, "items": [source.raw for source in some]}
 
 
 def _batch_kind(source: Source) -> str:
@@ -219,13 +223,20 @@ def _header(line: bytes, file: str) -> _Header:
 
 
 def _lines(path: Path) -> Iterator[bytes]:
-    room = _LARGEST_GIB * 2**30
     try:
-        with gzip.open(path) as file:
-            while line := file.readline(room + 1):
-                room -= len(line)
-                if room < 0:
-                    raise InputError.of(f"the snapshot unpacks to more than {_LARGEST_GIB} GiB", file=str(path))
+        with path.open("rb") as packed, gzip.open(packed) as file:
+            while line := file.readline(_LONGEST_LINE_MIB * 2**20 + 1):
+                if excess := _excess(len(line), file.tell(), packed.tell()):
+                    raise InputError.of(f"the snapshot unpacks to {excess}, which is the limit", file=str(path))
                 yield line
     except (OSError, EOFError, zlib.error) as error:
         raise InputError.of(f"the snapshot is damaged or incomplete: {error}", file=str(path)) from None
+
+
+def _excess(line: int, unpacked: int, packed: int) -> str | None:
+    """The limit that these numbers of bytes exceed."""
+    if line > _LONGEST_LINE_MIB * 2**20:
+        return f"a line of more than {_LONGEST_LINE_MIB} MiB"
+    if unpacked > _GROWTH_EXEMPT_BYTES + _MOST_GROWTH * packed:
+        return f"more than {_MOST_GROWTH} times its size"
+    return f"more than {_LARGEST_GIB} GiB" if unpacked > _LARGEST_GIB * 2**30 else None

@@ -2,11 +2,17 @@
 
 import shutil
 import subprocess
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from podplan._errors import InputError
+from podplan._errors import InputError, ProcessKilled
 
 _TIMEOUT_SECONDS = 300
+_POLL_SECONDS = 0.1
+_stopping = threading.Event()
 
 
 def helm(arguments: list[str], subject: Path) -> bytes:
@@ -24,15 +30,45 @@ def kustomize(arguments: list[str], subject: Path) -> bytes:
     raise InputError.of("this is a kustomization, and neither kustomize nor kubectl is on PATH", file=str(subject))
 
 
+@contextmanager
+def programs_stopped() -> Iterator[None]:
+    """Within this, the programs that other threads run are killed. A signal interrupts only the main thread."""
+    _stopping.set()
+    try:
+        yield
+    finally:
+        _stopping.clear()
+
+
+def has_failed(done: "subprocess.CompletedProcess[bytes]") -> bool:
+    """Raises ProcessKilled if a signal ended the program, so that this is not taken for a fault in the input."""
+    if done.returncode < 0:
+        raise ProcessKilled(Path(done.args[0]).stem)
+    return done.returncode != 0
+
+
 def _run(command: list[str], subject: Path) -> bytes:
     name = f"{Path(command[0]).stem} {command[1]}"
     try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT_SECONDS)
+        done = _completed(command)
     except subprocess.TimeoutExpired:
         raise InputError.of(f"`{name}` took more than {_TIMEOUT_SECONDS} s", file=str(subject)) from None
     except (OSError, ValueError) as error:
         raise InputError.of(f"`{name}` could not be run: {error}", file=str(subject)) from None
-    if done.returncode:
+    if has_failed(done):
         said = " ".join(done.stderr.decode(errors="replace").split())
         raise InputError.of(f"`{name}` failed: {said}", file=str(subject))
     return done.stdout
+
+
+def _completed(command: list[str]) -> "subprocess.CompletedProcess[bytes]":
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as program:
+        try:
+            while time.monotonic() < deadline and not _stopping.is_set():
+                with suppress(subprocess.TimeoutExpired):
+                    stdout, stderr = program.communicate(timeout=_POLL_SECONDS)
+                    return subprocess.CompletedProcess(command, program.returncode, stdout, stderr)
+        finally:
+            program.kill()
+    raise subprocess.TimeoutExpired(command, _TIMEOUT_SECONDS)

@@ -46,6 +46,8 @@ class Renderer:
             return
         from concurrent.futures import ThreadPoolExecutor
 
+        from podplan._sources.manifests.programs import programs_stopped
+
         pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_AT_ONCE))
         try:
             for (key, unit), output in zip(units.items(), pool.map(_output, units.values()), strict=True):
@@ -53,8 +55,11 @@ class Renderer:
                     self._failed[key, str(unit.path.absolute())] = output
                 else:
                     self._rendered[key] = output
-        finally:
-            pool.shutdown(cancel_futures=True)
+        except BaseException:
+            with programs_stopped():
+                pool.shutdown(cancel_futures=True)
+            raise
+        pool.shutdown()
 
 
 def _output(unit: Unit) -> bytes | InputError:

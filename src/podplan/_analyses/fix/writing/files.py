@@ -3,16 +3,16 @@
 import codecs
 import os
 import stat
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from podplan._analyses.fix.edit import Raw
 from podplan._analyses.fix.writing.diff import Difference
 from podplan._analyses.fix.writing.splice import last_document, spliced
-from podplan._atomic import write_atomically
-from podplan._errors import InputError
+from podplan._atomic import staged
+from podplan._errors import InputError, Problem
 from podplan._kube.objects.meta import FieldPath
 from podplan._sources.manifests.documents import ParsedFile
 from podplan._sources.manifests.files import read_file
@@ -42,7 +42,7 @@ class FileChange:
     def confirm(self) -> None:
         """Raises InputError unless the file is writable and as it was read, and its new text means what was meant."""
         source = self.source
-        if read_file(Path(source.file)) != source.encode(source.text):
+        if not _is_as_read(source):
             raise InputError.of("has changed since it was read, so nothing was written", file=source.file)
         # Replacing a file takes no heed of its own mode.
         target = Path(source.file).resolve()
@@ -94,15 +94,34 @@ def write_all(changes: Sequence[FileChange]) -> None:
     """Writes all the files or none. Raises InputError."""
     for change in changes:
         change.confirm()
-    written: list[Source] = []
+    with ExitStack() as drafts:
+
+        def stage(source: Source, text: str) -> Callable[[], None]:
+            return drafts.enter_context(staged(Path(source.file), source.encode(text)))
+
+        # The old texts are staged too, so that a full disk cannot prevent their return.
+        undoing = [(one.source, stage(one.source, one.source.text)) for one in changes]
+        commits = [stage(one.source, one.text) for one in changes]
+        try:
+            for commit in commits:
+                commit()
+        except BaseException as error:
+            if left := [problem for source, undo in undoing for problem in _restore(source, undo)]:
+                raise InputError([*(error.problems if isinstance(error, InputError) else ()), *left]) from error
+            raise
+
+
+def _restore(source: Source, undo: Callable[[], None]) -> list[Problem]:
     try:
-        for change in changes:
-            write_atomically(Path(change.source.file), change.source.encode(change.text))
-            written.append(change.source)
-    except (InputError, KeyboardInterrupt):
-        for source in written:
-            write_atomically(Path(source.file), source.encode(source.text))
-        raise
+        if not _is_as_read(source):
+            undo()
+    except InputError:
+        return [Problem(source.file, None, None, "was changed, and could not be changed back")]
+    return []
+
+
+def _is_as_read(source: Source) -> bool:
+    return read_file(Path(source.file)) == source.encode(source.text)
 
 
 def _entries(file: str, text: str) -> list[Source]:
