@@ -36,24 +36,33 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@a26af69be951a213d495a4c3e4e4022e16d87065 # v5.6.0
+      uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
       with:
         python-version: "3.12"
+        # The job's other steps keep their own Python.
         update-environment: false
 
     - name: Install podplan
+      id: install
       shell: bash
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
-        "$PYTHON" -m venv "$RUNNER_TEMP/podplan"
-        "$RUNNER_TEMP/podplan/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
+        # Where the tool cache is not in its usual place, as in a container, Python needs this to find libpython.
+        export LD_LIBRARY_PATH=${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+        echo "library-path=$LD_LIBRARY_PATH" >>"$GITHUB_OUTPUT"
+        # With -I, neither the checkout's modules nor PYTHONPATH can stand in for a package.
+        "$PYTHON" -I -m venv "$RUNNER_TEMP/podplan"
+        install=("$RUNNER_TEMP/podplan/bin/python" -I -m pip install --quiet --disable-pip-version-check --no-deps)
+        "${install[@]}" --require-hashes -r "$GITHUB_ACTION_PATH/action.lock"
+        "${install[@]}" --no-build-isolation "$GITHUB_ACTION_PATH"
 
     # Inputs reach the script as variables, so the shell never reads them as code.
     - name: Run podplan
       id: podplan
       shell: bash
       env:
+        LD_LIBRARY_PATH: ${{ steps.install.outputs.library-path }}
         INPUT_COMMAND: ${{ inputs.command }}
         INPUT_BASE: ${{ inputs.base }}
         INPUT_PATHS: ${{ inputs.paths }}

@@ -14,8 +14,8 @@ def missing(reason):
     pytest.skip(reason)
 
 
-def pinned_program(name):
+def pinned_program(name, folder=None):
     try:
-        return find_program(name)
+        return find_program(name, folder)
     except MissingProgram as error:
         return missing(str(error))
