@@ -1,10 +1,12 @@
 import pytest
+from msgspec.structs import replace
 from playwright.sync_api import expect
 
 import podplan
 from conformance.builders import deployment, nodes
 from podplan._reports.html import render
 from podplan._reports.summary import Policy
+from podplan._results import PodGroup, Report
 from tests.reports.samples import CONTROLS, MARKUP, sample_report
 from tests.support.cli import EXAMPLES, invoke
 
@@ -48,14 +50,110 @@ def test_overview_has_a_cell_per_rule_that_opens_its_finding(open_report):
     expect(page.get_by_text("waived: web")).to_be_visible()
 
 
-def test_filter_hides_other_workloads(open_report):
+def fleet_report():
+    """Workloads whose names are alike, each with a pod and with the sample's results for some rules."""
+    sample = sample_report()
+    rules = {
+        "Deployment/shop/web": ("unschedulable", "rollout-deadlock", "rollout-skew"),
+        "Deployment/blog/web": ("unschedulable", "zone-outage", "node-outage"),
+        "Deployment/shop/web-error-pages-with-a-name-that-is-much-longer-than-a-phone-is-wide": ("unschedulable",),
+        "Deployment/shop/db": ("unschedulable", "drain-blocked"),
+        "StatefulSet/shop/db": ("unschedulable", "zone-recovery"),
+    }
+    results = tuple(replace(one, workload=id_) for id_ in rules for one in sample.results if one.rule in rules[id_])
+    pods = tuple(PodGroup(workload=id_, revision=1, node="web-node-1", phase="ready", count=1) for id_ in rules)
+    return Report(results=results, deployed=replace(sample.deployed, pods=pods)), list(rules)
+
+
+def test_the_filter_matches_an_exact_name_a_rule_or_a_level(open_report):
+    report, (shop, blog, pages, db, store) = fleet_report()
+    page = open_report(render(report, Policy()))
+
+    def shown(selector, attribute="workload"):
+        return set(page.locator(selector).evaluate_all(f"parts => parts.map(part => part.dataset.{attribute})"))
+
+    for text, rows, findings in (
+        ("WEB", {shop, blog}, {shop, blog}),
+        ("blog/web", {blog}, {blog}),
+        ("web-e", {pages}, set()),
+        ("statefulset", {store}, {store}),
+        ("zone-outage", {blog}, {blog}),
+        ("rollout-skew", {shop}, {shop}),
+        ("node-outage", {blog}, set()),
+        ("error", {shop}, {shop}),
+        ("warning", {shop, blog}, {shop, blog}),
+        ("shop warning", {shop}, {shop}),
+        ("", {shop, blog, pages, db, store}, {shop, blog, db, store}),
+    ):
+        page.get_by_role("searchbox").fill(text)
+        assert (shown("#overview tbody tr:visible"), shown(".finding:visible")) == (rows, findings), text
+        assert shown("#deployed .pods .pod:not(.dimmed)", "owner") == rows
+        expect(page.locator("#no-match")).to_be_hidden()
+
+
+@pytest.mark.parametrize("text", [MARKUP, "zone-outage error", "unschedulable"])
+def test_the_filter_says_when_nothing_matches(open_report, text):
     page = open_report(render(sample_report(), Policy()))
-    page.get_by_label("Filter workloads").fill("cache")
+    page.get_by_role("searchbox").fill(text)
+    expect(page.locator("#no-match")).to_have_text(f"No workload or finding matches “{text}”.")
     expect(page.locator("[data-workload]:visible")).to_have_count(0)
-    expect(page.locator("#deployed .pod.dimmed")).to_have_count(2)
-    page.get_by_label("Filter workloads").fill("WEB")
-    expect(page.locator("#deployed .pod.dimmed")).to_have_count(0)
-    expect(page.locator("#finding-1")).to_be_visible()
+    expect(page.get_by_role("heading", name="Findings")).to_be_hidden()
+
+
+def test_workloads_of_one_name_differ_on_the_map(open_report):
+    report, ids = fleet_report()
+    page = open_report(render(report, Policy()))
+    names = ["shop/web", "blog/web", ids[2].rpartition("/")[2], "Deployment/shop/db", "StatefulSet/shop/db"]
+    expect(page.locator("#deployed .node .pod")).to_have_text(names)
+
+
+def test_the_overview_is_readable_on_a_phone(open_report, page):
+    page.set_viewport_size({"width": 390, "height": 800})
+    open_report(render(fleet_report()[0], Policy()))
+    for part in ("html", ".scroll"):
+        assert page.locator(part).evaluate("part => part.scrollWidth <= part.clientWidth")
+    row = page.locator("#overview tbody tr").first
+    assert "rollout-deadlock possible" in row.aria_snapshot()
+    expect(row.locator("td:visible")).to_have_text(["possible", "always"])
+    assert row.evaluate("row => getComputedStyle(row, '::after').content") == '"Proved safe: 1 of 3"'
+
+
+def test_unguarded_explains_itself_without_hovering(open_report):
+    report = podplan.check(*nodes(2), deployment("web", 2), only=["node-outage"])
+    (result,) = report.results
+    page = open_report(render(report, Policy()))
+    expect(page.locator("#verdicts")).to_be_in_viewport()
+    expect(page.locator("#verdicts")).to_contain_text("only scores or an unchecked premise prevent it")
+    page.get_by_role("link", name="unguarded").click()
+    for sentence in (result.message, *result.premises):
+        expect(page.get_by_text(sentence)).to_be_visible()
+
+
+def test_a_player_is_one_tab_stop_and_keeps_the_focus(open_report):
+    page = open_report(render(sample_report(), Policy()))
+    slider, next_button = page.get_by_label("Step"), page.get_by_role("button", name="Next")
+    after_the_player = page.locator("#finding-2 summary")
+    page.locator("#finding-1 summary").focus()
+    page.keyboard.press("Tab")
+    for key, step in (("ArrowLeft", 4), ("Home", 0), ("ArrowUp", 0), ("ArrowDown", 1), ("End", 5)):
+        page.keyboard.press(key)
+        expect(page.locator("output")).to_have_text(f"step {step} of 5")
+        expect(slider).to_be_focused()
+    page.keyboard.press("Space")
+    expect(page.get_by_role("button", name="Pause")).to_be_visible()
+    page.keyboard.press("Tab")
+    expect(after_the_player).to_be_focused()
+
+    page.get_by_role("button", name="grow web").click()
+    next_button.click()
+    expect(next_button).to_be_disabled()
+    page.keyboard.press("Enter")
+    expect(page.locator("output")).to_have_text("step 5 of 5")
+    expect(next_button).to_be_focused()
+    page.keyboard.press("Tab")
+    expect(after_the_player).to_be_focused()
+    page.keyboard.press("Shift+Tab")
+    expect(slider).to_be_focused()
 
 
 def test_player_opens_at_the_end_and_steps_through_the_trace(open_report):

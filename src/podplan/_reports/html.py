@@ -26,15 +26,17 @@ _OUTCOME_TONES = {"Failed": "error", "Undecided": "unknown", "Interrupted": "unk
 class _Cell:
     result: Result
     tone: str
-    anchor: int | None
-    """The number of the finding that the cell links to."""
+    anchor: str | None
+    """The id of the element that explains the result."""
 
 
 def render(report: Report, policy: Policy) -> str:
     plan = report if isinstance(report, Plan) else None
     report = gated(report)
     shown = summary.all_findings(report, policy)
-    anchors = {id(one): number for number, (first, rest) in enumerate(shown, 1) for one in (first, *rest)}
+    unguarded = _unguarded(report, policy)
+    anchors = {id(one): f"finding-{n}" for n, (first, rest) in enumerate(shown, 1) for one in (first, *rest)}
+    anchors |= {id(one): f"unguarded-{n}" for n, results in enumerate(unguarded, 1) for one in results}
     assets = files(__package__) / "templates"
     style, script, page = ((assets / f"report.{suffix}").read_text("utf-8") for suffix in ("css", "js", "html"))
     environment = jinja2.Environment(
@@ -50,9 +52,11 @@ def render(report: Report, policy: Policy) -> str:
         "excerpt": _excerpt,
         "run": _run,
         "tone": lambda result: _tone(result, policy),
+        "words": lambda result: _filter_words(result, policy),
     }
     outcome = summary.outcome(report, policy)
     asked = {result.rule for result in report.results}
+    given = {result.verdict for result in report.results if result.rule in CHECK_RULES}
     return environment.from_string(page).render(
         report=report,
         outcome=outcome,
@@ -61,9 +65,10 @@ def render(report: Report, policy: Policy) -> str:
         changes=change_groups(plan) if plan else (),
         mended=mended(plan) if plan else (),
         rules={name: rule for name, rule in RULES.items() if name in asked},
-        verdicts=VERDICTS if asked.intersection(CHECK_RULES) else {},
+        verdicts={verdict: meaning for verdict, meaning in VERDICTS.items() if verdict in given},
         overview=_overview(report, policy, anchors),
         findings=shown,
+        unguarded=unguarded,
         deployed=_player_data(None, report.deployed, ()) if report.deployed and report.deployed.nodes else None,
         open_findings=min(len(summary.findings(report, policy)), _OPEN_FINDINGS),
         zones=sorted({zone for entry in report.zones for zone in entry.replicas}),
@@ -86,7 +91,22 @@ def _tone(result: Result, policy: Policy) -> str:
     return {"never": "safe", "unknown": "unknown"}.get(result.verdict, "quiet")
 
 
-def _overview(report: Report, policy: Policy, anchors: dict[int, int]) -> list[tuple[str, dict[str, _Cell]]]:
+def _filter_words(result: Result, policy: Policy) -> str:
+    """What the page's filter finds the result by, besides its workload. Only a finding has a level."""
+    level = result.level if _tone(result, policy) == result.level else ""
+    return f"{result.rule} {result.verdict if result.suppressed is None else 'suppressed'} {level}"
+
+
+def _unguarded(report: Report, policy: Policy) -> list[list[Result]]:
+    """For each workload, its `unguarded` results that are not findings."""
+    groups: dict[str, list[Result]] = {}
+    for result in report.results:
+        if result.verdict == "unguarded" and not summary.is_finding(result, policy):
+            groups.setdefault(summary.subject(result), []).append(result)
+    return list(groups.values())
+
+
+def _overview(report: Report, policy: Policy, anchors: dict[int, str]) -> list[tuple[str, dict[str, _Cell]]]:
     """A row per workload, worst first. Where a rule has several hits, its cell shows the worst."""
     cells = [_Cell(result, _tone(result, policy), anchors.get(id(result))) for result in report.results]
     rows: dict[str, dict[str, _Cell]] = {}

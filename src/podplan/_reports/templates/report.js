@@ -17,8 +17,23 @@ function element(tag, className, ...children) {
 }
 
 const groupKey = (group) => JSON.stringify([group.workload, group.revision, group.node, group.phase]);
-const shortName = (workload) => workload.split("/").slice(2).join("/") || workload;
 const podCount = (groups) => groups.reduce((sum, group) => sum + group.count, 0);
+
+const filtered = [...document.querySelectorAll("[data-workload]")];
+const idOf = (subject) => subject.split(" in ")[0];
+
+/** The ways to name a workload, shortest first: `web`, `shop/web` and `Deployment/shop/web`. */
+function namesOf(id) {
+  const parts = id.split("/");
+  return [2, 1, 0].map((start) => parts.slice(start).join("/")).filter(Boolean);
+}
+
+/** Gives each workload the shortest name that no other has, here or in the overview. */
+function shortNames(ids) {
+  const known = new Set([...ids, ...filtered.map((part) => idOf(part.dataset.workload))]);
+  const uses = groupBy([...known].flatMap(namesOf), String);
+  return new Map(ids.map((id) => [id, namesOf(id).find((name) => uses.get(name).length === 1) ?? id]));
+}
 
 // A workload has one colour in every map of the page.
 const hues = new Map();
@@ -63,6 +78,7 @@ class ClusterMap {
       const revisions = [...new Set(own.map((group) => group.revision))].sort((a, b) => a - b);
       this.workloads.set(id, { order: this.workloads.size, revisions, hue: hueOf(id) });
     }
+    this.names = shortNames([...this.workloads.keys()]);
     this.dense = last.nodes.size > MOST_ROOMY_NODES || podCount(last.pods) > MOST_NAMED_PODS;
     root.classList.toggle("dense", this.dense);
   }
@@ -87,7 +103,7 @@ class ClusterMap {
     const order = (group) => this.workloads.get(group.workload).order;
     const box = element("div", "pods");
     for (const group of groups.sort((a, b) => order(a) - order(b) || a.revision - b.revision)) {
-      const name = this.dense ? "" : shortName(group.workload) + this.age(group);
+      const name = this.dense ? "" : this.names.get(group.workload) + this.age(group);
       const labels = group.count > MOST_ALIKE_PODS ? [`${name} ×${group.count}`] : Array(group.count).fill(name);
       labels.forEach((label, index) => {
         const pod = box.appendChild(this.pod(group, label));
@@ -103,7 +119,7 @@ class ClusterMap {
     for (const [workload, { revisions }] of this.workloads) {
       for (const revision of this.dense ? revisions.slice(-2) : []) {
         const group = { workload, revision, phase: "ready" };
-        entry(group, shortName(workload) + this.age(group));
+        entry(group, this.names.get(workload) + this.age(group));
       }
     }
     for (const [workload, { revisions }] of [...this.workloads].slice(0, 1)) {
@@ -148,14 +164,16 @@ function startPlayer(player) {
   let timer;
 
   function show(wanted) {
-    position = slider.value = wanted;
+    position = slider.value = Math.max(0, Math.min(wanted, steps.length));
     map.draw(pictureAfter(run.start, run.trace.slice(0, position)), run.trace[position - 1]);
     find("output").value = `step ${position} of ${steps.length}`;
-    find(".back").disabled = position === 0;
-    find(".next").disabled = position === steps.length;
+    // A button that is really disabled drops the focus.
+    find(".back").ariaDisabled = position === 0;
+    find(".next").ariaDisabled = position === steps.length;
     list.querySelector("[aria-current]")?.removeAttribute("aria-current");
     const current = steps[position - 1];
     current?.setAttribute("aria-current", "step");
+    slider.ariaValueText = current ? `${position}: ${current.lastChild.textContent}` : "the start";
     list.scrollTop = current ? current.offsetTop - list.clientHeight / 2 : 0;
   }
 
@@ -174,7 +192,24 @@ function startPlayer(player) {
   find(".back").onclick = () => pauseAt(position - 1);
   find(".next").onclick = () => pauseAt(position + 1);
   slider.oninput = () => pauseAt(slider.valueAsNumber);
-  steps.forEach((step, index) => (step.onclick = () => pauseAt(index + 1)));
+  steps.forEach((step, index) => {
+    step.onclick = () => {
+      pauseAt(index + 1);
+      slider.focus({ preventScroll: true });
+    };
+  });
+  player.onkeydown = (event) => {
+    const [back, next] = [position - 1, position + 1];
+    const moves = { ArrowLeft: back, ArrowUp: back, ArrowRight: next, ArrowDown: next, Home: 0, End: steps.length };
+    if (event.altKey || event.ctrlKey || event.metaKey) return;
+    if (event.key in moves) pauseAt(moves[event.key]);
+    else if (event.key === " " && event.target === slider) play.click();
+    else return;
+    event.preventDefault();
+  };
+  // The slider is the player's one tab stop, so Tab also leaves the player from a button that was clicked.
+  player.addEventListener("focusin", ({ target }) => (slider.tabIndex = target === slider ? 0 : -1));
+  player.addEventListener("focusout", () => (slider.tabIndex = 0));
   show(steps.length);
 }
 
@@ -192,13 +227,35 @@ function openLinkedFinding(hash) {
 openLinkedFinding(location.hash);
 for (const link of document.querySelectorAll("a.chip")) link.onclick = () => openLinkedFinding(link.hash);
 
+const wordsOf = (text) => text.toLowerCase().split(/\s+/).filter(Boolean);
+
+/** Whether a result has every word. A word that is a whole name, rule or level matches nothing longer. */
+function matcher(filter) {
+  const names = filtered.flatMap((part) => namesOf(idOf(part.dataset.workload).toLowerCase()));
+  const whole = new Set([...names, ...wordsOf(filter.dataset.words)]);
+  const wanted = wordsOf(filter.value);
+  return (subject, words = "") => {
+    const own = [subject.toLowerCase(), ...namesOf(idOf(subject).toLowerCase()), ...wordsOf(words)];
+    return wanted.every((word) => own.some((one) => (whole.has(word) ? one === word : one.includes(word))));
+  };
+}
+
 document.getElementById("filter")?.addEventListener("input", ({ target }) => {
-  const wanted = target.value.trim().toLowerCase();
-  for (const part of document.querySelectorAll("[data-workload]")) {
-    part.hidden = !part.dataset.workload.toLowerCase().includes(wanted);
+  const matches = matcher(target);
+  const resultsIn = (part) => [...part.querySelectorAll("[data-words]")].map((result) => result.dataset.words);
+  const found = new Set(
+    filtered.filter((part) => ["", ...resultsIn(part)].some((words) => matches(part.dataset.workload, words))),
+  );
+  // What shows no result, such as a count by zone, follows its workload.
+  const subjects = new Set([...found].map((part) => part.dataset.workload));
+  for (const part of filtered) {
+    part.hidden = resultsIn(part).length ? !found.has(part) : !subjects.has(part.dataset.workload);
   }
+  const nothing = `No workload or finding matches “${target.value.trim()}”.`;
+  document.getElementById("no-match").textContent = found.size ? "" : nothing;
   // With many workloads colours repeat, so the filter also picks pods out on the cluster's map.
+  const ids = new Set([...subjects].map(idOf));
   for (const pod of document.querySelectorAll("#deployed .pods .pod")) {
-    pod.classList.toggle("dimmed", !pod.dataset.owner.toLowerCase().includes(wanted));
+    pod.classList.toggle("dimmed", !ids.has(pod.dataset.owner) && !matches(pod.dataset.owner));
   }
 });
