@@ -217,6 +217,10 @@ def event_last_seen(event: Json) -> str:
     return since(dig(event, "series.lastObservedTime") or event.get("lastTimestamp"), event_first_seen(event))
 
 
+def event_count(event: Json) -> int:
+    return int(dig(event, "series.count") or event.get("count", 1))
+
+
 def event_object(event: Json) -> str:
     subject = event["involvedObject"]
     return "/".join(filter(None, (subject.get("kind", "").lower(), subject.get("name"))))

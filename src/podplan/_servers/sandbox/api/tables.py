@@ -74,7 +74,7 @@ _EVENT: Columns = {
     "+Source": cells.event_source,
     "Message": lambda event: event.get("message", "").strip(),
     "+First Seen": cells.event_first_seen,
-    "+Count": lambda event: dig(event, "series.count") or event.get("count", 1),
+    "+Count": cells.event_count,
     "+Name": _at("metadata.name"),
 }
 _AFTER_NAME: dict[str, Columns] = {

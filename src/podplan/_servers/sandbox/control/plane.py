@@ -18,6 +18,7 @@ from podplan._servers.sandbox.control.claims import ClaimBinder, EphemeralClaims
 from podplan._servers.sandbox.control.daemon_set import DaemonSetController
 from podplan._servers.sandbox.control.deployment import DeploymentController
 from podplan._servers.sandbox.control.disruption import DisruptionController
+from podplan._servers.sandbox.control.drain import Drainer
 from podplan._servers.sandbox.control.events import Recorder
 from podplan._servers.sandbox.control.eviction import PodCollector, TaintEviction
 from podplan._servers.sandbox.control.garbage import GarbageCollector
@@ -59,6 +60,7 @@ class ControlPlane:
         self.model = SchedulerCache(self.index, version, scheduler_config)
         context = Context(api, self.index, self.model, Recorder(api), Random(seed))
         self.nodes = NodeLifecycle(context)
+        self.drainer = Drainer(context)
         self._admission = KubeletAdmission(context)
         binder = ClaimBinder(context)
         disruption, quota = DisruptionController(context), QuotaController(context)
@@ -67,6 +69,7 @@ class ControlPlane:
             NamespaceController(context, authority),
             GarbageCollector(context),
             self.nodes,
+            self.drainer,
             TaintEviction(context),
             PodCollector(context),
             PodAutoscaler(context),
@@ -101,6 +104,10 @@ class ControlPlane:
             with suppress(TimeoutError):
                 async with asyncio.timeout(None if due is None else due - time.time()):
                     await self._changed.wait()
+
+    def wake(self) -> None:
+        """Starts a round, for work that a reconciler was given without a change to the store."""
+        self._changed.set()
 
     async def _round(self) -> None:
         slice_end = time.monotonic() + _SLICE_SECONDS

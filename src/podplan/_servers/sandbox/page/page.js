@@ -4,12 +4,15 @@
 const DENSE_FROM_PODS = 300;
 const DENSE_FROM_NODES = 30;
 const PALETTE = [255, 155, 310, 70, 205, 355, 115, 35];
+const SILENCE_MILLISECONDS = 10_000;
+const RETRY_MILLISECONDS = 2000;
 const query = `?token=${encodeURIComponent(new URLSearchParams(location.search).get("token"))}`;
 const calm = matchMedia("(prefers-reduced-motion)");
 const byId = (id) => document.getElementById(id);
 const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
-const hues = new Map();
+let colours = {};
 let highlighted = null;
+let silence;
 
 function write(parent, selector, text) {
   const element = selector ? parent.querySelector(selector) : parent;
@@ -37,29 +40,30 @@ function fill(container, template, items, keyOf, update) {
 }
 
 function colour(element, workload) {
-  if (!hues.has(workload)) {
-    const taken = new Set(hues.values());
-    // Past the palette, steps of the golden angle keep any number of hues apart.
-    hues.set(workload, PALETTE.find((hue) => !taken.has(hue)) ?? Math.round(hues.size * 137.5) % 360);
-  }
-  element.style.setProperty("--hue", hues.get(workload));
+  // Past the palette, steps of the golden angle keep any number of hues apart.
+  element.style.setProperty("--hue", PALETTE[colours[workload]] ?? Math.round(colours[workload] * 137.5) % 360);
 }
 
 async function ask(path, body) {
   const problem = byId("problem");
   try {
     const reply = await fetch(path + query, { method: "POST", body: JSON.stringify(body) });
-    write(problem, "", await reply.text()).hidden = reply.ok;
+    write(problem, "span", await reply.text());
+    problem.hidden = reply.ok;
   } catch {
-    write(problem, "", "The sandbox does not answer.").hidden = false;
+    write(problem, "span", "The sandbox does not answer.");
+    problem.hidden = false;
   }
 }
 
-function drawPower(button, name, nodes) {
+function drawButton(parent, selector, verb, subject, onclick) {
+  return Object.assign(write(parent, selector, verb), { ariaLabel: `${verb} ${subject}`, onclick });
+}
+
+function drawPower(parent, name, nodes) {
   const down = nodes.every((node) => !node.ready);
-  write(button, "", down ? "Bring back" : "Take down");
-  button.ariaLabel = `${button.textContent} ${name}`;
-  button.onclick = () => ask("/power", { nodes: nodes.map((node) => node.name), down: !down });
+  const body = { nodes: nodes.map((node) => node.name), down: !down };
+  drawButton(parent, ".power", down ? "Bring back" : "Take down", name, () => ask("/power", body));
 }
 
 function drawPods(container, pods) {
@@ -73,11 +77,16 @@ function drawPods(container, pods) {
 }
 
 function drawNode(element, node) {
-  write(element, ".name", node.name).title = node.name;
+  write(element, ".name", node.name);
+  write(element, ".trouble", node.refusal);
   element.classList.toggle("down", !node.ready);
   element.classList.toggle("cordoned", node.ready && node.cordoned);
-  drawPower(element.querySelector(".power"), node.name, [node]);
-  const badges = [...(node.ready ? [] : ["NotReady"]), ...(node.cordoned ? ["cordoned"] : []), ...node.taints];
+  const cordon = { node: node.name, cordoned: !node.cordoned };
+  drawButton(element, ".cordon", node.cordoned ? "Uncordon" : "Cordon", node.name, () => ask("/cordon", cordon));
+  drawButton(element, ".drain", "Drain", node.name, () => ask("/drain", { node: node.name }));
+  drawPower(element, node.name, [node]);
+  const states = { NotReady: !node.ready, cordoned: node.cordoned, draining: node.draining };
+  const badges = [...Object.keys(states).filter((state) => states[state]), ...node.taints];
   fill(element.querySelector(".badges"), "badge", badges, String, (badge, text) => write(badge, "", text));
   drawPods(element.querySelector(".pods"), node.pods);
   for (const resource of ["cpu", "memory"]) {
@@ -89,43 +98,69 @@ function drawNode(element, node) {
 
 function drawZone(element, zone) {
   const name = zone.name || "no zone";
-  write(element, ".name", name).title = name;
+  write(element, ".name", name);
   write(element, ".count", plural(zone.nodes.reduce((sum, node) => sum + node.pods.length, 0), "pod"));
-  drawPower(element.querySelector(".power"), name, zone.nodes);
-  const add = element.querySelector(".add");
-  add.ariaLabel = `Add node to ${name}`;
-  add.onclick = () => ask("/nodes", { zone: zone.name });
+  drawPower(element, name, zone.nodes);
+  drawButton(element, ".add", "Add node", `to ${name}`, () => ask("/nodes", { zone: zone.name }));
   fill(element.querySelector(".nodes"), "node", zone.nodes, (node) => node.name, drawNode);
 }
 
-function drawWaiting(element, group) {
-  write(element, ".name", `${group.workload}: ${plural(group.pods.length, "pod")}`);
-  const [, cause, afterthought] = group.reason.match(/^(.*?)((?:no new claims to deallocate, )?preemption: .*)?$/s);
-  write(element, ".cause", cause);
-  write(element, ".afterthought", afterthought ?? "");
-  drawPods(element.querySelector(".pods"), group.pods);
+function drawObjection(element, { names, objections }) {
+  write(element, "b", names);
+  fill(element.querySelector("ul"), "item", [...new Set(objections)], String, (item, text) => write(item, "", text));
 }
 
-function drawConstraint(element, constraint) {
-  write(element, ".key", constraint.topologyKey).title = constraint.topologyKey;
+function drawWaiting(element, { workload, pods, reason, nodes = [], nodesLeftOut }) {
+  write(element, ".name", `${workload}: ${pods.length === 1 ? pods[0].name : plural(pods.length, "pod")}`);
+  drawPods(element.querySelector(".pods"), pods);
+  fill(element.querySelector(".objections"), "objection", nodes, (row) => row.names, drawObjection);
+  write(element, ".left-out", nodesLeftOut ? `podplan explain has the other ${plural(nodesLeftOut, "node")}.` : "");
+  write(element, ".reason", reason);
+}
+
+function drawConstraint(element, constraint, pending) {
+  const blocking = constraint.hard && pending.some((group) => group.spreadKeys?.includes(constraint.topologyKey));
+  const rule = `maxSkew ${constraint.maxSkew}, ${constraint.hard ? "DoNotSchedule" : "ScheduleAnyway"}`;
+  write(element, ".key", constraint.topologyKey);
   write(element, ".skew", `skew ${constraint.skew}`);
-  write(element, ".rule", `maxSkew ${constraint.maxSkew}, ${constraint.hard ? "DoNotSchedule" : "ScheduleAnyway"}`);
+  write(element, ".rule", blocking ? `${rule}: it keeps a Pending pod off some nodes` : rule);
+  element.classList.toggle("blocking", blocking);
   element.classList.toggle("over", constraint.skew > constraint.maxSkew);
   element.classList.toggle("hard", constraint.hard);
   const most = constraint.domains.reduce((top, [, count]) => Math.max(top, count), 1);
   fill(element.querySelector(".domains"), "domain", constraint.domains, ([name]) => name, (row, [name, count]) => {
-    write(row, ".name", name).title = name;
+    write(row, ".name", name);
     write(row, ".count", count);
     row.querySelector(".bar i").style.width = `${(100 * count) / most}%`;
   });
 }
 
-function drawWorkload(element, workload) {
+function drawWorkloadActions(element, { id, kind, namespace, name, desired, restartable, scalable }) {
+  const target = { kind, namespace, name };
+  drawButton(element, ".restart", "Restart", id, () => ask("/restart", target)).hidden = !restartable;
+  const form = element.querySelector(".scale");
+  const { replicas } = form.elements;
+  form.hidden = !scalable;
+  drawButton(form, "button", "Scale", id, null);
+  replicas.ariaLabel = `Replicas of ${id}`;
+  // The default shows until the user types, and again after a reset.
+  if (replicas.defaultValue !== String(desired)) replicas.defaultValue = desired;
+  form.onsubmit = async (event) => {
+    event.preventDefault();
+    await ask("/scale", { ...target, replicas: replicas.valueAsNumber });
+    form.reset();
+  };
+}
+
+function drawWorkload(element, workload, pending) {
   colour(element, workload.id);
   write(element, ".name", workload.name).title = workload.id;
-  write(element, ".count", `${workload.ready}/${workload.desired} ready`);
+  write(element, ".count", `${workload.stuck ? "stuck, " : ""}${workload.ready}/${workload.desired} ready`);
   write(element, ".kind", `${workload.kind} in ${workload.namespace}`);
+  write(element, ".progress", workload.progress);
   write(element, ".trouble", workload.trouble);
+  drawWorkloadActions(element, workload);
+  element.classList.toggle("stuck", workload.stuck);
   element.classList.toggle("short", workload.ready < workload.desired);
   fill(element.querySelector(".revisions"), "revision", workload.revisions, (each) => each.number, (row, each) => {
     row.title = `Revision ${each.number}`;
@@ -133,7 +168,10 @@ function drawWorkload(element, workload) {
     write(row, ".count", plural(each.pods, "pod"));
   });
   const keyOf = (constraint) => `${constraint.topologyKey} ${constraint.hard}`;
-  fill(element.querySelector(".constraints"), "constraint", workload.constraints, keyOf, drawConstraint);
+  const own = pending.filter((group) => group.workload === workload.id);
+  fill(element.querySelector(".constraints"), "constraint", workload.constraints, keyOf, (row, constraint) => {
+    drawConstraint(row, constraint, own);
+  });
   element.onmouseenter = element.onfocus = () => highlight(workload.id);
   element.onmouseleave = element.onblur = () => highlight(null);
 }
@@ -141,7 +179,9 @@ function drawWorkload(element, workload) {
 function drawEvent(element, event) {
   element.classList.toggle("warning", event.warning);
   write(element, ".reason", event.reason);
-  write(element, ".about", event.about).title = event.about;
+  write(element, ".about", event.about);
+  write(element, ".age", event.age);
+  write(element, ".times", event.count > 1 ? `×${event.count}` : "");
   write(element, ".message", event.message);
 }
 
@@ -169,31 +209,43 @@ function draw(view) {
   const dense = bound + waiting >= DENSE_FROM_PODS || nodes.length >= DENSE_FROM_NODES;
   const moving = !dense && !calm.matches;
   const before = new Map(moving ? placedPods().map((pod) => [pod.dataset.key, pod.getBoundingClientRect()]) : []);
-  const ids = new Set(view.workloads.map((workload) => workload.id));
 
-  for (const id of hues.keys()) if (!ids.has(id)) hues.delete(id);
+  colours = view.colours;
   document.body.classList.toggle("dense", dense);
   write(document, "#summary", `${plural(nodes.length, "node")} · ${plural(bound, "pod")} placed · ${waiting} Pending`);
-  fill(byId("workloads"), "workload", view.workloads, (workload) => workload.id, drawWorkload);
+  fill(byId("workloads"), "workload", view.workloads, (workload) => workload.id, (card, workload) => {
+    drawWorkload(card, workload, view.pending);
+  });
   fill(byId("zones"), "zone", view.zones, (zone) => zone.name, drawZone);
-  fill(byId("pending"), "waiting", view.pending, (group) => `${group.workload} ${group.reason}`, drawWaiting);
+  fill(byId("pending"), "waiting", view.pending, (group) => group.pods[0].uid, drawWaiting);
   fill(byId("events"), "event", view.events, (event) => event.uid, drawEvent);
-  highlight(ids.has(highlighted) ? highlighted : null);
+  highlight(highlighted in colours ? highlighted : null);
   if (moving) animateFrom(before);
 }
 
 function showLink(live) {
   write(document, "#link", live ? "Live" : "Disconnected").classList.toggle("live", live);
+  byId("lost").hidden = live;
+  // A sandbox that is suspended, or behind a tunnel that broke, falls silent without closing the connection.
+  clearTimeout(silence);
+  if (live) silence = setTimeout(showLink, SILENCE_MILLISECONDS, false);
+}
+
+function connect() {
+  const socket = new WebSocket(`ws://${location.host}/view${query}`);
+  socket.onmessage = ({ data }) => {
+    showLink(true);
+    if (data) draw(JSON.parse(data));
+  };
+  socket.onclose = () => {
+    showLink(false);
+    setTimeout(connect, RETRY_MILLISECONDS);
+  };
 }
 
 byId("add-zone").onsubmit = (event) => {
   event.preventDefault();
   ask("/nodes", { zone: event.target.elements.zone.value.trim() });
 };
-
-const stream = new EventSource(`/view${query}`);
-stream.onerror = () => showLink(false);
-stream.onmessage = (message) => {
-  showLink(true);
-  draw(JSON.parse(message.data));
-};
+document.querySelector("#problem button").onclick = () => (byId("problem").hidden = true);
+connect();

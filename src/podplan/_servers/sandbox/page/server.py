@@ -1,6 +1,5 @@
 """Serves the live page on a loopback port of its own, behind a token."""
 
-import asyncio
 import logging
 import secrets
 import socket
@@ -18,26 +17,21 @@ from aiohttp.typedefs import Handler
 
 from podplan._servers.sandbox.api.errors import ApiError
 from podplan._servers.sandbox.control.plane import ControlPlane
-from podplan._servers.sandbox.page.view import view_of
+from podplan._servers.sandbox.page.actions import ACTIONS
+from podplan._servers.sandbox.page.view import Colours, view_of
 
 _FRAME_SECONDS = 0.1
 _REST_PER_WORK = 8
 """On a large cluster frames come less often, so that watching never takes much time from the controllers."""
+_IDLE_SECONDS = 1
+_IDLE_REST_PER_WORK = 50
+"""While nothing is written, frames come only for what time alone changes, such as the ages of events."""
 _MAX_BODY_BYTES = 1 << 20
 _MAX_HEADER_BYTES = 1 << 16
 """A browser sends along the cookies of every other server on loopback."""
 _log = logging.getLogger(__name__)
 # A malformed request gets its 400, and needs no traceback in the user's terminal.
 _log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
-
-
-class _Power(msgspec.Struct):
-    nodes: list[str]
-    down: bool
-
-
-class _NewNode(msgspec.Struct):
-    zone: str
 
 
 def _document() -> tuple[str, str]:
@@ -63,15 +57,16 @@ class _Page:
             "Referrer-Policy": "no-referrer",
             "X-Content-Type-Options": "nosniff",
         }
-        self._frame, self._frame_revision, self._next_frame = b"", -1, 0.0
+        self._colours = Colours()
+        self._frame, self._frame_revision, self._frame_time, self._frame_work = "", -1, 0.0, 0.0
 
     def application(self) -> web.Application:
         app = web.Application(middlewares=[self._guard], client_max_size=_MAX_BODY_BYTES)
         app.on_response_prepare.append(self._add_headers)
         app.router.add_get("/", self._page)
         app.router.add_get("/view", self._stream, allow_head=False)
-        app.router.add_post("/power", self._power)
-        app.router.add_post("/nodes", self._add_node)
+        for path in ACTIONS:
+            app.router.add_post(path, self._act)
         return app
 
     @web.middleware
@@ -95,33 +90,36 @@ class _Page:
         return web.Response(text=self._html, content_type="text/html")
 
     async def _stream(self, request: web.Request) -> web.StreamResponse:
-        """Each frame is the whole view, so a slow reader skips frames and nothing queues up for it."""
-        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
-        await response.prepare(request)
-        sent = b""
-        with suppress(ConnectionError):
-            while True:
-                if (frame := self._current_frame()) != sent:
-                    await response.write(sent := frame)
-                await asyncio.sleep(_FRAME_SECONDS)
-        return response
+        """Each frame is the whole view, so a slow reader skips frames. An empty one shows that the sandbox runs.
 
-    def _current_frame(self) -> bytes:
-        if self._frame_revision != self._control.api.revision and time.monotonic() >= self._next_frame:
+        A browser opens six HTTP connections to a host at most, and does not count WebSockets among them.
+        """
+        channel = web.WebSocketResponse(compress=False, max_msg_size=_MAX_BODY_BYTES)
+        await channel.prepare(request)
+        sent = ""
+        with suppress(ConnectionError):
+            while not channel.closed:
+                frame = self._current_frame()
+                await channel.send_str("" if frame == sent else frame)
+                sent = frame
+                with suppress(TimeoutError):
+                    await channel.receive(_FRAME_SECONDS)
+        return channel
+
+    def _current_frame(self) -> str:
+        rest = _REST_PER_WORK * self._frame_work
+        if self._frame_revision == self._control.api.revision:
+            rest = max(_IDLE_SECONDS, _IDLE_REST_PER_WORK * self._frame_work)
+        if time.monotonic() >= self._frame_time + rest:
             start = time.process_time()
             self._frame_revision = self._control.api.revision
-            self._frame = b"data: " + msgspec.json.encode(view_of(self._control)) + b"\n\n"
-            self._next_frame = time.monotonic() + _REST_PER_WORK * (time.process_time() - start)
+            self._frame = msgspec.json.encode(view_of(self._control, self._colours)).decode()
+            self._frame_time, self._frame_work = time.monotonic(), time.process_time() - start
         return self._frame
 
-    async def _power(self, request: web.Request) -> web.Response:
-        asked = msgspec.json.decode(await request.read(), type=_Power)
-        for name in asked.nodes:
-            self._control.nodes.set_down(name, asked.down)
-        return web.Response(status=204)
-
-    async def _add_node(self, request: web.Request) -> web.Response:
-        self._control.nodes.add(msgspec.json.decode(await request.read(), type=_NewNode).zone)
+    async def _act(self, request: web.Request) -> web.Response:
+        msgspec.json.decode(await request.read(), type=ACTIONS[request.path]).take(self._control)
+        self._control.wake()
         return web.Response(status=204)
 
 

@@ -1,62 +1,73 @@
 """What the page draws: one JSON picture of the nodes, the workloads, the waiting pods and the latest events."""
 
-from collections import Counter, defaultdict
-from dataclasses import dataclass, field
-from itertools import islice
+import heapq
+import itertools
+from collections import defaultdict
 
-from podplan._kube.objects.kinds import KINDS
-from podplan._kube.objects.labels import CONTROLLER_REVISION_HASH
-from podplan._kube.objects.meta import Object
 from podplan._kube.objects.node import Node
-from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.quantity import amount
-from podplan._kube.objects.workloads import Controller
-from podplan._kube.ownership import Ownership
 from podplan._kube.scheduling.named import NamedCluster
-from podplan._servers.fields import dig, is_deleted, labels_of, name_of, namespace_of, status_of, uid_of
-from podplan._servers.notices import condition_of
-from podplan._servers.sandbox.api.registry import Registry
-from podplan._servers.sandbox.api.resources import CONTROLLER_REVISIONS, EVENTS, NODES, PODS, Json
-from podplan._servers.sandbox.control.deployment import TIMED_OUT, revision_of
-from podplan._servers.sandbox.control.index import Index
+from podplan._servers.fields import name_of, uid_of
+from podplan._servers.sandbox.api.cells import event_count, event_last_seen
+from podplan._servers.sandbox.api.resources import EVENTS, NODES, Json
+from podplan._servers.sandbox.control.drain import Drain
 from podplan._servers.sandbox.control.nodes import is_managed
 from podplan._servers.sandbox.control.plane import ControlPlane
-from podplan._servers.sandbox.control.pod_status import is_finished, is_ready, is_waiting
-from podplan._servers.sandbox.control.replica_set import REPLICA_FAILURE
+from podplan._servers.sandbox.control.pod_status import is_ready
+from podplan._servers.sandbox.page.pending import pending_groups
+from podplan._servers.sandbox.page.workloads import Workloads
 from podplan._wording import natural_order
 
 _EVENTS_SHOWN = 12
 
 
-def view_of(control: ControlPlane) -> Json:
+class Colours:
+    """Numbers each workload's colour for as long as the workload lasts, so that all tabs and reloads agree."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, int] = {}
+
+    def of(self, workloads: list[str]) -> dict[str, int]:
+        kept = {id_: self._numbers[id_] for id_ in workloads if id_ in self._numbers}
+        free = itertools.filterfalse(set(kept.values()).__contains__, itertools.count())
+        self._numbers = {id_: kept[id_] if id_ in kept else next(free) for id_ in workloads}
+        return self._numbers
+
+
+def view_of(control: ControlPlane, colours: Colours) -> Json:
     model = control.model.current()
     workloads = Workloads(control.api, control.index, model)
     zones: defaultdict[str, list[Json]] = defaultdict(list)
     for node in sorted(control.api.list(NODES), key=lambda node: natural_order(name_of(node))):
         typed = control.index.typed(node, Node)
         pods = workloads.marks(control.index.pods_on[typed.name])
-        zones[typed.zone or ""].append(_node(node) | _usage(model, typed) | {"pods": pods})
-    waiting: defaultdict[tuple[str, str], list[Json]] = defaultdict(list)
-    for pod in filter(is_waiting, control.index.pods_on[""]):
-        (mark,) = workloads.marks([pod])
-        waiting[mark["workload"], _why_pending(pod)].append(mark)
+        drain = control.drainer.drains.get(uid_of(node))
+        zones[typed.zone or ""].append(_node(node, drain) | _usage(model, typed) | {"pods": pods})
+    cards = workloads.cards()
     return {
         "zones": [{"name": name, "nodes": zones[name]} for name in sorted(zones, key=natural_order)],
-        "pending": [{"workload": id_, "reason": reason, "pods": pods} for (id_, reason), pods in waiting.items()],
-        "workloads": workloads.cards(),
+        "pending": pending_groups(control, model, workloads),
+        "workloads": cards,
+        "colours": colours.of([card["id"] for card in cards]),
         "events": _latest_events(control.api.list(EVENTS)),
     }
 
 
-def _node(node: Json) -> Json:
+def _node(node: Json, drain: Drain | None) -> Json:
     spec = node.get("spec") or {}
     taints = [
         f"{taint['key']}{'=' + taint['value'] if taint.get('value') else ''}:{taint['effect']}"
         for taint in spec.get("taints") or ()
         if not is_managed(taint)
     ]
-    cordoned = bool(spec.get("unschedulable"))
-    return {"name": name_of(node), "ready": is_ready(node), "cordoned": cordoned, "taints": taints}
+    return {
+        "name": name_of(node),
+        "ready": is_ready(node),
+        "cordoned": bool(spec.get("unschedulable")),
+        "draining": drain is not None,
+        "refusal": drain.refusal if drain else "",
+        "taints": taints,
+    }
 
 
 def _usage(model: NamedCluster, node: Node) -> dict[str, float]:
@@ -68,14 +79,11 @@ def _usage(model: NamedCluster, node: Node) -> dict[str, float]:
     }
 
 
-def _why_pending(pod: Json) -> str:
-    if message := (condition_of(pod, "PodScheduled") or {}).get("message"):
-        return str(message)
-    return f"Waiting for {pod['spec']['schedulerName']}."
-
-
 def _latest_events(events: list[Json]) -> list[Json]:
-    return [_event(event) for event in islice(filter(_is_worth_showing, reversed(events)), _EVENTS_SHOWN)]
+    """By their last write, so that an event that is repeated comes to the top again."""
+    shown = filter(_is_worth_showing, reversed(events))
+    latest = heapq.nlargest(_EVENTS_SHOWN, shown, key=lambda event: int(event["metadata"]["resourceVersion"]))
+    return [_event(event) for event in latest]
 
 
 def _is_worth_showing(event: Json) -> bool:
@@ -91,111 +99,6 @@ def _event(event: Json) -> Json:
         "reason": event.get("reason", ""),
         "about": f"{about.get('kind', '').lower()}/{about.get('name', '')}",
         "message": event.get("message", ""),
+        "age": event_last_seen(event),
+        "count": event_count(event),
     }
-
-
-@dataclass
-class _Workload:
-    id: str
-    owner: Json
-    numbers: dict[str, int]
-    """Revision numbers, by the value of a pod's revision label."""
-    newest: int
-    pods: list[tuple[int, Json]] = field(default_factory=list)
-    """Those that are not terminating, each after its revision."""
-
-
-class Workloads:
-    def __init__(self, api: Registry, index: Index, model: NamedCluster) -> None:
-        self._index, self._model = index, model
-        self._workloads: dict[str, _Workload] = {}
-        self._marks: dict[str, Json] = {}
-        controllers = [
-            (index.typed(obj, Controller), obj)
-            for resource in api.resources()
-            if not resource.definition and issubclass(KINDS.get(resource.kind, Object), Controller)
-            for obj in api.list(resource)
-        ]
-        self._ownership = Ownership([typed for typed, _ in controllers])
-        self._owners = {typed.id: obj for typed, obj in controllers}
-        for typed, _ in controllers:
-            if typed.rolls:
-                self._workload(typed.id)
-        for pod in api.list(PODS):
-            if not is_finished(pod):
-                self._add(pod)
-
-    def marks(self, pods: list[Json]) -> list[Json]:
-        """How to draw those of the pods that have not finished; a workload's pods stay together."""
-        marks = (mark for pod in pods if (mark := self._marks.get(uid_of(pod))))
-        return sorted(marks, key=lambda mark: mark["workload"])
-
-    def cards(self) -> list[Json]:
-        workloads = sorted(self._workloads.values(), key=lambda each: (each.owner["kind"] == "Pod", each.id))
-        return [self._card(workload) for workload in workloads]
-
-    def _workload(self, name: str) -> _Workload:
-        if name not in self._workloads:
-            kind, namespace, own_name = name.split("/", 2)
-            absent = {"kind": kind, "metadata": {"namespace": namespace, "name": own_name, "uid": ""}}
-            owner = self._owners.get(name, absent)
-            numbers = {
-                labels_of(revision).get(CONTROLLER_REVISION_HASH, name_of(revision)): revision.get("revision", 0)
-                for revision in self._index.controlled(owner, CONTROLLER_REVISIONS)
-            }
-            self._workloads[name] = _Workload(name, owner, numbers, max(numbers.values(), default=revision_of(owner)))
-        return self._workloads[name]
-
-    def _add(self, pod: Json) -> None:
-        parent, typed = self._index.controller(pod) or pod, self._index.typed(pod, Pod)
-        workload = self._workload(self._ownership.owner_of(typed) or typed.id)
-        revision = workload.numbers.get(labels_of(pod).get(CONTROLLER_REVISION_HASH, "")) or revision_of(parent)
-        if is_deleted(pod):
-            state = "terminating"
-        else:
-            workload.pods.append((revision, pod))
-            state = "ready" if is_ready(pod) else "unready" if pod["spec"].get("nodeName") else "pending"
-        self._marks[uid_of(pod)] = {
-            "uid": uid_of(pod),
-            "name": name_of(pod),
-            "workload": workload.id,
-            "state": state,
-            "revision": revision,
-            "old": 0 < revision < workload.newest,
-        }
-
-    def _card(self, workload: _Workload) -> Json:
-        owner, pods = workload.owner, workload.pods
-        sizes = Counter(revision for revision, _ in pods if revision)
-        return {
-            "id": workload.id,
-            "kind": owner["kind"],
-            "namespace": namespace_of(owner),
-            "name": name_of(owner),
-            "ready": status_of(owner).get("numberReady", sum(is_ready(pod) for _, pod in pods)),
-            "desired": status_of(owner).get("desiredNumberScheduled", dig(owner, "spec.replicas", len(pods))),
-            "trouble": _trouble(owner),
-            "revisions": [{"number": n, "pods": sizes[n], "old": n < workload.newest} for n in sorted(sizes)],
-            "constraints": self._constraints(max(pods, key=lambda each: each[0])[1]) if pods else [],
-        }
-
-    def _constraints(self, pod: Json) -> list[Json]:
-        """Counted as the scheduler would for another pod like this one."""
-        if not pod["spec"].get("topologySpreadConstraints"):
-            return []
-        return [
-            {
-                "topologyKey": each.rule.topology_key,
-                "maxSkew": each.rule.max_skew,
-                "hard": each.rule.hard,
-                "skew": each.skew,
-                "domains": sorted(each.counts.items(), key=lambda item: natural_order(item[0])),
-            }
-            for each in self._model.spread_counts(self._index.typed(pod, Pod))
-        ]
-
-
-def _trouble(owner: Json) -> str:
-    progress = condition_of(owner, "Progressing") or {}
-    condition = condition_of(owner, REPLICA_FAILURE) or (progress if progress.get("reason") == TIMED_OUT else {})
-    return condition.get("message") or ("Paused" if (owner.get("spec") or {}).get("paused") else "")
