@@ -10,12 +10,13 @@ from podplan._errors import InputError
 
 if TYPE_CHECKING:
     from podplan._analyses.explain.result import Explanation
-    from podplan._api import audit, check, explain, plan, simulate
-    from podplan._results import Outcome, Plan, Report, Result, Simulation
+    from podplan._api import audit, check, explain, outage, plan, simulate
+    from podplan._results import OutageReport, Outcome, Plan, Report, Result, Simulation
 
 __all__ = [
     "Explanation",
     "InputError",
+    "OutageReport",
     "Outcome",
     "Plan",
     "Report",
@@ -24,14 +25,15 @@ __all__ = [
     "audit",
     "check",
     "explain",
+    "outage",
     "plan",
     "simulate",
 ]
 
 _HOMES = {
-    "podplan._api": ("audit", "check", "explain", "plan", "simulate"),
+    "podplan._api": ("audit", "check", "explain", "outage", "plan", "simulate"),
     "podplan._analyses.explain.result": ("Explanation",),
-    "podplan._results": ("Outcome", "Plan", "Report", "Result", "Simulation"),
+    "podplan._results": ("OutageReport", "Outcome", "Plan", "Report", "Result", "Simulation"),
 }
 
 if not TYPE_CHECKING:

@@ -7,7 +7,7 @@ from typing import Any, TypedDict, Unpack, cast
 from podplan._analyses.catalogue import CHECK_RULES
 from podplan._analyses.explain.result import Explanation
 from podplan._errors import InputError
-from podplan._results import Plan, Report, Simulation
+from podplan._results import OutageReport, Plan, Report, Simulation
 from podplan._sources.load import load, load_environments, require_workloads, update_reader
 from podplan._sources.options import InputOptions, Manifest
 
@@ -26,6 +26,7 @@ class _Inputs(TypedDict, total=False):
     environment: _Path | None
     download: bool
     operators: Iterable[Mapping[str, Any]]
+    quorums: Mapping[str, int | str]
     namespace: str | None
     kube_version: str | None
     scheduler_config: _Path | None
@@ -84,6 +85,26 @@ def plan(
     return cast(Plan, final_report(answers, add_fixes=planner.with_fixes, join=planner.joined))
 
 
+def outage(
+    *manifests: Manifest,
+    workloads: Iterable[str] = (),
+    together: bool = False,
+    budget: float | None = None,
+    seed: int = 0,
+    **inputs: Unpack[_Inputs],
+) -> OutageReport:
+    """What is left of each service when a zone, or its worst node, is lost. Raises InputError."""
+    from podplan._analyses.check.check import CheckOptions
+    from podplan._analyses.environments import Deadline
+    from podplan._analyses.outage.environments import outage_of_each
+
+    deadline = Deadline(budget)
+    environments = load_environments(_options(manifests, inputs))
+    require_workloads(*environments)
+    options = CheckOptions(workloads=_several(workloads), seed=seed, together=together)
+    return outage_of_each(environments, options, deadline)
+
+
 def simulate(
     *manifests: Manifest,
     steps: Iterable[str] = (),
@@ -136,7 +157,7 @@ def _rules(only: Iterable[str]) -> tuple[str, ...]:
 def _options(manifests: tuple[Manifest, ...], inputs: _Inputs) -> InputOptions:
     if unknown := inputs.keys() - _Inputs.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    from podplan._reports.gate.config import operator_entries
+    from podplan._reports.gate.config import given_quorums, operator_entries
 
     return InputOptions(
         paths=manifests,
@@ -148,6 +169,7 @@ def _options(manifests: tuple[Manifest, ...], inputs: _Inputs) -> InputOptions:
         exclude=_several(inputs.get("exclude", ())),
         environment=_text(inputs.get("environment")),
         operators=operator_entries(entries) if (entries := list(inputs.get("operators", ()))) else (),
+        quorums=given_quorums(inputs.get("quorums", {})),
         download=inputs.get("download", False),
         namespace=inputs.get("namespace"),
         kube_version=inputs.get("kube_version"),

@@ -11,6 +11,10 @@ PodPhase = Literal["pending", "bound", "ready", "terminating"]
 NodeStatus = Literal["ready", "cordoned", "down", "absent"]
 Action = Literal["add", "change", "remove"]
 Status = Literal["new", "fixed", "same"]
+Impact = Literal["fine", "degraded", "quorum-lost", "down"]
+
+IMPACTS: tuple[Impact, ...] = ("fine", "degraded", "quorum-lost", "down")
+"""From the mildest to the worst."""
 
 FAILING = ("always", "possible")
 """The verdicts that come with a failing run."""
@@ -20,6 +24,11 @@ ONLY_SCORES = "Scores and the order of events keep the pods out of the bad state
 
 LARGEST_MAP = 500
 """The most nodes for which a report says where the pods are."""
+
+
+def is_casualty(impact: Impact, replicas: int) -> bool:
+    """Whether a service stops working although it has replicas to spare."""
+    return replicas > 1 and impact in ("quorum-lost", "down")
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
@@ -147,6 +156,10 @@ class Result(Record, frozen=True, kw_only=True):
     nodes_added: int = 0
     gone_from_nodes: int | None = None
     """On an assumed cluster, the number of nodes from which the finding goes away."""
+    impact: Impact | None = None
+    """For a finding about a lost zone or node, the worst that such a loss was seen to do to the workload's service."""
+    service: str | None = None
+    """The Service or the operator's resource, if the rule counts the pods of several workloads together."""
     same_cause_as: str | None = None
     """The rule whose finding for this workload has the same cause, and is shown in this one's place."""
     suppressed: str | None = None
@@ -159,6 +172,60 @@ class ZoneCounts(Record, frozen=True, kw_only=True, omit_defaults=True):
     workload: str
     replicas: dict[str, int]
     environment: str | None = None
+
+
+class ServiceOutage(Record, frozen=True, kw_only=True):
+    """The worst run that was found for one service and one loss."""
+
+    name: str
+    workloads: tuple[str, ...]
+    replicas: int
+    left: int
+    """The replicas that are ready at the moment of the loss."""
+    recovered: int
+    """The replicas that are ready once replacements have settled."""
+    impact: Impact
+    quorum: int | None = None
+    proved: bool = False
+    """Whether no run has a worse impact."""
+    bound: Impact = "down"
+    """The worst impact that is not excluded."""
+    node: str | None = None
+    """For the loss of a node, the one that is the worst for this service."""
+
+    @property
+    def is_casualty(self) -> bool:
+        return is_casualty(self.impact, self.replicas)
+
+    @property
+    def badness(self) -> tuple[int, bool]:
+        return IMPACTS.index(self.impact), self.is_casualty
+
+
+class Outage(Record, frozen=True, kw_only=True):
+    """The loss of one zone, or of each service's worst node. `lost` is then the worst of those nodes."""
+
+    lost: str
+    kind: Literal["zone", "node"]
+    services: tuple[ServiceOutage, ...]
+    environment: str | None = None
+
+
+class OutageReport(Record, frozen=True, kw_only=True):
+    """The answer of `outage`. The worst outages come first, and so do the worst services in each."""
+
+    schema_version: int = 1
+    complete: bool = True
+    """It is false if the time ran out, so that fewer runs were tried, or none."""
+    outages: tuple[Outage, ...] = ()
+    assumptions: tuple[str, ...] = ()
+    not_checked: tuple[NotChecked, ...] = ()
+    environments: tuple[str, ...] = ()
+
+    @property
+    def casualties(self) -> tuple[str, ...]:
+        """The services of two or more replicas that can go down or lose their quorum."""
+        return tuple(dict.fromkeys(one.name for each in self.outages for one in each.services if one.is_casualty))
 
 
 class Report(Record, frozen=True, kw_only=True):

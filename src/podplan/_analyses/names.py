@@ -1,8 +1,10 @@
 """Finds what the user has named on the command line."""
 
 import difflib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
+from podplan._engine.state.workload import Workload
+from podplan._errors import InputError
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.workloads import Controller
 from podplan._kube.ownership import Ownership
@@ -47,6 +49,14 @@ def workload_id(name: str, ids: Collection[str], ownership: Ownership) -> str:
     if not found:
         raise no_such("workload", name, ids)
     return found[0]
+
+
+def chosen_workloads(names: Iterable[str], workloads: Mapping[str, Workload], ownership: Ownership) -> list[Workload]:
+    """Those that `--workload` names. Raises InputError."""
+    try:
+        return list(dict.fromkeys(workloads[workload_id(name, workloads, ownership)] for name in names))
+    except NotFound as error:
+        raise InputError.of(str(error), field="--workload") from error
 
 
 def no_such(what: str, name: str, known: Collection[str]) -> NotFound:

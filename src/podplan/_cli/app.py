@@ -21,6 +21,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _COMMANDS = {
     "check": "Find rollouts, drains and outages that go wrong.",
     "plan": "Show what a change breaks and mends.",
+    "outage": "Show what is left of each service when a zone or a node is lost.",
     "simulate": "Deploy, take some steps, and show where the pods end up.",
     "explain": "Show why a pod goes to a node, or to none.",
     "audit": "Find placement mistakes that need no search.",

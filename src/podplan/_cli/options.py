@@ -61,7 +61,7 @@ def input_options(*, live: bool = True) -> Decorator:
 
     Without `live`, the command may have a `--kubeconfig` of its own.
     """
-    names = {field.name for field in dataclasses.fields(InputOptions)} - {"declared", "operators"}
+    names = {field.name for field in dataclasses.fields(InputOptions)} - {"declared", "operators", "quorums"}
     if not live:
         names -= {"live", "kubeconfig", "context"}
 

@@ -144,7 +144,7 @@ def _finished(read: _Input, chosen: Group) -> Loaded:
                 assumptions=(*loaded.assumptions, *notes),
             )
         )
-        loaded = with_operators(loaded, options.operators)
+        loaded = replace(with_operators(loaded, options.operators), quorums=options.quorums)
     if not read.has_version:
         loaded = with_running_version(loaded, kubelet_version(loaded.manifests))
     with collecting(problems):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from podplan._kube.apiserver.admission.meshes import Mesh
 from podplan._kube.controllers.node_autoscaler import NodeGroup
 from podplan._kube.objects.meta import Object
+from podplan._kube.objects.operated import Quorum
 from podplan._kube.ownership import Ownership
 from podplan._kube.versions import KubeVersion
 from podplan._results import NotChecked
@@ -65,6 +66,8 @@ class Loaded:
     """True if `not_checked` lists a chart or the like, which may hold workloads."""
     operators: "Expansion | None" = None
     """How operators' resources became objects of `cluster` and `manifests`, if the input has any."""
+    quorums: Mapping[str, Quorum] = field(default_factory=dict)
+    """The config file's quorums, by the id of a workload or a Service, in which `*` stands for any text."""
 
     def environment_of(self, workload: str) -> str | None:
         return self.homes.get(workload, self.environment)

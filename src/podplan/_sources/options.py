@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
+    from podplan._kube.objects.operated import Quorum
     from podplan._sources.operators.entry import Entry
 
 Manifest: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
@@ -34,6 +35,7 @@ class InputOptions:
     environment: str | None = None
     declared: tuple[Declared, ...] = ()
     operators: "tuple[Entry, ...]" = ()
+    quorums: "Mapping[str, Quorum]" = field(default_factory=dict)
     download: bool = False
     namespace: str | None = None
     kube_version: str | None = None

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from podplan._analyses.services.sharing import sharing_the_work
 from podplan._kube.apiserver.admission.admit import Admission, Refused
 from podplan._kube.cluster.masks import Mask, union
 from podplan._kube.cluster.pod_class import PodClass, PodClasses
@@ -194,6 +195,12 @@ class Fleet:
         )
         selected = index.labelled(spec.node_selector.items()) & index.matching(spec.affinity.node_affinity.required)
         return selected & ~barred
+
+    @cached_property
+    def peers(self) -> dict[str, list[str]]:
+        """By a workload's id, all that share the work behind one Service with it."""
+        owners = {one.id: one.obj for one in self.workloads if one.is_replicated}
+        return {name: names for _, names in sharing_the_work(owners, self.objects) for name in names}
 
     @cached_property
     def nodes_by_zone(self) -> list[Mask]:

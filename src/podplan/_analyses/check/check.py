@@ -19,13 +19,12 @@ from podplan._analyses.check.rules import QUESTIONS
 from podplan._analyses.check.workers import each_result
 from podplan._analyses.check.workload import WorkloadCheck, questions_for
 from podplan._analyses.growth import grown
-from podplan._analyses.names import NotFound, workload_id
+from podplan._analyses.names import chosen_workloads
 from podplan._analyses.narration import caveats
 from podplan._analyses.narration.trace import picture
 from podplan._engine.budget import OutOfBudget, has_passed
 from podplan._engine.setup import Setup
 from podplan._engine.state.workload import Workload
-from podplan._errors import InputError
 from podplan._results import FAILING, LARGEST_MAP, NotChecked, Picture, Report, Result
 from podplan._sources.loaded import Loaded
 
@@ -88,7 +87,7 @@ class _Check:
         return Report(
             assumptions=assumptions,
             not_checked=(*not_checked, *self._never_deployed(found)),
-            results=tuple(result for some in results for result in some),
+            results=tuple(_once_for_each_service([result for some in results for result in some])),
             deployed=deployed,
             interrupted=interrupted,
         )
@@ -178,8 +177,13 @@ class _Check:
 
 
 def _chosen(setup: Setup, names: Collection[str]) -> list[Workload]:
-    workloads = setup.world.workloads
-    try:
-        return list(dict.fromkeys(workloads[workload_id(name, workloads, setup.loaded.ownership)] for name in names))
-    except NotFound as error:
-        raise InputError.of(str(error), field="--workload") from error
+    return chosen_workloads(names, setup.world.workloads, setup.loaded.ownership)
+
+
+def _once_for_each_service(results: list[Result]) -> Iterator[Result]:
+    """A finding about several workloads together stands under the first that has the strongest verdict."""
+    shown: dict[tuple[str, str], Result] = {}
+    for result in sorted(results, key=lambda one: one.verdict != "always"):
+        if result.service and result.verdict in FAILING:
+            shown.setdefault((result.service, result.rule), result)
+    return (one for one in results if shown.get((one.service or "", one.rule), one) is one)

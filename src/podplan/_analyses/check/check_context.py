@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from random import Random
 
+from podplan._analyses.services.groups import ServiceGroup, services_of
 from podplan._engine.actors.descheduler import DescheduleOnAndOn
 from podplan._engine.actors.meanwhile import Meanwhile
 from podplan._engine.actors.registry import victims
@@ -63,6 +64,7 @@ class CheckContext:
         self._outage_runs: dict[Hashable, End[State]] = {}
         self._room_for_events = _MOST_EVENTS_KEPT
         self._drains: dict[int, Drain] = {}
+        self._node_losses: dict[int, TakeDown] = {}
 
     @cached_property
     def movers(self) -> dict[Workload, None]:
@@ -92,6 +94,10 @@ class CheckContext:
         }
 
     @cached_property
+    def services(self) -> dict[Workload, ServiceGroup]:
+        return services_of(self.setup)
+
+    @cached_property
     def node_count(self) -> int:
         """Karpenter's slots count as one node for each pool and zone."""
         slots = self.world.fleet.slots if self.world.fleet else {}
@@ -102,6 +108,10 @@ class CheckContext:
 
     def drain(self, node: int) -> Drain:
         return self._drains.setdefault(node, Drain(f"drain {self.world.nodes[node].name}", node))
+
+    def node_loss(self, node: int) -> TakeDown:
+        name = self.world.nodes[node].name
+        return self._node_losses.setdefault(node, TakeDown(f"node-down {name}", name, (node,)))
 
     def is_rolling(self, workload: Workload) -> bool:
         """Whether deploying is itself a rollout for the workload."""

@@ -1,7 +1,7 @@
 """Crowds a workload's pods into one place: by steering a run, or by moving them in a state."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from podplan._engine.actors.scheduler import Bind
 from podplan._engine.state.pods import NOWHERE, RUNNING, Phase
@@ -12,16 +12,24 @@ from podplan._engine.workloads.replica_set import Choose
 from podplan._kube.cluster.masks import members
 
 
-def crowding(workload: Workload, domain_of: Callable[[int], str | None]) -> Guide:
-    """New pods join the fullest domain, old pods leave it first, and scaling down empties the others first."""
+def crowding(
+    workloads: Sequence[Workload], domain_of: Callable[[int], str | None], towards: str | None = None
+) -> Guide:
+    """New pods join the fullest domain, old pods leave it first, and scaling down empties the others first.
+
+    The domain `towards` counts as the fullest.
+    """
 
     def guide(state: State, choices: Choices) -> Choices:
-        pods = state.pods(workload)
-        if pods.desired is None:
+        newest = {desired.newest for one in workloads if (desired := state.pods(one).desired)}
+        if not newest:
             return choices
-        newest, counts = pods.desired.newest, Counter[str | None]()
-        for variant, _, node, count in pods.each(RUNNING):
-            counts[domain_of(node)] += count * (variant.revision is newest)
+        counts = Counter[str | None]()
+        for workload in workloads:
+            for variant, _, node, count in state.pods(workload).each(RUNNING):
+                counts[domain_of(node)] += count * (variant.revision in newest)
+        if towards:
+            counts[towards] = counts.total() + 1
         most = max(counts.values(), default=0)
 
         def behind(option: Option) -> int:
@@ -31,8 +39,8 @@ def crowding(workload: Workload, domain_of: Callable[[int], str | None]) -> Guid
         others: Choices = []
         straying: Choices = []
         for step, options in choices:
-            ranked = sorted(options, key=behind, reverse=isinstance(step, Choose) and step.revision is newest)
-            is_new_pod = isinstance(step, Bind) and step.variant.revision is newest
+            ranked = sorted(options, key=behind, reverse=isinstance(step, Choose) and step.revision in newest)
+            is_new_pod = isinstance(step, Bind) and step.variant.revision in newest
             (others if not is_new_pod else straying if behind(ranked[0]) else joining).append((step, ranked))
         # A pod that cannot join the fullest domain yet may be able to once more old pods have left it.
         return [*joining, *others, *straying]
@@ -40,10 +48,12 @@ def crowding(workload: Workload, domain_of: Callable[[int], str | None]) -> Guid
     return guide
 
 
-def crowded(state: State, workload: Workload, domain_of: Callable[[int], str | None]) -> Iterator[State]:
+def crowded(
+    state: State, workload: Workload, domain_of: Callable[[int], str | None], peers: Sequence[Workload] = ()
+) -> Iterator[State]:
     """The state after each move of one more pod into the fullest domain, which every filter but spread allows."""
     while True:
-        pods = list(state.pods(workload).each(RUNNING))
+        pods = [pod for one in (workload, *peers) for pod in state.pods(one).each(RUNNING)]
         counts = Counter(domain_of(node) for _, _, node, count in pods for _ in range(count))
         pods.sort(key=lambda pod: counts[domain_of(pod[2])])
         moves = (_moved(state, *pod[:3], counts, domain_of) for pod in pods)

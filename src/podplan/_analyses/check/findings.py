@@ -28,6 +28,7 @@ def result_of(question: Question, answer: Answer) -> Result:
         level=question.rule.level,
         verdict=answer.verdict,
         message="",
+        service=question.context.services[workload].name if question.peers else None,
         location=inventory.source(workload.owner).location(),
         likelihood=None if answer.likelihood is None else round(answer.likelihood, 3),
     )

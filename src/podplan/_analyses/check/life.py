@@ -38,6 +38,7 @@ class Life:
         if self.autoscaler and context.judges_later_life:
             self.sizes = range(self.autoscaler.least, self.autoscaler.most + 1)
             self._idles = self.autoscaler.idles
+        self.largest_sampled = min(self.sizes[-1], workload.replicas + _MOST_GROWTH_SAMPLED)
         self.rescales = self._idles or len(self.sizes) > 1 or workload.replicas not in self.sizes
         rolls = workload.replicas > 0 and workload.kind.rolls and not controller_of(workload).updates_by_hand()
         self.rolls = rolls and workload in context.restarts
@@ -64,7 +65,7 @@ class Life:
         """The plain histories come first, since they are the easiest to understand."""
         if number < IN_ORDER_RUNS:
             return History()
-        largest = min(self.sizes[-1], self._workload.replicas + _MOST_GROWTH_SAMPLED)
+        largest = self.largest_sampled
         least, most = self.scaling(self.sizes[0]), self.scaling(largest)
         plain = [History((most,)), History((least,)), History((), (most,))] if self.rescales else []
         plain += [History((self.scaling(0), least))] if self._idles else []

@@ -23,9 +23,18 @@ def with_premises(result: Result, question: Question) -> Result:
     """A safe verdict that rests on premises becomes `unguarded`, and lists them."""
     if result.verdict not in ("never", "unguarded"):
         return result
-    premises = [*_premises(question), *_about_neighbours(question), *_about_karpenter(result, question)]
+    return resting_on(premises_of(question, result), result, question)
+
+
+def premises_of(question: Question, result: Result | None = None) -> list[Premise]:
+    """What a proof about the question takes for granted, and what the result does, if one is given."""
+    premises = [
+        *_premises(question),
+        *_about_neighbours(question),
+        *(_about_karpenter(result, question) if result else ()),
+    ]
     premises += (*_about_startup_taints(question), *_about_new_hosts(question), *_about_the_descheduler(question))
-    return resting_on(premises, result, question)
+    return premises
 
 
 def resting_on(premises: list[Premise], result: Result, question: Question) -> Result:

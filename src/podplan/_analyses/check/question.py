@@ -1,6 +1,6 @@
 """One rule, asked of one workload."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import ClassVar, final
 
 from podplan._analyses.check.check_context import CheckContext, Trial
@@ -71,6 +71,10 @@ class Question:
         self.prover = Prover(proofs)
         self.latest: Revision = workload.latest
         self.variant: PodVariant = self.world.variants.examples(workload.latest)[0]
+        self.peers: Sequence[Workload] = ()
+        """The other workloads whose pods `fails` counts."""
+        self.named_zones: Collection[str] = ()
+        """The zones that the question tells apart by name, so that a search may not swap them."""
 
     def applies(self) -> bool:
         raise NotImplementedError
@@ -115,7 +119,7 @@ class Question:
 
     def guides(self) -> Sequence[Guide]:
         """Ways to order the steps so that a run heads for the failure. None of them drops a step."""
-        return [crowding(self.workload, domain_of) for domain_of in self.topologies()]
+        return [crowding([self.workload, *self.peers], domain_of) for domain_of in self.topologies()]
 
     def topologies(self) -> Sequence[Callable[[int], str | None]]:
         """If the rule fails when pods crowd into a domain, each way to tell a node's domain."""
@@ -129,7 +133,7 @@ class Question:
         if self.shrinks:
             kept.clear()
         for domain_of in self.topologies():
-            for state in crowded(passing.state, self.workload, domain_of):
+            for state in crowded(passing.state, self.workload, domain_of, self.peers):
                 variant = next(state.pods(self.workload).each(RUNNING))[0]
                 if any(one.rule.path in kept and one.skew > one.rule.max_skew for one in own_spread(state, variant)):
                     break

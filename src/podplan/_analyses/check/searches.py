@@ -25,6 +25,7 @@ from podplan._engine.state.state import State
 from podplan._engine.state.step import Choices, Guide
 from podplan._engine.state.workload import Workload
 from podplan._engine.status import at_an_eviction, is_stuck
+from podplan._engine.workloads.registry import controller_of
 
 _MOST_USEFUL_SLACK = 60
 _SHARE_FOR_MEANWHILE = 0.15
@@ -46,6 +47,7 @@ class Searches:
     def __init__(self, question: Question, *, reduced: bool = True) -> None:
         self._question = question
         self._context = question.context
+        self._judged = [question.workload, *question.peers]
         self._reduced = reduced and has_only_known_actors(question.world)
 
     @cached_property
@@ -55,21 +57,26 @@ class Searches:
         disturbed = context.world.workloads.values() if question.disturbs else ()
         # Neither a drain nor an outage makes a DaemonSet place a pod.
         movers = list(
-            {**context.movers, question.workload: None, **{one: None for one in disturbed if not one.kind.per_node}}
+            {
+                **context.movers,
+                **dict.fromkeys(self._judged),
+                **{one: None for one in disturbed if not one.kind.per_node},
+            }
         )
-        view = View(movers=movers, disturbs=question.disturbs)
+        view = View(movers=movers, disturbs=question.disturbs, named_zones=question.named_zones)
         if not self._reduced:
             return view
         again = (workload for workload, times in context.applied.items() if times > 1 or context.is_rolling(workload))
-        circle = context.relations.circle([question.workload], movers, ways.ANY, context.start.policies)
+        circle = context.relations.circle(self._judged, movers, ways.ANY, context.start.policies)
         roomy = self._headroom(movers).is_roomy(movers)
-        return replace(view, subject=question.workload, tracked={*circle, *again}, roomy=roomy)
+        subject = None if question.peers else question.workload
+        return replace(view, subject=subject, tracked={*circle, *again}, roomy=roomy)
 
     @cached_property
     def related(self) -> set[Workload]:
         """The workload, and those that move and bear on it by a hard rule or a policy."""
         context = self._context
-        return context.relations.circle([self._question.workload], self.exact.movers, ways.HARD, context.start.policies)
+        return context.relations.circle(self._judged, self.exact.movers, ways.HARD, context.start.policies)
 
     @cached_property
     def loose(self) -> View:
@@ -125,6 +132,7 @@ class Searches:
         if self._reduced:
             model.guide = self._guide
         restart = question.life.restart if question.follows_life else None
+        beside = [question.proofs.life(one).restart for one in question.peers]
         tried: set[Hashable] = set()
         lived: set[Hashable] = set()
         later: deque[End[State]] = deque()
@@ -138,7 +146,7 @@ class Searches:
                         return Failure(rest, interrupted, at_an_eviction(end, question.workload), context.order_matters)
                     if trial and trial is restart and not is_stuck(end, question.workload):
                         later.append(end)
-            for action in (restart, *at_any_moment) if is_settled else ():
+            for action in (restart, *beside, *at_any_moment) if is_settled else ():
                 if action and not (action is restart and restart in trials):
                     found = self._ends(model, rest, replace(action, meanwhile=meanwhile), lived)
                     later += (end for end in found if not is_stuck(end, question.workload))
@@ -156,7 +164,7 @@ class Searches:
     def size(self, view: View) -> int:
         """A rough measure of a search: the pods that it places, times the workloads that can take turns."""
         context, nodes = self._context, self._context.node_count
-        movers = [one for one in view.movers if one in context.movers or one is self._question.workload]
+        movers = [one for one in view.movers if one in context.movers or one in self._judged]
         return len(movers) * sum(nodes if one.kind.per_node else one.replicas for one in movers)
 
     def always_fails(self, view: View, budget: Budget) -> bool:
@@ -206,7 +214,8 @@ class Searches:
         # A restart doubles the pods, and scaling leaves as many again terminating.
         placed = question.controller.most_placed(life.sizes[-1])
         extra = 1 if question.workload.kind.per_node else placed * (1 + 3 * life.rescales)
-        return Headroom(self._context.start, movers, {question.workload: extra * question.follows_life})
+        beside = {one: controller_of(one).most_placed(one.replicas) for one in question.peers}
+        return Headroom(self._context.start, movers, {question.workload: extra * question.follows_life, **beside})
 
     def _deployed(self, model: ClusterModel) -> Iterator[End[State]]:
         return filter(self._question.starts_from, ends(model, model.start, model.budget))
@@ -227,7 +236,7 @@ class Searches:
             or preemption_is_possible(context.start, context.relations, exact)
         ):
             return None
-        circle = context.relations.circle([self._question.workload], exact.movers, how, context.start.policies)
+        circle = context.relations.circle(self._judged, exact.movers, how, context.start.policies)
         if not self._headroom(exact.movers).is_roomy(circle):
             return None
         movers = [workload for workload in exact.movers if workload in circle]

@@ -18,6 +18,7 @@ from podplan._analyses.check.rules.scale_up_blocked import ScaleUpBlocked
 from podplan._analyses.check.rules.unschedulable import Unschedulable
 from podplan._analyses.check.searches import Searches
 from podplan._analyses.narration.history import has_scaled_down, steps_taken
+from podplan._analyses.outage.impacts import with_impacts
 from podplan._engine.actors.drain import blocks_drain
 from podplan._engine.budget import OutOfBudget
 from podplan._engine.state.workload import Workload
@@ -64,7 +65,9 @@ class WorkloadCheck:
                 q: answer for q, answer in answers.items() if not (isinstance(q, Unschedulable) and answer.failure)
             }
         results = [_with_its_origin(question, answers) for question in answers]
-        return _with_same_causes(results)
+        return _with_same_causes(
+            with_impacts(results, {one: answers[one.question] for one in self.decisions if one.question in answers})
+        )
 
     @cached_property
     def _deploying(self) -> Answer:

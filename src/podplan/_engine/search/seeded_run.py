@@ -39,6 +39,7 @@ class Steering(NamedTuple):
     guided: Workload | None = None
     guide: Guide | None = None
     """It chooses among the steps and options of the `guided` workload."""
+    also_guided: Collection[Workload] = ()
     slack: Slack = 0
     """It applies to the pods of the `guided` workload."""
 
@@ -122,7 +123,8 @@ class SeededRun:
         if len(steps) > 1:
             steps.sort(key=lambda step: self._rng.expovariate(self._speed(step.action)))
         depth = state.event.depth
-        if steering.guide and workload is steering.guided and not any(step.may_loop for step in steps):
+        is_guided = workload is steering.guided or workload in steering.also_guided
+        if steering.guide and is_guided and not any(step.may_loop for step in steps):
             moved = self._take_guided(state, steps, steering.guide)
         else:
             is_order_free = alone and all(step.action in _ORDER_FREE for step in steps)

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from functools import cache
+from typing import Literal
 
 import msgspec
 
@@ -11,8 +12,13 @@ from podplan._kube.objects.workloads import StatefulSet
 
 QUORUM = "podplan.io/quorum"
 """The annotation that says how many pods must run: `majority`, or a number."""
+Quorum = Literal["majority"] | int
 CLAIM_NAME = "podplan.io/claim-name"
 """The annotation of a claim template whose claims are not named as a StatefulSet's. `{pod}` is the pod's name."""
+
+
+def is_quorum(value: object) -> bool:
+    return value == "majority" or (type(value) is int and value > 0)
 
 
 class Operation(Part, frozen=True, kw_only=True):

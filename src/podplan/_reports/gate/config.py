@@ -11,6 +11,7 @@ import msgspec
 from podplan._analyses.catalogue import CHECK_RULES
 from podplan._errors import InputError
 from podplan._kube.objects.meta import FieldPath
+from podplan._kube.objects.operated import Quorum, is_quorum
 from podplan._reports.gate.stored import Stored, converted, read_stored
 from podplan._reports.gate.waivers import Waiver
 from podplan._sources.manifests.exclusion import glob_from, glob_of
@@ -55,6 +56,7 @@ class Config(_Settings, frozen=True, kw_only=True):
     baseline: str | None = None
     environments: tuple[Environment, ...] = ()
     operators: tuple[Entry, ...] = ()
+    quorums: dict[str, Any] = msgspec.field(default_factory=dict)
 
     def fill(self, inputs: InputOptions) -> InputOptions:
         """`inputs`, with this file's value for each flag that was not given."""
@@ -68,6 +70,7 @@ class Config(_Settings, frozen=True, kw_only=True):
             exclude=(*self.exclude, *inputs.exclude),
             declared=tuple(declared),
             operators=(*self.operators, *inputs.operators),
+            quorums={**self.quorums, **inputs.quorums},
             **self._settings(inputs, _Settings()),
         )
 
@@ -141,11 +144,20 @@ def read_config(path: Path) -> Config:
 
 def operator_entries(entries: list[Mapping[str, Any]]) -> tuple[Entry, ...]:
     """Entries that are given as Python values. Raises InputError."""
-    source = Source("", {"operators": entries})
+    return _given({"operators": entries}).operators
+
+
+def given_quorums(quorums: Mapping[str, Any]) -> dict[str, Quorum]:
+    """Quorums that are given as Python values. Raises InputError."""
+    return _given({"quorums": dict(quorums)}).quorums
+
+
+def _given(settings: dict[str, Any]) -> Config:
+    source = Source("", settings)
     config = converted(source.raw, Config, source)
     if problems := [source.problem(field, fault) for field, fault in _faults(config, Path())]:
         raise InputError(problems)
-    return config.operators
+    return config
 
 
 def _faults(config: Config, folder: Path) -> Iterator[tuple[FieldPath, str]]:
@@ -161,6 +173,11 @@ def _faults(config: Config, folder: Path) -> Iterator[tuple[FieldPath, str]]:
         for number, name in enumerate(one.paths):
             if not os.path.lexists(folder / name):
                 yield (*field, "paths", number), f"there is no file or folder {name}"
+    for name, quorum in config.quorums.items():
+        if "*" not in name and name.count("/") < 2:
+            yield ("quorums", name), f"{name!r} is not an id such as StatefulSet/default/db, or a pattern with *"
+        elif not is_quorum(quorum):
+            yield ("quorums", name), "expected majority, or a number from 1 up"
     if config.operators:
         from podplan._sources.operators.faults import faults_of
 

@@ -25,10 +25,12 @@ def check_each(environments: Sequence[Loaded], options: "CheckOptions", deadline
     """Each environment's report, and a function that adds fixes to one in the time that is left."""
     from podplan._analyses.check.check import run_check
     from podplan._analyses.fix.suggest import fix_adder
+    from podplan._analyses.services.quorum import refuse_bad_quorums
 
     answers: Answers = []
     asked = {}
     for loaded, workloads, seconds in turns(environments, options.workloads, deadline):
+        refuse_bad_quorums(loaded.manifests)
         asked[id(loaded)] = replace(options, workloads=workloads, budget_seconds=seconds)
         report = run_check(loaded, asked[id(loaded)])
         if report.interrupted and (rest := [one.environment or "" for one in environments if id(one) not in asked]):

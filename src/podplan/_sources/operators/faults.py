@@ -7,6 +7,7 @@ import msgspec
 
 from podplan._kube.objects.kinds import KINDS
 from podplan._kube.objects.meta import FieldPath
+from podplan._kube.objects.operated import is_quorum
 from podplan._kube.objects.raw import value_at
 from podplan._sources.operators.entry import Entry
 from podplan._sources.operators.template import OVER_LISTS, REFERENCE, paths_in
@@ -67,10 +68,6 @@ def _of_entry(entry: Entry, rules: Collection[str]) -> _Faults:
         yield from _of_template(remedy.changes, ("fixes", index, "set"), named)
         for rule in (rule for rule in remedy.rules if rule not in rules):
             yield ("fixes", index, "rules"), f"there is no rule {rule!r}; see `podplan rules`"
-
-
-def is_quorum(value: Any) -> bool:
-    return value == "majority" or (type(value) is int and value > 0)
 
 
 def _of_template(template: Any, path: FieldPath, roots: set[str], loops: int = 0) -> _Faults:

@@ -7,14 +7,13 @@ from functools import cached_property
 from typing import Any
 
 from podplan._kube.objects.meta import FieldPath, field_name
-from podplan._kube.objects.operated import QUORUM, OperatedSet
+from podplan._kube.objects.operated import QUORUM, OperatedSet, is_quorum
 from podplan._kube.objects.raw import value_at
 from podplan._results import NotChecked
 from podplan._sources.manifests.loose import mapping_at
 from podplan._sources.manifests.source import Source
 from podplan._sources.manifests.unmodelled import placement_fields
 from podplan._sources.operators.entry import Entry
-from podplan._sources.operators.faults import is_quorum
 from podplan._sources.operators.resources import Resource, inferred
 from podplan._sources.operators.template import IS_SET, Scope, items_of
 from podplan._sources.operators.traced import Derived, Link, Traced

@@ -12,7 +12,8 @@ RULE = Rule(
     "warning",
     "A selector also selects another workload's pods",
     "The constraint balances the sum of the workloads, so each of them alone can sit in one zone. With "
-    "required anti-affinity, the other workload's pods use up the nodes.",
+    "required anti-affinity, the other workload's pods use up the nodes. Workloads that share the work behind "
+    "one Service may share a selector.",
     "Add a label that only this workload's pods have to the selector.",
 )
 _EFFECTS = {
@@ -48,7 +49,7 @@ def _is_about_own_pods(fleet: Fleet, workload: AuditedWorkload, rule: PlacementR
 
 
 def _is_unintended(fleet: Fleet, workload: AuditedWorkload, rule: PlacementRule, other: AuditedWorkload) -> bool:
-    if other is workload:
+    if other is workload or other.id in fleet.peers.get(workload.id, ()):
         return False
     own, theirs = fleet.pod_class(workload).labels, fleet.pod_class(other).labels
     # Bare pods that share a rule are spread as one group on purpose.

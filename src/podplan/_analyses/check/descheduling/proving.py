@@ -28,7 +28,7 @@ def holds_among_evictions(proofs: ProofContext, rule: str, workload: str) -> boo
         return True
     if rule not in _PROVED_WHEREVER_PODS_FLOAT or (subject in exposed and not subject.kind.replaces_pods):
         return False
-    question = QUESTIONS[rule](_among_evictions(proofs), subject)
+    question = QUESTIONS[rule](among_evictions(proofs), subject)
     # The pods of a whole running cluster are too many for the solver.
     may_solve = not proofs.context.is_large or exposed.keys() <= proofs.context.movers.keys()
     return question.is_excluded() or (may_solve and question.solve().is_impossible)
@@ -46,7 +46,7 @@ def premises(question: Question) -> Iterator[str]:
 
 
 @lru_cache(maxsize=8)
-def _among_evictions(proofs: ProofContext) -> ProofContext:
+def among_evictions(proofs: ProofContext) -> ProofContext:
     context = copy.copy(proofs.context)
     context.descheduled = exposures(proofs).keys()
     context.movers = proofs.context.movers | dict.fromkeys(context.descheduled)

@@ -1,6 +1,7 @@
 """Shows how many of a workload's pods the hard rules let one domain have."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from podplan._analyses.check.proofs.bounds import ProofContext, counts_only, fullest_domain
 from podplan._analyses.check.proofs.disks import stays_in_its_zones
@@ -67,12 +68,14 @@ class Evenness:
             and spread.counts(self._world.variants.examples(restart)[0].cls)
         )
 
-    def is_one_per_domain(self, key: str | None) -> bool:
-        """Whether no two of the workload's pods, of any revision, ever share a domain of the key, or a node."""
-        world, variants = self._world, self._world.variants.of(self._workload)
-        if (world.rules_read_identity and self._workload.kind.has_ordinals) or any(one.node_name for one in variants):
+    def is_one_per_domain(self, key: str | None, peers: Sequence[Workload] = ()) -> bool:
+        """Whether no two pods of the workload and its peers, of any revision, share a domain of the key, or a node."""
+        world, workloads = self._world, (self._workload, *peers)
+        variants = [variant for one in workloads for variant in world.variants.of(one)]
+        has_identity = world.rules_read_identity and any(one.kind.has_ordinals for one in workloads)
+        if has_identity or any(one.node_name for one in variants):
             return False
-        hosts = self._context.start.pods(self._workload).by_node(BOUND).elements()
+        hosts = (node for one in workloads for node in self._context.start.pods(one).by_node(BOUND).elements())
         domains = [node if key is None else world.nodes[node].metadata.labels.get(key) for node in hosts]
         return len(domains) == len(set(domains)) and all(
             self._excludes(one.cls, other.cls, key) for one in variants for other in variants

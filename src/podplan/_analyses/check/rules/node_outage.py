@@ -1,5 +1,6 @@
 """At some point of a workload's life, one node holds all the replicas."""
 
+from podplan._analyses.check.proofs.shares import most_on_a_node
 from podplan._analyses.check.rules.outage import OutageQuestion
 from podplan._analyses.narration.causes import Cause
 from podplan._analyses.rule import Rule
@@ -23,6 +24,9 @@ class NodeOutage(OutageQuestion):
     def domain_of(self, node: int) -> str | None:
         return self.world.nodes[node].name
 
+    def most_in_a_domain(self) -> int:
+        return most_on_a_node(self.proofs, self.service.members)
+
     def allowed(self, replicas: int) -> int:
         return replicas - 1
 
@@ -30,5 +34,7 @@ class NodeOutage(OutageQuestion):
         node, count = self.fullest(end.state)
         everything = "both replicas" if count == 2 else f"all {count:,} replicas"
         return Cause(
-            f"{self.when(end)}, losing {node} takes {everything}.", blame=self.blame("no rule keeps these apart")
+            f"{self.when(end)}, losing {node} takes {everything}{self.whose()}.",
+            blame=self.blame("no rule keeps these apart"),
+            bystanders=tuple(self.peers),
         )

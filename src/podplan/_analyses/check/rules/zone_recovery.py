@@ -45,10 +45,13 @@ class ZoneRecovery(Question):
         replaced = workload.scalable and workload.kind.replaces_pods and workload.replicas > 0
         return replaced and len(self.context.outages) >= 2
 
+    @property
+    def may_be_preempted(self) -> bool:
+        return self.variant.cls.priority < self.world.priorities[-1]
+
     def trials(self, deployed: State) -> Sequence[Trial]:
         hosts = {self.world.nodes[node].zone for node in deployed.pods(self.workload).by_node(BOUND)}
-        may_be_preempted = self.variant.cls.priority < self.world.priorities[-1]
-        return [outage for zone, outage in self.context.outages.items() if zone in hosts or may_be_preempted]
+        return [outage for zone, outage in self.context.outages.items() if zone in hosts or self.may_be_preempted]
 
     def severity(self, end: End[State]) -> int:
         return shortfall(end.state, self.workload)

@@ -1,0 +1,53 @@
+"""What one loss leaves of one service in one run."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from podplan._analyses.services.groups import ServiceGroup
+from podplan._engine.state.pods import READY
+from podplan._engine.state.state import State
+from podplan._engine.workloads.registry import wanted_pods
+from podplan._results import IMPACTS, Impact, is_casualty
+
+Column = str | None
+"""The zone that is lost. None is the node whose loss is worst for the service."""
+
+
+class Case(NamedTuple):
+    replicas: int
+    left: int
+    recovered: int
+    impact: Impact
+
+    @classmethod
+    def of(cls, service: ServiceGroup, replicas: int, left: int, recovered: int | None = None) -> "Case":
+        """Without `recovered`, every replica comes back. A rollout that hangs can have more pods than replicas."""
+        left, recovered = min(left, replicas), replicas if recovered is None else min(recovered, replicas)
+        return cls(replicas, left, recovered, service.impact(replicas, left, recovered))
+
+    @property
+    def rank(self) -> tuple[int, ...]:
+        """It is higher for a worse case."""
+        failed = is_casualty(self.impact, self.replicas)
+        return failed, IMPACTS.index(self.impact), -self.left, self.replicas - self.recovered
+
+
+def replicas_of(state: State, service: ServiceGroup) -> int:
+    return sum(wanted_pods(state, one) for one in service.members)
+
+
+def ready_by_node(state: State, service: ServiceGroup) -> Counter[int]:
+    counts: Counter[int] = Counter()
+    for workload in service.members:
+        counts.update(state.pods(workload).by_node((READY,)))
+    return counts
+
+
+def at_the_loss(state: State, service: ServiceGroup, column: Column) -> Case:
+    """The case in which every replacement runs."""
+    ready, nodes = ready_by_node(state, service), state.world.nodes
+    if column is None:
+        lost = max(ready.values(), default=0)
+    else:
+        lost = sum(count for node, count in ready.items() if nodes[node].zone == column)
+    return Case.of(service, replicas_of(state, service), ready.total() - lost)

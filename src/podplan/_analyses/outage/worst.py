@@ -1,0 +1,200 @@
+"""The worst that has been seen of one service under each loss, and the hunt for something worse."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from podplan._analyses.check.crowding import crowding
+from podplan._analyses.check.decide import Answer, Judgement
+from podplan._analyses.check.proofs.bounds import ProofContext
+from podplan._analyses.check.rules.zone_outage import alone_after
+from podplan._analyses.check.searches import Failure
+from podplan._analyses.outage.cases import Case, Column, at_the_loss, ready_by_node, replicas_of
+from podplan._analyses.outage.limits import Limits
+from podplan._analyses.outage.questions import FewerLeft, NotRecovered
+from podplan._analyses.services.groups import ServiceGroup
+from podplan._engine.actors.user import Action, TakeDown
+from podplan._engine.budget import has_passed
+from podplan._engine.search.exhaustive import End
+from podplan._engine.search.seeded_run import SeededRun, Steering
+from podplan._engine.state.state import State
+from podplan._engine.state.workload import Workload
+from podplan._engine.status import is_stuck
+from podplan._results import IMPACTS, Impact
+
+_NODES_TRIED, _NODES_TRIED_IF_LARGE = 8, 2
+_MOST_ROUNDS = 10
+_MOST_WORKLOADS_MOVED = 60
+"""Among more workloads, a run that only one service needs moves only that service's pods."""
+
+
+class WorstCases:
+    """The methods that take runs raise OutOfBudget."""
+
+    def __init__(self, proofs: ProofContext, service: ServiceGroup, columns: Sequence[Column]) -> None:
+        self._proofs, self._context, self._columns = proofs, proofs.context, columns
+        self.service = service
+        self.limits = Limits(proofs, service)
+        self.cases: dict[Column, Case] = {}
+        self.worst_nodes: dict[int, None] = {}
+        """The nodes whose loss has been seen to give the case of the column None."""
+        self._fewest: dict[Column, Case] = {}
+        """The worst cases if every replacement ran."""
+        self._left_searched: set[Column] = set()
+        self._recovery_searched: set[Column] = set()
+        self._deploy_searched = False
+        self._is_crowded = len(self._context.world.workloads) > _MOST_WORKLOADS_MOVED
+
+    def observe(self, rest: End[State], number: int = 0, *, shared: bool = False, in_full: bool = False) -> None:
+        """Takes in a state of rest. A loss is played out where it leaves fewer than before, or with `in_full`.
+
+        `shared` says that the state is the sampled deploy of that number, whose losses all services share.
+        """
+        if not replicas_of(rest.state, self.service):
+            return
+        ready = ready_by_node(rest.state, self.service)
+        is_whole = ready.total() == replicas_of(rest.state, self.service)
+        for column in self._columns:
+            case, known = at_the_loss(rest.state, self.service, column), self._fewest.get(column)
+            is_worse = known is None or case.rank > known.rank
+            if is_worse:
+                self._fewest[column] = case
+            tried = _NODES_TRIED_IF_LARGE if self._context.is_large else _NODES_TRIED
+            hosts = [node for node, _ in ready.most_common(tried)]
+            if not (column or hosts):
+                self._keep(column, Case.of(self.service, case.replicas, 0, 0), None)
+            elif is_whole and self.limits.recovers(column):
+                self._keep(column, case, hosts[0])
+            elif is_worse or in_full:
+                for loss in [self._context.outages[column]] if column else map(self._context.node_loss, hosts):
+                    self._take_in(rest.state, loss, self._after(rest, loss, number, shared=shared).state)
+
+    def observe_failure(self, failure: Failure) -> None:
+        if isinstance(failure.trial, TakeDown):
+            self._take_in(failure.before.state, failure.trial, failure.end.state)
+        else:
+            self.observe(failure.end, in_full=True)
+
+    def live(self) -> None:
+        """Takes the service through its plain histories, each steered towards the places that may hold more."""
+        context = self._context
+        deployed = context.deploy(0)
+        for column in self._columns:
+            steering = self._towards(column)
+            rests = [deployed]
+            for last in self._orders():
+                if self._is_open(column):
+                    run = SeededRun(
+                        f"{context.seed} {column}", context.budget(float("inf")), steering._replace(last=last)
+                    )
+                    rests.append(run.finish(context.start.copy(), context.any_order))
+                    self.observe(rests[-1])
+            for history in self._histories():
+                rest = rests[-1]
+                for action in history if self._is_open(column) else ():
+                    end = context.after(rest, action, 0, steering)
+                    if not any(is_stuck(end, one) for one in self.service.members):
+                        self.observe(rest := end)
+
+    def search(self, work: int) -> None:
+        """Asks for a worse run until there is none, or none is found."""
+        if not self._context.is_large and any(map(self._stays_up, self._columns)):
+            answers = [Judgement(one, work, briefly=True).answer() for one in self.limits.undeployed]
+            self._deploy_searched = self._take_answers(answers) and self._cover_every_run(answers)
+        members, proofs = self.service.members, self._proofs
+        for _ in range(_MOST_ROUNDS):
+            if not (known := {one: self._fewest[one] for one in self._columns if self._is_open(one)}):
+                break
+            answers = [Judgement(FewerLeft(proofs, one, known), work, briefly=True).answer() for one in members]
+            if self._take_answers(answers):
+                self._left_searched.update(known if self._cover_every_run(answers) else ())
+                break
+        for columns in ([one for one in self._columns if one], [one for one in self._columns if not one]):
+            while columns := [one for one in columns if self.cases[one].impact == "fine" and not self._recovers(one)]:
+                asked = (NotRecovered(proofs, one, columns) for one in members)
+                answers = [Judgement(one, work, briefly=True).answer() for one in asked]
+                if self._take_answers(answers):
+                    self._recovery_searched.update(columns if self._cover_every_run(answers) else ())
+                if all(self.cases[one].impact == "fine" for one in columns):
+                    break
+
+    def bound(self, column: Column) -> Impact:
+        """The worst impact that no proof or finished search excludes."""
+        seen = self.cases[column].impact
+        if seen == "down" or has_passed(self._context.deadline) or self._context.setup.loaded.unreadable_kinds:
+            return "down"
+        if self.limits.undeployed and not self._deploy_searched:
+            return "down"
+        impacts: list[Impact] = [seen]
+        if column not in self._left_searched:
+            impacts.append(self.limits.fewest_left(column).impact)
+        if self.limits.premises or not self._recovers(column):
+            impacts.append("degraded")
+        return max(impacts, key=IMPACTS.index)
+
+    def _take_answers(self, answers: Sequence[Answer]) -> bool:
+        """Takes in their failing runs, and returns whether there was none."""
+        failures = [one.failure for one in answers if one.failure]
+        for failure in failures:
+            self.observe_failure(failure)
+        return not failures
+
+    def _cover_every_run(self, answers: Sequence[Answer]) -> bool:
+        """The searches leave the descheduler out."""
+        covered = (one.verdict == "never" or (one.verdict == "unguarded" and one.runs is None) for one in answers)
+        return all(covered) and not self._context.world.descheduler
+
+    def _stays_up(self, column: Column) -> bool:
+        return self.cases[column].impact != "down"
+
+    def _recovers(self, column: Column) -> bool:
+        return column in self._recovery_searched or self.limits.recovers(column)
+
+    def _is_open(self, column: Column) -> bool:
+        """Whether the hard rules allow fewer to be left than have been seen."""
+        return self._fewest[column].rank < self.limits.fewest_left(column).rank
+
+    def _take_in(self, before: State, loss: TakeDown, after: State) -> None:
+        ready, nodes = ready_by_node(before, self.service), before.world.nodes
+        lost = (node for node in ready if (nodes[node].zone == loss.zone if loss.zone else node in loss.nodes))
+        left = ready.total() - sum(ready[node] for node in lost)
+        if (replicas := replicas_of(after, self.service)) and loss.zone in self._columns:
+            case = Case.of(self.service, replicas, left, ready_by_node(after, self.service).total())
+            self._keep(loss.zone, case, loss.nodes[0])
+
+    def _keep(self, column: Column, case: Case, node: int | None) -> None:
+        if column not in self.cases or case.rank > self.cases[column].rank:
+            self.cases[column] = case
+            if column is None:
+                self.worst_nodes.clear()
+        if column is None and node is not None and case == self.cases[None]:
+            self.worst_nodes[node] = None
+
+    def _after(self, rest: End[State], loss: TakeDown, number: int, *, shared: bool) -> End[State]:
+        context, members = self._context, self.service.members
+        if shared:
+            return context.after(rest, loss, number)
+        if not self._is_crowded:
+            return context.after(rest, loss, number, Steering(last=members))
+        return alone_after(rest.state, loss, members)
+
+    def _towards(self, column: Column) -> Steering:
+        nodes, members = self._context.world.nodes, self.service.members
+        guide = crowding(members, lambda node: nodes[node].zone if column else nodes[node].name, towards=column)
+        return Steering(guided=members[0], also_guided=members, guide=guide)
+
+    def _orders(self) -> list[Collection[Workload]]:
+        """The workloads to hold back, so that the service is deployed before the others, and then after them."""
+        context, members = self._context, self.service.members
+        if self._is_crowded or not any(one in context.applied for one in members):
+            return []
+        others = [one for one in context.applied if one not in members]
+        return [others] if context.is_large or not others else [others, members]
+
+    def _histories(self) -> Iterator[list[Action]]:
+        lives = [self._proofs.life(one) for one in self.service.members]
+        restarts = [life.restart for life in lives if life.restart] * 2
+        yield [*restarts]
+        if scaled := [life for life in lives if life.rescales]:
+            for extra in (0, 1):
+                smallest = [life.scaling(min(life.sizes[0] + extra, life.sizes[-1])) for life in scaled]
+                yield [*smallest, *restarts]
+            yield [*(life.scaling(life.largest_sampled) for life in scaled), *smallest]

@@ -1,0 +1,80 @@
+"""Finds the workloads that share the work behind one Service."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from podplan._kube.objects.meta import Object
+from podplan._kube.objects.pod import Container, Pod, PodTemplateSpec
+from podplan._kube.objects.policy import Service
+from podplan._kube.objects.workloads import Controller
+
+_ROLE_LABELS = ("app.kubernetes.io/component", "component", "role")
+
+
+def backends_of(owners: Mapping[str, Controller | Pod], objects: Iterable[Object]) -> list[tuple[Service, list[str]]]:
+    """Each Service, with the ids of those workloads whose pods it selects."""
+    services = {one.id: one for one in objects if isinstance(one, Service)}.values()
+    by_label: defaultdict[tuple[str, str, str], list[str]] = defaultdict(list)
+    templates = _templates(owners)
+    for name, template in templates.items():
+        for label in template.metadata.labels.items():
+            by_label[owners[name].namespace, *label].append(name)
+    backends: list[tuple[Service, list[str]]] = []
+    for service in services:
+        selector = service.spec.selector.items()
+        fewest = min((by_label[service.namespace, *label] for label in selector), key=len, default=[])
+        backends.append((service, [name for name in fewest if selector <= templates[name].metadata.labels.items()]))
+    return backends
+
+
+def sharing_the_work(
+    owners: Mapping[str, Controller | Pod], objects: Iterable[Object]
+) -> list[tuple[Service, list[str]]]:
+    """Each group of two or more of the workloads, by id, with its Service. No workload is in two groups.
+
+    The narrowest Service counts first, since it can be down while a wider one is not.
+    """
+    templates, backends = _templates(owners), backends_of(owners, objects)
+    behind: defaultdict[str, set[str]] = defaultdict(set)
+    for service, names in backends:
+        for name in names:
+            behind[name].add(service.id)
+    groups: list[tuple[Service, list[str]]] = []
+    taken: set[str] = set()
+    for service, names in sorted(backends, key=lambda pair: (len(pair[1]), pair[0].id)):
+        jobs: list[list[str]] = []
+        for name in (name for name in names if name not in taken):
+            alike = (
+                job for job in jobs if _do_one_job(templates[name], templates[job[0]], behind[name] != behind[job[0]])
+            )
+            if job := next(alike, None):
+                job.append(name)
+            else:
+                jobs.append([name])
+        groups += ((service, job) for job in jobs if len(job) > 1)
+        taken.update(name for job in jobs if len(job) > 1 for name in job)
+    return groups
+
+
+def _templates(owners: Mapping[str, Controller | Pod]) -> dict[str, Pod | PodTemplateSpec]:
+    return {name: owner if isinstance(owner, Pod) else owner.template for name, owner in owners.items()}
+
+
+def _do_one_job(one: Pod | PodTemplateSpec, other: Pod | PodTemplateSpec, have_own_services: bool) -> bool:
+    """A Service for gossip or for metrics selects a whole application, whose parts cannot stand in for each other."""
+    if any(one.metadata.labels.get(key) != other.metadata.labels.get(key) for key in _ROLE_LABELS):
+        return False
+    own, theirs = one.spec.containers, other.spec.containers
+    if (_ports(own) or _ports(theirs)) and _ports(own).isdisjoint(_ports(theirs)):
+        return False
+    names_differ = any(first.name != second.name for first, second in zip(own[:1], theirs[:1], strict=False))
+    return have_own_services + names_differ + (_program(own) != _program(theirs)) < 2
+
+
+def _ports(containers: Sequence[Container]) -> set[int]:
+    return {port.container_port for container in containers for port in container.ports}
+
+
+def _program(containers: Sequence[Container]) -> str:
+    """The first container's image, without its registry and version."""
+    return containers[0].image.partition("@")[0].rpartition("/")[2].partition(":")[0] if containers else ""

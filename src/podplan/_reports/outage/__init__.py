@@ -1,0 +1,1 @@
+"""The table of `outage`, a file for each format."""
