@@ -38,6 +38,7 @@ class _Inputs(TypedDict, total=False):
 
 def check(
     *manifests: Manifest,
+    steps: Iterable[str] = (),
     only: Iterable[str] = (),
     workloads: Iterable[str] = (),
     together: bool = False,
@@ -45,14 +46,16 @@ def check(
     seed: int = 0,
     **inputs: Unpack[_Inputs],
 ) -> Report:
-    """Asks each rule of each workload, over every order of events. Raises InputError."""
+    """Asks each rule of each workload, over every order of events, once the steps are taken. Raises InputError."""
     from podplan._analyses.check.check import CheckOptions
     from podplan._analyses.environments import Deadline
+    from podplan._analyses.simulate.script import with_steps
     from podplan._reports.gate.judging import check_each, final_report, waived
 
     rules = _rules(only)
     deadline = Deadline(budget)
-    environments = load_environments(_options(manifests, inputs))
+    given = _options(manifests, inputs)
+    environments = with_steps(load_environments(given), _several(steps), given)
     require_workloads(*environments)
     options = CheckOptions(only=rules, workloads=_several(workloads), seed=seed, together=together)
     answers, add_fixes = check_each(environments, options, deadline)

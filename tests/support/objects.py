@@ -80,13 +80,14 @@ def dump(folder, *objects):
 
 
 def judged(rule, *objects, workload=WEB, **inputs):
-    (result,) = podplan.check(*objects, only=[rule], workloads=[workload], **inputs).results
+    results = podplan.check(*objects, only=[rule], workloads=[workload], **inputs).results
+    (result,) = (one for one in results if not inputs.get("steps") or (one.workload, one.rule) == (workload, rule))
     return result
 
 
-def failing(rule, *objects, workload=WEB, **inputs):
+def failing(rule, *objects, workload=WEB, steps=(), **inputs):
     """The result, once `simulate` has been seen to reach its end with the arguments in its `replay`."""
-    result = judged(rule, *objects, workload=workload, **inputs)
+    result = judged(rule, *objects, workload=workload, steps=steps, **inputs)
     assert result.verdict in ("always", "possible"), result.message
     assert "--all" in result.replay
     steps = [step for flag, step in zip(result.replay, result.replay[1:], strict=False) if flag == "--do"]

@@ -2,7 +2,7 @@
 
 import click
 
-from podplan._cli.options import budget_option, input_options, load_each_with_workloads, together_option
+from podplan._cli.options import budget_option, input_options, load_each_with_workloads, steps_option, together_option
 from podplan._cli.output import progress_line
 from podplan._cli.reporting import ReportOptions, finish, report_options
 from podplan._sources.options import InputOptions
@@ -11,9 +11,12 @@ from podplan._sources.options import InputOptions
 @click.command("check")
 @input_options()
 @report_options("check")
+@steps_option
 @together_option
 @budget_option
-def command(inputs: InputOptions, together: bool, budget: float | None, reporting: ReportOptions) -> None:
+def command(
+    inputs: InputOptions, steps: tuple[str, ...], together: bool, budget: float | None, reporting: ReportOptions
+) -> None:
     """Find rollouts, drains and outages that go wrong, in any order of events.
 
     PATH is a file, a folder, a Helm chart, a folder with a kustomization, or - for standard input.
@@ -22,10 +25,11 @@ def command(inputs: InputOptions, together: bool, budget: float | None, reportin
     """
     from podplan._analyses.check.check import CheckOptions
     from podplan._analyses.environments import Deadline
+    from podplan._analyses.simulate.script import with_steps
     from podplan._reports.gate.judging import check_each
 
     deadline = Deadline(budget)
-    environments = load_each_with_workloads(inputs)
+    environments = with_steps(load_each_with_workloads(inputs), steps, inputs)
     with progress_line() as progress:
         options = CheckOptions(
             only=reporting.only, workloads=reporting.workloads, seed=inputs.seed, together=together, progress=progress

@@ -90,6 +90,14 @@ together_option: Decorator = click.option(
     is_flag=True,
     help="Deploy the workloads at once, not one after another. Of the verdicts, only 'always' assumes input order.",
 )
+steps_option: Decorator = click.option(
+    "--do",
+    "steps",
+    metavar="STEP",
+    multiple=True,
+    help="Judge the cluster that this step leaves after the deploy, as in 'resize POOL 6', 'upgrade surge POOL' or "
+    "'drain NODE'. 'podplan simulate --help' lists the steps. Repeatable.",
+)
 budget_option: Decorator = click.option(
     "--budget",
     metavar="SECONDS",

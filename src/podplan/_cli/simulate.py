@@ -19,10 +19,8 @@ from podplan._sources.options import InputOptions
     "steps",
     metavar="STEP",
     multiple=True,
-    help="A step to take after deploying: restart ID, scale ID N, run ID, apply FILE, drain NODE, node-down NODE, "
-    "consolidate, deschedule, zone-down ZONE or upgrade [surge]. "
-    "'STEP & scale ID N' and 'STEP & run ID' do not wait for STEP, which may "
-    "be 'deploy'. Repeatable.",
+    help="One of the steps above, to take after deploying. 'STEP & scale ID N' and 'STEP & run ID' do not wait for "
+    "STEP, which may be 'deploy'. Repeatable.",
 )
 @click.option("--all", "all_outcomes", is_flag=True, help="Give every possible outcome, in place of one seeded run.")
 @together_option
@@ -37,6 +35,7 @@ def command(
     Steps:
       restart ID       roll out a new revision of a workload, such as Deployment/default/web
       scale ID N       set its replicas
+      run ID           run a Job, a CronJob or a hook again
       apply FILE       apply more manifests, or new versions of the first
       deschedule       run one cycle of the descheduler
       drain NODE       cordon the node and evict its pods
@@ -44,7 +43,9 @@ def command(
       remove NODE      delete the node, and its pods with it
       node-down NODE   lose the node
       zone-down ZONE   lose every node of the zone
-      upgrade [surge]  replace each node in turn, with or without a spare
+      resize POOL N    add nodes, or drain and delete some; a shape's pool is called node
+      upgrade [surge] [POOL]
+                       replace each node in turn, with or without a spare
       consolidate      let the node autoscaler remove the nodes that it can
 
     Exits with 1 if an outcome is stuck, and with 3 if none is but the budget ran out.

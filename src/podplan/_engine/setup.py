@@ -55,10 +55,13 @@ class Setup:
             self.objects, loaded.version, not loaded.whole_cluster, loaded.runs_mesh, loaded.deleted
         )
         self.autoscalers = autoscalers_of(self.objects)
+        later = (*later, *(obj for file in loaded.step_files.values() for obj in file.objects))
         self.world = _empty_world(loaded, inventory, self.objects, later)
         _add_node_groups(self.world, loaded, only_stated=for_check)
         self.initial = InitialState(self.world, self.admission)
         self._requests: list[Request] = []
+        self.step_requests: list[Request] = []
+        """What the steps that are judged with the deploy ask for."""
         self.later_runs: list[Request] = []
         """The next run of each CronJob, and of each hook of an upgrade."""
         self.left_out_hooks: list[Object] = []
@@ -86,7 +89,7 @@ class Setup:
     @property
     def specs(self) -> list[Request]:
         """What is deployed, in order."""
-        return self.release.requests
+        return self.release.requests + self.step_requests
 
     def script(self) -> list[Action]:
         return self.release.together(DEPLOY) if self.together else self.release.in_order(DEPLOY)

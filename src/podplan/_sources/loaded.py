@@ -68,6 +68,10 @@ class Loaded:
     """How operators' resources became objects of `cluster` and `manifests`, if the input has any."""
     quorums: Mapping[str, Quorum] = field(default_factory=dict)
     """The config file's quorums, by the id of a workload or a Service, in which `*` stands for any text."""
+    steps: tuple[str, ...] = ()
+    """What `--do` asks for after the deploy. The cluster is judged as these steps leave it."""
+    step_files: Mapping[str, Inventory] = field(default_factory=dict)
+    """By path, the manifests that the steps apply."""
 
     def environment_of(self, workload: str) -> str | None:
         return self.homes.get(workload, self.environment)

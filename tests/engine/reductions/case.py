@@ -21,6 +21,8 @@ class Case:
     cluster: str | None = None
     together: bool = False
     steps: list | tuple = ()
+    given: list | tuple = ()
+    """The steps that come before the questions of `check`."""
     only: list | tuple = ()
     """For a regression that is too large for some rules, the rules to judge."""
 
@@ -32,7 +34,7 @@ class Case:
         return cls(path.stem, objects, **(yaml.safe_load(options[1]) if options else {}))
 
     def as_yaml(self):
-        options = {"cluster": self.cluster, "together": self.together, "steps": self.steps}
+        options = {"cluster": self.cluster, "together": self.together, "steps": self.steps, "given": self.given}
         return f"# options: {json.dumps(options)}\n{to_yaml(self.objects)}"
 
     @contextmanager

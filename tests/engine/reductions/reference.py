@@ -1,6 +1,7 @@
 """The searches that judge podplan's shortcuts. No other module of the soundness tests uses podplan's private names."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 
 from podplan._analyses.check.check_context import CheckContext
@@ -17,7 +18,9 @@ from podplan._engine.state.pods import BOUND, FINISHED, UNBOUND
 from podplan._sources.load import load
 from podplan._sources.options import InputOptions
 
-RULES = tuple(QUESTIONS)
+EVERY_RULE = tuple(QUESTIONS)
+RULES = tuple(rule for rule in QUESTIONS if rule != "step-blocked")
+"""Those that a case without given steps can be asked."""
 SMALL_ALLOWANCE = 2_000
 
 
@@ -106,4 +109,4 @@ def _proof_context(case):
 
 @cache
 def _loaded(case):
-    return load(InputOptions(paths=tuple(case.objects), cluster=case.cluster))
+    return replace(load(InputOptions(paths=tuple(case.objects), cluster=case.cluster)), steps=tuple(case.given))

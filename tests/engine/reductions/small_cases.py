@@ -239,6 +239,24 @@ def steps_for(objects, seed):
     return dice.sample(choices, dice.choice((1, 1, 2)))
 
 
+def with_given_steps(objects, seed):
+    """Gives the objects, the value for `cluster` and the steps. Where it can, a shape stands for the nodes."""
+    dice = Random(f"given {seed}")
+    nodes = [obj for obj in objects if obj["kind"] == "Node"]
+    names = [node["metadata"]["name"] for node in nodes]
+    one, other, count = dice.choice(names), dice.choice(names), len(nodes)
+    choices = [[f"drain {one}"], [f"remove {one}"], [f"drain {one}", f"uncordon {one}"], ["upgrade node"]]
+    choices += [["upgrade surge node"], [f"uncordon {other}", f"drain {one}"], [f"resize node {count + 1}"]]
+    choices += [[f"resize node {count - 1}"], [f"resize node {count - 1}", f"resize node {count}"]] * 2
+    choices += [steps_for(objects, seed)] * 2
+    steps = dice.choice(choices)
+    if not steps[0].startswith("resize") or any(obj["kind"] == "Pod" for obj in objects):
+        return objects, None, steps
+    zones = len({node["metadata"]["labels"][ZONE] for node in nodes})
+    shape = f"zones={zones},nodes={count},cpu={nodes[0]['status']['allocatable']['cpu']}"
+    return [obj for obj in objects if obj not in nodes], shape, steps
+
+
 def _make_odd(node, dice):
     match dice.randrange(4):
         case 0:

@@ -23,6 +23,7 @@ from tests.engine.reductions.small_cases import (
     spread_case,
     steps_for,
     storage_case,
+    with_given_steps,
 )
 
 OTHER_SEEDS = os.environ.get("PODPLAN_SEEDS")
@@ -52,6 +53,13 @@ IDLING = [
     Case(f"idling-{case.name}", objects)
     for case in (LIFE + SPREAD if OTHER_SEEDS else LIFE[:15])
     if (objects := idling(case.objects)) != case.objects
+]
+AFTER_STEPS = [
+    Case(f"after-steps-{kind}-{seed}", rest, shape, given=steps)
+    for seed in (SEEDS if OTHER_SEEDS else SEEDS[:8])
+    for kind, objects in enumerate((small_case(seed)[0], spread_case(seed), storage_case(seed)))
+    if any(obj["kind"] == "Node" for obj in objects)
+    for rest, shape, steps in [with_given_steps(objects, f"{kind} {seed}")]
 ]
 REGRESSIONS = sorted((Path(__file__).parent / "regressions").glob("*.y*ml"))
 
@@ -94,6 +102,7 @@ LEAST_OUTCOMES = {"cases": 21, "outcomes": 42}
 LEAST_TRACES = {"traces": 45, "steps": 630}
 LEAST_WITH_STORAGE = {"never": 27, "always": 14, "possible": 4, "excluded": 30, "outcomes": 32, "traces": 18}
 LEAST_WITH_ROLLOUTS = {"never": 16, "always": 6, "unguarded": 6, "excluded": 21, "outcomes": 8, "traces": 9}
+LEAST_AFTER_STEPS = {"excluded": 45, "certain": 3}
 
 UNJUDGED = "unjudged"
 IMPRECISE = "imprecise"
@@ -133,6 +142,10 @@ def test_no_shortcut_goes_wrong_with(cases, least):
 
 def test_no_proof_goes_wrong_with_an_autoscaler_that_scales_to_zero():
     assert_at_least({"excluded": 10, "certain": 2}, tally(IDLING, judge_proofs, reference.RULES, WORK))
+
+
+def test_no_proof_contradicts_the_search_after_given_steps():
+    assert_at_least(LEAST_AFTER_STEPS, tally(AFTER_STEPS, judge_proofs, reference.EVERY_RULE, WORK // 2))
 
 
 def test_every_trace_replays_to_the_state_that_it_claims():

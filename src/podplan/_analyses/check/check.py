@@ -16,6 +16,7 @@ from podplan._analyses.check.larger_clusters import LargerClusters
 from podplan._analyses.check.premises import with_premises
 from podplan._analyses.check.proofs.bounds import ProofContext
 from podplan._analyses.check.rules import QUESTIONS
+from podplan._analyses.check.step_results import StepResults
 from podplan._analyses.check.workers import each_result
 from podplan._analyses.check.workload import WorkloadCheck, questions_for
 from podplan._analyses.growth import grown
@@ -68,9 +69,11 @@ class _Check:
         self._context = self._proofs.context
         # The allowance does not depend on --workload, so that a verdict does not either.
         self._work = work_for_each(len(self._context.setup.named))
-        self._larger = LargerClusters(self._proofs, self._open, self._work // 4) if loaded.assumed_cluster else None
+        may_be_larger = loaded.assumed_cluster and not self._context.steps.disturbs
+        self._larger = LargerClusters(self._proofs, self._open, self._work // 4) if may_be_larger else None
         self._growth = AssumedGrowth(self._loaded, self._open)
-        self._workloads = self._asked_about()
+        self._steps = StepResults(self._proofs, self._asked_about())
+        self._workloads = [*self._asked_about(), *self._steps.bystanders]
 
     def report(self) -> Report:
         setup = self._context.setup
@@ -86,8 +89,8 @@ class _Check:
         results = (found[at] if at in found else self._undecided(one, why) for at, one in enumerate(self._workloads))
         return Report(
             assumptions=assumptions,
-            not_checked=(*not_checked, *self._never_deployed(found)),
-            results=tuple(_once_for_each_service([result for some in results for result in some])),
+            not_checked=(*not_checked, *self._steps.not_checked(), *self._never_deployed(found)),
+            results=tuple(_once_for_each_service([*self._steps.weighed([one for some in results for one in some])])),
             deployed=deployed,
             interrupted=interrupted,
         )
@@ -134,7 +137,8 @@ class _Check:
         """The workloads of one batch take their sampled runs together. Past the deadline, only findings are kept."""
         if self._is_out_of_time():
             return
-        checks = [WorkloadCheck(self._proofs, self._workloads[one], self._options.only, work) for one in numbers]
+        workloads = (self._workloads[one] for one in numbers)
+        checks = [WorkloadCheck(self._proofs, one, self._rules_for(one), work) for one in workloads]
         sample_together([one.deploying for one in checks if one.deploying])
         sample_together([decision for one in checks for decision in one.decisions if decision is not one.deploying])
         for number, check in zip(numbers, checks, strict=True):
@@ -150,7 +154,10 @@ class _Check:
             yield number, list(results)
 
     def _decide_again(self, work: int, proofs: ProofContext, workload: Workload) -> list[Result]:
-        return WorkloadCheck(proofs, workload, self._options.only, work).results()
+        return WorkloadCheck(proofs, workload, self._rules_for(workload), work).results()
+
+    def _rules_for(self, workload: Workload) -> Collection[str]:
+        return self._steps.rules_for(self._context.world.workloads[workload.id], self._options.only)
 
     def _weighed(self, result: Result, workload: Workload) -> Result:
         """The result, weakened where it rests on something that podplan assumed or could not see."""
@@ -161,11 +168,11 @@ class _Check:
     def _never_deployed(self, found: dict[int, list[Result]]) -> Iterator[NotChecked]:
         """With `--only`, nothing else would say why these workloads have no result."""
         for number, workload in enumerate(self._workloads):
-            if found.get(number) == [] and questions_for(self._proofs, workload, self._options.only):
+            if found.get(number) == [] and questions_for(self._proofs, workload, self._rules_for(workload)):
                 yield NotChecked(object=workload.id, why="it never deploys; the rule unschedulable says why")
 
     def _undecided(self, workload: Workload, why: str) -> list[Result]:
-        questions = questions_for(self._proofs, workload, self._options.only)
+        questions = questions_for(self._proofs, workload, self._rules_for(workload))
         return [replace(result_of(one, Answer("unknown", covered=why)), out_of_time=True) for one in questions]
 
     def _deployed(self) -> Picture | None:

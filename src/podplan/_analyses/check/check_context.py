@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from random import Random
 
+from podplan._analyses.check.given_steps import GivenSteps
 from podplan._analyses.services.groups import ServiceGroup, services_of
 from podplan._engine.actors.descheduler import DescheduleOnAndOn
 from podplan._engine.actors.meanwhile import Meanwhile
@@ -37,6 +38,7 @@ class CheckContext:
         self.setup = setup
         self.world = setup.world
         self.deadline = deadline
+        self.steps = GivenSteps(setup)
         self.restarts = {
             workload: Restart(f"restart {workload.name}", setup.restart(workload))
             for workload in setup.named
@@ -44,14 +46,12 @@ class CheckContext:
         }
         self.judges_later_life = True
         """`fix` turns it off to ask only whether one edit can be applied, whatever comes after it."""
-        self.descheduled: Collection[Workload] = ()
-        """The workloads whose pods a proof must take to be evicted at any moment. They are among the `movers` too."""
         self.job_runs = {one.workload: Scale(f"run {one.workload.name}", one) for one in setup.later_runs}
         """The next run of each CronJob, and of each hook of an upgrade."""
         self.start = setup.start()
-        self.script = setup.script()
-        """The deploy by which `always` is judged."""
-        self.any_order = setup.release.together(DEPLOY)
+        self.script = setup.script() + self.steps.actions
+        """The deploy by which `always` is judged. The given steps count as a part of every deploy."""
+        self.any_order = setup.release.together(DEPLOY) + self.steps.actions
         self.relations = Relations(self.world)
         self.applied = Counter(spec.workload for spec in setup.specs)
         self.order_matters = len(self.script) > len(self.any_order) or any(one.may_be_unchanged for one in setup.specs)
@@ -65,10 +65,18 @@ class CheckContext:
         self._room_for_events = _MOST_EVENTS_KEPT
         self._drains: dict[int, Drain] = {}
         self._node_losses: dict[int, TakeDown] = {}
+        self.displaced = self.steps.displaced(self._placed) if self.steps.disturbs else {}
+        """The workloads of which the given steps may delete a pod."""
+        self.descheduled: Collection[Workload] = self.displaced
+        """The workloads whose pods a proof must take to be evicted at any moment. They are among the `movers` too."""
 
     @cached_property
     def movers(self) -> dict[Workload, None]:
         """The workloads of which a pod may be placed while deploying, or at any time after that."""
+        return self._placed | self.displaced
+
+    @cached_property
+    def _placed(self) -> dict[Workload, None]:
         world = self.world
         tainted = (workload for node in world.evicting_nodes for workload in world.base_tenants.get(node, ()))
         evicted = (workload for workload in tainted if any(victims(self.start, workload)))
@@ -87,7 +95,7 @@ class CheckContext:
         """By zone."""
         zones: dict[str, list[int]] = {}
         for index, node in enumerate(self.world.nodes):
-            if node.zone:
+            if node.zone and index not in self.steps.gone:
                 zones.setdefault(node.zone, []).append(index)
         return {
             zone: TakeDown(f"zone-down {zone}", zone_title(zone), tuple(nodes), zone) for zone, nodes in zones.items()
@@ -102,6 +110,10 @@ class CheckContext:
         """Karpenter's slots count as one node for each pool and zone."""
         slots = self.world.fleet.slots if self.world.fleet else {}
         return len(self.world.nodes) - len(slots) + len(set(slots.values()))
+
+    def is_halted(self, deployed: End[State]) -> bool:
+        """Whether one of the given steps has hung in this deploy."""
+        return deployed.state.draining is not None
 
     def budget(self, work: float) -> Budget:
         return Budget(work, self.deadline, self._allowance)
@@ -127,9 +139,10 @@ class CheckContext:
             script = self.script if number < IN_ORDER_RUNS else self.any_order
             if script or self.start.active or not number:
                 rng = Random(f"{self.seed} jobs {number}")
-                if script and self.job_runs and number >= IN_ORDER_RUNS and rng.random() < 0.5:
+                last = len(script) - len(self.steps.actions) - 1
+                if last >= 0 and self.job_runs and number >= IN_ORDER_RUNS and rng.random() < 0.5:
                     meanwhile = Meanwhile((rng.choice(list(self.job_runs.values())),))
-                    script = [*script[:-1], replace(script[-1], meanwhile=meanwhile)]
+                    script = [*script[:last], replace(script[last], meanwhile=meanwhile), *script[last + 1 :]]
                 run = SeededRun(f"{self.seed} {number} None", self.budget(float("inf")), self.held_back(number))
                 self._deploys[number] = run.finish(self.start.copy(), script)
             else:

@@ -186,6 +186,7 @@ class Judgement:
             self._bad_state = self._loosely_reached()
         # Where Karpenter may fail to help, a premise stands in for the bad state.
         has_premise = question.hangs and question.world.fleet is not None
+        has_premise |= not question.context.steps.is_foreseeable
         if (self._bad_state or has_premise) and (
             is_exhaustive or samples.tried >= RUNS_FOR_UNGUARDED[question.rule.level]
         ):

@@ -34,6 +34,8 @@ def premises_of(question: Question, result: Result | None = None) -> list[Premis
         *(_about_karpenter(result, question) if result else ()),
     ]
     premises += (*_about_startup_taints(question), *_about_new_hosts(question), *_about_the_descheduler(question))
+    if result and result.verdict == "unguarded" and not (result.exhaustive or question.context.steps.is_foreseeable):
+        premises.append(Premise("The steps leave no worse a cluster than they did in the runs that were tried."))
     return premises
 
 
@@ -132,7 +134,8 @@ def _stages(question: Question) -> frozenset[Stage]:
 def _is_deployed_now(question: Question, workload: Workload) -> bool:
     """Whether the deploy has to create a pod of the workload."""
     is_written = workload.latest is not None and workload.latest.written
-    return is_written or workload.kind.recurs or shortfall(question.context.start, workload) > 0
+    is_displaced = workload in question.context.displaced
+    return is_written or is_displaced or workload.kind.recurs or shortfall(question.context.start, workload) > 0
 
 
 def _budgets_of(question: Question, workload: Workload) -> set[str]:

@@ -84,7 +84,7 @@ class Question:
         return True
 
     def starts_from(self, deployed: End[State]) -> bool:
-        return not (self.needs_a_deploy() and is_stuck(deployed, self.workload))
+        return not (self.context.is_halted(deployed) or (self.needs_a_deploy() and is_stuck(deployed, self.workload)))
 
     def trials(self, deployed: State) -> Sequence[Trial]:
         raise NotImplementedError
@@ -153,7 +153,13 @@ class Question:
     @final
     def is_excluded(self) -> bool:
         """Whether a proof by counting shows that the verdict is `never`."""
+        if not self.context.steps.is_foreseeable:
+            return self.is_excluded_whatever_the_steps()
         return holds_in(self.world, self.prove_never)
+
+    def is_excluded_whatever_the_steps(self) -> bool:
+        """A proof that rests on nothing about the nodes, or about where the pods are."""
+        return False
 
     @final
     def solve(self) -> Packing:
@@ -178,7 +184,7 @@ class Question:
     @final
     def is_certain(self) -> bool:
         """Whether a proof shows that the verdict is `always`. Ask it only if every sampled run fails."""
-        return holds_in(self.world, self.prove_always)
+        return self.context.steps.is_foreseeable and holds_in(self.world, self.prove_always)
 
     def prove_never(self) -> bool:
         """Whether the hard rules let no run of any history fail. False only sends the question to the search."""

@@ -127,7 +127,7 @@ class SampledRuns:
         self, rest: End[State], history: History, after: Callable[[End[State], Trial], End[State]]
     ) -> Iterator[Failure]:
         question, workload = self._question, self._question.workload
-        for action in () if is_stuck(rest, workload) else history.before:
+        for action in () if is_stuck(rest, workload) or self._context.is_halted(rest) else history.before:
             if isinstance(action, Scale) and not action.has_effect(rest.state):
                 continue
             end = after(rest, action)

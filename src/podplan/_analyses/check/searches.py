@@ -49,6 +49,8 @@ class Searches:
         self._context = question.context
         self._judged = [question.workload, *question.peers]
         self._reduced = reduced and has_only_known_actors(question.world)
+        self._slices = self._reduced and not question.context.steps.actions
+        """Whether a view may leave out other workloads. Any of them can hold up a step."""
 
     @cached_property
     def exact(self) -> View:
@@ -64,7 +66,13 @@ class Searches:
             }
         )
         view = View(movers=movers, disturbs=question.disturbs, named_zones=question.named_zones)
-        if not self._reduced:
+        if context.steps.actions:
+            script = context.steps.script
+            named = None if script.relabels_nodes or script.deschedules else script.named_nodes
+            disturbs = view.disturbs or context.steps.disturbs
+            zones = {*view.named_zones, *script.named_zones}
+            view = replace(view, disturbs=disturbs, named_nodes=named, named_zones=zones)
+        if not self._slices:
             return view
         again = (workload for workload, times in context.applied.items() if times > 1 or context.is_rolling(workload))
         circle = context.relations.circle(self._judged, movers, ways.ANY, context.start.policies)
@@ -91,7 +99,7 @@ class Searches:
         """
         context, exact, workload = self._context, self.exact, self._question.workload
         if (
-            not self._reduced
+            not self._slices
             or self._question.hangs
             or self.loose.scope
             or context.world.can_grow
@@ -138,7 +146,7 @@ class Searches:
         later: deque[End[State]] = deque()
         for rest in chain(self._deployed(model), _drained(later)):
             trials = question.trials(rest.state)
-            is_settled = not is_stuck(rest, question.workload)
+            is_settled = not (is_stuck(rest, question.workload) or context.is_halted(rest))
             for trial in trials:
                 interrupted = trial and replace(trial, meanwhile=meanwhile)
                 for end in self._ends(model, rest, interrupted, tried):
@@ -182,7 +190,8 @@ class Searches:
 
     def ever_deploys(self, budget: Budget) -> bool:
         model = self._model(self.exact, budget, self._context.any_order)
-        return not all(is_stuck(end, self._question.workload) for end in ends(model, model.start, budget))
+        finished = (end for end in ends(model, model.start, budget) if not self._context.is_halted(end))
+        return not all(is_stuck(end, self._question.workload) for end in finished)
 
     def shortest(self, failure: Failure, budget: Budget) -> End[State] | None:
         """A run with the fewest events that is as bad, and has the same history up to the trial."""
@@ -231,7 +240,7 @@ class Searches:
         """Only the workloads that bear on the subject, if the others can only take room, and there is enough."""
         context, exact = self._context, self.exact
         if (
-            not self._reduced
+            not self._slices
             or context.world.can_grow
             or preemption_is_possible(context.start, context.relations, exact)
         ):

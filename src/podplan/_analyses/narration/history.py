@@ -1,8 +1,10 @@
 """The history that a run went through: as a sentence, and as the arguments that replay it."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 from podplan._engine.actors.descheduler import DESCHEDULE
+from podplan._engine.actors.node_changes import CHECKPOINT
 from podplan._engine.actors.user import DEPLOY, MEANWHILE, UNCHANGED
 from podplan._engine.state.events import Event
 from podplan._engine.state.state import State
@@ -11,8 +13,21 @@ from podplan._wording import counted, listed
 
 
 def steps_taken(state: State) -> list[Event]:
-    """The first event of each step after the deploy, and of each that did not wait."""
-    return [event for event in state.event.history() if event.step and event.step != DEPLOY]
+    """The first event of each step after the deploy and the given steps, and of each that did not wait."""
+    return [event for event, is_given in _steps(state) if not is_given]
+
+
+def _steps(state: State) -> Iterator[tuple[Event, bool]]:
+    """The first event of each step after the deploy, and whether `--do` gave that step."""
+    is_given = has_begun = False
+    for event in state.event.history():
+        if event.action == CHECKPOINT:
+            is_given, has_begun = event.stage != DEPLOY, False
+        elif event.step.startswith(MEANWHILE):
+            yield event, False
+        elif event.step and event.step != DEPLOY and not has_begun:
+            has_begun = is_given
+            yield event, is_given
 
 
 def unchanged_workloads(state: State) -> list[Workload]:
@@ -28,10 +43,10 @@ def has_scaled_down(end: State, workload: Workload) -> bool:
 
 def replay_arguments(state: State, *, together: bool) -> tuple[str, ...]:
     steps = [DEPLOY]
-    for event in steps_taken(state):
+    for event, is_given in _steps(state):
         words = event.step.removeprefix(MEANWHILE).split()
         # A bare name may fit several workloads.
-        step = " ".join([words[0], event.workload.id, *words[2:]] if event.workload else words)
+        step = " ".join([words[0], event.workload.id, *words[2:]] if event.workload and not is_given else words)
         if event.step.startswith(MEANWHILE):
             steps[-1] += f" {MEANWHILE} {step}"
         else:
@@ -46,6 +61,9 @@ def history_in_words(state: State, workload: Workload, *, has_trial: bool, toget
     settled = [one for one in events if not one.step.startswith(MEANWHILE)]
     before = settled[:-1] if has_trial else settled
     needs = ["when the workloads are applied at once"] if together else []
+    if any(one.action == CHECKPOINT and one.stage == DEPLOY for one in state.event.history()):
+        given = [f"'{one.step}'" for one, is_given in _steps(state) if is_given]
+        needs.append(f"after {given[0] if len(given) == 1 else 'the steps'}")
     if workload in unchanged_workloads(state):
         needs.append("if the manifest is the one that runs, so that no rollout starts")
     needs += (f"after a run of {one.workload.id}" for one in before if one.workload and one.step.startswith("run "))

@@ -1,15 +1,15 @@
-"""Reads the steps of `simulate`."""
+"""Reads the steps of `--do`."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
-
-from msgspec.structs import replace
+from collections.abc import Callable, Mapping, Sequence
 
 from podplan._analyses.names import NotFound, matching_ids, no_such, workload_id
+from podplan._analyses.simulate.pools import Pools
 from podplan._engine.actors.consolidation import Consolidate
 from podplan._engine.actors.descheduler import Deschedule
 from podplan._engine.actors.meanwhile import Meanwhile
 from podplan._engine.actors.node_changes import Remove, Uncordon
+from podplan._engine.actors.pool_resize import Resize
 from podplan._engine.actors.scale_down import scale_down_assumptions, told_apart
 from podplan._engine.actors.user import (
     DEPLOY,
@@ -33,14 +33,16 @@ from podplan._kube.apiserver.admission.admit import Admission
 from podplan._kube.cluster.storage import claim_key
 from podplan._kube.controllers.pod_autoscaler import autoscalers_of
 from podplan._kube.hooks import is_never_deployed
-from podplan._kube.objects.labels import HOSTNAME
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.storage import PersistentVolumeClaim
 from podplan._kube.objects.workloads import Controller
+from podplan._sources.load import update_reader
+from podplan._sources.loaded import Loaded
 from podplan._sources.manifests.inventory import Inventory
 from podplan._sources.manifests.limits import MAX_NODES, MAX_REPLICAS
+from podplan._sources.options import InputOptions
 from podplan._wording import listed, zone_title
 
 _USAGE = {
@@ -54,7 +56,8 @@ _USAGE = {
     "remove": "remove NODE",
     "node-down": "node-down NODE",
     "zone-down": "zone-down ZONE",
-    "upgrade": "upgrade [surge]",
+    "resize": "resize POOL N",
+    "upgrade": "upgrade [surge] [POOL]",
     "consolidate": "consolidate",
 }
 
@@ -68,14 +71,25 @@ def files_to_apply(steps: Sequence[str], read: Callable[[str], Inventory]) -> di
     return {path.strip(): read(path.strip()) for verb, _, path in parts if verb == "apply" and path.strip()}
 
 
+def with_steps(environments: Sequence[Loaded], steps: Sequence[str], options: InputOptions) -> list[Loaded]:
+    """The environments, each to be judged as the steps leave it."""
+    return [
+        dataclasses.replace(one, steps=tuple(steps), step_files=files_to_apply(steps, update_reader(options, one)))
+        for one in environments
+    ]
+
+
 class Script:
     """The deploy, and then the steps."""
 
-    def __init__(self, setup: Setup, steps: Sequence[str], files: dict[str, Inventory]) -> None:
+    def __init__(self, setup: Setup, steps: Sequence[str], files: Mapping[str, Inventory]) -> None:
         self._setup = setup
         self._world = setup.world
         self._files = files
         self.actions: list[Action] = setup.script()
+        self.steps: list[list[Action]] = []
+        """The actions of each step."""
+        self._pools = Pools(setup)
         self.named_nodes: set[int] = set()
         self.named_zones: set[str] = set()
         self.relabels_nodes = False
@@ -88,6 +102,7 @@ class Script:
                 self._add(" ".join(first.split()), *first.partition(" ")[::2])
                 if others:
                     self._interject(others, since=0 if first == DEPLOY else count)
+                self.steps.append(self.actions[count:])
             except (_BadStep, NotFound) as error:
                 problems.append(Problem(None, None, f"--do {step!r}", str(error)))
         if problems:
@@ -120,8 +135,12 @@ class Script:
                 self.actions.append(TakeDown(stage, name, (self._node(name),)))
             case "zone-down", [name]:
                 self.actions.append(TakeDown(stage, zone_title(name), self._zone(name), name))
-            case "upgrade", [] | ["surge"]:
-                self.actions.append(UpgradeNodes(stage, self._surge_nodes() if rest.strip() else {}))
+            case "resize", [name, count]:
+                self.actions.append(self._resize(stage, name, count))
+            case "upgrade", ["surge", *names] if len(names) < 2:
+                self.actions.append(self._upgrade(stage, "".join(names), surge=True))
+            case "upgrade", [*names] if len(names) < 2:
+                self.actions.append(self._upgrade(stage, "".join(names), surge=False))
             case "consolidate", []:
                 self.actions.append(Consolidate(stage))
                 self.named_nodes |= told_apart(self._world)
@@ -158,12 +177,11 @@ class Script:
         workload = self._workload(name)
         if isinstance(workload.owner, Pod) or not workload.scalable:
             raise _BadStep(f"a {workload.owner.kind} cannot be scaled")
-        if not (count.isascii() and count.isdigit() and len(count) < 10 and int(count) <= MAX_REPLICAS):
-            raise _BadStep(f"the number of replicas must be a whole number from 0 to {MAX_REPLICAS:,}")
+        replicas = _number(count, MAX_REPLICAS, "replicas")
         parts = {one.owner.id: one for one in workload.revisions if one.owner.id != workload.id}
         if not matching_ids(name, [workload.id]) and (named := matching_ids(name, parts)):
-            return [ScalePart(stage, parts[named[0]], int(count))]
-        sizes = dict.fromkeys((int(count), self._setup.within_range(workload, int(count))))
+            return [ScalePart(stage, parts[named[0]], replicas)]
+        sizes = dict.fromkeys((replicas, self._setup.within_range(workload, replicas)))
         workload.replicas = max(workload.replicas, *sizes)
         return [Scale(stage, self._setup.scale(workload, size)) for size in sizes]
 
@@ -226,18 +244,29 @@ class Script:
         self.named_zones.add(name)
         return nodes
 
-    def _surge_nodes(self) -> dict[int, int]:
-        world, twins = self._world, {}
-        for index, node in enumerate(list(world.nodes)):
-            if world.is_slot(index):
-                continue  # Karpenter buys what the drained pods need.
-            name = f"{node.name}-new"
-            while name in world.cluster.node_index.indices:
-                name += "er"
-            if group := world.node_groups.get(node.name):
-                world.node_groups[name] = group
-            labels = node.metadata.labels | ({HOSTNAME: name} if HOSTNAME in node.metadata.labels else {})
-            twins[index] = world.add_absent_node(
-                replace(node, metadata=replace(node.metadata, name=name, labels=labels))
-            )
-        return twins
+    def _upgrade(self, stage: str, name: str, *, surge: bool) -> Action:
+        pool = self._pools.named(name) if name else None
+        if pool and len(pool.nodes) < len(self._world.nodes):
+            self.named_nodes |= pool.nodes
+        return UpgradeNodes(stage, self._pools.twins(pool) if surge else {}, pool)
+
+    def _resize(self, stage: str, name: str, count: str) -> Action:
+        size = _number(count, MAX_NODES, "nodes")
+        pool, is_described = self._pools.with_room(name, size), self._pools.is_described(name)
+        # Unless something else changes the nodes, a described pool keeps its first ones, which stay interchangeable.
+        is_plain = all(isinstance(one, Apply | Scale) for one in self.actions) and not self._world.can_grow
+        kept = min(size, len(pool.nodes - self._world.absent)) if is_described and is_plain else 0
+        self.named_nodes.update(sorted(pool.nodes)[kept:])
+        which = "the last" if is_described else "any"
+        note = (
+            f"'{stage}' keeps the zones even, whatever the pool's limits. It adds a node to the emptiest zone, and "
+            f"removes {which} node of a fullest one."
+        )
+        self._world.reported.assumptions[note] = None
+        return Resize(stage, pool, size, removes_any=not is_described)
+
+
+def _number(text: str, most: int, of_what: str) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) < 10 and int(text) <= most):
+        raise _BadStep(f"the number of {of_what} must be a whole number from 0 to {most:,}")
+    return int(text)

@@ -19,6 +19,7 @@ from podplan._analyses.simulate.script import Script, files_to_apply
 from podplan._analyses.simulate.timings import USUAL_TIMINGS
 from podplan._engine.actors.consolidation import Consolidate, consolidation_of
 from podplan._engine.actors.drain import blocks_drain
+from podplan._engine.actors.pool_resize import Resize
 from podplan._engine.actors.user import Apply, Drain, Scale, UpgradeNodes
 from podplan._engine.budget import Budget, OutOfBudget, has_passed
 from podplan._engine.reductions.relations import Relations
@@ -221,7 +222,7 @@ class _Outcomes:
         return next((workload for workload in workloads if is_stuck(end, workload)), None)
 
     def _why(self, state: State, workload: Workload) -> str:
-        draining = isinstance(self._last, Drain | UpgradeNodes | Consolidate) and blocks_drain(state, workload)
+        draining = isinstance(self._last, Drain | UpgradeNodes | Resize | Consolidate) and blocks_drain(state, workload)
         cause = drain_cause(state, workload) if draining else stuck_cause(state, workload)
         said = f" Kubernetes says: {cause.said}" if cause.said and not unplaced(state, workload) else ""
         return f"{workload.id}: {cause.sentence}{said}"

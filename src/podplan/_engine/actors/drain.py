@@ -79,6 +79,11 @@ def end_drain(state: State) -> None:
     state.draining = None
 
 
+def drain_hangs(state: State) -> bool:
+    """At rest, whether some workload keeps the node from being emptied."""
+    return any(blocks_drain(state, workload) for workload in state.changed)
+
+
 def blocks_drain(state: State, workload: Workload) -> bool:
     """At rest, whether the workload keeps the node from being emptied."""
     node = state.draining

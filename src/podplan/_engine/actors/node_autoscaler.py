@@ -35,6 +35,7 @@ class AddNode(Step):
         # A group may grow back to the size that it had.
         gone = (node for node in sorted(removed_nodes(state)) if state.node(node) is None)
         spares += (node for node in gone if world.nodes[node].name in world.node_groups)
+        nodes = [node for node in spares if node is not None and world.nodes[node].zone not in state.lost_zones]
         waiting = [
             variant
             for workload in state.active
@@ -42,7 +43,7 @@ class AddNode(Step):
             if phase == PENDING and not variant.node_name
             if may_bring_node(variant.cls.priority, is_daemon=workload.kind.per_node)
         ]
-        return [(node, None) for node in spares if node is not None and waiting and _would_fit(state, waiting, node)]
+        return [(node, None) for node in nodes if waiting and _would_fit(state, waiting, node)]
 
     def take(self, state: State, option: Option) -> None:
         node = state.world.nodes[option[0]]

@@ -1,10 +1,10 @@
-"""A node upgrade, which drains every node in turn."""
+"""Drains nodes in turn, to upgrade them or to take them out of their pool."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from podplan._engine.actors.actor import Actor, Effect, Scope
-from podplan._engine.actors.drain import blocks_drain, end_drain, start_drain
+from podplan._engine.actors.drain import drain_hangs, end_drain, start_drain
 from podplan._engine.state.pods import UNBOUND, Phase
 from podplan._engine.state.state import State
 from podplan._engine.state.step import Option, Step
@@ -14,12 +14,25 @@ from podplan._kube.controllers.node_lifecycle import uncordoned
 from podplan._kube.objects.node import Node
 
 
+class PoolMembers(NamedTuple):
+    name: str
+    nodes: frozenset[int]
+    """Those that are or may come to be there, without Karpenter's slots."""
+
+    def present(self, state: State) -> list[int]:
+        slots = state.world.fleet.slots if state.world.fleet else {}
+        bought = (index for index in state.nodes if index in slots and slots[index][0] == self.name)
+        return sorted(index for index in (*self.nodes, *bought) if state.node(index))
+
+
 class Upgrade(NamedTuple):
     remaining: frozenset[int]
     twins: Mapping[int, int]
     """For each node, the surge node that takes its place. It is empty where nodes are upgraded in place."""
     reopened: frozenset[int] = frozenset()
     """The nodes that are cordoned in the input, and that an earlier step has uncordoned."""
+    deletes: bool = False
+    """Whether the nodes are deleted, and none takes their place."""
 
 
 class NodeUpgrader(Actor):
@@ -45,14 +58,16 @@ class UpgradeNode(Step):
     def options(self, state: State) -> Sequence[Option]:
         if state.draining is None:
             return [(node, None) for node in sorted(self.upgrade.remaining)]
-        return [] if any(blocks_drain(state, workload) for workload in state.changed) else [(state.draining, None)]
+        return [] if drain_hangs(state) else [(state.draining, None)]
 
     def take(self, state: State, option: Option) -> None:
         index, world = option[0], state.world
         name, twin = world.nodes[index].name, self.upgrade.twins.get(index)
         if state.draining is None:
             state.note(NodeUpgrader, self.upgrade._replace(remaining=self.upgrade.remaining - {index}))
-            if twin is None:
+            if self.upgrade.deletes:
+                state.begin("drain", text=f"the drain of {name} starts")
+            elif twin is None:
                 state.begin("drain", text=f"{name} is cordoned, and its drain starts")
             else:
                 state.begin(
@@ -61,7 +76,7 @@ class UpgradeNode(Step):
                 state.set_node(twin, self._fresh(world, twin, index))
             start_drain(state, index, None)
             return
-        stays = twin is None and not world.is_slot(index)
+        stays = twin is None and not (world.is_slot(index) or self.upgrade.deletes)
         state.begin(self.action, text=f"{name} is {'upgraded and uncordoned' if stays else 'deleted'}")
         end_drain(state)
         if stays:

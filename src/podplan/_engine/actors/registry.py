@@ -12,6 +12,7 @@ from podplan._engine.actors.kubelet import ForceDelete, Gone, Ready, Terminate
 from podplan._engine.actors.meanwhile import Interjector
 from podplan._engine.actors.node_autoscaler import NodeAutoscaler
 from podplan._engine.actors.node_upgrade import NodeUpgrader
+from podplan._engine.actors.pool_resize import Resizer
 from podplan._engine.actors.provisioner import Provisioner
 from podplan._engine.actors.scale_down import ScaleDown
 from podplan._engine.actors.scheduler import Bind, Preempt, Slack, may_preempt
@@ -34,6 +35,7 @@ ACTORS: list[Actor] = [
     NodeAutoscaler(),
     ScaleDown(),
     Karpenter(),
+    Resizer(),
     NodeUpgrader(),
     Consolidator(lambda: ACTORS),
     TaintEvictor(),
@@ -86,7 +88,7 @@ def steps_at_rest(state: State, script: Sequence[Action], scope: Scope) -> Itera
     for actor in ACTORS:
         # An eviction can repeat for ever, and must not keep the script waiting.
         yield [step for step in actor.steps_at_rest(state, scope) if not (upcoming and step.may_loop)]
-    if upcoming:
+    if upcoming and upcoming.can_start(state):
         yield [_Act(upcoming, scope)]
 
 

@@ -8,7 +8,7 @@ from random import Random
 from podplan._engine.actors.actor import Scope
 from podplan._engine.actors.drain import end_drain, start_drain
 from podplan._engine.actors.meanwhile import Meanwhile, set_meanwhile
-from podplan._engine.actors.node_upgrade import NodeUpgrader, Upgrade
+from podplan._engine.actors.node_upgrade import NodeUpgrader, PoolMembers, Upgrade
 from podplan._engine.budget import OutOfBudget
 from podplan._engine.state.claims import regroup
 from podplan._engine.state.events import ObjectChange
@@ -47,6 +47,9 @@ class Action:
         for event in state.event.history(since=before):
             event.stage, event.step = self.stage, self.stage if event.parent is before else ""
         set_meanwhile(state, self.meanwhile)
+
+    def can_start(self, state: State) -> bool:
+        return True
 
     def variations(self, scope: Scope) -> Sequence["Action"]:
         """The ways in which the action may turn out. Raises OutOfBudget if there are too many to list."""
@@ -228,7 +231,7 @@ class TakeDown(Action):
         state.begin("down", text=f"{self.name} goes down")
         world = state.world
         nodes = {index for index in self.nodes if state.node(index) or not world.is_slot(index)}
-        if self.zone and world.fleet:
+        if self.zone:
             state.lose_zone(self.zone)
             nodes.update(index for index in state.nodes if world.nodes[index].zone == self.zone)
         for index in sorted(nodes):
@@ -246,10 +249,13 @@ class TakeDown(Action):
 @dataclass(frozen=True, eq=False)
 class UpgradeNodes(Action):
     twins: Mapping[int, int]
+    pool: PoolMembers | None = None
 
     def _act(self, state: State, scope: Scope) -> None:
-        state.begin("upgrade", text="every node is to be drained in turn")
-        nodes = frozenset(index for index in state.present_nodes() if not state.is_down(index))
+        whose = f" of the pool {self.pool.name}" if self.pool else ""
+        state.begin("upgrade", text=f"every node{whose} is to be drained in turn")
+        present = self.pool.present(state) if self.pool else state.present_nodes()
+        nodes = frozenset(index for index in present if not state.is_down(index))
         cordoned = (index for index in nodes if state.world.nodes[index].spec.unschedulable)
         reopened = frozenset(index for index in cordoned if node_status(state.node(index)) == "ready")
         state.note(NodeUpgrader, Upgrade(nodes, self.twins, reopened))

@@ -78,7 +78,7 @@ class State:
 
     @property
     def lost_zones(self) -> frozenset[str]:
-        """The zones that are down, so that Karpenter gets no node there."""
+        """The zones that are down, so that no node can be added there."""
         return self.notes.get(_LostZones) or frozenset()
 
     def lose_zone(self, zone: str) -> None:

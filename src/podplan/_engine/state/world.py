@@ -84,6 +84,11 @@ class World:
     def can_grow(self) -> bool:
         return bool(self.spares or self.fleet)
 
+    @property
+    def uncertain_nodes(self) -> set[int]:
+        """The nodes that are there only if an autoscaler adds them."""
+        return self.absent if self.can_grow else set()
+
     def is_slot(self, index: int) -> bool:
         """Whether the node is one that Karpenter may buy."""
         return self.fleet is not None and index in self.fleet.slots

@@ -31,7 +31,8 @@ _GROUP_LABELS = (
     "lke.linode.com/pool-id",
     "hcloud/node-group",
 )
-_NOT_ITS_NODES = ("karpenter.sh/nodepool", "karpenter.sh/provisioner-name", "node-role.kubernetes.io/control-plane")
+CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
+_NOT_ITS_NODES = ("karpenter.sh/nodepool", "karpenter.sh/provisioner-name", CONTROL_PLANE)
 _ITS_NAME, _IN_ITS_TAINTS = "cluster-autoscaler", "ClusterAutoscaler"
 _ASSUMED_GROWTH = 12
 _HOW_TO_STATE = "A NodeGroup document states a group's limits."
@@ -58,7 +59,7 @@ def with_node_groups(loaded: Loaded, limits: Mapping[str, GroupLimits]) -> Loade
         if stated:
             group = replace(group, least=stated.min, threshold=stated.threshold, is_stated=True)
         growth = stated.max - len(members) if stated else _ASSUMED_GROWTH if evidence else 0
-        groups.append(replace(group, spares=tuple(_spares(name, members, growth, taken))))
+        groups.append(replace(group, spares=tuple(further_nodes(name, members, growth, taken))))
     notes = [f"The NodeGroup {name} has no node, and is left out." for name in limits if name not in found]
     if evidence:
         notes.append(
@@ -93,7 +94,7 @@ def _evidence(inventory: Inventory, nodes: Sequence[Node]) -> str | None:
     return next(iter(signs), None)
 
 
-def _spares(group: str, members: Sequence[Node], count: int, taken: set[str]) -> Iterator[Node]:
+def further_nodes(group: str, members: Sequence[Node], count: int, taken: set[str]) -> Iterator[Node]:
     """Each is a copy of a healthy member, in the zone that has the fewest."""
     ranked = sorted(members, key=lambda node: (is_unreachable(node), node.spec.unschedulable), reverse=True)
     models = {node.zone: node for node in ranked}

@@ -7,6 +7,7 @@ from podplan._sources.clusters.nodes import ROOMY, zone_names
 from podplan._sources.clusters.pools import NodePool, is_resource, size_fault, unknown_key
 from podplan._sources.manifests.limits import MAX_NODES
 
+SHAPE_POOL = "node"
 _USUAL_ZONES = 3
 _COUNTS = {
     "zones": (re.compile(r"([0-9]{1,9})"), "a number such as 3"),
@@ -36,7 +37,7 @@ def parse_shape(text: str) -> NodePool:
     if zones > most:
         cause = f"{zones} zones need at least {zones} nodes; nodes is the total, not the number in each zone"
         raise InputError.of(cause, file="--cluster", field="nodes")
-    return NodePool(name="node", zones=zone_names(zones), min=least, max=most, size=given)
+    return NodePool(name=SHAPE_POOL, zones=zone_names(zones), min=least, max=most, size=given)
 
 
 def _fault(key: str, value: str) -> str | None:

@@ -48,6 +48,6 @@ def premises(question: Question) -> Iterator[str]:
 @lru_cache(maxsize=8)
 def among_evictions(proofs: ProofContext) -> ProofContext:
     context = copy.copy(proofs.context)
-    context.descheduled = exposures(proofs).keys()
+    context.descheduled = {**exposures(proofs), **context.displaced}.keys()
     context.movers = proofs.context.movers | dict.fromkeys(context.descheduled)
     return ProofContext(context)

@@ -1,13 +1,15 @@
 """A cluster reduced to what is certain: the pods that cannot move, and a bound on those that can."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 from podplan._analyses.check.check_context import CheckContext
+from podplan._analyses.check.given_steps import Nodes
 from podplan._analyses.check.life import Life
 from podplan._analyses.check.proofs.filters import enforces
+from podplan._engine.actors.node_upgrade import delete_node
 from podplan._engine.actors.user import Drain, TakeDown
 from podplan._engine.state.pods import ACTIVE, BOUND, CRASHING, NO_PODS, TERMINATING, UNBOUND
 from podplan._engine.state.state import State
@@ -15,7 +17,7 @@ from podplan._engine.state.workload import Workload
 from podplan._engine.state.world import World
 from podplan._engine.workloads.registry import controller_of
 from podplan._kube.cluster.masks import EVERY_NODE, Mask, mask_of, union
-from podplan._kube.cluster.pod_class import Spread
+from podplan._kube.cluster.pod_class import PodClass, Spread
 from podplan._kube.controllers.node_lifecycle import cordoned, unreachable
 
 Disturbance = Drain | TakeDown | tuple[int, ...] | None
@@ -28,6 +30,8 @@ class Bounds:
     """Without the floating pods, and with every node that an autoscaler may add."""
     floating: dict[Workload, int]
     """At most how many pods each workload has in places that are not known. For a DaemonSet, on each node."""
+    keeps_domains: Callable[[PodClass, Spread], bool]
+    """Whether a constraint has counted the same domains whenever a pod was placed."""
     without_preemption: "Bounds | None" = field(default=None, init=False)
     _reach: dict[Workload, Mask] = field(default_factory=dict)
     _spreads: dict[tuple[Workload, str], list[tuple[int, int]]] = field(default_factory=dict)
@@ -75,7 +79,9 @@ class Bounds:
         is_plain = workload not in world.base and workload.latest.number == 1 and not variant.node_name
         for spread in variant.cls.spread if is_plain and enforces(world, variant.cls, "PodTopologySpread") else ():
             if spread.hard and spread.topology_key == key and counts_only(world, spread, workload):
-                counted = self.state.scheduler().counted_nodes(variant.cls, spread) & ~mask_of(world.absent)
+                if not self.keeps_domains(variant.cls, spread):
+                    continue
+                counted = self.state.scheduler().counted_nodes(variant.cls, spread) & ~mask_of(world.uncertain_nodes)
                 yield world.cluster.node_index.domains(key).span(counted)[1], spread.max_skew
 
     def freed(self, counts: Mapping[Workload, int]) -> "Bounds":
@@ -86,7 +92,7 @@ class Bounds:
             for variant, phase, node, count in list(state.pods(workload).each((*BOUND, *UNBOUND))):
                 if phase != TERMINATING or not state.is_down(node):
                     state.move(variant, phase, None, node, count)
-        return Bounds(state, {**self.floating, **counts}, self._reach, self._spreads)
+        return Bounds(state, {**self.floating, **counts}, self.keeps_domains, self._reach, self._spreads)
 
 
 def fullest_domain(pods: int, domains: int, max_skew: int) -> int:
@@ -117,10 +123,18 @@ def _only_lends(world: World, other: Workload, workload: Workload) -> bool:
 
 
 class ProofContext:
-    def __init__(self, context: CheckContext) -> None:
+    def __init__(self, context: CheckContext, nodes: Nodes | None = None) -> None:
+        """Without `nodes`, the proofs are about the nodes that the given steps leave."""
         self.context = context
+        self._nodes = context.steps.last_nodes if nodes is None else nodes
         self.life = cache(partial(Life, context))
         self._made: dict[Disturbance, Bounds] = {}
+
+    @cached_property
+    def throughout(self) -> "ProofContext":
+        """With every node that is there before, during or after the given steps. A disk may be made on any of them."""
+        nodes = self.context.steps.all_nodes
+        return self if self._nodes in ({}, nodes) else ProofContext(self.context, nodes)
 
     def after(self, disturbance: Disturbance = None) -> Bounds:
         """Any moment of rest from the start until the disturbance is over, if no pod is preempted."""
@@ -145,7 +159,13 @@ class ProofContext:
         state.begin("suppose")
         for node in (node for spares in context.world.spares for node in spares):
             state.set_node(node, context.world.nodes[node])
-        return Bounds(state, {}).freed(self.most_pods(context.movers))
+        bounds = Bounds(state, {}, context.steps.keeps_domains).freed(self.most_pods(context.movers))
+        for index, changed in self._nodes.items():
+            if changed:
+                bounds.state.set_node(index, changed)
+            else:
+                delete_node(bounds.state, index)
+        return bounds
 
     def _disturbed(self, disturbance: Drain | TakeDown | tuple[int, ...]) -> Bounds:
         before, world = self.after(), self.context.world
@@ -156,9 +176,9 @@ class ProofContext:
             state.draining = disturbance.node
         for index in disturbance if isinstance(disturbance, tuple) else disturbance.nodes:
             if not isinstance(disturbance, tuple):
-                state.set_node(index, (unreachable if is_outage else cordoned)(world.nodes[index]))
+                state.set_node(index, (unreachable if is_outage else cordoned)(state.node(index) or world.nodes[index]))
             for variant, phase, count in () if index in world.absent else list(before.state.residents(index)):
                 if is_outage or variant.workload.evictable:
                     state.move(variant, phase, None, index, count)
                     moved[variant.workload] += count * variant.workload.pods_can_move
-        return Bounds(state, {**+moved, **before.floating})
+        return Bounds(state, {**+moved, **before.floating}, before.keeps_domains)

@@ -91,7 +91,7 @@ def first_disk_reaches(proofs: ProofContext, variant: PodVariant) -> list[Mask]:
     """
     if not variant.cls.claims:
         return [EVERY_NODE]
-    cluster = proofs.after().state.scheduler().cluster
+    cluster = proofs.throughout.after().state.scheduler().cluster
     reaches = {EVERY_NODE: None}
     for claim in resolve_claims(cluster, variant.cls):
         own = _early_reaches(proofs, variant, claim)
@@ -102,7 +102,7 @@ def first_disk_reaches(proofs: ProofContext, variant: PodVariant) -> list[Mask]:
 
 def _early_reaches(proofs: ProofContext, variant: PodVariant, claim: Claim) -> list[Mask]:
     """The nodes of each volume that the claim may get at once, or from the pod of another workload."""
-    state = proofs.after().state
+    state = proofs.throughout.after().state
     scheduler, cluster = state.scheduler(), state.world.cluster
     if claim.declared is None or claim.waits_for is None:
         return [cluster.node_index.present]
@@ -121,7 +121,7 @@ def disk_reaches(proofs: ProofContext, variant: PodVariant) -> list[Mask]:
     """Each set of nodes to which the pod's new disks may confine it, before or after its first placement."""
     if not variant.cls.claims:
         return [EVERY_NODE]
-    state = proofs.after().state
+    state = proofs.throughout.after().state
     earlies = first_disk_reaches(proofs, variant)
     scheduler, index = state.scheduler(), state.world.cluster.node_index
     # The disks may have been made for an earlier revision's pod.
@@ -147,7 +147,7 @@ def _redraws(proofs: ProofContext, variant: PodVariant) -> bool:
     """Whether the pod may get a disk somewhere else than the pod before it did."""
     if not variant.cls.claims:
         return False
-    cluster = proofs.after().state.scheduler().cluster
+    cluster = proofs.throughout.after().state.scheduler().cluster
     claims = resolve_claims(cluster, variant.cls)
     return any(claim.use.volume.ephemeral and binds_at_once(cluster.storage, claim) for claim in claims)
 
@@ -162,7 +162,7 @@ def stays_in_its_zones(proofs: ProofContext, revision: Revision) -> bool:
         variant = world.variants.new(revision, ordinal)
         if not has_only_its_own_claims(proofs, variant):
             return False
-        eligible = proofs.after().state.scheduler().eligible(variant.cls)
+        eligible = proofs.throughout.after().state.scheduler().eligible(variant.cls)
         for reach in disk_reaches(proofs, variant):
             if len({world.nodes[node].zone for node in members(reach & eligible)}) > 1:
                 return False

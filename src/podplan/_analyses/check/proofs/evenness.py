@@ -137,6 +137,8 @@ class Evenness:
             return False
         if self._proofs.life(workload).rescales or not counts_only(world, spread, workload):
             return False
+        if not self._context.steps.keeps_domains(self._variant.cls, spread):
+            return False
         if world.fleet:
             # Under minDomains, a domain that has no node yet counts as an empty one.
             every, there = self._domains(spread, with_spares=True), self._domains(spread, with_bought=False)
@@ -145,7 +147,7 @@ class Evenness:
 
     def _domains(self, spread: Spread, *, with_spares: bool = False, with_bought: bool = True) -> int:
         counted = self._proofs.after().state.scheduler().counted_nodes(self._variant.cls, spread)
-        counted &= -1 if with_spares else ~mask_of(self._world.absent)
+        counted &= -1 if with_spares else ~mask_of(self._world.uncertain_nodes)
         domains = self._world.cluster.node_index.domains(spread.topology_key)
         if not (self._world.fleet and with_bought):
             return domains.span(counted)[1]

@@ -151,7 +151,7 @@ class Room:
     ) -> Iterator[tuple[Mask, list[Rival]]]:
         """Each domain that can be the emptiest, with the rivals that it can then hold."""
         counts, key = self.fixed_counts(spread), spread.topology_key
-        at_start = self._counted[spread] & ~mask_of(self._world.absent)
+        at_start = self._counted[spread] & ~mask_of(self._world.uncertain_nodes)
         certain = sorted(count for domain, count in counts.items() if domain & at_start)
         if len(certain) < (spread.source.min_domains or 1):
             yield 0, []

@@ -52,6 +52,7 @@ def never_fits(proofs: ProofContext, revision: Revision, pods: int | None, distu
         others = (other for one in bounds.floating if one is not workload for other in world.variants.of(one))
         if (
             world.can_grow
+            or workload in proofs.context.displaced
             or not spread.path
             or not spread.counts(variant.cls)
             or any(spread.counts(other.cls) for other in others)

@@ -194,7 +194,7 @@ class ShutOut:
             for member in group
         )
         # A domain of nodes that an autoscaler may add can be the emptiest, but does not help to reach minDomains.
-        certain = sum(bool(domain & counted & ~mask_of(self._world.absent)) for domain in fixed)
+        certain = sum(bool(domain & counted & ~mask_of(self._world.uncertain_nodes)) for domain in fixed)
         has_minimum = certain >= (spread.source.min_domains or 1)
         minimum = program.variable((sum(fixed.values()) + pods) // len(fixed) if has_minimum else 0)
         if has_minimum:

@@ -11,6 +11,7 @@ from podplan._analyses.check.rules.rollout_preempts import RolloutPreempts
 from podplan._analyses.check.rules.rollout_skew import RolloutSkew
 from podplan._analyses.check.rules.scale_down_skew import ScaleDownSkew
 from podplan._analyses.check.rules.scale_up_blocked import ScaleUpBlocked
+from podplan._analyses.check.rules.step_blocked import StepBlocked
 from podplan._analyses.check.rules.unschedulable import Unschedulable
 from podplan._analyses.check.rules.zone_outage import ZoneOutage
 from podplan._analyses.check.rules.zone_recovery import ZoneRecovery
@@ -31,5 +32,6 @@ QUESTIONS: dict[str, type[Question]] = {
         RolloutPreempts,
         ReplicasReset,
         DeschedulerLoop,
+        StepBlocked,
     )
 }

@@ -69,9 +69,9 @@ class DrainBlocked(Question):
     @accounts_for(TAINTS_AND_AUTOSCALERS)
     def prove_never(self) -> bool:
         start, workload, proofs = self.context.start, self.workload, self.proofs
-        if any(start.is_down(node) for node in start.pods(workload).by_node(BOUND)):
+        if any(map(start.is_down, self._hosts_at_start())):
             return False
-        comes_back = any(one.node_name or ignores_cordons(one) for one in self.world.variants.of(workload))
+        comes_back = self._comes_back()
         if proofs.after().is_transient(workload) or not (self._budgets or comes_back):
             return True
         if comes_back and self.world.can_grow:
@@ -83,6 +83,15 @@ class DrainBlocked(Question):
             return False
         if guarded == [workload] and not comes_back and self._needs_no_replacement():
             return True
+        return self._replacements_run(guarded)
+
+    def _hosts_at_start(self) -> list[int]:
+        return list(self.context.start.pods(self.workload).by_node(BOUND))
+
+    def _comes_back(self) -> bool:
+        return any(one.node_name or ignores_cordons(one) for one in self.world.variants.of(self.workload))
+
+    def _replacements_run(self, guarded: list[Workload]) -> bool:
         hosts = self._possible_hosts()
         groups = (
             [hosts[first::_GROUPS] for first in range(_GROUPS)]
@@ -105,8 +114,8 @@ class DrainBlocked(Question):
         movable = (one for one in self.world.workloads.values() if one.pods_can_move and one.evictable)
         return any(variant.cls.priority > priority for one in movable for variant in self.world.variants.of(one))
 
-    def _replaces_pods_of(self, nodes: list[int], workload: Workload) -> bool:
-        """Whether the workload's replacements always run, whichever of the nodes is drained."""
+    def _wait_of(self, workload: Workload) -> Wait:
+        """The wait of a replacement for a workload under the same budget."""
         assert workload.latest
         wait = self.wait_after(None)
         if workload is not self.workload:
@@ -116,7 +125,12 @@ class DrainBlocked(Question):
             ignores_cordons(one) and may_preempt(self.context.start, one) for one in self.world.variants.of(workload)
         ):
             wait = wait._replace(at_once=True)
-        wait = wait._replace(settled_spreads=settled_spreads(self.proofs, workload))
+        return wait._replace(settled_spreads=settled_spreads(self.proofs, workload))
+
+    def _replaces_pods_of(self, nodes: list[int], workload: Workload) -> bool:
+        """Whether the workload's replacements always run, whichever of the nodes is drained."""
+        assert workload.latest
+        wait = self._wait_of(workload)
         # With minDomains, it matters that a cordon can take a whole domain away.
         counts_domains = any(
             one.source.min_domains for one in self.world.variants.examples(workload.latest)[0].cls.spread
@@ -170,12 +184,13 @@ class DrainBlocked(Question):
         context, world = self.context, self.world
         stays = not (self.life.restart or self.life.rescales or self.workload in context.movers)
         if stays and keeps_its_pods(self.proofs, self.workload):
-            return list(context.start.pods(self.workload).by_node(BOUND))
-        view = View(movers=list(world.workloads.values()), disturbs=True)
+            return self._hosts_at_start()
+        view = View(movers=list(world.workloads.values()), disturbs=True, named_nodes=context.steps.script.named_nodes)
         colouring = Colouring(world, view, context.relations, preemption=False, keys=())
         alike = {
             (colouring.group_colours[colouring.group_of[node]], colouring.colours[node]): node
             for node in range(len(world.nodes))
+            if node not in context.steps.gone
         }
         return list(alike.values())
 
