@@ -59,21 +59,21 @@ def test_unguarded_is_a_result_when_it_fails_the_command():
     assert "node-outage" in [result["ruleId"] for result in run["results"]]
 
 
-@pytest.mark.parametrize(
-    ("file", "uri"),
-    [("k8s/my web.yaml", "k8s/my%20web.yaml"), ("{cwd}/web.yaml", "web.yaml"), ("/srv/a#b", "file:///srv/a%23b")],
-)
-def test_files_become_uris(file, uri):
-    result = sarif_run(sample_report(file=file.format(cwd=Path.cwd())))["results"][0]
+@pytest.mark.parametrize(("file", "uri"), [("my web#1.yaml", "my%20web%231.yaml"), ("{cwd}/web.yaml", "web.yaml")])
+def test_files_become_uris(tmp_path, monkeypatch, file, uri):
+    monkeypatch.chdir(tmp_path)
+    Path(file := file.format(cwd=tmp_path)).touch()
+    result = sarif_run(sample_report(file=file))["results"][0]
     place = {"artifactLocation": {"uri": uri}, "region": {"startLine": 7, "endLine": 7}}
     assert result["locations"][0]["physicalLocation"] == place
 
 
 @pytest.mark.parametrize("name", ["Chart.yaml", "kustomization.yml"])
-def test_what_was_rendered_is_placed_at_a_file_that_exists(tmp_path, name):
+def test_what_was_rendered_is_placed_at_a_file_that_exists(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
     (tmp_path / name).touch()
     result = sarif_run(sample_report(file=f"{tmp_path} (rendered)"))["results"][0]
-    place = {"artifactLocation": {"uri": (tmp_path / name).as_uri()}, "region": {"startLine": 1, "endLine": 1}}
+    place = {"artifactLocation": {"uri": name}, "region": {"startLine": 1, "endLine": 1}}
     assert result["locations"][0]["physicalLocation"] == place
 
 

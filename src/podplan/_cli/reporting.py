@@ -51,6 +51,8 @@ class ReportOptions:
     waivers: Sequence["Waiver"]
     baseline: Sequence["Entry"]
     update_baseline: Path | None
+    named: tuple[str, ...]
+    """The cluster and the config, as they were given or found."""
 
 
 def config_options(callback: Callback) -> Callback:
@@ -119,6 +121,7 @@ def report_options(command: Literal["check", "audit"]) -> Decorator:
             **flags: Any,
         ) -> Any:
             project = project_config(config, no_config)
+            inputs = project.fill(inputs)
             baseline = baseline or (Path(project.baseline) if project.baseline else None)
             reporting = ReportOptions(
                 only=only or rules,
@@ -130,8 +133,9 @@ def report_options(command: Literal["check", "audit"]) -> Decorator:
                 waivers=project.waivers,
                 baseline=_baseline(baseline, update_baseline),
                 update_baseline=baseline if update_baseline else None,
+                named=tuple(str(one) for one in (inputs.cluster, _config_file(config, no_config)) if one),
             )
-            return callback(inputs=project.fill(inputs), reporting=reporting, **flags)
+            return callback(inputs=inputs, reporting=reporting, **flags)
 
         return with_flags(gather, _flags(rules))
 
@@ -139,12 +143,18 @@ def report_options(command: Literal["check", "audit"]) -> Decorator:
 
 
 def project_config(named: Path | None, no_config: bool) -> "Config":
-    from podplan._reports.gate.config import Config, find_config, read_config
+    from podplan._reports.gate.config import Config, read_config
+
+    path = _config_file(named, no_config)
+    return read_config(path) if path else Config()
+
+
+def _config_file(named: Path | None, no_config: bool) -> Path | None:
+    from podplan._reports.gate.config import find_config
 
     if named and no_config:
         raise InputError.of("give --config or --no-config, not both")
-    path = None if no_config else named or find_config()
-    return read_config(path) if path else Config()
+    return None if no_config else named or find_config()
 
 
 def with_declared_environment(inputs: InputOptions) -> InputOptions:
@@ -195,7 +205,7 @@ def finish(
             draw(page, report, options.policy)
             print_page(page)
         else:
-            print_document(render(options.output, report, options.policy))
+            print_document(render(options.output, report, options.policy, options.named))
     except OutputLost:
         # Otherwise an earlier run's files would pass for this one's.
         _save(report, options)
@@ -207,7 +217,8 @@ def finish(
 def _save(report: Report, options: ReportOptions) -> None:
     for file, form in ((options.summary_file, "markdown"), (options.output_file, options.output)):
         if file:
-            write_atomically(file, render(form, report, options.policy).encode(errors="backslashreplace"))
+            document = render(form, report, options.policy, options.named)
+            write_atomically(file, document.encode(errors="backslashreplace"))
 
 
 def _is_input(path: Path, loaded: "Loaded") -> bool:

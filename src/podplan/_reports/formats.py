@@ -5,6 +5,7 @@ Besides the text, the format NAME is the module NAME.py in this package. It has
 """
 
 import importlib
+from collections.abc import Sequence
 
 from podplan._reports.page import Page
 from podplan._reports.plan import draw_plan
@@ -26,10 +27,12 @@ def draw(page: Page, report: Report, policy: Policy) -> None:
         draw_report(page, report, policy)
 
 
-def render(output: str, report: Report, policy: Policy) -> str:
+def render(output: str, report: Report, policy: Policy, named: Sequence[str] = ()) -> str:
+    """`named` are the command's cluster and config, at which SARIF puts a finding that has no file."""
     if output == "text":
         draw(page := Page(), report, policy)
         return page.text()
     module = importlib.import_module(f"podplan._reports.{output}")
-    document: str = module.render(report if output in _KNOWING_PLANS else gated(report), policy)
+    extra = (named,) if output == "sarif" else ()
+    document: str = module.render(report if output in _KNOWING_PLANS else gated(report), policy, *extra)
     return document

@@ -3,14 +3,15 @@
 import hashlib
 import json
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from podplan._analyses.catalogue import RULES
 from podplan._analyses.rule import Rule
 from podplan._reports.escape import printable
+from podplan._reports.places import Place, Places
 from podplan._reports.summary import (
     FindingGroup,
     Policy,
@@ -22,8 +23,7 @@ from podplan._reports.summary import (
     speaker,
     subject,
 )
-from podplan._results import Fix, Location, Replacement, Report, Result
-from podplan._sources.manifests.files import file_behind
+from podplan._results import Evidence, Fix, Location, Replacement, Report, Result
 
 Json = dict[str, Any]
 
@@ -31,7 +31,8 @@ _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sa
 _RULE_INDEX = {name: index for index, name in enumerate(RULES)}
 
 
-def render(report: Report, policy: Policy) -> str:
+def render(report: Report, policy: Policy, named: Sequence[str] = ()) -> str:
+    places = Places(named)
     seen: Counter[str] = Counter()
     results = []
     for finding in all_findings(report, policy):
@@ -39,7 +40,7 @@ def render(report: Report, policy: Policy) -> str:
             f"{finding.result.workload} {finding.result.rule} {environment_key(finding.result.environment)}".rstrip()
         )
         seen[identity] += 1
-        results.append(_result(finding, fingerprint=f"{identity} {seen[identity]}"))
+        results.append(_result(finding, places, fingerprint=f"{identity} {seen[identity]}"))
     notifications = [("warning", f"Not checked: {subject(entry)}: {entry.why}") for entry in report.not_checked]
     notifications += [("note", f"Assumed: {assumption}") for assumption in report.assumptions]
     invocation = {
@@ -68,13 +69,15 @@ def _rule(rule: Rule) -> Json:
     }
 
 
-def _result(finding: FindingGroup, fingerprint: str) -> Json:
+def _result(finding: FindingGroup, places: Places, fingerprint: str) -> Json:
     result = finding.result
-    related = [
-        {"id": number, "physicalLocation": _physical(evidence.location, len(evidence.lines))}
-        | {"message": _message(printable(evidence.note))}
-        for number, evidence in enumerate(result.evidence, 1)
-    ]
+    place = places.of(result.location)
+    related = [_related(one, places, place) | {"id": number} for number, one in enumerate(result.evidence, 1)]
+    digest = hashlib.sha256(fingerprint.encode(errors="replace")).hexdigest()
+    # GitHub tells alerts apart only by this hash. It is otherwise that of the line, which these results can share.
+    line_hash = {"primaryLocationLineHash": digest} if place.line is None or result.environment else {}
+    found_in = "" if place.line else f"\nFound in {_in_words(result.location)}."
+    logical = [{"fullyQualifiedName": result.workload, "kind": "resource"}]
     suppressions = [{"kind": "external", "justification": result.suppressed}] if result.suppressed else []
     where = {"environment": result.environment} if result.environment else {}
     entry = {
@@ -82,43 +85,36 @@ def _result(finding: FindingGroup, fingerprint: str) -> Json:
         "ruleIndex": _RULE_INDEX[result.rule],
         # GitHub ignores `suppressions`, and would otherwise fail the pull request for an accepted error.
         "level": "note" if suppressions else "warning" if result.verdict == "unknown" else result.level,
-        "message": _message(_prose(result, finding.same_cause)),
-        "locations": [_location(result)],
-        "partialFingerprints": {"podplan/v1": hashlib.sha256(fingerprint.encode(errors="replace")).hexdigest()},
+        "message": _message(_prose(result, finding.same_cause) + found_in),
+        "locations": [{"physicalLocation": _physical(place, places), "logicalLocations": logical}],
+        "partialFingerprints": {"podplan/v1": digest} | line_hash,
         "suppressions": suppressions,
         "properties": {"workload": result.workload, "verdict": result.verdict, "likelihood": result.likelihood} | where,
     }
-    optional = {"relatedLocations": related, "fixes": [_fix(fix) for fix in result.fixes if fix.replacements]}
+    optional = {"relatedLocations": related, "fixes": [_fix(fix, places) for fix in result.fixes if fix.replacements]}
     return entry | {name: value for name, value in optional.items() if value}
 
 
-def _location(result: Result) -> Json:
-    logical = {"logicalLocations": [{"fullyQualifiedName": result.workload, "kind": "resource"}]}
-    return ({"physicalLocation": _physical(result.location)} if result.location else {}) | logical
+def _related(evidence: Evidence, places: Places, of_the_result: Place) -> Json:
+    place = places.of(evidence.location, of_the_result.file)
+    note = printable(evidence.note) if place.line else f"{_in_words(evidence.location)}: {printable(evidence.note)}"
+    return {"physicalLocation": _physical(place, places, len(evidence.lines)), "message": _message(note)}
 
 
-def _physical(location: Location, lines: int = 1) -> Json:
-    # Code scanning shows a result only at a file of the repository.
-    if behind := file_behind(location.file):
-        return _physical(Location(file=str(behind), line=1))
-    first = max(location.line, 1)
-    region = {"startLine": first, "endLine": first + max(lines, 1) - 1}
-    return {"artifactLocation": _artifact(location.file), "region": region}
+def _in_words(location: Location | None) -> str:
+    return printable(f"{location.file}:{location.line}") if location else "the cluster"
 
 
-def _artifact(file: str) -> Json:
-    """Code scanning matches paths against the repository, so they are relative wherever they can be."""
-    path = Path(file)
-    if path.is_relative_to(Path.cwd()):
-        path = path.relative_to(Path.cwd())
-    return {"uri": path.as_uri() if path.is_absolute() else quote(path.as_posix(), errors="surrogateescape")}
+def _physical(place: Place, places: Places, lines: int = 1) -> Json:
+    first, last = (place.line, place.line + max(lines, 1) - 1) if place.line else (1, 1)
+    return {"artifactLocation": {"uri": places.uri(place.file)}, "region": {"startLine": first, "endLine": last}}
 
 
-def _fix(fix: Fix) -> Json:
+def _fix(fix: Fix, places: Places) -> Json:
     by_file: dict[str, list[Json]] = defaultdict(list)
     for replacement in fix.replacements:
-        by_file[replacement.file].append(_replacement(replacement))
-    changes = [{"artifactLocation": _artifact(file), "replacements": edits} for file, edits in by_file.items()]
+        by_file[places.uri(Path(replacement.file))].append(_replacement(replacement))
+    changes = [{"artifactLocation": {"uri": uri}, "replacements": edits} for uri, edits in by_file.items()]
     return {"description": _message(printable(fix.summary)), "artifactChanges": changes}
 
 

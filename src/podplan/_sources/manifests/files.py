@@ -18,17 +18,6 @@ KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _CHUNK_BYTES = 2**24
 
 
-def file_behind(name: str) -> Path | None:
-    """The Chart.yaml or kustomization file behind a name that ends in RENDERED, or else None."""
-    if not name.endswith(RENDERED):
-        return None
-    folder = Path(name.removesuffix(RENDERED))
-    # A release that an object declares is named after the object's file, then `#` and the object's name.
-    if not folder.is_dir() and (folder := Path(str(folder).rpartition("#")[0] or folder)).is_file():
-        return folder
-    return folder / CHART if (folder / CHART).is_file() else kustomization_in(folder)
-
-
 def kustomization_in(folder: Path) -> Path | None:
     return next((folder / name for name in KUSTOMIZATIONS if (folder / name).is_file()), None)
 
