@@ -107,6 +107,15 @@ def test_workloads_of_one_name_differ_on_the_map(open_report):
     expect(page.locator("#deployed .node .pod")).to_have_text(names)
 
 
+def test_a_step_says_which_of_two_workloads_of_one_name_it_means(open_report):
+    report = sample_report()
+    deadlock = report.results[1]
+    namesake = PodGroup(workload="Deployment/blog/web", revision=1, node="web-node-1", phase="ready", count=1)
+    deadlock = replace(deadlock, start=replace(deadlock.start, pods=(namesake,)))
+    page = open_report(render(Report(results=(deadlock,)), Policy()))
+    expect(page.locator(".steps button").first).to_have_text("1create web (default/web)")
+
+
 def test_the_overview_is_readable_on_a_phone(open_report, page):
     page.set_viewport_size({"width": 390, "height": 800})
     open_report(render(fleet_report()[0], Policy()))

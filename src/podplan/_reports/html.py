@@ -128,6 +128,6 @@ def _run(result: Result) -> dict[str, Any] | None:
 
 def _player_data(workload: str | None, start: Picture, trace: tuple[TraceStep, ...]) -> dict[str, Any]:
     """The data for the page's trace player. It omits the steps' text, which is already in the HTML."""
-    steps = [{"node": step.node, "nodes": step.nodes, "pods": step.pods} for step in trace]
+    steps = [{"workload": step.workload, "node": step.node, "nodes": step.nodes, "pods": step.pods} for step in trace]
     run: dict[str, Any] = msgspec.to_builtins({"workload": workload, "start": start, "trace": steps})
     return run

@@ -89,6 +89,14 @@ class ClusterMap {
     return revision === revisions.at(-1) ? " new" : " old";
   }
 
+  /** A step's text has only bare names, so this says which workloads are meant if the map has two of one name. */
+  namesakesIn(step) {
+    const ids = [...this.workloads.keys()];
+    const isInStep = (id) => id === step.workload || step.pods.some((group) => group.workload === id);
+    const hasNamesake = (id) => ids.some((other) => other !== id && namesOf(other)[0] === namesOf(id)[0]);
+    return ids.filter((id) => isInStep(id) && hasNamesake(id)).map((id) => this.names.get(id));
+  }
+
   pod(group, label) {
     const pod = element("span", `pod${this.age(group)}`, label);
     pod.style.setProperty("--hue", this.workloads.get(group.workload).hue);
@@ -193,6 +201,8 @@ function startPlayer(player) {
   find(".next").onclick = () => pauseAt(position + 1);
   slider.oninput = () => pauseAt(slider.valueAsNumber);
   steps.forEach((step, index) => {
+    const meant = map.namesakesIn(run.trace[index]);
+    if (meant.length) step.lastChild.appendData(` (${meant.join(", ")})`);
     step.onclick = () => {
       pauseAt(index + 1);
       slider.focus({ preventScroll: true });

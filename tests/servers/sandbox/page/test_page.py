@@ -21,6 +21,7 @@ __all__ = ["browser", "page"]
 expect.set_options(timeout=60_000)
 pytestmark = pytest.mark.xdist_group("sandbox-page")
 MARKUP = "<img src=x onerror=alert(1)>"
+CLIPPED = "parts => parts.filter(part => part.scrollWidth > part.clientWidth).map(part => part.textContent)"
 NODES = [f"gke-production-europe-west1-default-pool-{part}-5f2c81d9-x7k2" for part in "abc"]
 
 
@@ -43,6 +44,8 @@ def sandbox(shared_sandbox):
         "/api/v1/namespaces/default/pods",
     ):
         shared_sandbox.api.request("DELETE", path)
+    for name in set(names(shared_sandbox, "/api/v1/nodes")) - set(NODES):
+        shared_sandbox.api.delete(f"/api/v1/nodes/{name}")
     for name in NODES:
         patch(shared_sandbox, make.node(name), spec={"unschedulable": None, "taints": None})
     until(lambda: names(shared_sandbox, "/api/v1/pods"), [])
@@ -202,8 +205,18 @@ def test_long_node_names_show_whole(sandbox, page, width):
     page.set_viewport_size({"width": width, "height": 800})
     page.goto(sandbox.page_url)
     expect(page.locator(".node .name, .domain .name")).to_have_text(NODES * 2)
-    clipped = "parts => parts.filter(part => part.scrollWidth > part.clientWidth).map(part => part.textContent)"
-    assert page.locator("html, .name").evaluate_all(clipped) == []
+    assert page.locator("html, .name").evaluate_all(CLIPPED) == []
+
+
+def test_a_crowded_page_keeps_names_whole_and_offers_buttons_under_the_pointer(sandbox, page):
+    create(sandbox, *(make.node(f"{NODES[0]}-{number}", "zone-a") for number in range(30)))
+    page.goto(sandbox.page_url)
+    expect(page.locator(".dense .node")).to_have_count(33)
+    assert page.locator("html, .name").evaluate_all(CLIPPED) == []
+    first = node(page, NODES[0])
+    first.hover()
+    first.get_by_role("button", name="Cordon").click()
+    expect(first.locator(".badge")).to_have_text("cordoned")
 
 
 def test_colours_survive_a_reload(sandbox, page):
