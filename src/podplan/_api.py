@@ -136,11 +136,18 @@ def simulate(
     )
 
 
-def explain(*manifests: Manifest, pod: str, **inputs: Unpack[_Inputs]) -> Explanation:
-    """One scheduling decision for `pod`, which is `NAMESPACE/NAME` or a workload's id. Raises InputError."""
-    from podplan._analyses.explain.explain import run_explain
+def explain(
+    *manifests: Manifest, pod: str | None = None, message: str | None = None, **inputs: Unpack[_Inputs]
+) -> Explanation:
+    """Why a pod goes where it does, or nowhere. Raises InputError.
 
-    return run_explain(load(_options(manifests, inputs)), pod)
+    `pod` is `NAMESPACE/NAME` or a workload's id, and by default the one Pending pod. `message` is pasted text.
+    """
+    from podplan._analyses.explain.explain import run_explain
+    from podplan._analyses.explain.incident.inputs import sort_inputs
+
+    options, pasted = sort_inputs(_options(manifests, inputs), message)
+    return run_explain(options and load(options), pod, pasted)
 
 
 def audit(*manifests: Manifest, **inputs: Unpack[_Inputs]) -> Report:

@@ -136,7 +136,7 @@ def load_workloads(inputs: InputOptions) -> "Loaded":
     """Loads the input's one environment, and refuses it if it holds no workload."""
     from podplan._sources.load import require_workloads
 
-    loaded = load_input(_not_empty(inputs))
+    loaded = load_input(not_empty(inputs))
     require_workloads(loaded)
     return loaded
 
@@ -145,12 +145,12 @@ def load_each_with_workloads(inputs: InputOptions) -> list["Loaded"]:
     """Loads each environment, and refuses the input if none holds a workload."""
     from podplan._sources.load import require_workloads
 
-    environments = load_each_input(_not_empty(inputs))
+    environments = load_each_input(not_empty(inputs))
     require_workloads(*environments)
     return environments
 
 
-def _not_empty(inputs: InputOptions) -> InputOptions:
+def not_empty(inputs: InputOptions) -> InputOptions:
     if not inputs.paths and inputs.cluster is None and not inputs.live and not inputs.declared:
         raise click.UsageError("Give a PATH, - for standard input, --cluster or --live.")
     return inputs

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from msgspec.structs import replace
 
 from podplan._analyses.explain.result import Explanation, NodeDecision, Objection, Remedy
+from podplan._reports.incident import draw_causes, draw_events, draw_fetches, draw_report
 from podplan._reports.page import Cell, Page
 from podplan._reports.text import draw_caveats, draw_left_out
 from podplan._wording import counted, listed
@@ -22,6 +23,20 @@ _SHORT_NAMES = {
 
 
 def draw_explanation(page: Page, explanation: Explanation) -> None:
+    if explanation.decided and not explanation.contradictions:
+        _draw_decision(page, explanation)
+        return
+    draw_report(page, explanation)
+    if explanation.decided and not explanation.feasible:
+        page.gap()
+        page.line(("In the input as it stands:", "bold"))
+        _draw_decision(page, replace(explanation, events=(), clauses=()))
+    else:
+        draw_caveats(page, explanation.assumptions, explanation.not_checked)
+    draw_fetches(page, explanation.fetch)
+
+
+def _draw_decision(page: Page, explanation: Explanation) -> None:
     fitting = [node for node in explanation.nodes if not node.objections]
     excluded = [node for node in explanation.nodes if node.objections]
     _draw_headline(page, explanation)
@@ -31,10 +46,14 @@ def draw_explanation(page: Page, explanation: Explanation) -> None:
         page.gap()
         page.line(("Ruled out:", "bold"))
         _draw_excluded(page, excluded, all_nodes=not fitting)
-    if explanation.message:
+    if explanation.message and all(event.source != "scheduler" for event in explanation.events):
         page.gap()
         page.line(("kube-scheduler says:", "bold"))
         page.paragraph("  ", explanation.message)
+    if explanation.events:
+        draw_events(page, explanation)
+    else:
+        draw_causes(page, explanation)
     draw_caveats(page, explanation.assumptions, explanation.not_checked)
     if explanation.nominated:
         page.gap()

@@ -13,6 +13,17 @@ Manifest: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 """A path, as on the command line, or one Kubernetes object."""
 
 
+class Piped(str):
+    """A PATH that can be read only once, such as `-`, with the bytes that have been read from it."""
+
+    data: bytes
+
+    def __new__(cls, path: str, data: bytes) -> "Piped":
+        piped = super().__new__(cls, path)
+        piped.data = data
+        return piped
+
+
 @dataclass(frozen=True, kw_only=True)
 class Declared:
     """An environment of the config file."""

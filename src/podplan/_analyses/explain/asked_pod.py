@@ -1,7 +1,7 @@
 """Finds the pod that `--pod` means: one that is waiting, or the next that a workload would make."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -22,26 +22,31 @@ from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.workloads import Controller, ReplicaSet, ReplicaSetSpec
 from podplan._kube.ownership import parent_id
 from podplan._sources.loaded import Loaded
-from podplan._wording import listed
+from podplan._wording import listed, natural_order
 
 _LONGEST_NAME = 400
+_MOST_LISTED = 30
 
 
 class AskedPod(NamedTuple):
     pod: Pod
     """The pod before admission."""
-    written_in: Object
+    written_in: Pod | Controller
     made_with_it: tuple[Object, ...] = ()
     """The objects that the pod's controller would create before the pod."""
     note: str | None = None
 
 
-def find_pod(target: str, objects: Mapping[str, Object], loaded: Loaded, admission: Admission) -> AskedPod:
+def find_object(target: str, objects: Mapping[str, Object], loaded: Loaded) -> Pod | Controller | None:
     namespace = loaded.default_namespace or "default"
     ids = (target, f"Pod/{target}", f"Pod/{namespace}/{target}", full_id(target, objects.values()))
-    found = next((obj for obj in map(objects.get, ids) if isinstance(obj, Pod | Controller)), None)
+    return next((obj for obj in map(objects.get, ids) if isinstance(obj, Pod | Controller)), None)
+
+
+def find_pod(target: str, objects: Mapping[str, Object], loaded: Loaded, admission: Admission) -> AskedPod:
+    found = find_object(target, objects, loaded)
     if found is None:
-        raise InputError.of(_not_found(target, objects), file="--pod")
+        raise not_found(target, objects)
     if isinstance(found, Controller):
         return _of_workload(found, objects, loaded, admission)
     if found.spec.node_name:
@@ -51,24 +56,45 @@ def find_pod(target: str, objects: Mapping[str, Object], loaded: Loaded, admissi
     return AskedPod(found, found)
 
 
-def _is_waiting(obj: Object) -> bool:
+def is_waiting(obj: Object) -> bool:
     return isinstance(obj, Pod) and not (obj.spec.node_name or obj.is_finished or obj.is_terminating)
 
 
-def _not_found(target: str, objects: Mapping[str, Object]) -> str:
-    choices = [obj.id.removeprefix("Pod/") for obj in objects.values() if _is_waiting(obj)]
+def only_waiting_pod(objects: Mapping[str, Object], namespace: str | None) -> Object:
+    """The pod that is meant without `--pod`. `namespace` is what `-n` gave."""
+    nearby = [obj for obj in objects.values() if namespace in (None, obj.namespace)]
+    waiting = list(filter(is_waiting, nearby))
+    if len(waiting) > 1:
+        raise several_waiting([obj.id.removeprefix("Pod/") for obj in waiting])
+    if not waiting:
+        ids = [obj.id for obj in nearby if isinstance(obj, Controller) and not obj.metadata.controller]
+        hint = f"; for a workload's next pod, give --pod {listed(ids, 6, 'or')}" if ids else ""
+        raise InputError.of(f"no pod in {namespace or 'the input'} waits for a node{hint}")
+    return waiting[0]
+
+
+def several_waiting(names: Sequence[str]) -> InputError:
+    rows = [f"  --pod {name}" for name in sorted(names, key=natural_order)[:_MOST_LISTED]]
+    if len(names) > _MOST_LISTED:
+        rows.append(f"  and {len(names) - _MOST_LISTED:,} more")
+    return InputError.of("\n".join([f"{len(names):,} pods wait for a node; choose one:", *rows]))
+
+
+def not_found(target: str, objects: Mapping[str, Object]) -> InputError:
+    choices = [obj.id.removeprefix("Pod/") for obj in objects.values() if is_waiting(obj)]
     choices += (obj.id for obj in objects.values() if isinstance(obj, Controller) and not obj.metadata.controller)
     target = target[:_LONGEST_NAME]
     same_name = [choice for choice in choices if choice.rpartition("/")[2] == target.rpartition("/")[2]]
     near = same_name or difflib.get_close_matches(target, choices, cutoff=0.8)
     hint = f"did you mean {listed(near, joiner='or')}?" if near else f"there are {listed(choices, 6)}"
-    return f"the input has no pod or workload {target!r}; {hint if choices else 'no pod in it waits for a node'}"
+    cause = f"the input has no pod or workload {target!r}; {hint if choices else 'no pod in it waits for a node'}"
+    return InputError.of(cause, file="--pod")
 
 
 def _of_workload(workload: Controller, objects: Mapping[str, Object], loaded: Loaded, admission: Admission) -> AskedPod:
     family = loaded.ownership.children.get(workload.id, [])
     pods = [obj for obj in family if isinstance(obj, Pod)]
-    waiting = next(filter(_is_waiting, pods), None)
+    waiting = next(filter(is_waiting, pods), None)
     if waiting and workload.metadata.uid:
         return AskedPod(waiting, waiting)
     revision = templates.revision_hash((loaded.cluster + loaded.manifests).source(workload).template_digest)
@@ -76,7 +102,7 @@ def _of_workload(workload: Controller, objects: Mapping[str, Object], loaded: Lo
         # With the hash that the cluster gave the template, `matchLabelKeys` counts the right pods.
         revision = controller_of(new_workload(workload)).adopt(pods, family, admission).revisions[-1].hash
     note = f"The pod is the next that {workload.id} would make. Unlike check, explain deploys no other pod first."
-    placed = {pod.name for pod in pods if not _is_waiting(pod)}
+    placed = {pod.name for pod in pods if not is_waiting(pod)}
     ordinal = next((n for n in workload.ordinals(len(pods) + 1) if f"{workload.name}-{n}" not in placed), 0)
     claims = (claim for claim in templates.claims_from(workload, ordinal) if claim.id not in objects)
     earlier = {pod.metadata.labels.get(workload.hash_label, revision) for pod in pods} - {revision}

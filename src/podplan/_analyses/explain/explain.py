@@ -1,108 +1,166 @@
-"""One scheduling decision on the input as it stands."""
+"""`explain`: one scheduling decision, what the cluster itself has said, or the two side by side."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from podplan._analyses.explain.asked_pod import find_pod, next_daemon
-from podplan._analyses.explain.current_cluster import CurrentCluster
-from podplan._analyses.explain.objections import Objections
-from podplan._analyses.explain.remedies import RemedySearch
-from podplan._analyses.explain.result import Explanation, NodeDecision
+from podplan._analyses.explain.asked_pod import find_object, is_waiting, not_found, only_waiting_pod
+from podplan._analyses.explain.decision import Decided, decide
+from podplan._analyses.explain.incident.account import Account
+from podplan._analyses.explain.incident.blame import Blame
+from podplan._analyses.explain.incident.clauses import parse
+from podplan._analyses.explain.incident.contradictions import contradictions
+from podplan._analyses.explain.incident.recorded import event_accounts, is_refused, with_status
+from podplan._analyses.explain.incident.subject import choose, object_of
+from podplan._analyses.explain.incident.telling import clause_of, events_of, next_fetches
+from podplan._analyses.explain.result import Explanation
 from podplan._errors import InputError
-from podplan._kube.apiserver.admission.admit import Admission, Refused
-from podplan._kube.cluster.masks import members
-from podplan._kube.cluster.pod_class import pinned_node
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.workloads import Controller
-from podplan._kube.scheduling.named import NamedCluster
-from podplan._results import NotChecked
-from podplan._sources.loaded import SCHEDULER_CONFIG, Loaded
-from podplan._sources.manifests.inventory import Inventory
-from podplan._wording import natural_order
-
-_UNMODELLED_STORAGE = ("CSIStorageCapacity/", "VolumeAttachment/")
+from podplan._sources.load import require_workloads
+from podplan._sources.loaded import Loaded
+from podplan._wording import listed
 
 
-def run_explain(loaded: Loaded, target: str) -> Explanation:
-    inventory = loaded.cluster + loaded.manifests
-    objects = {obj.id: obj for obj in inventory.objects}
-    admission = Admission(list(objects.values()), loaded.version, assume_missing=False, meshes=loaded.runs_mesh)
-    asked = find_pod(target, objects, loaded, admission)
-    pod = _admitted(asked.pod, asked.written_in, admission, inventory)
-    present = [
-        _admitted(obj, obj, admission, inventory) if isinstance(obj, Pod) else obj
-        for obj in (*asked.made_with_it, *objects.values())
-        if not isinstance(obj, Pod) or (obj.id != pod.id and (obj.spec.node_name or obj.status.nominated_node_name))
-    ]
-    current = CurrentCluster(NamedCluster(present, loaded.version, loaded.scheduler_config), present)
-    notes = [asked.note] if asked.note else []
-    if isinstance(asked.written_in, Controller) and asked.written_in.per_node:
-        pod, note = next_daemon(current, asked.written_in, pod)
-        notes.append(note)
-    kinds = _UNMODELLED_STORAGE if current.named.class_of(pod).claims else ()
-    not_checked = [
-        entry
-        for entry in loaded.not_checked
-        if entry.object in (asked.written_in.id, SCHEDULER_CONFIG) or entry.object.startswith(kinds)
-    ]
-    if not current.named.handles(pod):
-        why = f"its scheduler is {pod.spec.scheduler_name}; this is what the default scheduler would do"
-        not_checked.append(NotChecked(object=pod.id, why=why))
-    explanation = _decide(current, pod, loaded)
-    is_for_one_node = pod.spec.node_name or pinned_node(pod)
-    if loaded.karpenter and not (explanation.feasible or explanation.nominated or is_for_one_node):
-        from podplan._analyses.explain.karpenter import what_karpenter_does
+def run_explain(loaded: Loaded | None, target: str | None, pasted: Sequence[Account] = ()) -> Explanation:
+    """`loaded` is None if a paste is all that there is."""
+    if loaded is None:
+        account, alike = choose(pasted, target)
+        if target and not account.name and target.count("/") < 2 and target.islower():
+            account.namespace, _, account.name = target.rpartition("/")
+        return _told(_undecided(account, _alike_note(alike)), account, None)
+    return _Explainer(loaded).answer(target, pasted)
 
-        notes.append(what_karpenter_does(loaded.karpenter, current.named, pod, objects.values()))
+
+class _Explainer:
+    def __init__(self, loaded: Loaded) -> None:
+        self._loaded = loaded
+        self._inventory = loaded.cluster + loaded.manifests
+        self._objects: Mapping[str, Object] = {obj.id: obj for obj in self._inventory.objects}
+        self._pods = [obj for obj in self._objects.values() if isinstance(obj, Pod)]
+
+    def answer(self, target: str | None, pasted: Sequence[Account]) -> Explanation:
+        recorded = event_accounts(self._inventory, self._pods)
+        if not pasted and not self._pods and not (target and self._is_known(target, recorded)):
+            pasted = recorded
+        if pasted:
+            return self._of_paste(target, pasted)
+        require_workloads(self._loaded)
+        decided = decide(self._loaded, target or only_waiting_pod(self._objects, self._loaded.namespace).id)
+        subject, account = decided.written_in, None
+        if isinstance(subject, Pod):
+            events = (one for one in recorded if (one.namespace, one.name) == (subject.namespace, subject.name))
+            account = with_status(next(events, None), subject, self._inventory)
+        elif stuck := [pod for pod in self._family(subject) if is_waiting(pod) and is_refused(pod)]:
+            note = (
+                f"{subject.id} has a pod that the cluster cannot place; see --pod {stuck[0].id.removeprefix('Pod/')}."
+            )
+            notes = (*decided.explanation.assumptions, note)
+            decided = decided._replace(explanation=replace(decided.explanation, assumptions=notes))
+        return self._compared(decided, account)
+
+    def _is_known(self, target: str, recorded: Sequence[Account]) -> bool:
+        """Whether the target is a workload of the input about whose pods the events say nothing."""
+        found = find_object(target, self._objects, self._loaded)
+        return found is not None and all(
+            object_of(one, self._objects, self._inventory) is not found for one in recorded
+        )
+
+    def _family(self, workload: Object) -> list[Pod]:
+        return [obj for obj in self._loaded.ownership.children.get(workload.id, ()) if isinstance(obj, Pod)]
+
+    def _of_paste(self, target: str | None, pasted: Sequence[Account]) -> Explanation:
+        named = find_object(target, self._objects, self._loaded) if target else None
+        account, alike = choose(pasted, named.id if named else target)
+        notes = _alike_note(alike)
+        if target and not named and not account.name:
+            raise not_found(target, self._objects)
+        own = object_of(account, self._objects, self._inventory) if account.name else None
+        subject = own if isinstance(own, Pod) and own in self._family(named or own) else named or own
+        if subject is None and not account.name:
+            subject = self._only_candidate()
+            notes += [f"The paste names no pod, and is taken to be about {subject.id}."] if subject else []
+        if subject is None:
+            ids = listed([obj.id for obj in self._workloads()], 6, "or")
+            hint = f"; for the lines behind each clause, give --pod {ids}" if ids else ""
+            notes += [f"Nothing in the input is known to be the pasted pod{hint}."] if ids or self._pods else []
+            return _told(_undecided(account, notes), account, None)
+        if isinstance(subject, Pod) and not account.name:
+            account.namespace, account.name = subject.namespace, subject.name
+        blame = self._blame(subject, None)
+        if isinstance(subject, Pod) and subject.spec.node_name:
+            placed = replace(_undecided(account, notes), answer="placed", placed_on=subject.spec.node_name)
+            return _told(placed, account, blame)
+        is_refusal = account.latest and all(one.speaker == "api-server" for one in account.latest)
+        if not (self._loaded.assumed_cluster or is_refusal) and (isinstance(subject, Pod) or not account.node):
+            try:
+                explanation = self._compared(decide(self._loaded, subject.id), account)
+                return replace(explanation, assumptions=(*explanation.assumptions, *notes))
+            except InputError as error:
+                notes.append(f"No node was tried, because of this: {' '.join(str(error).splitlines())}")
+        return _told(_undecided(account, notes), account, blame)
+
+    def _workloads(self) -> list[Controller]:
+        return [obj for obj in self._objects.values() if isinstance(obj, Controller) and not obj.metadata.controller]
+
+    def _only_candidate(self) -> Pod | Controller | None:
+        candidates = [pod for pod in self._pods if is_waiting(pod)] or self._workloads()
+        return candidates[0] if len(candidates) == 1 else None
+
+    def _blame(self, subject: Pod | Controller, decided: Decided | None) -> Blame:
+        """People edit a pod's workload, so its lines are shown if a file has them."""
+        owner = self._objects.get(self._loaded.ownership.owner_of(subject) or "")
+        written = owner if isinstance(owner, Controller) and self._inventory.source(owner).passage else subject
+        return Blame(self._inventory, self._objects, written, decided.reasons if decided else {})
+
+    def _compared(self, decided: Decided, account: Account | None) -> Explanation:
+        decision = decided.explanation
+        if account is None and decision.message is None:
+            return decision
+        blame = self._blame(decided.written_in, decided)
+        if account:
+            found = contradictions(decision, account, self._loaded)
+            answer = "contradicted" if found and (decision.feasible or account.node) else decision.answer
+            decision = replace(decision, answer=answer, contradictions=found, placed_on=account.node or None)
+            decision = _told(decision, account, blame, has_whole_cluster=self._loaded.whole_cluster)
+            decision = decision if found else replace(decision, fetch=())
+        if decision.events or decision.message is None:
+            return decision
+        clauses = parse("scheduler", decision.message).clauses
+        return replace(decision, clauses=tuple(clause_of(one, None, blame) for one in clauses))
+
+
+def _undecided(account: Account, notes: Sequence[str]) -> Explanation:
+    return Explanation(
+        pod=account.title,
+        feasible=(),
+        scores={},
+        totals={},
+        best=(),
+        message=next((one.parsed.message for one in account.latest if one.speaker == "scheduler"), None),
+        nominated=None,
+        victims=(),
+        nodes=(),
+        assumptions=tuple(notes),
+        answer="placed" if account.node else "pending",
+        decided=False,
+        placed_on=account.node or None,
+    )
+
+
+def _told(
+    explanation: Explanation, account: Account, blame: Blame | None, *, has_whole_cluster: bool = False
+) -> Explanation:
+    clauses = [clause for statement in account.latest for clause in statement.parsed.clauses]
+    fetch = next_fetches(account, clauses, has_whole_cluster=has_whole_cluster)
     return replace(
         explanation,
-        assumptions=(*loaded.assumptions, *notes, *admission.sidecars.assumptions, *_notes(current, pod, explanation)),
-        not_checked=tuple(not_checked),
+        events=events_of(account),
+        clauses=tuple(clause_of(one, account, blame) for one in clauses),
+        fetch=() if explanation.answer == "placed" else fetch,
     )
 
 
-def _admitted(pod: Pod, written_in: Object, admission: Admission, inventory: Inventory) -> Pod:
-    try:
-        return admission.admit(pod)
-    except Refused as refusal:
-        source = inventory.source(written_in)
-        cause = f"the API server would refuse the pod: {refusal.message}"
-        if refusal.message.endswith(" found"):
-            cause += "\nexplain assumes no missing object, so add it to the input"
-        prefix = written_in.template_path if isinstance(written_in, Controller) else ()
-        raise InputError([source.problem((*prefix, *refusal.path), cause)]) from None
-
-
-def _notes(current: CurrentCluster, pod: Pod, explanation: Explanation) -> Iterator[str]:
-    if pod.status.nominated_node_name:
-        yield f"The pod is nominated for {pod.status.nominated_node_name}, and tries no other node if it fits there."
-    if explanation.totals and current.named.scheduler.samples_nodes(current.named.class_of(pod)):
-        yield "Every feasible node is scored here. In a cluster this large, kube-scheduler may score only a sample."
-
-
-def _decide(current: CurrentCluster, pod: Pod, loaded: Loaded) -> Explanation:
-    named, name_of = current.named, current.named.cluster.name_of
-    decision, reasons = named.decide(pod), named.reasons(pod)
-    objections = Objections(current, reasons)
-    order = sorted(members(named.cluster.node_index.present), key=lambda node: natural_order(name_of(node)))
-    nodes = tuple(
-        NodeDecision(name=name_of(node), zone=current.node(node).zone, objections=objections.of(node)) for node in order
-    )
-    preemption = decision.preemptions[0] if decision.preemptions else None
-    victims = preemption.pods if preemption else ()
-    return Explanation(
-        pod=f"{pod.namespace}/{pod.name}",
-        feasible=tuple(current.names(decision.feasible)),
-        scores={
-            plugin: {name_of(n): scores[n] for n in order if n in scores} for plugin, scores in decision.scores.items()
-        },
-        totals={name_of(node): decision.totals[node] for node in order if node in decision.totals},
-        best=tuple(current.names(decision.best)),
-        message=decision.message,
-        nominated=name_of(preemption.node) if preemption else None,
-        victims=tuple(sorted(f"{victim.namespace}/{victim.name}" for victim in victims)),
-        nodes=nodes,
-        remedies=() if decision.feasible else tuple(RemedySearch(current, pod).run(reasons, loaded.pools)),
-    )
+def _alike_note(titles: Sequence[str]) -> list[str]:
+    return [f"The same is said of {listed(titles)}."] if titles else []

@@ -23,6 +23,7 @@ from podplan._sources.manifests.settings import ReadSettings
 from podplan._sources.manifests.source import Source
 from podplan._sources.manifests.strays import is_never_deployed_alone, set_aside_if_stray, why_not_rendered
 from podplan._sources.manifests.units import DEFAULT_RELEASE_NAME, File, Overlay, Release, Unit
+from podplan._sources.options import Piped
 
 _MOST_ROUNDS = 50
 
@@ -70,6 +71,8 @@ class Reader:
             try:
                 if isinstance(path, Mapping):
                     part.take_object(path, f"<object {given + 1}>")
+                elif isinstance(path, Piped):
+                    part.take_text(path.data, STDIN if path == "-" else str(path))
                 elif os.fspath(path) == "-":
                     part.take_text(read_stdin(), STDIN)
                 elif not os.fspath(path):
