@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from podplan._analyses.explain.result import Clause, Explanation, Fetch, Part, PodEvent, Speaker
 from podplan._reports.finding import _draw_excerpt
 from podplan._reports.page import Page
@@ -96,4 +98,4 @@ def _draw_evidence(page: Page, clause: Clause, shown: set[Evidence]) -> None:
     for evidence in clause.evidence:
         if evidence not in shown:
             shown.add(evidence)
-            _draw_excerpt(page, evidence, "")
+            _draw_excerpt(page, replace(evidence, workload=evidence.workload.replace("//", "/")), "")

@@ -43,11 +43,9 @@ _NAMED = re.compile(r"Name:[ \t]+(\S+(?:\n\S+)??)\s+Namespace:")
 _DESCRIPTION = re.compile(rf"^(?=[ \t]*+{_NAMED.pattern.replace('(', '(?:', 1)})", re.M)
 _PROMPT = r"^.{0,120}?\b(?:kubectl|oc|k)(?: +\S+){0,6}? +(?:describe|get|events|drain)\b"
 _COMMAND = re.compile(f"(?={_PROMPT})", re.M)
-_ROW = re.compile(
-    r"^(?=.{0,120}?\b(?:Normal|Warning)\s+[A-Z]\w+\s|[ \t]*+$|[ \t]*+(?:\S.{0,80})?[$%\u276f] *$|\S{{1,40}}@.{{1,160}}[$%#] "
-    r"|\$ |PS .{0,160}>|.{0,80}LAST SEEN)",
-    re.M,
-)
+_TYPE = r"\b(?:Normal|Warning)\s+[A-Z]\w+\s"
+_SHELL = r"[ \t]*+(?:\S.{0,80})?[$%\u276f] *$|\S{1,40}@.{1,160}[$%#] |\$ |PS .{0,160}>"
+_ROW = re.compile(rf"^(?=.{{0,120}}?(?:{_TYPE}|LAST SEEN)|[ \t]*+$|{_SHELL})", re.M)
 _COLUMNS = re.compile(
     rf"\b({'|'.join(_REASONS)})\b:?\s+(?:{_AGE}{_REPEATS}\s+\S+\s+|\w+/\S+\s+(?:\S+, \S+\s\s+)?)?(?=\S)"
 )
@@ -159,7 +157,7 @@ def _statements(row: str) -> Iterator[tuple[str, Statement]]:
     ]
     if not starts and (columns := _COLUMNS.search(row)):
         starts = [(columns.end(), "karpenter" if "karpenter" in columns[0] else _REASONS[columns[1]])]
-    elif not starts and not re.search(r"\b(?:Normal|Warning)\s+[A-Z]", row) and (lone := _lone_clause().search(row)):
+    elif not starts and not re.search(_TYPE, row) and (lone := _lone_clause().search(row)):
         starts = [(lone.start(), "scheduler")]
     heads = [0, *(row.rfind("\n", before, start) + 1 or start for (before, _), (start, _) in pairwise(starts))]
     for (start, speaker), head_start, end in zip(starts, heads, [*heads[1:], len(row)], strict=False):
