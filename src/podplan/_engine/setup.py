@@ -244,7 +244,12 @@ def _is_unplaced(obj: Object) -> bool:
 
 def _empty_world(loaded: Loaded, inventory: Inventory, settings: list[Object], later: Iterable[Object]) -> World:
     cluster = Cluster(
-        settings, loaded.version, assume_missing=not loaded.whole_cluster, provisioning=True, deleted=loaded.deleted
+        settings,
+        loaded.version,
+        assume_missing=not loaded.whole_cluster,
+        provisioning=True,
+        deleted=loaded.deleted,
+        supplied_devices=loaded.supplied_devices,
     )
     policy = loaded.descheduler.policy if loaded.descheduler else None
     selectors = json.encode([*_selecting_parts((*inventory.objects, *later)), policy and policy.pod_selectors])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 OLDEST_MINOR = 29
 DEFAULT_MINOR = 34
-LATEST_PATCH = {29: 15, 30: 14, 31: 14, 32: 10, 33: 6, 34: 3, 35: 4, 36: 0, 37: 0}
+LATEST_PATCH = {29: 15, 30: 14, 31: 14, 32: 10, 33: 6, 34: 3, 35: 4, 36: 2, 37: 0}
 NEWEST_MINOR = max(LATEST_PATCH)
 
 
@@ -19,6 +19,8 @@ class Behaviour(Enum):
     SPREAD_KEYS_FOLDED_INTO_SELECTOR = auto()
     POD_LEVEL_RESOURCES = auto()
     STATEFUL_SET_MAX_UNAVAILABLE = auto()
+    BROKEN_OLD_MEMBERS_REPLACED_AT_ONCE = auto()
+    AUTOSCALER_SCALES_TO_ZERO = auto()
     NODE_AFFINITY_VALUES_VALIDATED = auto()
     CLAIM_TEMPLATES_VALIDATED = auto()
     CONTAINER_RESTART_POLICIES = auto()
@@ -27,6 +29,10 @@ class Behaviour(Enum):
     # Filters
     SIDECAR_HOST_PORTS = auto()
     IN_PLACE_RESIZE = auto()
+    POD_LEVEL_RESIZE = auto()
+    DEVICE_CLASSES_SUPPLY_RESOURCES = auto()
+    NODES_DECLARE_FEATURES = auto()
+    MISSING_CSI_DRIVER_EXCLUDES = auto()
     OVERSIZED_REQUEST_UNRESOLVABLE = auto()
     LOCAL_VOLUME_NARROWS_NODES = auto()
     NAMESPACE_SELECTOR_ALSO_TRIED_ON_NO_LABELS = auto()
@@ -37,6 +43,9 @@ class Behaviour(Enum):
     RUNNING_SIDECARS_ADD_TO_SCORED_LOAD = auto()
     BALANCE_SKIPS_BEST_EFFORT = auto()
     BALANCE_SCORES_THE_CHANGE = auto()
+    IMAGE_VOLUMES_SCORED = auto()
+    DYNAMIC_RESOURCES_SCORED = auto()
+    TIES_GO_BY_NODE_ORDER = auto()
     # Preemption
     VICTIMS_SORTED_BEFORE_RANKING = auto()
     PREEMPTION_TRIES_NARROWED_NODES = auto()
@@ -58,6 +67,8 @@ _SWITCHES: dict[Behaviour, tuple[_Release, ...]] = {
     Behaviour.SPREAD_KEYS_FOLDED_INTO_SELECTOR: ((34, 0),),
     Behaviour.POD_LEVEL_RESOURCES: ((34, 0),),
     Behaviour.STATEFUL_SET_MAX_UNAVAILABLE: ((35, 0), (35, 4), (37, 0)),
+    Behaviour.BROKEN_OLD_MEMBERS_REPLACED_AT_ONCE: ((37, 0),),
+    Behaviour.AUTOSCALER_SCALES_TO_ZERO: ((37, 0),),
     Behaviour.NODE_AFFINITY_VALUES_VALIDATED: ((33, 0),),
     Behaviour.CLAIM_TEMPLATES_VALIDATED: ((34, 0),),
     Behaviour.CONTAINER_RESTART_POLICIES: ((35, 0),),
@@ -65,6 +76,10 @@ _SWITCHES: dict[Behaviour, tuple[_Release, ...]] = {
     Behaviour.APP_ARMOR_FIELDS: ((30, 0),),
     Behaviour.SIDECAR_HOST_PORTS: ((34, 0),),
     Behaviour.IN_PLACE_RESIZE: ((33, 0),),
+    Behaviour.POD_LEVEL_RESIZE: ((36, 0),),
+    Behaviour.DEVICE_CLASSES_SUPPLY_RESOURCES: ((36, 0),),
+    Behaviour.NODES_DECLARE_FEATURES: ((36, 0),),
+    Behaviour.MISSING_CSI_DRIVER_EXCLUDES: ((37, 0),),
     Behaviour.OVERSIZED_REQUEST_UNRESOLVABLE: ((34, 0),),
     Behaviour.LOCAL_VOLUME_NARROWS_NODES: ((29, 0), (29, 11), (30, 0), (30, 7), (31, 0), (31, 3)),
     Behaviour.NAMESPACE_SELECTOR_ALSO_TRIED_ON_NO_LABELS: ((34, 0),),
@@ -74,6 +89,9 @@ _SWITCHES: dict[Behaviour, tuple[_Release, ...]] = {
     Behaviour.RUNNING_SIDECARS_ADD_TO_SCORED_LOAD: ((32, 0),),
     Behaviour.BALANCE_SKIPS_BEST_EFFORT: ((33, 0),),
     Behaviour.BALANCE_SCORES_THE_CHANGE: ((36, 0),),
+    Behaviour.IMAGE_VOLUMES_SCORED: ((36, 0),),
+    Behaviour.DYNAMIC_RESOURCES_SCORED: ((35, 0),),
+    Behaviour.TIES_GO_BY_NODE_ORDER: ((35, 0),),
     Behaviour.VICTIMS_SORTED_BEFORE_RANKING: ((29, 11), (30, 0), (30, 7), (31, 0), (31, 3)),
     Behaviour.PREEMPTION_TRIES_NARROWED_NODES: ((29, 0), (29, 5)),
     Behaviour.NARROWED_NODES_CALLED_FILTERED_OUT: ((29, 5), (29, 6), (30, 0), (30, 2)),

@@ -13,11 +13,13 @@ from podplan._kube.apiserver.validation.names import is_subdomain
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.policy import Namespace
 from podplan._kube.objects.workloads import Controller
+from podplan._kube.versions import NEWEST_MINOR
 from podplan._results import NotChecked
 from podplan._sources.clusters.group_limits import is_node_group, read_group_limits
 from podplan._sources.clusters.node_groups import with_node_groups
 from podplan._sources.clusters.pools import read_pools
 from podplan._sources.descheduler.finding import with_descheduler
+from podplan._sources.devices import with_devices
 from podplan._sources.environments import (
     declared_in,
     groups_of,
@@ -151,12 +153,13 @@ def _finished(read: _Input, chosen: Group) -> Loaded:
         loaded = _with_pools(loaded)
     if options.scheduler_config is not None:
         with collecting(problems):
-            loaded = replace(loaded, scheduler_config=read_scheduler_config(options.scheduler_config))
+            config = read_scheduler_config(options.scheduler_config, loaded.version.minor)
+            loaded = replace(loaded, scheduler_config=config)
     if problems:
         raise InputError(problems)
     settings = loaded.scheduler_config.not_modelled if loaded.scheduler_config else ()
     left_out = (NotChecked(object=SCHEDULER_CONFIG, why=why) for why in settings)
-    loaded = with_nodes(loaded)
+    loaded = with_devices(with_nodes(loaded))
     loaded = replace(
         loaded,
         assumptions=(*loaded.assumptions, *webhook_assumptions(loaded.manifests, loaded.cluster)),
@@ -248,10 +251,10 @@ def _manifests(parts: Sequence[Part], settings: ReadSettings) -> Inventory:
     return manifests
 
 
-def read_scheduler_config(file: str) -> "SchedulerConfig":
+def read_scheduler_config(file: str, minor: int = NEWEST_MINOR) -> "SchedulerConfig":
     from podplan._kube.scheduling.config_file import parse_config
 
     documents = read_documents(file)
     if len(documents) != 1 or not isinstance(documents[0].raw, dict):
         raise InputError.of("must hold one KubeSchedulerConfiguration, and nothing else", file=file)
-    return parse_config(documents[0].raw, file, documents[0].locate)
+    return parse_config(documents[0].raw, file, documents[0].locate, minor)

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 SCHEDULER_CONFIG = "KubeSchedulerConfiguration"
 """What `not_checked` calls the scheduler's configuration."""
+DEVICE_CLASS = "DeviceClass"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +49,8 @@ class Loaded:
     deleted: frozenset[str] = frozenset()
     """The ids that a planned change deletes. Unlike other missing objects, these are not assumed to exist."""
     unreadable_kinds: frozenset[str] = frozenset()
+    supplied_devices: Mapping[str, str] = field(default_factory=dict)
+    """By extended resource, the DeviceClass that supplies it. A node that has none of it is taken to have enough."""
     remade: tuple[Object, ...] = ()
     """The cluster's Jobs and pods that the manifests replace, and that `cluster` therefore lacks."""
     namespace: str | None = None

@@ -154,8 +154,8 @@ def test_a_seed_decides_the_picks_whatever_was_picked_before():
 
     def picks():
         rng = Random(5)
-        named.scheduler.start_anywhere(rng, len(named.scheduler.cluster.node_index.known))
-        return [named.scheduler.pick(cls, rng) for _ in range(5)]
+        with named.scheduler.one_run(rng, len(named.scheduler.cluster.node_index.known), "5"):
+            return [named.scheduler.pick(cls, rng) for _ in range(5)]
 
     assert picks() == picks()
 

@@ -143,7 +143,7 @@ class CheckContext:
                 if last >= 0 and self.job_runs and number >= IN_ORDER_RUNS and rng.random() < 0.5:
                     meanwhile = Meanwhile((rng.choice(list(self.job_runs.values())),))
                     script = [*script[:last], replace(script[last], meanwhile=meanwhile), *script[last + 1 :]]
-                run = SeededRun(f"{self.seed} {number} None", self.budget(float("inf")), self.held_back(number))
+                run = self._run(number, "None", None)
                 self._deploys[number] = run.finish(self.start.copy(), script)
             else:
                 self._deploys[number] = End(self.deploy(0).state)
@@ -170,11 +170,14 @@ class CheckContext:
             return self._runs[key][1]
         state = before.state.copy()
         trial.start(state, None)
-        seed = f"{self.seed} {number} {trial.stage} {before.state.event.depth}"
-        end = SeededRun(seed, self.budget(float("inf")), steering or self.held_back(number)).finish(state)
+        end = self._run(number, f"{trial.stage} {before.state.event.depth}", steering).finish(state)
         if steering is None:
             self._keep(key, before, trial, end)
         return end
+
+    def _run(self, number: int, stage: str, steering: Steering | None) -> SeededRun:
+        history, budget = f"{self.seed} {number}", self.budget(float("inf"))
+        return SeededRun(f"{history} {stage}", budget, steering or self.held_back(number), history=history)
 
     def forget_runs(self) -> None:
         """Frees the runs that came after a deploy. Asking again gives the same ones."""

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from podplan._analyses.check import rollout_premises
+from podplan._analyses.check.equipment_premises import equipment_premises
 from podplan._analyses.check.mesh_premises import settled_meshes, sidecar_premises
 from podplan._analyses.check.object_counts import ObjectCounts
 from podplan._engine.reconciling import custom_owner
@@ -71,6 +72,7 @@ class Unchecked:
                 *self._of_namespace(workload, pod),
                 *map(Premise, sidecar_premises(self._setup, workload)),
                 *self._of_fields(workload, pod),
+                *(Premise(one, Stage.PLACE) for one in equipment_premises(self._setup, workload)),
                 *self._of_quotas(workload),
                 *self._of_other_controllers(workload),
                 *(Premise(one, Stage.REVISION) for one in rollout_premises.about_updates(workload)),

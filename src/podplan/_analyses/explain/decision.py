@@ -16,11 +16,12 @@ from podplan._kube.cluster.masks import members
 from podplan._kube.cluster.pod_class import pinned_node
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.pod import Pod
+from podplan._kube.objects.requests import devices_of
 from podplan._kube.objects.workloads import Controller
 from podplan._kube.scheduling.named import NamedCluster
 from podplan._kube.scheduling.reasons import Reason
 from podplan._results import NotChecked
-from podplan._sources.loaded import SCHEDULER_CONFIG, Loaded
+from podplan._sources.loaded import DEVICE_CLASS, SCHEDULER_CONFIG, Loaded
 from podplan._sources.manifests.inventory import Inventory
 from podplan._wording import natural_order
 
@@ -45,12 +46,15 @@ def decide(loaded: Loaded, target: str) -> Decided:
         for obj in (*asked.made_with_it, *objects.values())
         if not isinstance(obj, Pod) or (obj.id != pod.id and (obj.spec.node_name or obj.status.nominated_node_name))
     ]
-    current = CurrentCluster(NamedCluster(present, loaded.version, loaded.scheduler_config), present)
+    named = NamedCluster(present, loaded.version, loaded.scheduler_config, supplied_devices=loaded.supplied_devices)
+    current = CurrentCluster(named, present)
     notes = [asked.note] if asked.note else []
     if isinstance(asked.written_in, Controller) and asked.written_in.per_node:
         pod, note = next_daemon(current, asked.written_in, pod)
         notes.append(note)
-    kinds = _UNMODELLED_STORAGE if current.named.class_of(pod).claims else ()
+    kinds: tuple[str, ...] = _UNMODELLED_STORAGE if current.named.class_of(pod).claims else ()
+    if any(name in loaded.supplied_devices for name in devices_of(pod.spec)):
+        kinds += (f"{DEVICE_CLASS}/",)
     not_checked = [
         entry
         for entry in loaded.not_checked

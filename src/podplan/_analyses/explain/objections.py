@@ -80,6 +80,8 @@ class Objections:
                 return f"the claim {facts.claim} is ReadWriteOncePod, and is in use{users}"
             case why.VolumeInUse():
                 return f"one of the pod's disks is already mounted here{self._by(facts.holders, 1 << node)}"
+            case why.Unequipped():
+                return f"the node lacks {facts.lacking}"
             case why.AttachLimit():
                 limit = f"the limit of {facts.limit} {facts.driver} volumes"
                 return f"{facts.attached} attached + {facts.new} new > {limit}"

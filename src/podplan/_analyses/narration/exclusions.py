@@ -142,6 +142,8 @@ class _Wording:
                 return Exclusion(clause, variant, path, "has no volume", claim=facts.claim)
             case why.UnusableClaim():
                 return Exclusion(reason.message, variant, path, reason.message, claim=facts.claim)
+            case why.Unequipped():
+                return Exclusion(f"{facts.lacking} is missing on {names}", variant, path, f"needs {facts.lacking}")
             case why.AttachLimit():
                 return Exclusion(f"{names} can attach no more volumes", variant, path, "needs one more attachment")
         return Exclusion(reason.message, variant, path, reason.message)

@@ -8,7 +8,13 @@ from podplan._analyses.plan.changes import Changed, changed_from_running, change
 from podplan._analyses.plan.details import differences, in_words
 from podplan._analyses.plan.noise import Noise
 from podplan._analyses.plan.pairing import Pair, emptied
-from podplan._analyses.plan.unchecked import Unrendered, changed_gaps, changed_interceptors, changed_pins
+from podplan._analyses.plan.unchecked import (
+    Unrendered,
+    changed_device_classes,
+    changed_gaps,
+    changed_interceptors,
+    changed_pins,
+)
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod
@@ -146,6 +152,7 @@ def _settings(base: Loaded, head: Loaded) -> Iterator[OtherChange]:
     yield from _node_groups(base, head)
     yield from _karpenter(base, head)
     yield from changed_interceptors(base, head)
+    yield from changed_device_classes(base, head)
 
 
 def _karpenter(base: Loaded, head: Loaded) -> Iterator[OtherChange]:

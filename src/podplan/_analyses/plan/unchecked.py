@@ -13,7 +13,7 @@ from podplan._kube.apiserver.defaults import DEFAULT_NAMESPACE
 from podplan._kube.objects.kinds import KINDS
 from podplan._kube.objects.raw import without_nulls
 from podplan._results import OtherChange
-from podplan._sources.loaded import SCHEDULER_CONFIG, Loaded
+from podplan._sources.loaded import DEVICE_CLASS, SCHEDULER_CONFIG, Loaded
 from podplan._sources.manifests.charts import files_under
 from podplan._sources.manifests.loose import at, list_at, mapping_at, real, sources_in, text_at
 from podplan._sources.manifests.source import Source
@@ -91,6 +91,14 @@ def changed_interceptors(base: Loaded, head: Loaded) -> Iterator[OtherChange]:
     for name in {**old, **new}:
         if old.get(name) != new.get(name):
             yield OtherChange(object=name, action="add" if name not in old else "change" if name in new else "remove")
+
+
+def changed_device_classes(base: Loaded, head: Loaded) -> Iterator[OtherChange]:
+    """The DeviceClasses that supply other resources than before."""
+    old, new = base.supplied_devices, head.supplied_devices
+    for name in sorted({name for _, name in old.items() ^ new.items()}):
+        was, stays = name in old.values(), name in new.values()
+        yield OtherChange(object=f"{DEVICE_CLASS}/{name}", action="add" if not was else "change" if stays else "remove")
 
 
 class _Side:

@@ -16,6 +16,7 @@ from podplan._engine.state.workload import Workload
 from podplan._engine.state.world import World
 from podplan._kube.objects.labels import MIGRATED_PLUGINS
 from podplan._kube.objects.quantity import amounts
+from podplan._kube.scheduling.plugins.node_declared_features import rule_to_restart_all
 
 
 class Colouring:
@@ -33,6 +34,7 @@ class Colouring:
                 variant for workload in world.workloads.values() for variant in world.variants.of(workload)
             ]
         self._preemption = preemption
+        self._needs_features = any(rule_to_restart_all(one.cls.spec, world.cluster.version) for one in self._variants)
         self.has_one_subject = view.subject is not None
         """Whether only one workload's verdict is wanted. It then does not matter on which node a pod has finished."""
         self._movers = set(view.movers)
@@ -127,6 +129,7 @@ class Colouring:
             node.zone in view.named_zones and node.zone,
             size,
             None if view.ignores_scores else node.status.images,
+            self._needs_features and (node.status.declared_features, node.status.node_info),
             csi_node and json.encode((csi_node.spec, csi_node.metadata.annotations.get(MIGRATED_PLUGINS))),
             index in world.absent,
             pool if len(world.spares) > len({world.nodes[spares[0]].zone for spares in world.spares}) else None,

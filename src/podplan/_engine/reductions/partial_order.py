@@ -29,6 +29,7 @@ from podplan._engine.workloads.members import Delete
 from podplan._engine.workloads.registry import controller_of
 from podplan._engine.workloads.replica_set import Choose
 from podplan._engine.workloads.rollout import Advance
+from podplan._kube.versions import Behaviour
 
 _COUNTS = ways.COUNTED | ways.COUNTED_SOFTLY
 
@@ -80,6 +81,8 @@ class PartialOrder:
             unguarded = not self.state.policies.budgets(step.variant) and self._has_one_old_revision(step.workload)
             return unguarded and not self._bears(step.variant, _COUNTS)
         if isinstance(step, Delete):
+            if any(phase == STARTING and self._goes_unless_ready(variant) for variant, phase, _ in step.pods):
+                return False
             if step.by_chance:
                 return self._any_order_will_do(step.workload)
             return all(phase in RUNNING and not self._bears(variant, _COUNTS) for variant, phase, _ in step.pods)
@@ -112,7 +115,7 @@ class PartialOrder:
     def _ready_is_free(self, variant: PodVariant) -> bool:
         pods = self.state.pods(variant.workload)
         desired = pods.desired
-        if variant.shared_disks:
+        if variant.shared_disks or self._goes_unless_ready(variant):
             return False
         kind = variant.workload.kind
         # Only a ReplicaSet's choice of pods to delete depends on which are ready.
@@ -129,6 +132,11 @@ class PartialOrder:
             and pods.in_set(ACTIVE, variant.revision) <= desired.sizes[-1]
             and variant.revision is desired.newest
         )
+
+    def _goes_unless_ready(self, variant: PodVariant) -> bool:
+        """Whether a StatefulSet may replace this pod out of turn for as long as it is not ready."""
+        replaces_at_once = self.state.world.cluster.version.has(Behaviour.BROKEN_OLD_MEMBERS_REPLACED_AT_ONCE)
+        return replaces_at_once and variant.workload.kind.has_ordinals and self._is_old(variant.revision)
 
     def _bears(self, variant: PodVariant, how: int) -> bool:
         """Whether these pods affect, in one of those ways, where a pod that is still to be placed can go."""

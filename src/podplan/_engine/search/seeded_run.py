@@ -49,10 +49,16 @@ class _Endless(Exception):
 
 
 class SeededRun:
-    """Outside `scope`, no workload is deployed or disturbed."""
+    """Outside `scope`, no workload is deployed or disturbed.
 
-    def __init__(self, seed: str, budget: Budget, steering: Steering | None = None, *, scope: Scope = None) -> None:
+    Runs that continue each other share a `history`, which seeds how their scheduler breaks ties.
+    """
+
+    def __init__(
+        self, seed: str, budget: Budget, steering: Steering | None = None, *, scope: Scope = None, history: str = ""
+    ) -> None:
         self._rng = Random(seed)
+        self._history = history or seed
         self._budget = budget
         self._scope = scope
         self._steering = steering or Steering()
@@ -65,10 +71,10 @@ class SeededRun:
 
     def finish(self, state: State, script: Sequence[Action] = ()) -> End[State]:
         """Changes `state` until it is at rest with the script done, or is seen to be in a loop."""
-        state.world.scheduler.start_anywhere(self._rng, state.world.size)
         try:
-            while self._give_each_a_turn(state) or self._move_from_rest(state, script):
-                pass
+            with state.world.scheduler.one_run(self._rng, state.world.size, self._history):
+                while self._give_each_a_turn(state) or self._move_from_rest(state, script):
+                    pass
         except _Endless as loop:
             return End(loop.args[0], cycle=loop.args)
         return End(state)

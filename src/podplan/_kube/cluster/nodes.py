@@ -1,7 +1,7 @@
 """The nodes, by stable index, with masks for their labels and taints."""
 
 from array import array
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from itertools import count
 
 from podplan._kube.cluster.cache import Cache
@@ -11,6 +11,8 @@ from podplan._kube.objects.meta import Requirement
 from podplan._kube.objects.node import Node, NodeSelector, NodeSelectorTerm, Taint
 from podplan._kube.objects.quantity import amount
 from podplan._kube.objects.selectors import is_readable, satisfies
+
+_ENOUGH_DEVICES = 2**20
 
 
 class Domains:
@@ -80,7 +82,9 @@ class NodeIndex:
     A removed node keeps its index, labels and size, so that bringing it back rebuilds nothing.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, supplied: Collection[str] = ()) -> None:
+        """`supplied` are the resources of which a node that lists none is taken to have enough."""
+        self._supplied = supplied
         self.current: list[Node | None] = []
         self.known: list[Node] = []
         """The last known state of each node, including the absent ones."""
@@ -172,9 +176,12 @@ class NodeIndex:
         return [mask_of(group) for group in groups.values()]
 
     def allocatable(self, resource: str) -> "array[float]":
-        return self.derived.get(
-            ("allocatable", resource),
-            lambda: array("d", [amount(resource, node.status.allocatable.get(resource, 0)) for node in self.known]),
+        return self.derived.get(("allocatable", resource), lambda: self._sizes(resource))
+
+    def _sizes(self, resource: str) -> "array[float]":
+        if_none = _ENOUGH_DEVICES if resource in self._supplied else 0
+        return array(
+            "d", [amount(resource, node.status.allocatable.get(resource, 0)) or if_none for node in self.known]
         )
 
     def images(self) -> dict[str, tuple[int, Mask]]:
@@ -201,4 +208,5 @@ def _region_and_zone(node: Node) -> tuple[str, str]:
 
 
 def _cached_fields(node: Node) -> tuple[object, ...]:
-    return node.metadata.labels, node.status.allocatable, node.status.images
+    status = node.status
+    return node.metadata.labels, status.allocatable, status.images, status.declared_features, status.node_info

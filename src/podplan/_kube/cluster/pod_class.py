@@ -187,7 +187,8 @@ class PodClasses:
     """Interns classes. It knows the controllers among `objects`, whose selectors the default spread uses."""
 
     def __init__(self, objects: Iterable[Object] = (), version: KubeVersion | None = None) -> None:
-        self._resizes = (version or KubeVersion.default()).has(Behaviour.IN_PLACE_RESIZE)
+        self._version = version or KubeVersion.default()
+        self._resizes = self._version.has(Behaviour.IN_PLACE_RESIZE)
         self._classes: WeakValueDictionary[bytes, PodClass] = WeakValueDictionary()
         self._selectors: dict[str, LabelSelector | None] = {}
         for obj in objects:
@@ -205,7 +206,7 @@ class PodClasses:
 
         With `own_claims`, its ephemeral volumes stand for the claims named after it, not for new ones.
         """
-        metadata, spec = pod.metadata, _spec_as_held(pod) if self._resizes else pod.spec
+        metadata, spec = pod.metadata, _spec_as_held(pod, self._version) if self._resizes else pod.spec
         if controller_selector is None and (owner := metadata.controller):
             controller_selector = self._selectors.get(f"{owner.kind}/{metadata.namespace}/{owner.name}")
         affinity = spec.affinity
@@ -238,13 +239,17 @@ def pinned_node(pod: Pod) -> str | None:
     return field.values[0] if field.operator == "In" and len(field.values) == 1 else None
 
 
-def _spec_as_held(pod: Pod) -> PodSpec:
+def _spec_as_held(pod: Pod, version: KubeVersion) -> PodSpec:
     """The pod's spec. During an in-place resize, the larger of the allocated and the desired requests counts."""
     spec, status = pod.spec, pod.status
-    if not status.container_statuses and not status.init_container_statuses:
+    if not (status.container_statuses or status.init_container_statuses or status.resources):
         return spec
     statuses = {entry.name: entry for entry in (*status.container_statuses, *status.init_container_statuses)}
     refused = any((entry.type, entry.reason) == ("PodResizePending", "Infeasible") for entry in status.conditions)
+    if spec.resources and status.resources and version.has(Behaviour.POD_LEVEL_RESIZE):
+        held = _held(spec.resources.requests, status.resources.requests, status.allocated_resources, refused)
+        requests = {resource: held.get(resource, 0) for resource in spec.resources.requests}
+        spec = replace(spec, resources=replace(spec.resources, requests=requests))
     return replace(
         spec,
         containers=tuple(_as_held(app, statuses.get(app.name), refused) for app in spec.containers),
@@ -258,10 +263,15 @@ def _spec_as_held(pod: Pod) -> PodSpec:
 def _as_held(container: Container, status: ContainerStatus | None, resize_refused: bool) -> Container:
     if status is None or status.resources is None:
         return container
-    held: ResourceList = {} if resize_refused else dict(container.resources.requests)
-    for resource, quantity in (*status.resources.requests.items(), *status.allocated_resources.items()):
-        if resource not in held or milli(quantity) > milli(held[resource]):
-            held[resource] = quantity
+    held = _held(container.resources.requests, status.resources.requests, status.allocated_resources, resize_refused)
     if held == container.resources.requests:
         return container
     return replace(container, resources=replace(container.resources, requests=held))
+
+
+def _held(desired: ResourceList, actual: ResourceList, allocated: ResourceList, resize_refused: bool) -> ResourceList:
+    held: ResourceList = {} if resize_refused else dict(desired)
+    for resource, quantity in (*actual.items(), *allocated.items()):
+        if resource not in held or milli(quantity) > milli(held[resource]):
+            held[resource] = quantity
+    return held

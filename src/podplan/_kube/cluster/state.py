@@ -38,13 +38,14 @@ class Cluster:
         assume_missing: bool = False,
         deleted: Collection[str] = (),
         provisioning: bool = False,
+        supplied_devices: Collection[str] = (),
     ) -> None:
         self.version = version
         self.assume_missing = assume_missing
         self.deleted = deleted
         """The ids of objects that are known to be gone, and so are not assumed."""
         self.provisioning = provisioning or assume_missing
-        self.node_index = NodeIndex()
+        self.node_index = NodeIndex(supplied_devices)
         self.nodes = self.node_index.current
         """The nodes by index, with None for an absent node."""
         self.pods_on: list[dict[tuple[PodClass, bool], int]] = []

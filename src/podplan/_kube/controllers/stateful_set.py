@@ -1,7 +1,8 @@
 """The StatefulSet controller: which ordinal is created or deleted next."""
 
 from bisect import bisect_left, insort
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import NamedTuple
 
 from podplan._kube.objects.quantity import scaled
@@ -69,6 +70,11 @@ class Members:
         rest = range(self.first_missing(wanted), wanted.stop)
         return sorted(set(rest).difference(self.ordinals)) if rest else []
 
+    def outdated_among(self, ordinals: Iterable[int], among: range) -> list[int]:
+        """Those of the ordinals that are in the range and outdated, highest first."""
+        found = (one for one in ordinals if one in among and _positions(self.outdated, range(one, one + 1)))
+        return sorted(found, reverse=True)
+
     def highest_outdated(self, among: range, count: int) -> list[int]:
         return [self.outdated[position] for position in _positions(self.outdated, among)[::-1][:count]]
 
@@ -120,6 +126,11 @@ def plan(spec: StatefulSetSpec, replicas: int, members: Members, version: KubeVe
     updatable = range(max(wanted.start, _first_to_update(spec)), wanted.stop)
     if version.has(Behaviour.STATEFUL_SET_MAX_UNAVAILABLE):
         allowance = max(0, max_unavailable(spec, replicas, version) - len(unavailable))
+        # With OrderedReady, no pod is unavailable by now.
+        broken = members.outdated_among(unavailable, updatable)
+        if broken and version.has(Behaviour.BROKEN_OLD_MEMBERS_REPLACED_AT_ONCE):
+            healthy = (one for one in members.highest_outdated(updatable, allowance + len(broken)) if one not in broken)
+            return OrdinalPlan([], [*broken, *islice(healthy, allowance)])
         return OrdinalPlan([], members.highest_outdated(updatable, allowance))
     outdated = members.highest_outdated(updatable, 1)
     must_wait = bool(outdated and unavailable) and max(unavailable) > outdated[0]

@@ -45,6 +45,7 @@ class NodeStatus(Part, frozen=True, kw_only=True):
     conditions: tuple[Condition, ...] = ()
     images: tuple[ContainerImage, ...] = ()
     node_info: NodeInfo = NodeInfo()
+    declared_features: tuple[str, ...] = ()
 
 
 class Node(Object, frozen=True, kw_only=True):

@@ -22,12 +22,17 @@ class ContainerPort(Part, frozen=True, kw_only=True):
     protocol: str = "TCP"
 
 
+class RestartRule(Part, frozen=True, kw_only=True):
+    action: str = ""
+
+
 class Container(Part, frozen=True, kw_only=True):
     name: str = ""
     image: str = ""
     resources: ResourceRequirements = ResourceRequirements()
     ports: tuple[ContainerPort, ...] = ()
     restart_policy: str | None = None
+    restart_policy_rules: tuple[RestartRule, ...] = ()
 
     @property
     def is_sidecar(self) -> bool:
@@ -195,6 +200,8 @@ class PodStatus(Part, frozen=True, kw_only=True):
     nominated_node_name: str = ""
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
+    resources: ResourceRequirements | None = None
+    allocated_resources: ResourceList = field(default_factory=dict)
 
 
 class WorkloadObject(Object, frozen=True, kw_only=True):

@@ -7,6 +7,8 @@ from podplan._kube.objects.quantity import Quantity, ResourceList, format_milli,
 
 NON_ZERO_DEFAULTS: Mapping[str, Quantity] = {"cpu": "100m", "memory": "200Mi"}
 """What the scheduler's scores count for a container that requests nothing."""
+DEVICE_CLASS_PREFIX = "deviceclass.resource.kubernetes.io/"
+"""With a DeviceClass's name, this is a resource by which a pod can ask for that class's devices."""
 
 
 def pod_requests(
@@ -68,6 +70,18 @@ def is_pod_level(resource: str) -> bool:
 def is_extended(resource: str) -> bool:
     """Whether it is a resource such as `nvidia.com/gpu`, which Kubernetes itself does not define."""
     return "/" in resource and "kubernetes.io/" not in resource and not resource.startswith("requests.")
+
+
+def devices_of(spec: PodSpec) -> list[str]:
+    """The resources that the pod asks for, by request or by limit, and that a DeviceClass could supply."""
+    return sorted(
+        {
+            resource
+            for container in (*spec.containers, *spec.init_containers)
+            for resource, quantity in (container.resources.limits | container.resources.requests).items()
+            if (is_extended(resource) or resource.startswith(DEVICE_CLASS_PREFIX)) and milli(quantity)
+        }
+    )
 
 
 def _pod_level(resources: Mapping[str, Quantity]) -> dict[str, int]:

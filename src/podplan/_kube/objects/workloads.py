@@ -7,7 +7,7 @@ from msgspec import field
 from podplan._kube.objects.meta import Condition, LabelSelector, Object, ObjectMeta, Part, holds
 from podplan._kube.objects.pod import PodTemplateSpec, WorkloadObject
 from podplan._kube.objects.quantity import IntOrPercent
-from podplan._kube.objects.storage import ClaimTemplate
+from podplan._kube.objects.storage import ClaimTemplate, Present
 
 
 class Controller(WorkloadObject, frozen=True, kw_only=True):
@@ -197,6 +197,7 @@ class JobSpec(Part, frozen=True, kw_only=True):
     completion_mode: str = "NonIndexed"
     suspend: bool = False
     manual_selector: bool = False
+    scheduling: Present | None = None
     ttl_seconds_after_finished: int | None = None
     selector: LabelSelector | None = None
     template: PodTemplateSpec = PodTemplateSpec()

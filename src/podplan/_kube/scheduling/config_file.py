@@ -13,6 +13,7 @@ from podplan._kube.objects.pod import NodeAffinity
 from podplan._kube.objects.raw import without_nulls
 from podplan._kube.scheduling import config_schema as schema
 from podplan._kube.scheduling.config import CPU_AND_MEMORY, FILTERS, WEIGHTS, FitStrategy, Profile, SchedulerConfig
+from podplan._kube.versions import NEWEST_MINOR
 
 _API_VERSION, _KIND = "kubescheduler.config.k8s.io/v1", "KubeSchedulerConfiguration"
 _WITHOUT_EFFECT = (
@@ -23,11 +24,16 @@ _WITHOUT_EFFECT = (
     "GCEPDLimits",
     "AzureDiskLimits",
     "CinderLimits",
+    # These act only on pods that form a group, which are listed as not checked.
+    "GangScheduling",
+    "TopologyPlacementGenerator",
+    "PodGroupPodsCount",
 )
 _DEFAULTS = ("SchedulingGates", *FILTERS, "DynamicResources", "DefaultPreemption", *WEIGHTS)
 _POINTS = (
     "multiPoint preEnqueue queueSort preFilter filter postFilter preScore score reserve permit preBind bind postBind"
 )
+_POINTS_FOR_GROUPS_SINCE = {"placementGenerate": 36, "placementScore": 36, "podGroupPostFilter": 37}
 _NEED_PRE_FILTER = (
     "NodePorts",
     "NodeResourcesFit",
@@ -42,15 +48,18 @@ T = TypeVar("T")
 
 
 def parse_config(
-    document: Mapping[str, Any], file: str, locate: Callable[[FieldPath], int | None] = lambda _: None
+    document: Mapping[str, Any],
+    file: str,
+    locate: Callable[[FieldPath], int | None] = lambda _: None,
+    minor: int = NEWEST_MINOR,
 ) -> SchedulerConfig:
-    """Parses the document, or raises InputError. `locate` gives the line of a field."""
-    return _Reader(file, locate).read(document)
+    """Parses the document, or raises InputError. `locate` gives the line of a field, and `minor` the release."""
+    return _Reader(file, locate, minor).read(document)
 
 
 class _Reader:
-    def __init__(self, file: str, locate: Callable[[FieldPath], int | None]) -> None:
-        self._file, self._locate = file, locate
+    def __init__(self, file: str, locate: Callable[[FieldPath], int | None], minor: int) -> None:
+        self._file, self._locate, self._minor = file, locate, minor
         self._problems: list[Problem] = []
         self._not_modelled: list[str] = []
 
@@ -95,7 +104,11 @@ class _Reader:
             for point, plugins in written.plugins.items()
         }
         for point, plugins in points.items():
-            if point not in _POINTS.split():
+            if since := _POINTS_FOR_GROUPS_SINCE.get(point):
+                if self._minor < since:
+                    cause = f"is no extension point before Kubernetes 1.{since}; give your version with --kube-version"
+                    self._refuse((*path, "plugins", point), cause)
+            elif point not in _POINTS.split():
                 known = _POINTS.replace(" ", ", ")
                 self._refuse((*path, "plugins", point), f"is no extension point; there are {known}")
             for plugin in plugins.enabled:

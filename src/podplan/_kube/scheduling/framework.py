@@ -10,9 +10,11 @@ from podplan._kube.cluster.pod_class import PodClass
 from podplan._kube.cluster.state import Cluster
 from podplan._kube.scheduling import messages
 from podplan._kube.scheduling.plugin import Check, IncomingPod, Plugin, PreFilterRejection
+from podplan._kube.scheduling.plugins.dynamic_resources import DynamicResources
 from podplan._kube.scheduling.plugins.image_locality import ImageLocality
 from podplan._kube.scheduling.plugins.inter_pod_affinity import InterPodAffinity
 from podplan._kube.scheduling.plugins.node_affinity import NodeAffinity
+from podplan._kube.scheduling.plugins.node_declared_features import NodeDeclaredFeatures
 from podplan._kube.scheduling.plugins.node_ports import NodePorts
 from podplan._kube.scheduling.plugins.node_resources_balanced_allocation import NodeResourcesBalancedAllocation
 from podplan._kube.scheduling.plugins.node_resources_fit import NodeResourcesFit
@@ -41,6 +43,8 @@ PLUGINS = (
     VolumeZone,
     PodTopologySpread,
     InterPodAffinity,
+    NodeDeclaredFeatures,
+    DynamicResources,
     NodeResourcesBalancedAllocation,
     ImageLocality,
 )

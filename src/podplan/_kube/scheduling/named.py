@@ -1,7 +1,7 @@
 """Scheduling for individual Pod objects rather than pod classes, for snapshots, the sandbox and real clusters."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from random import Random
 from typing import NamedTuple
@@ -49,8 +49,9 @@ class NamedCluster:
         config: SchedulerConfig | None = None,
         *,
         assume_missing: bool = False,
+        supplied_devices: Collection[str] = (),
     ) -> None:
-        self.cluster = Cluster((), version, assume_missing=assume_missing)
+        self.cluster = Cluster((), version, assume_missing=assume_missing, supplied_devices=supplied_devices)
         self.classes = PodClasses(version=version)
         self.scheduler = Scheduler(self.cluster, config, lambda node: self._bound[node].values())
         self._bound: defaultdict[int, dict[str, Resident]] = defaultdict(dict)

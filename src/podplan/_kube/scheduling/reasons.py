@@ -131,6 +131,13 @@ class AttachLimit(msgspec.Struct, frozen=True):
     """The pods that have the attached volumes."""
 
 
+class Unequipped(msgspec.Struct, frozen=True):
+    """The node lacks some software that the pod needs."""
+
+    lacking: str
+    """Such as `the CSI driver ebs.csi.aws.com`."""
+
+
 Facts = (
     Gated
     | Cordoned
@@ -149,6 +156,7 @@ Facts = (
     | NoVolume
     | VolumeInUse
     | AttachLimit
+    | Unequipped
 )
 
 

@@ -21,24 +21,32 @@ class Sampler:
 
     def __init__(self, index: NodeIndex) -> None:
         self._index = index
-        self._start = 0
+        self.start = 0
+        """The position at which the next search starts."""
         self._visited_after: list[Mask] = []
         self._ordered: tuple[Mask, list[Mask]] = (0, [])
 
     def start_anywhere(self, rng: Random, nodes: int) -> None:
-        self._start = rng.randrange(nodes + 1)
+        self.start = rng.randrange(nodes + 1)
 
     def take(self, feasible: Mask, size: int) -> Mask:
         count = feasible.bit_count()
         if count <= size:
             return feasible
         visited = self._visited_after_each_step()
-        passed = feasible & visited[self._start % len(visited)]
+        passed = feasible & visited[self.start % len(visited)]
         wraps, wanted = divmod(passed.bit_count() + size, count)
         longest = wanted + len(visited) - 1 - count
-        self._start = bisect_left(visited, wanted, wanted, longest, key=lambda nodes: (nodes & feasible).bit_count())
-        between = passed ^ feasible & visited[self._start]
+        self.start = bisect_left(visited, wanted, wanted, longest, key=lambda nodes: (nodes & feasible).bit_count())
+        between = passed ^ feasible & visited[self.start]
         return feasible ^ between if wraps else between
+
+    def first(self, nodes: Mask, start: int) -> int:
+        """The first of the nodes that a search from that position meets. There must be one."""
+        visited = self._visited_after_each_step()
+        nodes = nodes & ~visited[start % len(visited)] or nodes
+        step = bisect_left(visited, True, key=lambda seen: bool(seen & nodes))
+        return (visited[step] & nodes).bit_length() - 1
 
     def _visited_after_each_step(self) -> list[Mask]:
         present, zones = self._index.present, self._index.zones()

@@ -1,6 +1,7 @@
 """kube-scheduler's decisions for a class of pods on a cluster as it stands."""
 
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from random import Random
 
@@ -19,6 +20,7 @@ from podplan._kube.scheduling.preemption import Preemption, Preemptor, Residents
 from podplan._kube.scheduling.reasons import Reason
 from podplan._kube.scheduling.sampling import NodeSamples, Sampler
 from podplan._kube.scheduling.victims import Resident, TooManyChoices
+from podplan._kube.versions import Behaviour
 
 _FRAMEWORKS_KEPT = 8192
 _DEFAULT_PROFILE = Profile()
@@ -52,6 +54,7 @@ class Scheduler:
         self._residents = residents or self._nameless_residents
         self._frameworks = Cache(_FRAMEWORKS_KEPT)
         self._sampler = Sampler(cluster.node_index)
+        self._first_wins_ties = False
 
     def handles(self, cls: PodClass) -> bool:
         """Whether a profile has the pod's `schedulerName`. The other methods use the default profile if not."""
@@ -78,12 +81,30 @@ class Scheduler:
         """One decision as kube-scheduler makes it, or None if no node is feasible."""
         framework, nodes = self._contenders(cls, pinned, nominated)
         if nodes & nodes - 1:
+            start = self._sampler.start
             nodes = framework.ranking.best(self._sampler.take(nodes, framework.sample_size))
+            if self._first_wins_ties:
+                return self._sampler.first(nodes, start)
         return random_member(nodes, rng)
 
-    def start_anywhere(self, rng: Random, nodes: int) -> None:
-        """Moves the start of node sampling to any of that many nodes, so that picks do not depend on earlier ones."""
+    @contextmanager
+    def one_run(self, rng: Random, nodes: int, history: str) -> Iterator[None]:
+        """Moves the start of node sampling to any of that many nodes, so that picks do not depend on earlier ones.
+
+        From 1.35 the order of the nodes settles a tie, and only the filters' threads upset that order. So for half of
+        all seeds `history`, the first node wins every tie, and runs with the same seed start from the same node.
+        """
         self._sampler.start_anywhere(rng, nodes)
+        if (
+            self.cluster.version.has(Behaviour.TIES_GO_BY_NODE_ORDER)
+            and (habit := Random(f"{history} ties")).random() < 0.5
+        ):
+            self._sampler.start_anywhere(habit, nodes)
+            self._first_wins_ties = True
+        try:
+            yield
+        finally:
+            self._first_wins_ties = False
 
     def candidates(
         self, cls: PodClass, pinned: int | None = None, nominated: int | None = None, slack: int = 0

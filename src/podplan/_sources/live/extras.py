@@ -1,4 +1,4 @@
-"""The kinds that podplan does not model and still reads from a cluster, since they can stop a pod."""
+"""The kinds that podplan does not model and still reads from a cluster, since they decide whether a pod runs."""
 
 from typing import Any, NamedTuple
 
@@ -39,6 +39,14 @@ class _Resizer(_Identified, frozen=True, kw_only=True):
     spec: _ResizerSpec = _ResizerSpec()
 
 
+class _DeviceClassSpec(Part, frozen=True, kw_only=True):
+    extended_resource_name: str | None = None
+
+
+class _DeviceClass(_Identified, frozen=True, kw_only=True):
+    spec: _DeviceClassSpec = _DeviceClassSpec()
+
+
 class Extra(NamedTuple):
     api_version: str
     kind: str
@@ -70,6 +78,7 @@ EXTRAS = {
         _admission("ValidatingAdmissionPolicy", "validatingadmissionpolicies"),
         _admission("ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings"),
         Extra("autoscaling.k8s.io/v1", "VerticalPodAutoscaler", "verticalpodautoscalers", _Resizer),
+        Extra("resource.k8s.io/v1", "DeviceClass", "deviceclasses", _DeviceClass),
         Extra("v1", "ServiceAccount", "serviceaccounts", _Identified),
         Extra("v1", "Event", "events", _Event, "reason=FailedCreate"),
     )

@@ -23,6 +23,7 @@ from podplan._sources.live.extras import EXTRAS, Extra
 from podplan._sources.live.kubeconfig import find_access
 from podplan._sources.live.reading import ClusterReading, Coverage
 from podplan._sources.live.server import ApiReader, ServerError, collection_path, list_all
+from podplan._sources.loaded import DEVICE_CLASS
 from podplan._sources.manifests.inventory import Inventory
 from podplan._sources.manifests.source import Source
 
@@ -72,7 +73,10 @@ def read_live(
         forbidden=tuple(sorted(forbidden)),
         confined=tuple(sorted(confined)),
         confined_to=fallback if confined else "",
-        forbidden_extras=tuple(sorted(name for name, items in extras.items() if items is None)),
+        forbidden_extras=tuple(
+            sorted(name for name, items in extras.items() if items is None and name != DEVICE_CLASS)
+        ),
+        has_device_classes=extras[DEVICE_CLASS] is not None,
         custom_asked=tuple(custom.asked),
         custom_unseen=tuple(custom.unseen),
     )

@@ -7,6 +7,7 @@ import msgspec
 
 from podplan._kube.objects.storage import CSIDriver
 from podplan._sources.live.custom import CUSTOM_RESOURCES, CustomResource
+from podplan._sources.loaded import DEVICE_CLASS
 from podplan._sources.manifests.inventory import Inventory
 from podplan._wording import listed
 
@@ -36,6 +37,8 @@ class Coverage(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     custom_asked: tuple[str, ...] = ()
     """The custom resources that were looked for, each as `Kind.group`. An old snapshot has none."""
     custom_unseen: tuple[Unseen, ...] = ()
+    has_device_classes: bool = False
+    """Whether the DeviceClasses could be listed. An old snapshot has none."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +55,8 @@ class ClusterReading:
     @property
     def unreadable_kinds(self) -> frozenset[str]:
         custom = (one.kind for one in self.coverage.custom_unseen if one.decisive)
-        return frozenset((*self.coverage.forbidden, *self.coverage.confined, *custom))
+        devices = () if self.coverage.has_device_classes else (DEVICE_CLASS,)
+        return frozenset((*self.coverage.forbidden, *self.coverage.confined, *custom, *devices))
 
     @property
     def assumptions(self) -> tuple[str, ...]:

@@ -16,7 +16,7 @@ from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.policy import LimitRange
 from podplan._kube.objects.raw import value_at
-from podplan._kube.versions import KubeVersion
+from podplan._kube.versions import NEWEST_MINOR, KubeVersion
 from podplan._results import NotChecked
 from podplan._sources.manifests.conversion import convert, describe
 from podplan._sources.manifests.decoding import validate
@@ -89,7 +89,9 @@ class Collector:
         if "name" in source.raw and source.raw.get("metadata", {}) is None:
             self.report(source.problem(("name",), "belongs under metadata; the indentation seems to have been lost"))
             return
-        conversion = convert(source.raw, kind)
+        # A dump is read before its version is known, and a field that a server has stored is real.
+        is_stored = value_at(source.raw, ("metadata", "uid"))
+        conversion = convert(source.raw, kind, NEWEST_MINOR if is_stored else self.version.minor)
         obj = self._named(with_defaults(conversion.obj, source.default_namespace or self.namespace))
         problems = [_problem(source, path, cause) for path, cause in conversion.wrong]
         unread = {path for path, _ in conversion.wrong}

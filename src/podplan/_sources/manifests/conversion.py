@@ -14,7 +14,8 @@ from podplan._kube.objects.meta import FieldPath, Object, Part, Time
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.quantity import milli
 from podplan._kube.objects.workloads import Controller
-from podplan._sources.manifests.unknown_fields import DROPPED_FIELDS, UnknownField, unknown_field
+from podplan._kube.versions import NEWEST_MINOR
+from podplan._sources.manifests.unknown_fields import DROPPED_FIELDS, FIELDS_SINCE, UnknownField, unknown_field
 
 P = TypeVar("P", bound=Part)
 
@@ -30,6 +31,7 @@ class Conversion:
     """The result of a conversion. `obj` has zero values in place of the fields that are listed in `wrong`."""
 
     pod_spec: FieldPath | None
+    minor: int = NEWEST_MINOR
     obj: Object = field(default_factory=Object)
     wrong: list[tuple[FieldPath, str]] = field(default_factory=list)
     unknown: list[UnknownField] = field(default_factory=list)
@@ -41,9 +43,9 @@ class Conversion:
 _Reader = Callable[[Any, FieldPath, Conversion], Any]
 
 
-def convert(raw: dict[str, Any], kind: type[Object]) -> Conversion:
+def convert(raw: dict[str, Any], kind: type[Object], minor: int = NEWEST_MINOR) -> Conversion:
     pod_spec = (*kind.template_path, "spec") if issubclass(kind, Controller) else ("spec",) if kind is Pod else None
-    conversion = Conversion(pod_spec)
+    conversion = Conversion(pod_spec, minor)
     conversion.obj = _struct(kind)(raw, (), conversion)
     return conversion
 
@@ -83,7 +85,7 @@ def _reader(info: inspect.Type, name: str) -> _Reader:
 
 @cache
 def _struct(part: type[Part]) -> _Reader:
-    dropped = DROPPED_FIELDS.get(part)
+    dropped, since = DROPPED_FIELDS.get(part), FIELDS_SINCE.get(part, {})
     fields = {one.encode_name: one for one in msgspec.structs.fields(part)}
     readers: dict[str, _Reader] = {}
 
@@ -91,7 +93,9 @@ def _struct(part: type[Part]) -> _Reader:
         members = {}
         for key, item in _entries(value, path, conversion).items():
             known = fields.get(key)
-            if known is None:
+            if key in since and conversion.minor < since[key]:
+                conversion.unknown.append(UnknownField((*path, key), None))
+            elif known is None:
                 if dropped is not None and key not in dropped:
                     conversion.unknown.append(unknown_field((*path, key), part, conversion.pod_spec))
             # The API server treats an empty string as unset in most fields, and applies the default.

@@ -23,15 +23,15 @@ _DROPPED: dict[type, str] = {
     **dict.fromkeys((storage.VolumeNodeAffinity, storage.TopologyTerm, storage.TopologyRequirement), ""),
     **dict.fromkeys((policy.ResourceQuotaSpec, policy.LimitRangeItem, policy.RuntimeScheduling), ""),
     meta.ObjectMeta: "clusterName deletionGracePeriodSeconds finalizers managedFields resourceVersion selfLink",
-    node.NodeSpec: "configSource externalID podCIDR podCIDRs providerID",
+    node.NodeSpec: "configSource externalID podCIDR podCIDRs podPreemptionPolicy providerID",
     node.Taint: "timeAdded",
     pod.PodTemplateSpec: "$patch",  # Controllers write it into every ControllerRevision.
-    pod.PodSpec: """automountServiceAccountToken dnsConfig dnsPolicy enableServiceLinks ephemeralContainers hostAliases
-        hostIPC hostPID hostUsers hostname hostnameOverride imagePullSecrets os readinessGates
-        securityContext serviceAccount serviceAccountName setHostnameAsFQDN shareProcessNamespace subdomain
-        terminationGracePeriodSeconds""",
+    pod.PodSpec: """automountServiceAccountToken dnsConfig dnsPolicy enableServiceLinks ephemeralContainers
+        evictionResponders hostAliases hostIPC hostPID hostUsers hostname hostnameOverride imagePullSecrets os
+        readinessGates securityContext serviceAccount serviceAccountName setHostnameAsFQDN shareProcessNamespace
+        subdomain terminationGracePeriodSeconds""",
     pod.Container: """args command env envFrom imagePullPolicy lifecycle livenessProbe readinessProbe resizePolicy
-        restartPolicyRules securityContext startupProbe stdin stdinOnce terminationMessagePath
+        securityContext startupProbe stdin stdinOnce terminationMessagePath
         terminationMessagePolicy tty volumeDevices volumeMounts workingDir""",
     pod.ContainerPort: "name",
     policy.HorizontalPodAutoscalerSpec: "behavior targetCPUUtilizationPercentage",
@@ -54,6 +54,12 @@ _DROPPED: dict[type, str] = {
     workloads.CronJobSpec: "failedJobsHistoryLimit startingDeadlineSeconds successfulJobsHistoryLimit timeZone",
 }
 DROPPED_FIELDS = {part: frozenset(names.split()) for part, names in _DROPPED.items()}
+FIELDS_SINCE: dict[type, dict[str, int]] = {
+    node.NodeSpec: {"podPreemptionPolicy": 37},
+    pod.PodSpec: {"evictionResponders": 37},
+    workloads.JobSpec: {"scheduling": 37},
+}
+"""The fields that are unknown before a minor release."""
 
 _POD_SPEC_FIELDS = frozenset(pod.PodSpec.__struct_encode_fields__)
 _LONGEST_GUESSED = 64

@@ -22,6 +22,7 @@ _WHY_BY_KIND = {
     ("resource.k8s.io", "ResourceClaimTemplate"): _DEVICES,
     ("scheduling.k8s.io", "Workload"): _GANGS,
     ("scheduling.k8s.io", "PodGroup"): _GANGS,
+    ("scheduling.k8s.io", "CompositePodGroup"): _GANGS,
     ("scheduling.x-k8s.io", "PodGroup"): _GANGS,
     ("scheduling.volcano.sh", "PodGroup"): _GANGS,
     ("kueue.x-k8s.io", "ClusterQueue"): _QUEUES,
@@ -71,7 +72,8 @@ def unmodelled_fields(objects: Iterable[Object]) -> Iterator[NotChecked]:
     """The `notChecked` entries for unmodelled fields. An object that a known kind owns is reported on its owner."""
     for obj in objects:
         spec = obj.spec if isinstance(obj, Pod) else obj.template.spec if isinstance(obj, Controller) else None
-        if spec is None or not (spec.resource_claims or spec.workload_ref or spec.scheduling_group):
+        is_group = isinstance(obj, Controller) and obj.job_spec and obj.job_spec.scheduling
+        if spec is None or not (spec.resource_claims or spec.workload_ref or spec.scheduling_group or is_group):
             continue
         owner = obj.metadata.controller
         if owner is None or owner.kind not in KINDS:

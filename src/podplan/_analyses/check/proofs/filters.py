@@ -4,6 +4,9 @@ from podplan._engine.state.world import World
 from podplan._kube.cluster.pod_class import PodClass
 from podplan._kube.scheduling.config import FILTERS
 
+_COUNTED_ON = {*FILTERS} - {"NodeDeclaredFeatures"}
+"""No proof relies on that one, and a profile for an older version cannot name it."""
+
 
 def enforces(world: World, cls: PodClass, plugin: str) -> bool:
     profile = world.scheduler.config.profiles.get(cls.spec.scheduler_name)
@@ -13,7 +16,7 @@ def enforces(world: World, cls: PodClass, plugin: str) -> bool:
 def has_usual_filters(world: World) -> bool:
     """Whether every profile has every filter, and minds every resource."""
     return all(
-        {*FILTERS} <= {*profile.filters} & {*profile.pre_filters}
+        {*profile.filters} & {*profile.pre_filters} >= _COUNTED_ON
         and not (profile.ignored_resources or profile.ignored_resource_groups)
         for profile in world.scheduler.config.profiles.values()
     )

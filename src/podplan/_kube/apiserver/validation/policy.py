@@ -28,6 +28,7 @@ from podplan._kube.objects.policy import (
     Service,
 )
 from podplan._kube.objects.quantity import canonical, milli
+from podplan._kube.versions import Behaviour
 
 _HIGHEST_USER_PRIORITY = 1_000_000_000
 _SIDES = ("", "requests.", "limits.")
@@ -67,7 +68,11 @@ def check_autoscaler(root: Field, autoscaler: HorizontalPodAutoscaler) -> None:
     # A server with the feature gate HPAScaleToZero takes a minimum of 0, given a metric that needs no pods.
     needs_pods = not any(metric.type in ("External", "Object") for metric in spec.metrics)
     lowest = 1 if field.is_new and needs_pods else 0
-    if spec.min_replicas < lowest:
+    if spec.min_replicas == 0 < lowest and field.has(Behaviour.AUTOSCALER_SCALES_TO_ZERO):
+        (field / "metrics").forbidden(
+            "must specify at least one Object or External metric to support scaling to zero replicas"
+        )
+    elif spec.min_replicas < lowest:
         (field / "minReplicas").invalid(spec.min_replicas, f"must be greater than or equal to {lowest}")
     if spec.max_replicas < 1:
         (field / "maxReplicas").invalid(spec.max_replicas, "must be greater than 0")

@@ -17,10 +17,14 @@ class ImageLocality(Plugin):
         containers = self.cls.spec.containers
         if self.version.has(Behaviour.INIT_CONTAINER_IMAGES_SCORED):
             containers += self.cls.spec.init_containers
+        wanted = [container.image for container in containers]
+        if self.version.has(Behaviour.IMAGE_VOLUMES_SCORED):
+            # These add to the sum, but only containers raise the size that earns the top score.
+            wanted += (volume.image.reference for volume in self.cls.spec.volumes if volume.image)
         images, present = self.index.images(), self.index.present
         sizes = {0: EVERY_NODE}
-        for container in containers:
-            size, holders = images.get(_tagged(container.image), (0, 0))
+        for image in wanted:
+            size, holders = images.get(_tagged(image), (0, 0))
             if holders := holders & present:
                 sizes = added(sizes, [(int(size * (holders.bit_count() / present.bit_count())), holders)])
         useful = _MOST_BYTES_PER_CONTAINER * len(containers) - _NEGLIGIBLE_BYTES

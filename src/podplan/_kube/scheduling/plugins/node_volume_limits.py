@@ -12,8 +12,9 @@ from podplan._kube.objects.meta import FieldPath
 from podplan._kube.objects.storage import DiskSource
 from podplan._kube.scheduling import messages
 from podplan._kube.scheduling.plugin import Check, Evidence, Plugin
-from podplan._kube.scheduling.reasons import AttachLimit
+from podplan._kube.scheduling.reasons import AttachLimit, Unequipped
 from podplan._kube.scheduling.volumes import resolve_claims
+from podplan._kube.versions import Behaviour
 
 _EBS, _GCE = "ebs.csi.aws.com", "pd.csi.storage.gke.io"
 _AZURE, _CINDER = "disk.csi.azure.com", "cinder.csi.openstack.org"
@@ -31,6 +32,8 @@ class NodeVolumeLimits(Plugin):
     def checks(self) -> Iterator[Check]:
         if not self.cluster.storage.csi_nodes:
             return
+        for driver, path in required_drivers(self.cluster, self.cls).items():
+            yield self._installed(driver, path)
         wanted: dict[str, list[tuple[Hashable, FieldPath]]] = {}
         for (driver, handle), path in _disks(self.cluster, self.cls):
             wanted.setdefault(driver, []).append((handle, path))
@@ -39,6 +42,18 @@ class NodeVolumeLimits(Plugin):
                 handles = [handle for handle, _ in disks]
                 evidence = partial(self._evidence, disks[0][1], driver, handles)
                 yield Check(messages.VOLUME_LIMIT, partial(self._over, driver, handles, limits), evidence, 0)
+
+    def _installed(self, driver: str, path: FieldPath) -> Check:
+        """A node that has no CSINode passes, since podplan makes none for the nodes that it assumes or adds."""
+        storage = self.cluster.storage
+        lacking = self.index.derived.get(
+            ("lacks driver", driver, storage.limits_revision),
+            lambda: self.index.named(
+                name for name, node in storage.csi_nodes.items() if all(one.name != driver for one in node.spec.drivers)
+            ),
+        )
+        evidence = [(path, Unequipped(f"the CSI driver {driver}"))]
+        return Check(f"{driver} CSI driver is not installed on the node", lacking, lambda _: evidence, 0)
 
     def _evidence(self, path: FieldPath, driver: str, handles: list[Hashable], node: int) -> list[Evidence]:
         return [(path, self._usage(driver, handles, node))]
@@ -83,6 +98,14 @@ class NodeVolumeLimits(Plugin):
         new = len(set(handles) - {None, *attached}) + handles.count(None)
         limit = self._limit(driver, self.cluster.name_of(node)) or 0
         return AttachLimit(driver, len(attached) + unshared, new, limit, tuple(holders))
+
+
+def required_drivers(cluster: Cluster, cls: PodClass) -> dict[str, FieldPath]:
+    """The pod's CSI drivers that keep it from a node which lacks them, each with a volume that uses it."""
+    if not cluster.version.has(Behaviour.MISSING_CSI_DRIVER_EXCLUDES):
+        return {}
+    strict = {name for name, one in cluster.storage.drivers.items() if one.spec.prevent_pod_scheduling_if_missing}
+    return {driver: path for (driver, _), path in _disks(cluster, cls) if driver in strict}
 
 
 def _disks(cluster: Cluster, cls: PodClass) -> Iterator[tuple[Disk, FieldPath]]:
