@@ -160,8 +160,16 @@ class Result(Record, frozen=True, kw_only=True):
     """For a finding about a lost zone or node, the worst that such a loss was seen to do to the workload's service."""
     service: str | None = None
     """The Service or the operator's resource, if the rule counts the pods of several workloads together."""
+    advice: str | None = None
+    """What usually helps against this finding's cause. Unlike a fix, it is not verified."""
+    lacks: tuple[str, ...] = ()
+    """The resources, such as `cpu`, of which some node would need more to take the pod that waits."""
+    inherent: bool = False
+    """No placement rule and no added node removes the cause: a disk is lost with its zone, or pods were scaled down."""
+    related_to: str | None = None
+    """The rule whose finding for this workload seems to have the same cause."""
     same_cause_as: str | None = None
-    """The rule whose finding for this workload has the same cause, and is shown in this one's place."""
+    """It is `related_to`, if that finding's fix is verified to cure this one too. That one is then shown for both."""
     suppressed: str | None = None
     """Why a waiver or the baseline keeps this finding from failing the command."""
     environment: str | None = None

@@ -116,7 +116,14 @@ def joined_results(results: Sequence[tuple[Loaded, Sequence[R]]]) -> tuple[R, ..
 
 
 def _gist(result: Result) -> tuple[object, ...]:
-    judgement = result.verdict, result.level, result.suppressed, result.same_cause_as, result.premises
+    judgement = (
+        result.verdict,
+        result.level,
+        result.suppressed,
+        result.related_to,
+        result.same_cause_as,
+        result.premises,
+    )
     return result.workload, result.rule, result.location, getattr(result, "before", None), *judgement
 
 

@@ -80,6 +80,7 @@ def _flags(rules: Sequence[str]) -> tuple[Decorator, ...]:
             help="Ask only about this workload, such as Deployment/default/web. Repeatable.",
         ),
         click.option("-o", "--output", type=click.Choice(FORMATS), default="text", help="The format of the report."),
+        click.option("--full", is_flag=True, help="Tell every finding in full, as --workload does for its own."),
         click.option("--output-file", type=_FILE, help="Write the report to FILE, and print it as text too."),
         click.option("--summary-file", type=_FILE, help="Also write the report to FILE as Markdown."),
         click.option(
@@ -110,6 +111,7 @@ def report_options(command: Literal["check", "audit"]) -> Decorator:
             only: tuple[str, ...],
             workloads: tuple[str, ...],
             output: str,
+            full: bool,
             output_file: Path | None,
             summary_file: Path | None,
             fail_on: Verdict | None,
@@ -129,7 +131,11 @@ def report_options(command: Literal["check", "audit"]) -> Decorator:
                 output=output,
                 output_file=output_file,
                 summary_file=summary_file,
-                policy=Policy(fail_on=fail_on or project.fail_on, strict=project.strict if strict is None else strict),
+                policy=Policy(
+                    fail_on=fail_on or project.fail_on,
+                    strict=project.strict if strict is None else strict,
+                    in_full=full or bool(workloads),
+                ),
                 waivers=project.waivers,
                 baseline=_baseline(baseline, update_baseline),
                 update_baseline=baseline if update_baseline else None,

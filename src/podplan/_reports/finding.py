@@ -7,7 +7,7 @@ from itertools import groupby
 from podplan._analyses.catalogue import AUDIT_RULES
 from podplan._reports.page import Cell, Page, Style
 from podplan._reports.picture import draw_picture
-from podplan._reports.summary import fix_notes, how_often, place, same_cause_note, speaker, subject
+from podplan._reports.summary import fix_notes, how_often, needs_advice, place, same_cause_note, speaker, subject
 from podplan._results import Evidence, Fix, Result, TraceStep
 from podplan._wording import counted, listed
 
@@ -41,6 +41,10 @@ def draw_finding(page: Page, result: Result, same_cause: Sequence[Result], *, br
     if result.fixes:
         page.gap()
         draw_fix(page, result.fixes[0])
+    if needs_advice(result):
+        if not brief:
+            page.gap()
+        page.paragraph(("  What helps: ", "good"), result.advice or "")
 
 
 def draw_details(page: Page, result: Result) -> None:

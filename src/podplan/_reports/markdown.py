@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from podplan._analyses.catalogue import AUDIT_RULES
+from podplan._reports.brevity import SEE_THE_REST, Told, gist, in_one_line, sections, table_title
 from podplan._reports.finding import draw_details
 from podplan._reports.markup import block, code, code_line, folded, prose
 from podplan._reports.page import Page
@@ -20,9 +21,9 @@ from podplan._reports.plan_summary import (
 from podplan._reports.summary import (
     FindingGroup,
     Policy,
-    findings,
     fix_notes,
     how_often,
+    needs_advice,
     outcome,
     place,
     same_cause_note,
@@ -34,7 +35,6 @@ from podplan._results import ONLY_SCORES, Plan, Report, Result
 _MOST_BYTES = 65_000
 """GitHub takes 65,536 characters in a comment. Counting bytes is safe however it counts those."""
 _BYTES_FOR_CHANGES, _BYTES_FOR_A_LIST = 10_000, 3_500
-_FINDINGS_IN_FULL = 10
 _MOST_DETAILS = 12
 
 
@@ -43,7 +43,11 @@ def render(report: Report, policy: Policy) -> str:
     word = outcome(judged, policy)
     opening = [f"## podplan{' plan' * isinstance(report, Plan)}: {word}"]
     unknown = (one for one in judged.results if one.verdict == "unknown" and one.suppressed is None)
-    closing = _section("Undecided", (f"{one.rule} of {subject(one)}: {one.message}" for one in unknown))
+    shown = sections(judged, policy)
+    closing = [part for results in shown.tables for part in _table(results)]
+    closing += _section("No remedy, and no outage", (f"{some[0].rule}: {in_one_line(some)}" for some in shown.lines))
+    closing += [prose(SEE_THE_REST)] if shown.is_shortened else []
+    closing += _section("Undecided", (f"{one.rule} of {subject(one)}: {one.message}" for one in unknown))
     closing += _section("Not checked", (f"{subject(gap)}: {gap.why}" for gap in judged.not_checked))
     if isinstance(report, Plan):
         opening += _changes(report)
@@ -56,7 +60,7 @@ def render(report: Report, policy: Policy) -> str:
         notes, last = list(report.assumptions), tally(report, policy)
     closing += [*_section("Assumed", notes, is_folded=True), f"**{word}:** {prose(last)}"]
     room = _MOST_BYTES - sum(map(_size, (*opening, *closing)))
-    return "\n\n".join([*opening, *_findings(findings(judged, policy), room), *closing]) + "\n"
+    return "\n\n".join([*opening, *_findings(shown.told, room), *closing]) + "\n"
 
 
 def _changes(plan: Plan) -> list[str]:
@@ -77,13 +81,25 @@ def _lines_of(group: ChangeGroup) -> Iterator[str]:
         yield f"    ... and {len(details) - _MOST_DETAILS:,} more"
 
 
-def _findings(groups: Sequence[FindingGroup], room: int) -> list[str]:
-    """The first are told in full, in up to two thirds of the room, and the others in a line each."""
-    full = _fitting(map(_in_full, groups[:_FINDINGS_IN_FULL]), room * 2 // 3)
-    lines = (f"- {_title(one)}. {prose(one.message)}" for one, _ in groups[len(full) :])
+def _table(results: Sequence[Result]) -> list[str]:
+    rows = (f"{subject(one)}: {gist(one)}" for one in results)
+    title = f"Warning: {results[0].rule} of {table_title(results)}"
+    return [*_section(title, rows), f"**What helps:** {prose(results[0].advice or '')}"]
+
+
+def _findings(told: Sequence[Told], room: int) -> list[str]:
+    """Those that are told in full take up to two thirds of the room, and the others a line each."""
+    groups = [one.finding for one in sorted(told, key=lambda one: not one.in_full)]
+    full = _fitting((_in_full(one.finding) for one in told if one.in_full), room * 2 // 3)
+    lines = (_in_a_line(one.result) for one in groups[len(full) :])
     brief = _fitting(lines, room - sum(map(_size, full)) - 200)
     rest = ["### More findings", "\n".join(brief)] if brief else []
     return [*full, *rest, *_more(len(groups) - len(full) - len(brief), "findings")]
+
+
+def _in_a_line(result: Result) -> str:
+    fix = "".join(f" **Fix:** {prose(one.summary)}" for one in result.fixes[:1])
+    return f"- {_title(result)}. {prose(result.message)}{fix}"
 
 
 def _in_full(group: FindingGroup) -> str:
@@ -95,6 +111,7 @@ def _in_full(group: FindingGroup) -> str:
     for fix in result.fixes[:1]:
         parts += [f"**Fix:** {prose(fix.summary)}", *([block(fix.diff, "diff")] if fix.diff else [])]
         parts += ["\n".join(f"- {label}: {prose(text)}" for label, text in fix_notes(fix))]
+    parts += [f"**What helps:** {prose(result.advice or '')}"] if needs_advice(result) else []
     if result.evidence or result.end or result.trace:
         page = Page(width=120)
         draw_details(page, result)

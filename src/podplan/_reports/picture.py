@@ -10,6 +10,7 @@ from podplan._wording import counted, listed, natural_order, zone_title
 
 _MOST_ROWS = 15
 _MOST_ZONES = 6
+_MOST_ROWS_OF_A_FINDING = 6
 _MOST_CHIPS = 6
 _REPEATS_DRAWN = 3
 _PHASE_NOTES: dict[PodPhase, str] = {"bound": ", not ready", "terminating": ", terminating"}
@@ -40,10 +41,12 @@ def draw_picture(page: Page, picture: Picture, focus: str | None = None, indent:
         if node.status != "absent":
             zones[node.zone or ""].append(node)
     shown = list(zones)[:_MOST_ZONES]
-    small = sum(map(len, zones.values())) <= _MOST_ROWS
+    count = sum(map(len, zones.values()))
+    small = count <= _MOST_ROWS
+    node_by_node = small and (focus is None or count <= _MOST_ROWS_OF_A_FINDING)
     rows: list[list[Cell]] = []
     for zone in zones if small else shown:
-        groups = [[node] for node in zones[zone]] if small else _alike(zones[zone], loads)
+        groups = [[node] for node in zones[zone]] if node_by_node else _alike(zones[zone], loads)
         room = len(groups) if small else _MOST_ROWS // len(shown)
         title = zone_title(zone) if zone else "(no zone)" if len(zones) > 1 else ""
         for position, row in enumerate(_zone_rows(groups, room, loads)):

@@ -68,7 +68,7 @@ def _gated(result: PlanResult) -> Result:
 def mended(plan: Plan) -> list[str]:
     """A finding that had another's cause is mended with it."""
     fixed = [one for one in plan.results if one.status == "fixed"]
-    return [f"{one.rule} of {subject(one)} was {one.before}. {one.message}" for one in fixed if not one.same_cause_as]
+    return [f"{one.rule} of {subject(one)} was {one.before}. {one.message}" for one in fixed if not one.related_to]
 
 
 def weakened(plan: Plan) -> list[str]:

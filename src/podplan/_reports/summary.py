@@ -21,6 +21,8 @@ FAILING_VERDICTS: tuple[Verdict, ...] = ("always", "possible", "unguarded")
 class Policy:
     fail_on: Verdict = "possible"
     strict: bool = False
+    in_full: bool = False
+    """Whether the text and Markdown reports tell every finding in full."""
 
     def fails(self, result: Result) -> bool:
         counted = FAILING_VERDICTS[: FAILING_VERDICTS.index(self.fail_on) + 1]
@@ -40,7 +42,7 @@ class Policy:
 class FindingGroup(NamedTuple):
     result: Result
     same_cause: list[Result]
-    """The other results that have the same cause, and are not shown separately."""
+    """The other findings that its fix cures, which are not shown separately."""
 
 
 def subject(entry: Result | NotChecked | ZoneCounts) -> str:
@@ -119,7 +121,12 @@ def how_often(result: Result) -> str:
 
 
 def same_cause_note(others: Sequence[Result]) -> str:
-    return f"The same cause is behind {listed((other.rule for other in others), 9)}."
+    return f"The same cause is behind {listed((other.rule for other in others), 9)}, which the fix cures too."
+
+
+def needs_advice(result: Result) -> bool:
+    """Against a lack of room, an edit is never the only way."""
+    return bool(result.advice and (result.lacks or not result.fixes))
 
 
 def speaker(message: str) -> str:

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from podplan._reports.brevity import SEE_THE_REST, gist, in_one_line, sections, table_title
 from podplan._reports.finding import draw_finding
 from podplan._reports.page import Cell, Page, Style
-from podplan._reports.summary import Outcome, Policy, findings, outcome, subject, tally
+from podplan._reports.summary import Outcome, Policy, outcome, place, subject, tally
 from podplan._results import ONLY_SCORES, NotChecked, Report, Result, ZoneCounts
 from podplan._wording import counted, listed
 
-_FINDINGS_IN_FULL = 10
 _OUTCOME_STYLES: dict[Outcome, Style] = {
     "Interrupted": "warning",
     "Failed": "error",
@@ -31,13 +31,17 @@ def draw_report(page: Page, report: Report, policy: Policy) -> None:
 
 
 def draw_findings(page: Page, report: Report, policy: Policy, *, suppressed_unknowns: bool = True) -> None:
-    shown = findings(report, policy)
-    for position, (finding, same_cause) in enumerate(shown):
-        draw_finding(page, finding, same_cause, brief=position >= _FINDINGS_IN_FULL)
-    if len(shown) > _FINDINGS_IN_FULL:
+    shown = sections(report, policy)
+    for finding, in_full in shown.told:
+        draw_finding(page, *finding, brief=not in_full)
+    for results in shown.tables:
+        _draw_table(page, results)
+    for results in shown.lines:
         page.gap()
-        note = f"Findings after the first {_FINDINGS_IN_FULL} are in brief; --workload ID shows one in full."
-        page.paragraph("", (note, "dim"))
+        page.paragraph((f"warning[{results[0].rule}] ", "warning"), in_one_line(results))
+    if shown.is_shortened:
+        page.gap()
+        page.paragraph("", (SEE_THE_REST, "dim"))
     for result in report.results:
         if result.verdict == "unknown" and (suppressed_unknowns or result.suppressed is None):
             page.gap()
@@ -60,6 +64,15 @@ def draw_left_out(page: Page, count: int, noun: str) -> None:
         page.line("  ", (f"... {counted(count, f'more {noun}')} (-o json has them all)", "dim"))
 
 
+def _draw_table(page: Page, results: list[Result]) -> None:
+    page.gap()
+    page.line((f"warning[{results[0].rule}]", "warning"), " ", (table_title(results), "bold"), ":")
+    for result in results:
+        where = f" ({place(result.location)})" if result.location else ""
+        page.paragraph("  - ", f"{subject(result)}{where}: {gist(result)}")
+    page.paragraph(("  What helps: ", "good"), results[0].advice or "")
+
+
 def _draw_unguarded(page: Page, results: list[Result]) -> None:
     workloads: dict[str, list[str]] = defaultdict(list)
     resting: dict[str, dict[str, None]] = defaultdict(dict)
@@ -67,7 +80,7 @@ def _draw_unguarded(page: Page, results: list[Result]) -> None:
         for premise in result.premises:
             if premise != ONLY_SCORES:
                 resting[premise][result.rule] = None
-            elif result.same_cause_as is None:
+            else:
                 workloads[result.rule].append(subject(result))
     if workloads:
         parts = "; ".join(f"{rule} for {listed(names, 2)}" for rule, names in workloads.items())

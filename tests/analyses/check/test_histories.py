@@ -154,10 +154,10 @@ def test_a_pod_that_tolerates_the_cordon_comes_back_to_the_drained_node():
     assert not podplan.check(*b.nodes(2), careful, only=["drain-returns"]).results
 
 
-def test_a_pod_that_must_return_is_shown_under_the_blocked_drain():
+def test_a_pod_that_must_return_is_related_to_the_blocked_drain():
     web = b.deployment("web", 2, tolerations=[{"operator": "Exists"}], topologySpreadConstraints=[b.spread("web")])
     results = {one.rule: one for one in podplan.check(*b.nodes(2), web).results}
-    assert (results["drain-returns"].verdict, results["drain-returns"].same_cause_as) == ("always", "drain-blocked")
+    assert (results["drain-returns"].verdict, results["drain-returns"].related_to) == ("always", "drain-blocked")
 
 
 def test_a_pod_that_is_never_evicted_does_not_return():

@@ -282,9 +282,9 @@ def test_a_single_replica_is_no_outage():
     assert {one.rule for one in podplan.check(*THREE, web(1)).results}.isdisjoint({"zone-outage", "node-outage"})
 
 
-def test_one_cause_is_one_finding():
+def test_findings_with_one_cause_are_related():
     results = podplan.check(*THREE, web(2, affinity=b.beside("web"))).results
-    assert {one.rule: one.same_cause_as for one in results if one.verdict == "always"} == {
+    assert {one.rule: one.related_to for one in results if one.verdict == "always"} == {
         "node-outage": None,
         "zone-outage": "node-outage",
     }

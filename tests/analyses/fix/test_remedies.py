@@ -235,7 +235,7 @@ def test_a_fix_that_cannot_roll_out_by_itself_states_the_manual_step(tmp_path, w
 @pytest.mark.parametrize(
     ("objects", "advice"),
     [
-        ([*nodes(2), deployment("web", 3, requests={"cpu": "3"})], "Only more capacity helps"),
+        ([*nodes(2), deployment("web", 5, requests={"cpu": "3"})], "Only more capacity helps"),
         ([*nodes(2), quota(2), deployment("web", 3)], "Only more quota helps"),
         ([*nodes(2), quota(2), deployment("web", 3, requests={"cpu": "3"})], "Only more capacity and quota helps"),
         ([*nodes(2), deployment("web", nodeSelector={"disk": "ssd"})], "not shown to help"),

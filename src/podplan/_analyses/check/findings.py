@@ -7,8 +7,9 @@ from msgspec.structs import replace
 from podplan._analyses.check.check_context import IN_ORDER_RUNS
 from podplan._analyses.check.decide import Answer
 from podplan._analyses.check.question import Question
-from podplan._analyses.narration.causes import Blame
-from podplan._analyses.narration.history import history_in_words, replay_arguments, steps_taken
+from podplan._analyses.narration import helps
+from podplan._analyses.narration.causes import Blame, Cause
+from podplan._analyses.narration.history import has_scaled_down, history_in_words, replay_arguments, steps_taken
 from podplan._analyses.narration.trace import MOST_EMPTY_NODES, picture, replay
 from podplan._engine.budget import OutOfBudget
 from podplan._engine.state.events import Event, NodeChange
@@ -48,6 +49,7 @@ def result_of(question: Question, answer: Answer) -> Result:
         together=failure.together and len(question.context.applied) > 1 and not steps_taken(failure.before.state),
     )
     cause = question.cause(end)
+    is_scaled_down = (question.about_skew or question.about_crowding) and has_scaled_down(end.state, workload)
     evidence = tuple(filter(None, (_evidence(question, blame) for blame in cause.blame)))
     shown = dict.fromkeys((workload, *cause.bystanders[:_MOST_BYSTANDERS]))
     start, trace, last = replay(question.context.start, end.state, shown)
@@ -57,6 +59,9 @@ def result_of(question: Question, answer: Answer) -> Result:
         message=" ".join(filter(None, (cause.sentence, history, remark, answer.remark))),
         replay=replay_arguments(end.state, together=failure.together or question.context.setup.together),
         scheduler_message=cause.said,
+        advice=_advice(question, cause, is_scaled_down),
+        lacks=cause.lacks,
+        inherent=cause.is_inherent or is_scaled_down,
         location=own.location if own else result.location,
         evidence=evidence,
         start=start,
@@ -64,6 +69,18 @@ def result_of(question: Question, answer: Answer) -> Result:
         end=last,
         capacity="never-fits" if answer.verdict == "always" and question.about_capacity else None,
     )
+
+
+def _advice(question: Question, cause: Cause, is_scaled_down: bool) -> str:
+    if cause.advice:
+        return cause.advice
+    if is_scaled_down:
+        return helps.FOR_A_SCALE_DOWN
+    if question.peers and cause.blame:
+        return helps.FOR_A_SERVICE
+    if question.about_crowding:
+        return helps.for_crowding(question.variant, question.keys) if cause.blame else helps.FOR_FEW_ZONES
+    return helps.for_a_strict_spread(question.variant) if question.about_skew else question.rule.remedy
 
 
 def _with_bad_state(question: Question, answer: Answer, result: Result) -> Result:

@@ -54,11 +54,9 @@ class Question:
     hung_by_disks: ClassVar[bool] = False
     """Whether it can fail because a ReadWriteOnce disk has to move between two nodes of a zone."""
     precedence: ClassVar[int | None] = None
-    """Of findings with one cause, the one with the lowest number is shown for all. None is always shown."""
+    """Findings that seem to have one cause are related to the one with the lowest number. None stands alone."""
     advice: ClassVar[str] = ""
     """What helps, if no edit and no capacity ever does."""
-    advice_on_disks: ClassVar[str] = ""
-    """What to add to the advice for a workload that has claims."""
 
     def __init__(self, proofs: ProofContext, workload: Workload) -> None:
         assert workload.latest

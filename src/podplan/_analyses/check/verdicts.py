@@ -37,6 +37,8 @@ class Verdicts:
         self._decisions: dict[tuple[str, str], Judgement | None] = {}
         self._verdicts: dict[tuple[str, str], Verdict] = {}
         self._always: dict[tuple[str, str], bool] = {}
+        self.lacks: dict[tuple[str, str], tuple[str, ...]] = {}
+        """For each finding that it has learnt, the resources that the nodes lack."""
 
     @cached_property
     def context(self) -> CheckContext:
@@ -55,6 +57,7 @@ class Verdicts:
     def learn(self, results: Iterable[Result]) -> None:
         """Takes over what `check` found for this input."""
         for result in results:
+            self.lacks[result.workload, result.rule] = result.lacks
             # What RBAC hides makes a verdict unknown that is decided here.
             if result.verdict != "unknown" or not self.loaded.unreadable_kinds:
                 self._verdicts[result.workload, result.rule] = result.verdict

@@ -1,4 +1,4 @@
-"""Every rule's result for one workload, without the noise: one cause is one finding."""
+"""Every rule's result for one workload, with the findings that seem to have one cause marked as related."""
 
 from collections.abc import Collection, Mapping
 from functools import cached_property
@@ -65,7 +65,7 @@ class WorkloadCheck:
                 q: answer for q, answer in answers.items() if not (isinstance(q, Unschedulable) and answer.failure)
             }
         results = [_with_its_origin(question, answers) for question in answers]
-        return _with_same_causes(
+        return _with_relations(
             with_impacts(results, {one: answers[one.question] for one in self.decisions if one.question in answers})
         )
 
@@ -75,7 +75,7 @@ class WorkloadCheck:
 
 
 def _with_its_origin(question: Question, answers: Mapping[Question, Answer]) -> Result:
-    """A finding that only follows from one about scaling, or from a blocked drain, is shown under that one."""
+    """A finding that only follows from one about scaling, or from a blocked drain, is related to that one."""
     result, failure = result_of(question, answers[question]), answers[question].failure
     workload = question.workload
     for other, answer in answers.items() if failure else ():
@@ -84,13 +84,13 @@ def _with_its_origin(question: Question, answers: Mapping[Question, Answer]) -> 
         if isinstance(other, ScaleUpBlocked) and question.hangs and steps_taken(failure.end.state):
             reached = wanted_pods(answer.failure.end.state, workload) - shortfall(answer.failure.end.state, workload)
             if wanted_pods(failure.end.state, workload) > max(reached, workload.replicas):
-                return replace(result, level="warning", same_cause_as=other.rule.name)
+                return replace(result, level="warning", related_to=other.rule.name)
         is_return = isinstance(question, DrainReturns)
         if isinstance(other, DrainBlocked) and is_return and blocks_drain(failure.end.state, workload):
-            return replace(result, same_cause_as=other.rule.name)
+            return replace(result, related_to=other.rule.name)
         is_uneven = question.about_skew or question.about_crowding
         if isinstance(other, ScaleDownSkew) and is_uneven and has_scaled_down(failure.end.state, workload):
-            return replace(result, same_cause_as=other.rule.name)
+            return replace(result, related_to=other.rule.name)
     return result
 
 
@@ -102,20 +102,20 @@ def ever_deploys(question: Question, work: int) -> bool:
         return False
 
 
-def _with_same_causes(results: list[Result]) -> list[Result]:
-    found = {result.rule: result for result in results if result.verdict in FAILING and not result.same_cause_as}
+def _with_relations(results: list[Result]) -> list[Result]:
+    found = {result.rule: result for result in results if result.verdict in FAILING and not result.related_to}
     leaders: dict[tuple[object, ...], Result] = {}
     for _, rule in sorted((rank, rule) for rule in found if (rank := QUESTIONS[rule].precedence)):
         result = found[rule]
         root = _root(result)
         leader = leaders.setdefault(root, result)
         if leader is not result and (leader.verdict == "always" or result.verdict == "possible"):
-            found[rule] = replace(result, same_cause_as=leader.rule)
+            found[rule] = replace(result, related_to=leader.rule)
     return [found.get(result.rule, result) for result in results]
 
 
 def _root(result: Result) -> tuple[object, ...]:
-    """Equal for findings that the same edit would address."""
+    """Equal for findings that the same edit may address."""
     question = QUESTIONS[result.rule]
     if not question.hangs:
         return ("uneven",)

@@ -25,11 +25,24 @@ def advice(verifier: Verifier, result: Result) -> str:
     question = QUESTIONS[result.rule]
     if question.advice:
         return f"{_NO_EDIT} {question.advice}"
-    finding, loaded = Finding(result.workload, result.rule), verifier.before.loaded
-    if trap := _trap(verifier, finding):
+    if trap := _trap(verifier, Finding(result.workload, result.rule)):
         return f'{_NO_EDIT} After "{trap.summary.removesuffix(".")}", replicas would stay Pending.'
     if result.gone_from_nodes:
         return f"{_NO_EDIT} More capacity does: it is gone from {result.gone_from_nodes:,} nodes."
+    if cure := _curing_capacity(verifier, result):
+        return f"{_NO_EDIT} Only more {cure[0]} helps: it is gone {cure[1]}."
+    return f"{_NO_EDIT} More nodes like these are not shown to help either. {result.advice}"
+
+
+def what_capacity_does(verifier: Verifier, result: Result) -> str | None:
+    """The alternative to a last resort. Raises OutOfBudget."""
+    cure = _curing_capacity(verifier, result)
+    return f"More {cure[0]} helps: it is gone {cure[1]}." if cure else result.advice
+
+
+def _curing_capacity(verifier: Verifier, result: Result) -> tuple[str, str] | None:
+    """What there has to be more of, and the trial that shows it, both in words."""
+    loaded = verifier.before.loaded
     copies = min(
         verifier.before.context.world.workloads[result.workload].replicas + 1,
         MAX_NODES // max(1, len(_nodes(loaded))) - 1,
@@ -42,19 +55,16 @@ def advice(verifier: Verifier, result: Result) -> str:
             ("capacity and quota", "with more nodes and without the ResourceQuota", _without_quotas(larger)),
         ]
     for what, how, trial in trials:
-        if verifier.examine(trial).is_safe(*finding):
-            return f"{_NO_EDIT} Only more {what} helps: it is gone {how}."
-    world = verifier.before.context.world
-    has_disks = any(variant.cls.claims for variant in world.variants.of(world.workloads[result.workload]))
-    remark = f" {question.advice_on_disks}" if has_disks and question.advice_on_disks else ""
-    return f"{_NO_EDIT} More nodes like these are not shown to help either.{remark}"
+        if verifier.examine(trial).is_safe(result.workload, result.rule):
+            return what, how
+    return None
 
 
 def advice_on_scaling(result: Result) -> str:
-    if result.same_cause_as == ScaleDownSkew.rule.name:
-        return f"It follows from the skew that scaling down leaves ({result.same_cause_as}). {ScaleDownSkew.advice}"
+    if result.related_to == ScaleDownSkew.rule.name:
+        return f"It follows from the skew that scaling down leaves ({result.related_to}). {ScaleDownSkew.advice}"
     return (
-        f"It needs more replicas than there is room for ({result.same_cause_as}). "
+        f"It needs more replicas than there is room for ({result.related_to}). "
         "Make room for the autoscaler's maximum and a rollout's new pods, or lower it."
     )
 

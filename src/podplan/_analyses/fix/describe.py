@@ -17,7 +17,8 @@ _OUTCOMES = {"always": "fails in every run", "possible": "can fail", "unknown": 
 
 
 def in_words(verifier: Verifier, finding: Finding, candidate: Candidate) -> Fix:
-    trade_offs = [_trade_off(finding, setback) for setback in candidate.setbacks]
+    trade_offs = [edit.trade_off for edit in candidate.edits if edit.trade_off]
+    trade_offs += (_trade_off(finding, setback) for setback in candidate.setbacks)
     if len(verifier.before.workloads) > MOST_RECHECKED:
         trade_offs.append("Workloads that share no rule or policy with it were only sampled again, for errors.")
     by_values = candidate.by_values

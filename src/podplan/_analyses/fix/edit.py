@@ -27,6 +27,10 @@ class Loss(IntEnum):
     STRICTNESS = 12
     """From here on, a hard placement rule comes to allow what it forbade."""
     THE_GUARANTEE = 18
+    RANK = 19
+    """From here on, an edit is a last resort against a lack of room. The pods rise in priority."""
+    RESOURCES = 20
+    """The pods may get less than they need, which podplan cannot judge."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,8 +42,14 @@ class Edit:
     summary: str
     loss: Loss
     cost: str | None = None
+    trade_off: str | None = None
+    """A risk that no verdict shows."""
     is_policy: bool = False
     """Whether it changes the descheduler's policy, which may move any workload's pods."""
+
+    @property
+    def is_last_resort(self) -> bool:
+        return self.loss >= Loss.RANK
 
     def applied_to(self, raw: Raw) -> Raw:
         for path, value in self.changes.items():

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace as with_options
 from itertools import islice
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from podplan._analyses.check.check import CheckOptions, run_check
 from podplan._analyses.check.rules.scale_down_skew import ScaleDownSkew
 from podplan._analyses.check.verdicts import Verdicts
 from podplan._analyses.environments import labelled
-from podplan._analyses.fix.advice import advice, advice_on_scaling
+from podplan._analyses.fix.advice import advice, advice_on_scaling, what_capacity_does
 from podplan._analyses.fix.budget import FixBudget
 from podplan._analyses.fix.describe import in_words, with_diff
 from podplan._analyses.fix.draft import Draft, Originals
@@ -147,16 +148,21 @@ class _Planner:
                 return replace(_addressed(result), advice=_CUT_SHORT)
         objections = dict.fromkeys(self._objection(result, one) or "undoes another fix" for one in offers)
         fixes = tuple(with_diff(in_words(verifier, finding, one), one) for one in offers)
-        return replace(_addressed(result), fixes=fixes, advice=_LEFT_TO_YOU.format(" or ".join(objections)))
+        words = _LEFT_TO_YOU.format(" or ".join(objections))
+        if all(one.is_last_resort for one in offers):
+            with suppress(OutOfBudget):
+                words = " ".join(filter(None, (what_capacity_does(verifier, result), words)))
+        return replace(_addressed(result), fixes=fixes, advice=words)
 
     def _objection(self, result: Result, candidate: Candidate) -> str | None:
         """Why the candidate is not taken unasked, or None if it is.
 
         A new warning or a relaxed rule is a fair price for fixing an error, but not for fixing a warning.
         """
+        if any(edit.trade_off for edit in candidate.edits) and result.rule not in self._options.only:
+            return f"takes a risk that podplan cannot judge (--only {result.rule} takes the first)"
         if result.level == "error":
-            breaks = any(one.finding.is_error and one.after != "unguarded" for one in candidate.regressions)
-            return "brings another error" if breaks else None
+            return "brings another error" if any(one.is_a_new_error for one in candidate.setbacks) else None
         if candidate.regressions:
             return "makes something else worse"
         if candidate.relaxes_a_rule and result.rule not in self._options.only:

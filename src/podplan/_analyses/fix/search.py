@@ -1,14 +1,14 @@
 """Tries edits and their combinations, starting with those that keep most of the manifest's intent."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, count
 
 from podplan._analyses.check.rules.rollout_deadlock import RolloutDeadlock
 from podplan._analyses.fix.draft import Draft
 from podplan._analyses.fix.edit import Edit, Loss, Raw
-from podplan._analyses.fix.remedies import proposals
+from podplan._analyses.fix.remedies import priorities, proposals, smaller_requests
 from podplan._analyses.fix.target import Target
 from podplan._analyses.fix.transition import Transition
 from podplan._analyses.fix.values.finder import ByValues, ValueFinder
@@ -62,14 +62,25 @@ class Candidate:
         return any(edit.loss >= Loss.STRICTNESS for edit in self.edits)
 
     @property
+    def is_last_resort(self) -> bool:
+        return any(edit.is_last_resort for edit in self.edits)
+
+    @property
     def regressions(self) -> list[Setback]:
         """The setbacks of the rules that had a verdict before the edit."""
         return [one for one in self.setbacks if one.before is not None]
 
 
-def fixes_for(verifier: Verifier, finding: Finding, *, may_relax: bool = True) -> Iterator[Candidate]:
+def fixes_for(
+    verifier: Verifier, finding: Finding, *, may_relax: bool = True, with_last_resorts: bool = True
+) -> Iterator[Candidate]:
     """Verified candidates, best first. Raises OutOfBudget."""
-    return _Search(verifier, finding, may_relax).run()
+    return _Search(verifier, finding, may_relax).run(with_last_resorts=with_last_resorts)
+
+
+def last_resorts_for(verifier: Verifier, finding: Finding) -> Iterator[Candidate]:
+    """Only the verified candidates that give the pods a higher priority or a smaller request. Raises OutOfBudget."""
+    return _Search(verifier, finding, may_relax=True).last_resorts()
 
 
 class _Search:
@@ -77,13 +88,40 @@ class _Search:
         self._verifier, self._finding, self._may_relax = verifier, finding, may_relax
         self._queue: list[tuple[int, int, Candidate]] = []
         self._order = count()
+        self._tried: set[bytes] = set()
         self._seen = {verifier.start.key}
         self._offered: list[set[str]] = []
 
-    def run(self) -> Iterator[Candidate]:
+    def run(self, *, with_last_resorts: bool) -> Iterator[Candidate]:
+        """The last resorts cost nothing unless all else has failed, or would bring an error."""
         self._extend(Candidate(self._verifier.start, ()), self._finding)
-        tried: set[bytes] = set()
-        while self._queue:
+        yield from self._ranking_below(_NEW_ERROR)
+        if with_last_resorts and not self._offered:
+            yield from self.last_resorts()
+        yield from self._ranking_below(float("inf"))
+
+    def last_resorts(self) -> Iterator[Candidate]:
+        start = self._verifier.start
+        target = self._short_of_room(start, self._finding)
+        for edit in chain(priorities(target), smaller_requests(target, self._may_work)):
+            self._queue_with(Candidate(start, ()), [edit])
+            yield from self._ranking_below(_NEW_ERROR)
+            if self._offered:
+                return
+
+    def _short_of_room(self, draft: Draft, finding: Finding) -> Target:
+        lacks = self._verifier.before.lacks.get(self._finding, ())
+        return Target(draft, self._verifier.verdicts(draft).context, *finding, lacks)
+
+    def _may_work(self, edit: Edit) -> bool:
+        draft = self._verifier.start.after(edit)
+        return draft is not None and not self._verifier.verdicts(draft).is_seen_to_fail(
+            *self._finding, at_extremes=True
+        )
+
+    def _ranking_below(self, limit: float) -> Iterator[Candidate]:
+        tried = self._tried
+        while self._queue and self._queue[0][-1].rank < limit:
             candidate = heapq.heappop(self._queue)[-1]
             summaries = {edit.summary for edit in candidate.edits}
             if any(earlier <= summaries for earlier in self._offered):
@@ -93,7 +131,12 @@ class _Search:
                 yield candidate
             elif candidate.further_setbacks:
                 self._weigh(candidate, candidate.further_setbacks)
-            elif candidate.by_values or candidate.draft.key in tried or len(tried) < _MOST_TRIED:
+            elif (
+                candidate.by_values
+                or candidate.draft.key in tried
+                or len(tried) < _MOST_TRIED
+                or candidate.edits[-1].is_last_resort
+            ):
                 tried.add(candidate.draft.key)
                 self._try(candidate)
 
@@ -101,7 +144,8 @@ class _Search:
         verifier, finding, draft = self._verifier, self._finding, candidate.draft
         after = verifier.verdicts(draft)
         if not after.is_safe(*finding):
-            self._extend(candidate, finding)
+            if not candidate.is_last_resort:
+                self._extend(candidate, finding)
             return
         if candidate.guesses:
             self._try_guess(candidate)
@@ -111,7 +155,13 @@ class _Search:
             by_values = candidate.by_values
             moves_pods = by_values.moves_pods if by_values else any(map(_moves_pods, candidate.edits))
             edited = self._edited_workloads(candidate)
-            each = (verifier.setbacks(one, edited, moves_pods=moves_pods) for one in (after, regrown) if one)
+            each = (
+                verifier.setbacks(one, edited, moves_pods=moves_pods, only_errors=only_errors)
+                # An error puts an end to a last resort, and is far cheaper to find than a warning is to rule out.
+                for only_errors in ((True, False) if candidate.is_last_resort else (False,))
+                for one in (after, regrown)
+                if one
+            )
             if all(edit.is_policy for edit in candidate.edits):
                 each = (verifier.policy_setbacks(one) for one in (after, regrown) if one)
             self._weigh(candidate, chain.from_iterable(each))
@@ -134,10 +184,9 @@ class _Search:
         return _BY_POST_RENDERER if takes_post_renderers(finder.release) else _IN_A_TEMPLATE[level]
 
     def _edited_workloads(self, candidate: Candidate) -> list[str]:
-        others = candidate.by_values.others if candidate.by_values else ()
-        return list(
-            dict.fromkeys([self._finding.workload, *(one for one in self._verifier.before.workloads if one in others)])
-        )
+        own, before = self._finding.workload, self._verifier.before
+        others = set(candidate.targets) - {before.context.world.workloads[own].owner.template_lender}
+        return list(dict.fromkeys([own, *(one for one in before.workloads if one in others)]))
 
     def _weigh(self, candidate: Candidate, further: Iterator[Setback]) -> None:
         """Finds the candidate's next setback, and queues it again at its new rank. With none left, it is verified.
@@ -149,8 +198,15 @@ class _Search:
         if setback is None:
             self._push(self._rehearsed(candidate))
             return
+        if candidate.is_last_resort and setback.is_a_new_error:
+            # To pass the lack of room on mends nothing. But smaller pods may get to a new node before a DaemonSet's.
+            loser = self._short_of_room(candidate.meant or candidate.draft, setback.finding)
+            if loser.workload.kind.per_node and len(candidate.edits) < _MOST_EDITS:
+                self._queue_with(candidate, priorities(loser))
+            return
         if setback.finding.workload == self._finding.workload:
-            self._extend(candidate, setback.finding)
+            if setback.finding.is_error or not candidate.is_last_resort:
+                self._extend(candidate, setback.finding)
         elif candidate.by_values and setback.finding.workload in candidate.by_values.others and setback.before:
             return  # The values harm a workload that the edits were not meant for.
         self._push(replace(candidate, setbacks=(*candidate.setbacks, setback), further_setbacks=further))
@@ -175,11 +231,15 @@ class _Search:
         context = self._verifier.verdicts(start).context
         # To relax a hard rule for the sake of a mild side effect would give up more than it saves.
         may_relax = self._may_relax and (finding == self._finding or finding.is_error)
+        edits = proposals(Target(start, context, *finding))
+        self._queue_with(candidate, (edit for edit in edits if may_relax or edit.loss < Loss.STRICTNESS))
+
+    def _queue_with(self, candidate: Candidate, further: Iterable[Edit]) -> None:
+        start = candidate.meant or candidate.draft
         written = {(edit.target, path) for edit in candidate.edits for path in edit.changes}
-        for edit in proposals(Target(start, context, *finding)):
+        for edit in further:
             takes_back = any((edit.target, path) in written for path in edit.changes)
-            is_too_much = edit.loss >= Loss.STRICTNESS and not may_relax
-            draft = None if takes_back or is_too_much else start.after(edit)
+            draft = None if takes_back else start.after(edit)
             if draft and draft.key not in self._seen:
                 self._seen.add(draft.key)
                 edits = (*candidate.edits, edit)

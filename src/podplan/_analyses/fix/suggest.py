@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import filterfalse
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -16,6 +16,10 @@ from podplan._results import FAILING, Fix, Report, Result
 from podplan._sources.loaded import Loaded
 from podplan._sources.manifests.units import Release
 
+if TYPE_CHECKING:
+    from podplan._analyses.fix.search import Candidate
+    from podplan._analyses.fix.verifier import Verifier
+
 _LEAST_WORK, _WORK_FOR_A_RESULT = 4_000, 20
 _TIMES_FOR_CHARTS = 2
 """An edit is verified once as it is meant, and again as a chart's values make it."""
@@ -25,6 +29,8 @@ _MOST_RENDERS = 16
 _TIMES_FOR_A_DESCHEDULER = 5
 """Each verdict of a draft takes runs with its cycles too."""
 _WORK_FOR_A_POLICY, _MOST_POLICIES = 4_000, 3
+_WORK_FOR_LAST_RESORTS = 8_000
+_WORK_FOR_A_FOLD, _MOST_FOLDS_PAID_FOR = 4_000, 2
 _CUT_SHORT = "The search for fixes was cut short; `podplan fix` finds the rest."
 
 
@@ -42,24 +48,29 @@ def open_findings(results: Iterable[Result]) -> list[Result]:
         key=lambda one: (
             one.level != "error",
             QUESTIONS[one.rule].rule.level != "error",
-            one.same_cause_as is not None,
+            one.related_to is not None,
         ),
     )
 
 
 def follows_from_scaling(result: Result) -> bool:
     """Such a finding goes with the one about scaling, so no edit is looked for on its account."""
-    return result.same_cause_as in (ScaleDownSkew.rule.name, ScaleUpBlocked.rule.name)
+    return result.related_to in (ScaleDownSkew.rule.name, ScaleUpBlocked.rule.name)
+
+
+def _worth_a_search(results: Iterable[Result]) -> list[Result]:
+    """No edit brings back a disk that is lost."""
+    return [one for one in open_findings(results) if not (one.inherent and QUESTIONS[one.rule].hangs)]
 
 
 def _with_fixes(loaded: Loaded, options: CheckOptions, deadline: float | None, effort: int, report: Report) -> Report:
-    if report.interrupted or not open_findings(report.results):
+    if report.interrupted or not _worth_a_search(report.results):
         return report
     allowance = Budget(effort * _LEAST_WORK + _WORK_FOR_A_RESULT * len(report.results), deadline)
     fixed: dict[int, Result] = {}
     try:
-        for result, fix in _best_fixes(loaded, options, report, allowance):
-            fixed[id(result)] = replace(result, fixes=(fix,))
+        for result, fix, is_shared in _best_fixes(loaded, options, report, allowance):
+            fixed[id(result)] = replace(result, fixes=(fix,), same_cause_as=result.related_to if is_shared else None)
     except OutOfBudget:
         report = replace(report, assumptions=(*report.assumptions, _CUT_SHORT))
     except KeyboardInterrupt:
@@ -67,17 +78,26 @@ def _with_fixes(loaded: Loaded, options: CheckOptions, deadline: float | None, e
     return replace(report, results=tuple(fixed.get(id(one), one) for one in report.results))
 
 
+def _with_leaders_first(findings: list[Result]) -> list[Result]:
+    """The same order, except that no finding comes before the one to which it is related."""
+    places = {(one.workload, one.rule): place for place, one in enumerate(findings)}
+    return sorted(
+        findings,
+        key=lambda one: max(places[one.workload, one.rule], places.get((one.workload, one.related_to or ""), -1) + 0.5),
+    )
+
+
 def _best_fixes(
     loaded: Loaded, options: CheckOptions, report: Report, allowance: Budget
-) -> Iterator[tuple[Result, Fix]]:
+) -> Iterator[tuple[Result, Fix, bool]]:
+    """Each finding that has a fix, the fix, and whether it is that of the finding to which this one is related."""
     # A check that finds nothing need not load these.
     from podplan._analyses.fix.describe import in_words, with_diff
     from podplan._analyses.fix.draft import Draft, Originals
-    from podplan._analyses.fix.search import fixes_for
     from podplan._analyses.fix.verifier import Finding, Verifier
 
     allowance.spend(0)
-    findings = open_findings(report.results)
+    findings = _worth_a_search(report.results)
     originals = Originals(loaded)
     originals.renders.left = _MOST_RENDERS
     if any(isinstance(unit, Release) for unit in originals.renders.sources):
@@ -88,19 +108,44 @@ def _best_fixes(
         allowance.work *= _TIMES_FOR_A_DESCHEDULER
     verifier = Verifier(Draft(originals), options, allowance, [one.workload for one in findings])
     verifier.before.learn(report.results)
-    skews = []
-    for result in filterfalse(follows_from_scaling, findings):
-        finding = Finding(result.workload, result.rule)
-        # The user's own cluster may well be large enough, and then a relaxed rule would be all loss.
-        if best := next(fixes_for(verifier, finding, may_relax=result.gone_from_nodes is None), None):
-            yield result, with_diff(in_words(verifier, finding, best), best)
-        elif result.rule == ScaleDownSkew.rule.name:
-            skews.append(result)
+    found: dict[tuple[str, str | None], tuple[Candidate, Fix]] = {}
+    left, folds = _with_leaders_first(findings), 0
+    for is_last_resort in (False, True):
+        if is_last_resort and any(one.level == "error" and one.lacks for one in left):
+            allowance.work += _WORK_FOR_LAST_RESORTS
+        for result in left:
+            finding, shared = Finding(result.workload, result.rule), found.get((result.workload, result.related_to))
+            if shared:
+                folds += 1
+                allowance.work += _WORK_FOR_A_FOLD * (folds <= _MOST_FOLDS_PAID_FOR)
+            if shared and verifier.cures(shared[0].draft, finding):
+                yield result, shared[1], True
+            elif best := next(_candidates(verifier, result, is_last_resort=is_last_resort), None):
+                found[finding] = best, with_diff(in_words(verifier, finding, best), best)
+                yield result, found[finding][1], False
+            else:
+                continue
+            left = [one for one in left if one is not result]
+    skews = [one for one in left if one.rule == ScaleDownSkew.rule.name]
     for result in skews[:_MOST_POLICIES]:
         from podplan._analyses.fix.evening_out import offer
 
         allowance.work += _WORK_FOR_A_POLICY
         if policy := offer(verifier, Finding(result.workload, result.rule)):
-            yield result, policy
+            yield result, policy, False
     if originals.renders.was_cut_short:
         raise OutOfBudget
+
+
+def _candidates(verifier: "Verifier", result: Result, *, is_last_resort: bool) -> Iterator["Candidate"]:
+    """Last resorts are looked for after all other fixes, and only for errors. `fix` has them for warnings too."""
+    from podplan._analyses.fix.search import fixes_for, last_resorts_for
+    from podplan._analyses.fix.verifier import Finding
+
+    finding = Finding(result.workload, result.rule)
+    if follows_from_scaling(result) or (is_last_resort and result.level != "error"):
+        return iter(())
+    if is_last_resort:
+        return last_resorts_for(verifier, finding)
+    # The user's own cluster may well be large enough, and then a relaxed rule would be all loss.
+    return fixes_for(verifier, finding, may_relax=result.gone_from_nodes is None, with_last_resorts=False)

@@ -9,6 +9,7 @@ from podplan._analyses.check.rules import QUESTIONS
 from podplan._analyses.fix.draft import Draft
 from podplan._analyses.fix.edit import Edit, Loss
 from podplan._analyses.narration.causes import spec_path
+from podplan._engine.state.workload import Workload
 from podplan._kube.objects.labels import HOSTNAME, ZONE
 from podplan._kube.objects.meta import FieldPath, LabelSelector
 from podplan._kube.objects.node import Node
@@ -24,8 +25,11 @@ Spreads = Mapping[FieldPath, TopologySpreadConstraint]
 
 
 class Target:
-    def __init__(self, draft: Draft, context: CheckContext, workload: str, rule: str) -> None:
-        """`context` must be made from `draft`."""
+    def __init__(
+        self, draft: Draft, context: CheckContext, workload: str, rule: str, lacks: tuple[str, ...] = ()
+    ) -> None:
+        """`context` must be made from `draft`. `lacks` are the resources that the finding says the nodes lack."""
+        self.lacks = lacks
         self.draft = draft
         self.context = context
         self.question = QUESTIONS[rule]
@@ -39,6 +43,10 @@ class Target:
     def is_editable(self) -> bool:
         """Whether an edit would last. A controller undoes edits to the objects that it makes."""
         return self.workload.id in self.draft.originals.objects and not self.owner.metadata.controller
+
+    def beside(self, other: Workload) -> "Target":
+        """Another workload of the same draft, whose edit may cure this one's finding."""
+        return Target(self.draft, self.context, other.id, self.question.rule.name)
 
     def is_from_a_chart(self, target: str) -> bool:
         """A chart may offer only some forms of an edit, so a remedy proposes the lesser ones too."""

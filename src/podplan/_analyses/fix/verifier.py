@@ -45,6 +45,10 @@ class Setback(NamedTuple):
     was_hidden: bool = False
     """Whether the rule was not asked because the workload never deployed."""
 
+    @property
+    def is_a_new_error(self) -> bool:
+        return self.before is not None and self.finding.is_error and self.after != "unguarded"
+
 
 class Verifier:
     def __init__(self, start: Draft, options: CheckOptions, allowance: Budget, named: Sequence[str]) -> None:
@@ -91,7 +95,16 @@ class Verifier:
         self.allowance.spend(0)
         return self.examine(loaded) if node_count(loaded) != len(self._grown.cluster.of(Node)) else None
 
-    def setbacks(self, after: Verdicts, edited: Sequence[str], *, moves_pods: bool) -> Iterator[Setback]:
+    def cures(self, draft: Draft, finding: Finding) -> bool:
+        """Whether the rule still applies and is safe, on these nodes and on those that the next `check` will assume."""
+        if not self.verdicts(draft).is_safe(*finding):
+            return False
+        regrown = self.regrown(draft)
+        return regrown is None or regrown.is_safe(*finding)
+
+    def setbacks(
+        self, after: Verdicts, edited: Sequence[str], *, moves_pods: bool, only_errors: bool = False
+    ) -> Iterator[Setback]:
         """Yields the verdicts that the edit makes worse, those of the edited workloads first.
 
         Each is checked only when it is asked for. Without `moves_pods`, the edit cannot change a deploy, so other
@@ -101,6 +114,8 @@ class Verifier:
         for other in (*edited, *others):
             is_distant = len(others) >= MOST_RECHECKED and not any(_are_tied(after, one, other) for one in edited)
             for finding in (Finding(other, rule) for rule in QUESTIONS):
+                if only_errors and not finding.is_error:
+                    continue
                 if not (moves_pods or other in edited or finding.rule == DrainBlocked.rule.name):
                     continue
                 if is_distant and not (finding.is_error and after.is_seen_to_fail(*finding)):

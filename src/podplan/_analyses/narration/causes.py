@@ -1,9 +1,10 @@
 """Why a workload or a drain is stuck: the cause in a sentence, and the fields of the manifests that are to blame."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
-from podplan._analyses.narration.exclusions import Exclusion, exclusions
+from podplan._analyses.narration import helps
+from podplan._analyses.narration.exclusions import exclusions, reasons_against
+from podplan._analyses.narration.room import Room, is_passed_over, room_for
 from podplan._analyses.narration.volumes import bound_at_once, used_up, why_unmounted
 from podplan._engine.actors.drain import still_listed
 from podplan._engine.actors.eviction import refusal, status_of
@@ -30,6 +31,8 @@ from podplan._kube.objects.workloads import Controller
 from podplan._wording import listed
 
 _MOST_CLAUSES = 3
+_MOST_NODES_DRAWN = 15
+"""On a larger cluster, a picture with the pods that took the room would be too full to read."""
 
 
 class Blame(NamedTuple):
@@ -45,6 +48,12 @@ class Cause(NamedTuple):
     blame: tuple[Blame, ...] = ()
     bystanders: tuple[Workload, ...] = ()
     """Other workloads whose pods are part of the story."""
+    advice: str = ""
+    """What usually helps against this cause. If it is empty, the rule's own remedy fits."""
+    lacks: tuple[str, ...] = ()
+    """The resources of which some node would need more to take the pod."""
+    is_inherent: bool = False
+    """Whether no placement rule and no added node can remove it."""
 
     def after(self, opening: str) -> "Cause":
         return self._replace(sentence=f"{opening} {self.sentence}")
@@ -71,7 +80,8 @@ def stuck_cause(state: State, workload: Workload, pod: str = "pod") -> Cause:
     found = obstacles(state, workload)
     if not found:
         return Cause("Its controller takes no further step.")
-    return _explain(state, found[0], pod)._replace(said=kubernetes_says(state, found[0]))
+    cause = _explain(state, found[0], pod)
+    return cause._replace(said=kubernetes_says(state, found[0]), advice=cause.advice or helps.for_obstacle(found[0]))
 
 
 def _explain(state: State, obstacle: Obstacle, pod: str) -> Cause:
@@ -140,48 +150,58 @@ def _explain(state: State, obstacle: Obstacle, pod: str) -> Cause:
 
 
 def _no_node(state: State, waiting: Unplaced, pod: str) -> Cause:
-    found = exclusions(state, waiting)
+    variant, reasons = waiting.variant, reasons_against(state, waiting)
+    found = exclusions(state, waiting, reasons)
     clauses = [one.clause for one in found[:_MOST_CLAUSES]] or ["the cluster has none"]
     if found[_MOST_CLAUSES:]:
         clauses.append("other rules exclude the rest")
-    opening = f"No node takes the {pod}"
-    if waiting.pinned is not None:
-        opening = f"The {pod} for {state.world.nodes[waiting.pinned].name} does not fit"
-    elif state.world.spares:
-        at_most = all(state.node(node) for spares in state.world.spares for node in spares)
-        opening += (
-            ", and the node pools are at their maximum" if at_most else ", nor would one that the autoscaler can add"
-        )
-    of_karpenter = ""
-    if state.world.fleet and waiting.pinned is None:
-        from podplan._analyses.narration.karpenter import why_none_is_bought
-        from podplan._engine.actors.karpenter.rounds import outlook_of
-
-        of_karpenter = why_none_is_bought(state.scheduler().cluster, outlook_of(state), waiting.variant.cls)
+    is_lost = any(helps.has_lost_its_disk(state, some) for some in reasons.values())
+    room = Room() if is_lost else room_for(state, waiting, reasons)
+    of_karpenter = _of_karpenter(state, variant) if waiting.pinned is None else ""
     claims = {one.claim for one in found if one.claim}
-    at_once, classes = bound_at_once(state, waiting.variant, claims)
-    modes = (Blame(one, ("volumeBindingMode",), "binds claims at once") for one in classes)
+    at_once, classes = bound_at_once(state, variant, claims)
+    opening = f"{_opening(state, waiting, pod)}: {'; '.join(clauses)}."
+    sentences = (opening, *room.sentences, of_karpenter, at_once, used_up(state, variant, claims))
+    blames = [blame_spec(one.variant, one.path, one.note) for one in found if one.path]
+    for lack in (one for one in room.lacks if one.path and all(one.path != other.path for other in found)):
+        blames.append(blame_spec(variant, lack.path, f"asks for {lack.request} in all"))
+    blames += (Blame(one, ("volumeBindingMode",), "binds claims at once") for one in classes)
+    involved = [workload for one in found for workload in one.involved]
+    # Where room is all that some node lacks, a selector that keeps the pod off the others is most likely meant.
+    advice = [room.advice, *(one.advice for one in found if not (room.lacks and one.is_about_labels))]
+    if of_karpenter:
+        advice.append("Let a NodePool of Karpenter offer a node that would do.")
     return Cause(
-        " ".join(
-            filter(
-                None,
-                (
-                    f"{opening}: {'; '.join(clauses)}.",
-                    of_karpenter,
-                    at_once,
-                    used_up(state, waiting.variant, claims),
-                ),
-            )
-        ),
-        blame=(*_blames(found), *modes),
-        bystanders=tuple(dict.fromkeys(workload for one in found for workload in one.involved)),
+        " ".join(filter(None, sentences)),
+        blame=tuple(blames),
+        bystanders=tuple(dict.fromkeys([*involved, *(room.tenants if state.world.size <= _MOST_NODES_DRAWN else ())])),
+        advice=helps.FOR_A_LOST_DISK if is_lost else helps.joined(advice, {one.closed for one in found}),
+        lacks=tuple(dict.fromkeys(one.resource for one in room.lacks)),
+        is_inherent=is_lost,
     )
 
 
-def _blames(found: list[Exclusion]) -> Iterator[Blame]:
-    for one in found:
-        if one.path:
-            yield blame_spec(one.variant, one.path, one.note)
+def _opening(state: State, waiting: Unplaced, pod: str) -> str:
+    world = state.world
+    if waiting.pinned is not None:
+        return f"The {pod} for {world.nodes[waiting.pinned].name} does not fit"
+    if not world.spares or is_passed_over(state, waiting.variant):
+        return f"No node takes the {pod}"
+    if all(state.node(node) for spares in world.spares for node in spares):
+        return f"No node takes the {pod}, and the node pools are at their maximum"
+    return f"No node takes the {pod}, nor would one that the autoscaler can add"
+
+
+def _of_karpenter(state: State, variant: PodVariant) -> str:
+    world = state.world
+    if not world.fleet:
+        return ""
+    from podplan._analyses.narration.karpenter import why_none_is_bought
+    from podplan._engine.actors.karpenter.rounds import outlook_of
+
+    outlook = outlook_of(state)
+    owners = {one.cls: daemon.name for daemon in world.daemon_sets for one in world.variants.of(daemon)}
+    return why_none_is_bought(state.scheduler().cluster, outlook, variant.cls, owners)
 
 
 def drain_cause(state: State, workload: Workload) -> Cause:
@@ -190,13 +210,17 @@ def drain_cause(state: State, workload: Workload) -> Cause:
     variant = next(iter(still_listed(state, workload)), None)
     if variant is None:
         if state.is_down(state.draining):
-            return Cause(f"Its pods on {node} never finish terminating, as the node is down.")
+            return Cause(
+                f"Its pods on {node} never finish terminating, as the node is down.", advice=helps.FOR_A_DEAD_NODE
+            )
         variant = next(
             variant for variant, _, other, _ in state.pods(workload).each(RUNNING) if other == state.draining
         )
         blame = blame_spec(variant, ("nodeName" if variant.node_name else "tolerations",), "ignores the cordon")
         return Cause(
-            f"{node} is never empty: each evicted pod is replaced by one that only {node} takes.", blame=(blame,)
+            f"{node} is never empty: each evicted pod is replaced by one that only {node} takes.",
+            blame=(blame,),
+            advice="Let the pods use another node, without nodeName or a toleration of the cordon.",
         )
     refused = refusal(state, variant, ready=state.draining in state.pods(workload).groups.get((variant, READY), ()))
     assert refused
@@ -205,7 +229,7 @@ def drain_cause(state: State, workload: Workload) -> Cause:
         blames = tuple(Blame(budget, ("spec", "selector"), "selects the pods") for budget in budgets)
         names = listed(one.name for one in budgets)
         sentence = f"Its pods on {node} cannot be evicted, as more than one PodDisruptionBudget selects them: {names}."
-        return Cause(sentence, said, blames)
+        return Cause(sentence, said, blames, advice="Narrow the selectors, so that one budget selects each pod.")
     budget, status = budgets[0], status_of(state, budgets[0])
     field = "maxUnavailable" if budget.spec.max_unavailable is not None else "minAvailable"
     needs = f"needs {status.desired_healthy} healthy, and has {status.current_healthy}"
@@ -220,7 +244,8 @@ def drain_cause(state: State, workload: Workload) -> Cause:
     if status.expected_pods == 0 and (job := next((one for one in guarded if one.kind.finishes), None)):
         sentence = f"{opening} also selects the pods of {job.id}, even finished ones, and so allows no eviction."
         reason = f"Its {field} is measured against the replicas of every selected pod's owner, and a Job has none."
-        return Cause(f"{sentence} {reason}", said, (Blame(budget, ("spec", "selector"), "selects too much"),))
+        blame = Blame(budget, ("spec", "selector"), "selects too much")
+        return Cause(f"{sentence} {reason}", said, (blame,), advice="Select by a label that the Job's pods lack.")
     if short is None or status.desired_healthy >= status.expected_pods:
         counts = (
             f"it {needs}"
@@ -231,6 +256,9 @@ def drain_cause(state: State, workload: Workload) -> Cause:
             f"{opening} allows no eviction, as {counts}.",
             said,
             (blame,),
+            advice="Let the budget allow one eviction, or run more replicas than it needs."
+            if status.expected_pods
+            else "Give the budget a whole number as minAvailable.",
         )
     cause = stuck_cause(state, short, "replacement" if short is workload else f"pod of {short.name}")
     return cause._replace(

@@ -1,8 +1,9 @@
 """Sums up why no node takes a pod: a clause for each rule, with the nodes that it is the first to exclude."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from typing import NamedTuple
 
+from podplan._analyses.narration import helps
 from podplan._engine.state.pods import BOUND
 from podplan._engine.state.state import State
 from podplan._engine.state.workload import PodVariant, Workload
@@ -29,13 +30,24 @@ class Exclusion(NamedTuple):
     involved: tuple[Workload, ...] = ()
     claim: str | None = None
     """The claim whose volume is out of reach, or that can get none."""
+    advice: str = ""
+    closed: str = ""
+    """Whether the nodes are down, cordoned or tainted, if that is what excludes them."""
+
+    @property
+    def is_about_labels(self) -> bool:
+        return self.path[:1] == ("nodeSelector",) or self.path[:2] == ("affinity", "nodeAffinity")
 
 
-def exclusions(state: State, pod: Unplaced) -> list[Exclusion]:
-    """The pod's own rules first."""
+def reasons_against(state: State, pod: Unplaced) -> dict[int, list[Reason]]:
     nodes = EVERY_NODE if pod.pinned is None else 1 << pod.pinned
+    return state.scheduler().reasons(pod.variant.cls, pod.pinned, pod.nominated, nodes)
+
+
+def exclusions(state: State, pod: Unplaced, against: Mapping[int, list[Reason]]) -> list[Exclusion]:
+    """The pod's own rules first."""
     groups: dict[Hashable, tuple[Reason, list[int]]] = {}
-    for node, reasons in state.scheduler().reasons(pod.variant.cls, pod.pinned, pod.nominated, nodes).items():
+    for node, reasons in against.items():
         facts = reasons[0].facts
         detail = (state.is_down(node), getattr(facts, "resource", None), getattr(facts, "theirs", None))
         path = () if isinstance(facts, why.LabelMismatch) else reasons[0].path
@@ -59,6 +71,10 @@ class _Wording:
         self._variant = variant
 
     def of(self, reason: Reason, nodes: list[int]) -> Exclusion:
+        found = self._worded(reason, nodes)
+        return found._replace(advice=found.advice or helps.for_reason(reason))
+
+    def _worded(self, reason: Reason, nodes: list[int]) -> Exclusion:
         variant, facts, path, names = self._variant, reason.facts, reason.path, self._names(nodes)
         verb_is, verb_has = ("is", "has") if len(nodes) == 1 else ("are", "have")
         match facts:
@@ -81,6 +97,7 @@ class _Wording:
                     facts.rule.path,
                     f"rules out {names}",
                     _workloads(others),
+                    advice=helps.for_repulsion(variant, others),
                 )
             case why.NoCompanion():
                 others = self._variants_where(lambda other: self._state.world.cluster.selects(facts.rule, other.cls))
@@ -136,7 +153,8 @@ class _Wording:
                     f"it waits for the scheduling gate {listed(facts.gates)}", variant, path, "nothing here removes it"
                 )
             case why.Cordoned() | why.UntoleratedTaint():
-                return Exclusion(f"{names} {verb_is} {self._closed(nodes[0])}", variant, (), "")
+                closed = self._closed(nodes[0])
+                return Exclusion(f"{names} {verb_is} {closed}", variant, (), "", closed=closed)
             case why.NoVolume():
                 clause = f"no volume for the claim {facts.claim} can be had on {names}"
                 return Exclusion(clause, variant, path, "has no volume", claim=facts.claim)
@@ -163,13 +181,20 @@ class _Wording:
         pods = counted(facts.minimum, "pod")
         if not facts.emptiest:
             why_so = f"as minDomains is {rule.source.min_domains} and it finds only {facts.domains}"
+            advice = f"Lower minDomains, or add nodes until there are {rule.source.min_domains} domains."
         elif "" not in closed and rule.source.node_taints_policy != "Honor":
             why_so = f"as it still counts {domains} ({listed(closed, joiner='or')}) with {pods}"
+            advice = "Set nodeTaintsPolicy: Honor on the spread, so that it leaves out the nodes that are closed."
         else:
             verb = "has" if len(facts.emptiest) == 1 else "have"
             why_so = f"as {domains} {verb} {f'only {pods}' if facts.minimum else 'none'}"
+            advice = f"Give the pod a node that it can use in {domains}, or raise the spread's maxSkew."
+            if counts_old and variant.workload.kind.has_replica_sets:
+                label = variant.revision.owner.hash_label
+                advice = f"Add matchLabelKeys: [{label}] to the spread, or let an old pod go before a new one comes."
         note = f"rules out {names}: {facts.count} + {facts.own} - {facts.minimum} > maxSkew {rule.max_skew}"
-        return Exclusion(f"{subject} rules out {names}, {why_so}", variant, path, note, _workloads(others))
+        clause = f"{subject} rules out {names}, {why_so}"
+        return Exclusion(clause, variant, path, note, _workloads(others), advice=advice)
 
     def _closed(self, index: int) -> str:
         """Why the node takes no pod that does not tolerate it; empty if it is open."""

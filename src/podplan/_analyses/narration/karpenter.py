@@ -1,6 +1,7 @@
 """Why Karpenter buys no node for a pod that waits."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 
 from podplan._kube.cluster.masks import union
 from podplan._kube.cluster.pod_class import PodClass, Spread
@@ -15,19 +16,22 @@ from podplan._kube.objects.selectors import format_requirement
 from podplan._wording import listed
 
 
-def why_none_is_bought(cluster: Cluster, outlook: Outlook, cls: PodClass) -> str:
+def why_none_is_bought(
+    cluster: Cluster, outlook: Outlook, cls: PodClass, owners: Mapping[PodClass, str] | None = None
+) -> str:
+    """`owners` has the names of the DaemonSets, by their pods."""
     if not (wishes(cls) and volume_choices(cluster, cls)):
         return "Karpenter ignores the pod."
     if not Round(cluster, outlook, {cls: 1}, lambda options: options[0]).plan().left_over:
         return "Karpenter adds none, as it expects the pod to fit on a node that is there."
     names: defaultdict[str, list[str]] = defaultdict(list)
     for pool in outlook.market.pools:
-        names[_objection(cluster, outlook, cls, pool)].append(pool.name)
+        names[_objection(cluster, outlook, cls, pool, owners or {})].append(pool.name)
     clauses = "; ".join(f"in the NodePool {listed(some)}, {why}" for why, some in names.items())
     return f"Karpenter adds none: {clauses or 'it has no NodePool that grows'}."
 
 
-def _objection(cluster: Cluster, outlook: Outlook, cls: PodClass, pool: Pool) -> str:
+def _objection(cluster: Cluster, outlook: Outlook, cls: PodClass, pool: Pool, owners: Mapping[PodClass, str]) -> str:
     wish = wishes(cls)[-1]
     claim = empty_claim("", pool, pool.every, outlook.daemons)
     if taints := [taint.key for taint in pool.taints if not tolerates_all(cls, [taint])]:
@@ -39,7 +43,9 @@ def _objection(cluster: Cluster, outlook: Outlook, cls: PodClass, pool: Pool) ->
         if not (offerings := offerings & pool.meeting([requirement])):
             return f"no node has {format_requirement(requirement)}"
     if not (offerings := offerings & pool.holding(needs(cls) + claim.load)):
-        return f"no instance type is large enough{' beside the DaemonSets' * bool(claim.daemons)}"
+        names = listed(owners[one] for one in claim.daemons if one in owners)
+        beside = " beside the DaemonSets" + f" ({names})" * bool(names)
+        return f"no instance type is large enough{beside * bool(claim.daemons)}"
     if not (offerings := offerings & ~union(pool.values(ZONE).get(zone, 0) for zone in outlook.lost_zones)):
         return "the zones that would do are down"
     if not (offerings := offerings & union(map(pool.meeting, volume_choices(cluster, cls)))):

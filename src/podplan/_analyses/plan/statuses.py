@@ -30,7 +30,7 @@ def worse_of(result: Results, rollout: Results) -> dict[Key, Result]:
             merged[key] = one
     for (workload, rule), one in merged.items():
         if rule == _DEPLOY and _fails(one) and _fails(rollout.get((workload, _ROLLOUT))):
-            merged[workload, rule] = replace(one, same_cause_as=_ROLLOUT)
+            merged[workload, rule] = replace(one, related_to=_ROLLOUT)
     return merged
 
 
@@ -96,7 +96,7 @@ def _gone(was: Result, why: str) -> PlanResult:
         level=was.level,
         verdict="never",
         message=why,
-        same_cause_as=was.same_cause_as,
+        related_to=was.related_to,
         before=was.verdict,
         status="fixed",
     )

@@ -52,6 +52,12 @@ class AddNode(Step):
 
 
 def _would_fit(state: State, waiting: list[PodVariant], index: int) -> bool:
+    trial = with_new_node(state, index)
+    return any(trial.scheduler().feasible(variant.cls) >> index & 1 for variant in waiting)
+
+
+def with_new_node(state: State, index: int) -> State:
+    """A copy of the state with the node as the autoscaler expects it, which is with the DaemonSets' pods."""
     world, trial = state.world, state.copy()
     trial.begin("suppose")
     trial.set_node(index, world.nodes[index])
@@ -60,4 +66,4 @@ def _would_fit(state: State, waiting: list[PodVariant], index: int) -> bool:
     ]
     for daemon in first_on(world.nodes[index], ((variant, variant.pod) for variant in daemons)):
         trial.move(daemon, None, READY, index)
-    return any(trial.scheduler().feasible(variant.cls) >> index & 1 for variant in waiting)
+    return trial

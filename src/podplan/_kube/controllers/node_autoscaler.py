@@ -10,7 +10,7 @@ from podplan._kube.objects.pod import Pod
 
 Key = TypeVar("Key")
 
-_EXPENDABLE_BELOW = -10
+EXPENDABLE_BELOW = -10
 USUAL_THRESHOLD = 0.5
 
 
@@ -29,7 +29,7 @@ class NodeGroup:
 
 def is_expendable(priority: int) -> bool:
     """Whether a pod is below cluster-autoscaler's cut-off, and so neither brings a node nor holds one."""
-    return priority < _EXPENDABLE_BELOW
+    return priority < EXPENDABLE_BELOW
 
 
 def may_bring_node(priority: int, *, is_daemon: bool = False) -> bool:

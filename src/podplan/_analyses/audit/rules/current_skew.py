@@ -20,7 +20,8 @@ RULE = Rule(
     "Running pods are more uneven than a constraint's maxSkew",
     "Spread constraints apply only when a pod is placed. Rollouts, scaling in, outages and new nodes leave "
     "pods uneven, and nothing moves them back.",
-    "Restart the workload with matchLabelKeys: [pod-template-hash] on the constraint, or run the descheduler.",
+    "Restart the workload, or run the descheduler. A Deployment's restart evens the pods out only with "
+    "matchLabelKeys: [pod-template-hash] on the constraint.",
 )
 _MOST_DOMAINS_LISTED = 6
 

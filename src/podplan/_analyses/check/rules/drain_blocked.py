@@ -37,7 +37,8 @@ class DrainBlocked(Question):
         "A PodDisruptionBudget allows no eviction, either as written or because the replacement of an evicted pod "
         "cannot be placed, so the budget never recovers. Crashing pods, and the finished pods of a Job that the budget "
         "also selects, count against it.",
-        "Let the budget allow one eviction, and leave the replacement somewhere to go.",
+        "Let one budget select the pods and no Job's, let it allow one eviction, and leave the replacement somewhere "
+        "to go.",
     )
     if_safe = "Any node can be drained"
     hangs = True

@@ -24,8 +24,8 @@ class RolloutDeadlock(RolloutQuestion):
         "The new pod waits for something that an old pod holds (a place in the spread, a node, a host port, a "
         "ReadWriteOnce volume, quota), and the old pod goes only once the new one is ready. The default "
         "maxUnavailable of 25% rounds down to zero at one to three replicas.",
-        "Count each revision apart with matchLabelKeys: [pod-template-hash], or allow maxUnavailable: 1. "
-        "An Argo Rollout's label is rollouts-pod-template-hash.",
+        "Let an old pod go first, with maxUnavailable: 1. If a spread counts the old pods, add matchLabelKeys: "
+        "[pod-template-hash]. An Argo Rollout's label is rollouts-pod-template-hash.",
     )
     if_safe = "A rollout finishes"
     hangs = True

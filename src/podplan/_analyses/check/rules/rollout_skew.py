@@ -22,8 +22,8 @@ class RolloutSkew(SkewQuestion, RolloutQuestion):
         "A rolling update finishes with a DoNotSchedule constraint's skew above its maxSkew",
         "New pods are placed while old pods still count, and nothing moves a pod once it is bound. When the old "
         "pods have gone, the new ones can be left uneven.",
-        "Add matchLabelKeys: [pod-template-hash] to the constraint. "
-        "An Argo Rollout's label is rollouts-pod-template-hash.",
+        "For a Deployment, add matchLabelKeys: [pod-template-hash] to the constraint. An Argo Rollout's label is "
+        "rollouts-pod-template-hash.",
     )
     if_safe = "A rollout leaves the skew within maxSkew"
     precedence = 7

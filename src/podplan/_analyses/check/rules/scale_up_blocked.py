@@ -23,7 +23,8 @@ class ScaleUpBlocked(Question):
         "Replicas stay Pending on the way to the HPA's maximum",
         "The workload fits at its present size, but its hard rules, its quota or the nodes' capacity stop it "
         "short of the size that its HorizontalPodAutoscaler or ScaledObject may ask for.",
-        "Turn required anti-affinity into spread, raise the quota, or let the node pool grow.",
+        "Lower the autoscaler's maximum, or lift the limit that the finding names: a hard rule, a quota or the nodes' "
+        "room.",
     )
     if_safe = "The autoscaler's maximum fits"
     hangs = True

@@ -27,7 +27,8 @@ class Unschedulable(Question):
         "No node passes the pod's hard rules, or a quota or another admission rule refuses the pod. A spread "
         "constraint counts tainted and cordoned nodes by default, so a zone that the pod cannot use holds the "
         "minimum at zero and blocks the others.",
-        "Loosen the rule that the finding points at, set nodeTaintsPolicy: Honor, or add nodes that fit.",
+        "Loosen the rule that the finding points at. If the nodes are full, add some, request less or raise the "
+        "priority. If a quota refuses the pod, raise it.",
     )
     if_safe = "Every replica is placed"
     hangs = True

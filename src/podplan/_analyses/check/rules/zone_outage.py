@@ -26,7 +26,8 @@ class ZoneOutage(OutageQuestion):
         "After deploying, a rollout or scaling, one zone holds more than replicas / zones, rounded up, so losing it "
         "costs more than it has to. Soft rules are scores, and free capacity can outweigh them. A single "
         "replica is not reported.",
-        "Spread over topology.kubernetes.io/zone with DoNotSchedule and matchLabelKeys: [pod-template-hash].",
+        "Spread over topology.kubernetes.io/zone with DoNotSchedule, and for a Deployment with matchLabelKeys: "
+        "[pod-template-hash]. The pods need nodes that they can use in each zone.",
     )
     if_safe = "No zone holds more than its share of the replicas"
     keys = (ZONE, LEGACY_ZONE)

@@ -27,7 +27,8 @@ class ZoneRecovery(Question):
         "After a zone is lost, replacements stay Pending",
         "A lost zone's nodes stay in the cluster, tainted, and strict spread still counts the zone with zero pods. "
         "Zonal disks and a lack of room in the other zones also strand replacements.",
-        "Set nodeTaintsPolicy: Honor, and keep room for a zone's pods in the other zones.",
+        "Keep room for a zone's pods in the other zones. If a strict spread still counts the lost zone, let it honour "
+        "taints. If a disk holds the pod, use storage that spans zones.",
     )
     if_safe = "After any zone is lost, every replacement is placed"
     hangs = True
@@ -35,10 +36,6 @@ class ZoneRecovery(Question):
     keys = (ZONE, LEGACY_ZONE)
     about_capacity = True
     precedence = 5
-    advice_on_disks = (
-        "A disk in one zone is lost with that zone. Use storage that spans zones, or waive the rule if the "
-        "application bears the loss of those replicas."
-    )
 
     def applies(self) -> bool:
         workload = self.workload
