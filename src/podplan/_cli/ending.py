@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import traceback
 from collections.abc import Callable
 from typing import NoReturn
@@ -23,10 +24,18 @@ def unwind_on_termination() -> None:
         # `nohup` asks for a hangup to be ignored.
         if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, _unwind)
+    sys.unraisablehook = _end_all_the_same
 
 
 def _unwind(number: int, _frame: object) -> NoReturn:
     raise SystemExit(status.SIGNALLED + number)
+
+
+def _end_all_the_same(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops what is raised within a finalizer, where a signal can arrive too."""
+    if isinstance(lost.exc_value, SystemExit) and isinstance(lost.exc_value.code, int):
+        os._exit(lost.exc_value.code)
+    sys.__unraisablehook__(lost)
 
 
 def status_of(program: Callable[[], int | None]) -> int:

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ import click
 from podplan._cli.options import input_options, load_input
 from podplan._cli.output import print_warnings
 from podplan._cli.reporting import with_declared_environment
+from podplan._errors import InputError
 from podplan._reports.escape import printable
 from podplan._sources.options import InputOptions
 from podplan._wording import counted
@@ -54,6 +56,8 @@ def command(ctx: click.Context, inputs: InputOptions, empty: bool, kubeconfig: P
     podplan sandbox --cluster zones=3,nodes=6 -- bash
     podplan sandbox manifests/ --kubeconfig sandbox.kubeconfig
     """
+    if sys.platform == "win32":
+        raise InputError.of("the sandbox needs POSIX signals and process groups; on Windows, run it in WSL")
     import asyncio
 
     from podplan._servers.sandbox.api.kubeconfig import refuse_foreign

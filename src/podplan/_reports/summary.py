@@ -1,15 +1,14 @@
 """What all formats of a report share: which results fail the command, the findings, the outcome and the tally."""
 
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
 from podplan._results import Fix, Location, NotChecked, Report, Result, Verdict, ZoneCounts
+from podplan._sources.manifests.loose import relative
 from podplan._wording import counted, listed
 
 Outcome = Literal["Interrupted", "Failed", "Undecided", "Passed"]
@@ -53,7 +52,7 @@ def subject(entry: Result | NotChecked | ZoneCounts) -> str:
 
 def environment_key(environment: str | None) -> str:
     """A spelling that is the same whether the PATH was relative or absolute."""
-    return Path(os.path.relpath(environment)).as_posix() if environment else ""
+    return relative(environment).as_posix() if environment else ""
 
 
 def is_finding(result: Result, policy: Policy) -> bool:

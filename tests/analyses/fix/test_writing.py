@@ -1,8 +1,11 @@
 """`--write` changes only the lines concerned."""
 
+import errno
+import os
 import random
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 import yaml
@@ -210,6 +213,43 @@ def test_a_read_only_file_is_refused_before_any_other_is_written(tmp_path):
     done = invoke("fix", tmp_path, "--write", "--only", "drain-blocked", *DEADLOCK)
     assert (done.exit_code, {name: (tmp_path / name).read_text() for name in texts}) == (2, texts)
     assert "b.yaml: is read-only" in done.stderr
+
+
+def written_with_a_fault(folder, monkeypatch, owner, name, fault, failing_calls):
+    """The result of fixing two files while some calls of a function fail, and the names of the files that differ."""
+    texts = {"a.yaml": to_yaml(repelling()), "b.yaml": to_yaml(disruption_budget("web", minAvailable=3))}
+    for file, text in texts.items():
+        (folder / file).write_text(text)
+    function, calls = getattr(owner, name), []
+
+    def failing(*args):
+        calls.append(args)
+        if len(calls) in failing_calls:
+            raise fault
+        return function(*args)
+
+    monkeypatch.setattr(owner, name, failing)
+    done = invoke("fix", folder, "--write", "--only", "drain-blocked", *DEADLOCK)
+    return done, [file.name for file in folder.iterdir() if file.read_text() != texts.get(file.name)]
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "fault", "calls", "status"),
+    [
+        (os, "fsync", OSError(errno.ENOSPC, "full"), range(2, 9), 2),
+        (Path, "replace", OSError(errno.EBUSY, "busy"), [2], 2),
+        (Path, "replace", SystemExit(143), [2], 143),
+    ],
+    ids=["full disk", "mounted file", "terminated"],
+)
+def test_a_fault_while_writing_changes_no_file(tmp_path, monkeypatch, owner, name, fault, calls, status):
+    done, changed_files = written_with_a_fault(tmp_path, monkeypatch, owner, name, fault, calls)
+    assert (done.exit_code, changed_files) == (status, [])
+
+
+def test_a_file_that_cannot_be_put_back_is_named(tmp_path, monkeypatch):
+    done, (name,) = written_with_a_fault(tmp_path, monkeypatch, Path, "replace", OSError(errno.EIO, "I/O"), [2, 3])
+    assert f"{name}: was changed, and could not be changed back" in done.stderr
 
 
 @pytest.mark.parametrize("ending", ["|+\n      kept\n\n\n", "|\n      no line end", "|\n      text\n        \n"])

@@ -53,6 +53,17 @@ def test_links_and_ignored_exports_are_part_of_the_base():
     assert plan.details == SCALED
 
 
+def test_a_link_stays_a_file_where_git_makes_no_links(monkeypatch):
+    Path("notes").symlink_to("elsewhere")
+    commit({"web.yaml": web()})
+    git("config", "core.symlinks", "false")
+    Path("notes").unlink()
+    git("checkout", "notes")
+    change({"web.yaml": web(2)})
+    monkeypatch.delattr("os.symlink")
+    assert Planned().details == SCALED
+
+
 def test_a_large_repository_keeps_all_that_reading_comes_to(monkeypatch, helm, kustomize):
     generator = {"name": "settings", "files": ["../settings/app.conf"]}
     files = {f"src/{number}.go": "" for number in range(1_001)} | chart(replicas=3)

@@ -105,6 +105,19 @@ def test_a_bad_snapshot_is_refused(tmp_path, content, cause):
     assert cause in run.stderr
 
 
+@pytest.mark.parametrize(
+    ("header", "end", "cause"),
+    [(b"", b"", "a line of more than"), (LINES[0], b"", "a line of more than"), (LINES[0], b"\n", "times its size")],
+    ids=["first line", "later line", "many lines"],
+)
+def test_a_small_file_that_unpacks_to_gigabytes_is_refused_early(tmp_path, header, end, cause):
+    megabyte = gzip.compress(b'{"kind": "Node", "items": []}'.ljust(2**20) + end)
+    (tmp_path / "bomb.gz").write_bytes((packed(header, b"") if header else b"") + megabyte * 2_000)
+    run = invoke("audit", "--cluster", tmp_path / "bomb.gz")
+    assert run.exit_code == 2
+    assert cause in run.stderr
+
+
 def test_a_mistyped_namespace_is_no_pass():
     run = invoke("check", "--cluster", SAMPLE, "-n", "defualt")
     assert run.exit_code == 2

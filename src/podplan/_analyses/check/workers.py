@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from podplan._errors import ProcessKilled
@@ -38,7 +39,9 @@ def each_result(task: Task[T], numbers: Sequence[int], *, largest_batch: int, in
     others = set(multiprocessing.active_children())
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker, (task,))
     try:
-        for future in as_completed([pool.submit(_run, batch) for batch in batches]):
+        with _signals_held():
+            futures = [pool.submit(_run, batch) for batch in batches]
+        for future in as_completed(futures):
             yield from future.result()
     except BrokenExecutor as error:
         raise ProcessKilled("a worker process") from error
@@ -54,12 +57,25 @@ def _cores_to_fork_on() -> int:
     return 1
 
 
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """Python drops what a signal's handler raises during a fork, and the command would carry on."""
+    assert sys.platform == "linux"
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _start_worker(task: Task[Any]) -> None:
+    assert sys.platform == "linux"
     # The parent's handlers would pass a signal to this worker off as one to the whole command.
     for number in signal.Signals:
         if callable(signal.getsignal(number)):
             signal.signal(number, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
     threading.Thread(target=_end_with_the_parent, daemon=True).start()
     _inherited.append(task)
 

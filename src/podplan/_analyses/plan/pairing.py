@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import PurePath
 from typing import NamedTuple
 
 from podplan._analyses.plan.changes import latest
@@ -78,7 +79,7 @@ def _likeness(base: Loaded, head: Loaded, name: str | None, as_head: Callable[[s
     equal = sum(was == now for was, now in shared)
     if name is None or head.environment is None:
         return files, equal, len(shared), 0
-    has_its_name = name.rpartition("/")[2] == head.environment.rpartition("/")[2]
+    has_its_name = PurePath(name).name == PurePath(head.environment).name
     return 2 * files > len(shared), has_its_name * len(shared), (2 * equal > len(shared)) * equal, 0
 
 

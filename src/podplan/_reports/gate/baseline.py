@@ -17,6 +17,7 @@ from podplan._reports.gate.waivers import NOT_CHECKED, known_as, suppress
 from podplan._reports.summary import environment_key
 from podplan._results import Level, Location, NotChecked, Report, Result
 from podplan._sources.manifests.files import RENDERED
+from podplan._sources.manifests.loose import relative
 
 _FORMAT_VERSION = 1
 _ACCEPTED = "in the baseline"
@@ -130,7 +131,7 @@ def _moved(entry: Entry, start: Path, to: Path) -> Entry:
     name = entry.environment
     if not name or ("/" not in name and not os.path.lexists(start / name)):
         return entry
-    return msgspec.structs.replace(entry, environment=Path(os.path.relpath(start / name, to)).as_posix())
+    return msgspec.structs.replace(entry, environment=relative(start / name, to).as_posix())
 
 
 def _of_result(result: Result) -> Entry:

@@ -11,7 +11,7 @@ from typing import Any
 from podplan._sources.base.export import copy_unchanged, export
 from podplan._sources.base.git import GitError, Repository, base_error
 from podplan._sources.base.ignored import copy_ignored
-from podplan._sources.manifests.loose import real
+from podplan._sources.manifests.loose import real, relative
 from podplan._sources.options import InputOptions, Manifest
 from podplan._wording import listed
 
@@ -105,7 +105,7 @@ class Revision(Base):
     def as_head(self, name: str) -> str:
         name = self.in_users_terms(name)
         is_relative = self.replaces and not Path(self.replaces).is_absolute() and Path(name).is_absolute()
-        return os.path.relpath(name, self.here) if is_relative else name
+        return str(relative(name, self.here)) if is_relative else name
 
     def in_users_terms(self, text: str) -> str:
         return text.replace(str(self.copy), str(self.root))
@@ -163,7 +163,7 @@ def open_base(base: str | os.PathLike[str], paths: Sequence[Manifest]) -> Iterat
             name=title,
             replaces=only,
             assumptions=tuple(notes),
-            stale_charts=tuple(map(os.path.relpath, stale)),
+            stale_charts=tuple(str(relative(one)) for one in stale),
             root=repository.root,
             copy=copy,
             here=Path.cwd(),

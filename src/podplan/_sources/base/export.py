@@ -1,17 +1,18 @@
 """Copies a repository as it was at a commit. It runs no filter, and does not heed `export-ignore`."""
 
 import os
+import posixpath
 import shutil
 from collections.abc import Iterator
 from io import BytesIO
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from podplan._sources.base.git import GitError, Repository, base_error
 from podplan._sources.base.needed import needed
 from podplan._sources.gitops.repository import copy_remotes
 
-_LINK, _SUBMODULE = "120000", "160000"
+_FILE, _LINK, _SUBMODULE = "100644", "120000", "160000"
 
 
 class _Entry(NamedTuple):
@@ -37,7 +38,7 @@ def export(repository: Repository, commit: str, copy: Path) -> set[Path]:
             links[entry.name] = _link_target(root, entry.name, os.fsdecode(content))
         else:
             _room_for(copy / entry.name).write_bytes(_with_line_ends_of(root / entry.name, content))
-    targets = [os.path.normpath(Path(name).parent / target) for name, target in links.items()]
+    targets = [posixpath.normpath((Path(name).parent / target).as_posix()) for name, target in links.items()]
     wanted = needed(lambda name: (copy if name in changed else root) / name, [one.name for one in entries], targets)
     left_out = set()
     for entry in entries:
@@ -66,12 +67,15 @@ def _room_for(file: Path) -> Path:
 
 
 def _entries(repository: Repository, commit: str) -> Iterator[_Entry]:
+    # Without links, as is usual on Windows, Git checks one out as a file that holds its target.
+    has_links = repository.text("config", "--type=bool", "--default=true", "core.symlinks") == "true"
     for line in repository.entries("ls-tree", "-r", "-z", commit):
         about, name = line.split("\t", 1)
         mode, _, stored = about.split()
         # Git would not check out such a name either.
-        if {"..", ".git", "/"}.isdisjoint(PurePosixPath(name.lower()).parts):
-            yield _Entry(mode, stored, name)
+        path = PurePath(name.lower())
+        if not path.anchor and {"..", ".git"}.isdisjoint(path.parts):
+            yield _Entry(_FILE if mode == _LINK and not has_links else mode, stored, name)
 
 
 def _contents(repository: Repository, entries: list[_Entry]) -> Iterator[bytes]:

@@ -29,7 +29,7 @@ def needed(file_of: Callable[[str], Path], names: Collection[str], links: Collec
 
 
 def _referred_to(file: Path, name: str) -> Iterator[str]:
-    text = file.read_text(errors="replace") if file.is_file() else ""
+    text = file.read_text("utf-8", errors="replace") if file.is_file() else ""
     return (posixpath.normpath(posixpath.join(posixpath.dirname(name), path)) for path in _LEADS_UP.findall(text))
 
 

@@ -4,7 +4,7 @@ import glob
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from pathlib import PurePosixPath
+from pathlib import PurePath, PurePosixPath
 from typing import Any
 
 from podplan._sources.gitops.argo_templates import filled, flattened
@@ -79,7 +79,8 @@ def _matching(declared: Declaration, pattern: str, of_folders: bool) -> Iterator
     declared.repository.path(pattern)
     if of_folders:
         names = glob.glob(pattern.strip("/"), root_dir=root)  # noqa: PTH207
-        yield from (name for name in names if not (root / name).is_symlink() and (root / name).is_dir())
+        folders = (name for name in names if not (root / name).is_symlink() and (root / name).is_dir())
+        yield from (PurePath(name).as_posix() for name in folders)
         return
     fixed = re.split(r"[*?\[]", pattern.lstrip("/"))[0].rpartition("/")[0]
     for file in (root / fixed).rglob("*"):

@@ -69,9 +69,9 @@ def _by_helm(texts: list[str], parameters: Sequence[Mapping[str, Any]]) -> list[
         (chart / "templates").mkdir()
         (chart / "Chart.yaml").write_text("{apiVersion: v2, name: templates, version: 1.0.0}")
         (chart / "input.json").write_text(json.dumps({"parameters": parameters, "count": len(texts)}))
-        (chart / "templates" / "all.yaml").write_text(_DRIVER)
+        (chart / "templates" / "all.yaml").write_bytes(_DRIVER.encode())
         for number, text in enumerate(texts):
-            (chart / "templates" / f"_{number}.tpl").write_text(_ACTION.sub(_for_helm, text), encoding="utf-8")
+            (chart / "templates" / f"_{number}.tpl").write_bytes(_ACTION.sub(_for_helm, text).encode())
         try:
             done = mapping_in(helm(["template", folder], chart))["texts"]
         except InputError as error:

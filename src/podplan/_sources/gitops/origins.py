@@ -1,12 +1,10 @@
 """Leads an object that came out of kustomize back to the user's own file."""
 
-import os
 from contextlib import suppress
 from functools import lru_cache
-from pathlib import Path
 
 from podplan._errors import InputError
-from podplan._sources.manifests.loose import at, sources_in, text_at
+from podplan._sources.manifests.loose import at, relative, sources_in, text_at
 from podplan._sources.manifests.overlay_parts import parts_of
 from podplan._sources.manifests.source import Source
 from podplan._sources.manifests.units import Overlay
@@ -44,5 +42,5 @@ def _documents(overlay: Overlay) -> list[Source]:
     for file in parts_of(overlay).paths.values():
         if file.suffix in (".yaml", ".yml", ".json"):
             with suppress(InputError):
-                documents += sources_in(file if overlay.path.is_absolute() else Path(os.path.relpath(file)))
+                documents += sources_in(file if overlay.path.is_absolute() else relative(file))
     return documents

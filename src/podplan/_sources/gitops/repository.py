@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from podplan._errors import InputError
-from podplan._sources.manifests.loose import real, repository_root
+from podplan._sources.manifests.loose import real, relative, repository_root
 from podplan._sources.manifests.programs import has_failed
 
 _ADDRESS = re.compile(r"(?:(?:https?|ssh|git)://(?:[^/@]*@)?|[^/@:]+@)([^/:]+)(?::\d+(?=/))?[:/]+(.+?)(?:\.git)?/*")
@@ -64,7 +64,7 @@ class Repository:
         found = real((self.root if start is None or path.startswith("/") else start) / path.lstrip("/"))
         if not found.is_relative_to(self.root):
             raise InputError.of(f"the path {path} leads out of the repository")
-        return Path(os.path.relpath(found)) if self.relative else found
+        return relative(found) if self.relative else found
 
 
 def normal(address: str) -> str:

@@ -19,6 +19,7 @@ from socksio import SOCKSError
 from podplan._errors import InputError
 from podplan._kube.objects.meta import Object
 from podplan._sources.live.credential_plugin import CredentialPlugin
+from podplan._sources.live.embedded import with_files
 from podplan._sources.live.kubeconfig import Access
 from podplan._sources.live.proxies import bracket_ipv6_tunnel, proxy_for
 from podplan._sources.manifests.api_versions import entries
@@ -186,7 +187,8 @@ class ApiReader:
 
 
 def _client(access: Access) -> tuple[httpx.Client, httpx.Proxy | None]:
-    settings = ConnectionParams().httpx_params(access.config)
+    with with_files(access.config) as config:
+        settings = ConnectionParams().httpx_params(config)
     address, tls, auth = settings["base_url"], settings["verify"], settings["auth"]
     server = httpx.URL(address if "://" in address else f"https://{address}")
     # Since Python 3.13 the default refuses the certificate authorities of many older clusters.

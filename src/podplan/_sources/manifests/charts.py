@@ -21,6 +21,7 @@ _SCHEMA = "values.schema.json"
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef", "$schema")
 _BUILT_IN = re.compile(r"(?:https?://json-schema\.org/(?:draft-0[467]/|draft/2019-09/|draft/2020-12/)?schema)?(?:#.*)?")
 _DEEPEST_ARCHIVE = 5
+_LARGEST_MEMBER = 2**25
 
 
 def template(release: Release, scratch: Path, flags: tuple[str, ...] = ()) -> bytes:
@@ -127,7 +128,7 @@ def _refers_to_remote_schema(name: str, content: bytes, depth: int) -> bool:
         with tarfile.open(fileobj=BytesIO(content)) as archive:
             members = (one for one in archive if one.isfile() and one.name.endswith((_SCHEMA, ".tgz")))
             return depth > _DEEPEST_ARCHIVE or any(
-                _refers_to_remote_schema(one.name, stream.read(), depth + 1)
+                one.size > _LARGEST_MEMBER or _refers_to_remote_schema(one.name, stream.read(), depth + 1)
                 for one in members
                 if (stream := archive.extractfile(one))
             )

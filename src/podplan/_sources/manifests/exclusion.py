@@ -18,7 +18,7 @@ def exclusion(options: InputOptions) -> Callable[[Path], bool]:
 
     try:
         globs = GitIgnoreSpec.from_lines(glob.replace("./", "/", glob.startswith("./")) for glob in options.exclude)
-        outside = (glob for glob in options.exclude if glob.removeprefix("!").startswith(("/", "../")))
+        outside = (glob for glob in options.exclude if _may_lead_outside(glob.removeprefix("!")))
         absolute = GitIgnoreSpec.from_lines(glob_from(Path(), one) if "../" in one[:4] else one for one in outside)
     except ValueError as error:
         raise InputError.of(f"not a glob: {error}", file="--exclude") from None
@@ -44,6 +44,10 @@ def glob_from(folder: Path, glob: str) -> str:
     anywhere = "" if "/" in rest.rstrip("/") else "**/"
     whole = posixpath.normpath(f"{glob_of(folder)}/{anywhere}{rest}") + "/" * rest.endswith("/")
     return negation + whole if rest else ""
+
+
+def _may_lead_outside(glob: str) -> bool:
+    return glob.startswith("../") or bool(Path(glob).anchor)
 
 
 def _absolute(path: str | os.PathLike[str]) -> Path:

@@ -1,14 +1,13 @@
 """Hashes all that a unit's output depends on. Where its files are kept is no part of that."""
 
 import hashlib
-import os
 from collections.abc import Iterable
 from dataclasses import fields
 from pathlib import Path
 
 from podplan._errors import InputError
 from podplan._sources.manifests.charts import chart_folders, files_under
-from podplan._sources.manifests.loose import real
+from podplan._sources.manifests.loose import real, relative
 from podplan._sources.manifests.overlay_parts import parts_of
 from podplan._sources.manifests.units import Overlay, Release
 
@@ -53,7 +52,7 @@ class Fingerprints:
         return self._charts[chart]
 
     def _contents(self, files: Iterable[Path], top: Path) -> list[tuple[str, str]]:
-        return [(os.path.relpath(file, top), self._file(file)) for file in files]
+        return [(str(relative(file, top)), self._file(file)) for file in files]
 
     def _file(self, file: Path) -> str:
         name = str(file.absolute())

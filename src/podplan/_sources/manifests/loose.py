@@ -85,6 +85,14 @@ def real(path: Path) -> Path:
     return Path(os.path.realpath(str(path).replace("\0", "")))
 
 
+def relative(path: str | Path, start: str | Path = os.curdir) -> Path:
+    """The path as seen from `start`. On Windows, one on another drive stays whole."""
+    try:
+        return Path(os.path.relpath(path, start))
+    except ValueError:
+        return Path(path)
+
+
 def repository_root(path: Path) -> Path | None:
     """The top of the Git work tree that holds `path`."""
     start = real(path)

@@ -4,15 +4,15 @@ import shutil
 import subprocess
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 from podplan._errors import InputError, ProcessKilled
 
 _TIMEOUT_SECONDS = 300
 _POLL_SECONDS = 0.1
-_stopping = threading.Event()
+_stop: ContextVar[threading.Event] = ContextVar("stop")
 
 
 def helm(arguments: list[str], subject: Path) -> bytes:
@@ -30,14 +30,9 @@ def kustomize(arguments: list[str], subject: Path) -> bytes:
     raise InputError.of("this is a kustomization, and neither kustomize nor kubectl is on PATH", file=str(subject))
 
 
-@contextmanager
-def programs_stopped() -> Iterator[None]:
-    """Within this, the programs that other threads run are killed. A signal interrupts only the main thread."""
-    _stopping.set()
-    try:
-        yield
-    finally:
-        _stopping.clear()
+def stop_programs_on(event: threading.Event) -> None:
+    """Once the event is set, this thread's programs are killed. A signal interrupts only the main thread."""
+    _stop.set(event)
 
 
 def has_failed(done: "subprocess.CompletedProcess[bytes]") -> bool:
@@ -62,10 +57,10 @@ def _run(command: list[str], subject: Path) -> bytes:
 
 
 def _completed(command: list[str]) -> "subprocess.CompletedProcess[bytes]":
-    deadline = time.monotonic() + _TIMEOUT_SECONDS
+    deadline, stop = time.monotonic() + _TIMEOUT_SECONDS, _stop.get(threading.Event())
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as program:
         try:
-            while time.monotonic() < deadline and not _stopping.is_set():
+            while time.monotonic() < deadline and not stop.is_set():
                 with suppress(subprocess.TimeoutExpired):
                     stdout, stderr = program.communicate(timeout=_POLL_SECONDS)
                     return subprocess.CompletedProcess(command, program.returncode, stdout, stderr)

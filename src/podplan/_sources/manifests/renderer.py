@@ -1,6 +1,7 @@
 """Gets the text of units: in parallel, and only once for units that have the same fingerprint."""
 
 import os
+import threading
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -46,20 +47,19 @@ class Renderer:
             return
         from concurrent.futures import ThreadPoolExecutor
 
-        from podplan._sources.manifests.programs import programs_stopped
+        from podplan._sources.manifests.programs import stop_programs_on
 
-        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_AT_ONCE))
+        stop = threading.Event()
+        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_AT_ONCE), "", stop_programs_on, (stop,))
         try:
             for (key, unit), output in zip(units.items(), pool.map(_output, units.values()), strict=True):
                 if isinstance(output, InputError):
                     self._failed[key, str(unit.path.absolute())] = output
                 else:
                     self._rendered[key] = output
-        except BaseException:
-            with programs_stopped():
-                pool.shutdown(cancel_futures=True)
-            raise
-        pool.shutdown()
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
 
 
 def _output(unit: Unit) -> bytes | InputError:
