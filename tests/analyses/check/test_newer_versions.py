@@ -170,3 +170,17 @@ def test_an_autoscaler_may_go_to_zero_only_with_a_metric_that_needs_no_pods():
         podplan.check(web, idle, kube_version="1.37")
     idle["spec"]["metrics"] = [{"type": "External"}]
     assert judged("scale-up-blocked", web, idle, workload=WEB, kube_version="1.37").verdict == "never"
+
+
+@pytest.mark.parametrize(
+    ("objects", "cause"),
+    [
+        ([reporting(THREE[0], "v1.35.4"), RESTARTS], "node-features"),
+        ([THREE[0], *csi_nodes([]), *MOUNTS], "missing-driver"),
+    ],
+)
+def test_explain_says_what_the_node_lacks(tmp_path, objects, cause):
+    file = write_yaml(tmp_path / "app.yaml", *objects)
+    said = invoke("explain", file, "--pod", "deployment/web", "--kube-version", "1.37", "-o", "json").stdout
+    assert f'"{cause}"' in said
+    assert "the node lacks the " in said

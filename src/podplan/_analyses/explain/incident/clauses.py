@@ -66,7 +66,7 @@ def look_up(part: Part, text: str, terms: Iterable[Term]) -> tuple[Said, str] | 
         (found, term, wording)
         for term in terms
         for wording in term.wordings
-        if text[:1].lower() == wording[0].lower() and (found := pattern(wording, _END).match(text))
+        if wording[0].lower() in (text[:1].lower(), "{") and (found := pattern(wording, _END).match(text))
     ]
     if not matches:
         return None

@@ -90,7 +90,7 @@ SCHEDULER = (
     ),
     Term(
         "node-features",
-        ("node(s) didn't match Pod's required features",),
+        (says.FEATURES,),
         "The pod uses a feature that these nodes' kubelets do not declare, as when they are older than the API server.",
         (look.FEATURES, look.POD),
     ),
@@ -205,6 +205,12 @@ SCHEDULER = (
         "volume-limit",
         (says.VOLUME_LIMIT,),
         "These nodes cannot attach as many more disks as the pod needs.",
+        (look.ATTACH_LIMITS,),
+    ),
+    Term(
+        "missing-driver",
+        (says.NO_DRIVER,),
+        "The CSI driver {driver} has not registered on these nodes, and its CSIDriver keeps pods from such nodes.",
         (look.ATTACH_LIMITS,),
     ),
     Term(

@@ -7,6 +7,7 @@ from podplan._kube.cluster.masks import mask_of
 from podplan._kube.objects.meta import FieldPath
 from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import PodSpec
+from podplan._kube.scheduling import messages
 from podplan._kube.scheduling.plugin import Check, Plugin
 from podplan._kube.scheduling.reasons import Unequipped
 from podplan._kube.versions import Behaviour, KubeVersion
@@ -22,7 +23,7 @@ class NodeDeclaredFeatures(Plugin):
                 lambda: mask_of(index for index, node in enumerate(self.index.known) if _lacks(node, RESTARTS_ALL)),
             )
             evidence = [(path, Unequipped(f"the kubelet feature {RESTARTS_ALL}"))]
-            yield Check("node(s) didn't match Pod's required features", lacking, lambda _: evidence)
+            yield Check(messages.FEATURES, lacking, lambda _: evidence)
 
 
 def rule_to_restart_all(spec: PodSpec, version: KubeVersion) -> FieldPath | None:
@@ -40,9 +41,8 @@ def rule_to_restart_all(spec: PodSpec, version: KubeVersion) -> FieldPath | None
 def features_are_known(node: Node) -> bool:
     """A kubelet that can declare features always has some, so a node that lists none is old or was written by hand."""
     with suppress(ValueError):
-        if not KubeVersion.parse(node.status.node_info.kubelet_version, nearest=True).has(
-            Behaviour.NODES_DECLARE_FEATURES
-        ):
+        kubelet = KubeVersion.parse(node.status.node_info.kubelet_version, nearest=True)
+        if not kubelet.has(Behaviour.NODES_DECLARE_FEATURES):
             return True
     return bool(node.status.declared_features)
 

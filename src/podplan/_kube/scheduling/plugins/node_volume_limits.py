@@ -53,7 +53,7 @@ class NodeVolumeLimits(Plugin):
             ),
         )
         evidence = [(path, Unequipped(f"the CSI driver {driver}"))]
-        return Check(f"{driver} CSI driver is not installed on the node", lacking, lambda _: evidence, 0)
+        return Check(messages.NO_DRIVER.format(driver=driver), lacking, lambda _: evidence, 0)
 
     def _evidence(self, path: FieldPath, driver: str, handles: list[Hashable], node: int) -> list[Evidence]:
         return [(path, self._usage(driver, handles, node))]
