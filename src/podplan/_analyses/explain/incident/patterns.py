@@ -12,6 +12,8 @@ _FIELDS = {
     "total": NUMBER,
     "resource": rf"\w(?:{BREAK}[\w.-]){{0,252}}{BREAK}/{BREAK}{_WORD}(?:{BREAK}\.(?:\n(?=\d))?{_WORD}){{0,9}}|{_WORD}",
     "value": rf"(?:{_NAME})?",
+    # It opens its clause, so it is tried only at the start of a word. A driver's name has at most 63 characters.
+    "driver": rf"(?<![\w.-])\w(?:{BREAK}[\w.-]){{0,62}}",
     "plugins": r"\w[\w\s]{0,200}?",
     "error": r"(?s:.+)",
 }
