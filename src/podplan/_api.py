@@ -147,7 +147,7 @@ def explain(
     from podplan._analyses.explain.incident.inputs import sort_inputs
 
     options, pasted = sort_inputs(_options(manifests, inputs), message)
-    return run_explain(options and load(options), pod, pasted)
+    return run_explain(load(options) if options else None, pod, pasted)
 
 
 def audit(*manifests: Manifest, **inputs: Unpack[_Inputs]) -> Report:

@@ -33,7 +33,7 @@ def command(inputs: InputOptions, pod: str | None, message: str | None, output: 
     from podplan._analyses.explain.incident.inputs import sort_inputs
 
     rest, pasted = sort_inputs(_with_typed_text(with_declared_environment(inputs)), message)
-    loaded = rest and load_input(not_empty(rest))
+    loaded = load_input(not_empty(rest)) if rest else None
     with elapsed_line("deciding"):
         explanation = run_explain(loaded, pod, pasted)
     print_answer(explanation, output, draw_explanation)

@@ -40,6 +40,8 @@ def causes(text, **options):
         f"me@laptop:~$ kubectl describe pod web | tail -1\n{ROW}\nme@laptop:~$ ",
         f"```console\n{ROW}\n```\nwhat does this mean",
         textwrap.indent(textwrap.fill(ROW, 72), "> "),
+        textwrap.fill(ROW, 60, break_on_hyphens=False).replace("\n", "\n\n"),
+        MESSAGE.replace(" preemption: ", "\n\npreemption:\n\n"),
         f"\x1b[33m{ROW}\x1b[0m",
         yaml.dump({"message": MESSAGE, "reason": "Unschedulable"}),
         json.dumps({"message": MESSAGE, "reason": "Unschedulable"}),
@@ -131,6 +133,7 @@ for nodepool: "default"; the moon is full
     [
         ("0/3 nodes are available: 1 node(s) were too green, 2 Too many pods.", [(1, None), (2, "pod-limit")]),
         ("0/3 nodes are available: 3 node(s) were unschedulable on Sundays.", [(3, None)]),
+        ("0/3 nodes are available: 3 node(s) were unschedulable\non Sundays.", [(3, "cordoned"), (None, None)]),
         ("0/3 nodes are available: 3 Too many pods. gang is too small", [(3, "pod-limit"), (None, None)]),
         ("0/3 nodes are available: 3 node(s) didn't mat", [(3, None)]),
         ("Warning  FailedScheduling  4s  volcano  pod group is not ready", [(None, None)]),

@@ -14,7 +14,7 @@ _END = r"""(?=\s*+(?:[.,'"`]|\Z)| *\n|  |\t)"""
 _COUNT = re.compile(rf"\s*({NUMBER})\s*(?=[A-Za-z])")
 _NEXT_CLAUSE = re.compile(rf",(?=\s*{NUMBER}\s*[A-Za-z])")
 _SENTENCE_END = re.compile(r"""\.(?=[\s'"`]|\Z)""")
-_AFTER_THE_MESSAGE = re.compile(r"""[.,]*(?: *\n|  |\t|['"`])""")
+_AFTER_THE_MESSAGE = re.compile(r"""\.+ *\n|\.*(?:  |\t|['"`])""")
 _REMARK = re.compile(rf"(?={loose(messages.NOTHING_TO_DEALLOCATE)})")
 _NO_SCALE_UP = pattern(glossary.NO_SCALE_UP, r"\s*(?:\([^)]*\))?\s*:?")
 
@@ -127,4 +127,5 @@ def _containing(part: Part, text: str, terms: Iterable[Term]) -> Said:
 
 
 def _joined(clauses: Iterable[Said]) -> str:
-    return ", ".join(one.text if one.number is None else f"{one.number} {one.text}" for one in clauses)
+    text = "".join(f". {one.text}" if one.number is None else f", {one.number} {one.text}" for one in clauses)
+    return text[2:]

@@ -46,6 +46,10 @@ _COMMAND = re.compile(f"(?={_PROMPT})", re.M)
 _TYPE = r"\b(?:Normal|Warning)\s+[A-Z]\w+\s"
 _SHELL = r"[ \t]*+(?:\S.{0,80})?[$%\u276f] *$|\S{1,40}@.{1,160}[$%#] |\$ |PS .{0,160}>"
 _ROW = re.compile(rf"^(?=.{{0,120}}?(?:{_TYPE}|LAST SEEN)|[ \t]*+$|{_SHELL})", re.M)
+_GAP_IN_A_MESSAGE = re.compile(
+    r"(?:(?<=[^.\s])(?!\s*+0/)|(?<=preemption:)|(?<=\.)(?=\s*+(?:preemption:|no new claims))) *+\n *+\n\s*+"
+)
+"""Some chat programs put a blank line after each line."""
 _COLUMNS = re.compile(
     rf"\b({'|'.join(_REASONS)})\b:?\s+(?:{_AGE}{_REPEATS}\s+\S+\s+|\w+/\S+\s+(?:\S+, \S+\s\s+)?)?(?=\S)"
 )
@@ -67,7 +71,8 @@ def read_paste(text: str) -> list[Account]:
                 name = "" if "Pod Template" in described else "".join(_NAMED.findall(block)[0].split())
                 if "Node" in described:
                     accounts[namespace, name] = Account(namespace, name, described=described)
-            for head, statement in (found for row in _ROW.split(block) for found in _statements(row)):
+            rows = _ROW.split(_GAP_IN_A_MESSAGE.sub("\n", block))
+            for head, statement in (found for row in rows for found in _statements(row)):
                 key = _subject(head, namespace, name)
                 accounts.setdefault(key, Account(*key)).statements.append(statement)
     return _merged(list(accounts.values()))
@@ -164,10 +169,10 @@ def _statements(row: str) -> Iterator[tuple[str, Statement]]:
         head, text = row[head_start:start], row[start:end][:_LONGEST_MESSAGE].rstrip()
         if (quote := head[-1:]) and quote in "\"'`":
             text = re.split(rf"{quote}(?:[,}}]|\s*$)", text)[0] if speaker == "scheduler" else text.rstrip(quote)
-        age = re.search(r"(?<!\S)(?:\d{1,4}[smhdy]){1,3}(?!\S)", head)
-        time = -sum(int(n) * _SECONDS[unit] for n, unit in re.findall(r"(\d+)(\w)", age[0])) if age else moment(head)
+        age = "".join(re.findall(r"(?<!\S)(?:\d{1,4}[smhdy]){1,3}(?!\S)", head)[-1:])
+        time = -sum(int(n) * _SECONDS[unit] for n, unit in re.findall(r"(\d+)(\w)", age)) if age else moment(head)
         bound = pattern(ASSIGNED).match(text)
-        yield head, Statement(speaker, text, age[0] if age else None, time, fields_of(bound)["node"] if bound else "")
+        yield head, Statement(speaker, text, age or None, time, fields_of(bound)["node"] if bound else "")
 
 
 def _subject(head: str, namespace: str, name: str) -> tuple[str, str]:
