@@ -244,6 +244,8 @@ class Report(Record, frozen=True, kw_only=True):
     not_checked: tuple[NotChecked, ...] = ()
     results: tuple[Result, ...] = ()
     zones: tuple[ZoneCounts, ...] = ()
+    outages: tuple[Outage, ...] | None = None
+    """The table of `outage`, which `check` works out only for its HTML report."""
     deployed: Picture | None = None
     """Where one seeded run puts the pods. Left out for a large cluster."""
     interrupted: bool = False

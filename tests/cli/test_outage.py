@@ -1,10 +1,11 @@
 import json
+import re
 
 import pytest
 
 from conformance import builders as b
-from tests.support.cli import invoke
-from tests.support.files import write_yaml
+from tests.support.cli import EXAMPLES, invoke
+from tests.support.files import ROOT, write_yaml
 from tests.support.services import ZONE, even, store, with_quorum
 
 CLUSTER = ("--cluster", "zones=3,nodes=6")
@@ -26,6 +27,11 @@ def test_the_table_has_the_worst_service_first(outage):
         "StatefulSet/default/db degraded 2→2 of 3 degraded 2→2 of 3 degraded 2→2 of 3 fine 2→3 of 3",
         "Deployment/default/web fine 2→3 of 3 fine 2→3 of 3 fine 2→3 of 3 fine 2→3 of 3",
     ]
+
+
+def test_the_manual_shows_what_the_example_prints():
+    command, shown = re.search(r"\$ podplan (.*?)\n(.*?)\.\.\.", (ROOT / "docs/outage.md").read_text(), re.S).groups()
+    assert invoke(*command.replace("examples", str(EXAMPLES)).split()).stdout.startswith(shown)
 
 
 def test_neither_a_lone_replica_nor_a_degraded_store_fails_the_command(outage):

@@ -7,6 +7,9 @@ from podplan._cli.output import progress_line
 from podplan._cli.reporting import ReportOptions, finish, report_options
 from podplan._sources.options import InputOptions
 
+_PARTS_OF_THE_TIME = 4
+"""The table of outages gets one of so many parts of `--budget`."""
+
 
 @click.command("check")
 @input_options()
@@ -25,6 +28,7 @@ def command(
     """
     from podplan._analyses.check.check import CheckOptions
     from podplan._analyses.environments import Deadline
+    from podplan._analyses.outage.environments import outage_of_each
     from podplan._analyses.simulate.script import with_steps
     from podplan._reports.gate.judging import check_each
 
@@ -34,5 +38,8 @@ def command(
         options = CheckOptions(
             only=reporting.only, workloads=reporting.workloads, seed=inputs.seed, together=together, progress=progress
         )
+        outages = None
+        if reporting.output == "html":
+            outages = outage_of_each(environments, options, Deadline(deadline.share(_PARTS_OF_THE_TIME))).outages
         answers, add_fixes = check_each(environments, options, deadline)
-    finish(answers, inputs, reporting, add_fixes)
+    finish(answers, inputs, reporting, add_fixes, outages=outages)

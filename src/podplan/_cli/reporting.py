@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import click
+from msgspec import structs
 
 from podplan._analyses.catalogue import RULES_OF
 from podplan._atomic import write_atomically
@@ -19,7 +20,7 @@ from podplan._reports.escape import printable
 from podplan._reports.formats import FORMATS, draw, render
 from podplan._reports.plan_summary import gated
 from podplan._reports.summary import FAILING_VERDICTS, Outcome, Policy, outcome
-from podplan._results import Report, Verdict
+from podplan._results import Outage, Report, Verdict
 from podplan._sources.options import InputOptions
 from podplan._wording import counted
 
@@ -190,6 +191,7 @@ def finish(
     options: ReportOptions,
     add_fixes: "FixAdder | None" = None,
     plan: "Joiner | None" = None,
+    outages: tuple[Outage, ...] | None = None,
 ) -> NoReturn:
     """Applies the waivers and the baseline, adds fixes for what they leave, prints the report and exits.
 
@@ -204,7 +206,7 @@ def finish(
     answers = waived(answers, options.waivers)
     # A plan adds to the baseline, and drops nothing from it.
     baseline = _settled_baseline(answers, inputs, replace(options, only=()) if plan else options)
-    report = final_report(answers, baseline, add_fixes, plan or joined)
+    report = structs.replace(final_report(answers, baseline, add_fixes, plan or joined), outages=outages)
     try:
         if options.output == "text" or options.output_file:
             page = new_page()

@@ -1,20 +1,19 @@
 """The report as one self-contained HTML page."""
 
-import base64
-import hashlib
 import textwrap
+from collections.abc import Callable
 from dataclasses import dataclass
-from importlib.resources import files
 from typing import Any
 
-import jinja2
 import msgspec
 
 from podplan._analyses.catalogue import CHECK_RULES, RULES, VERDICTS
 from podplan._reports import summary
 from podplan._reports.escape import printable
+from podplan._reports.outage.html import outage_section
 from podplan._reports.plan_summary import change_groups, gated, mended, plan_tally
 from podplan._reports.summary import Policy
+from podplan._reports.templating import allow, asset, template
 from podplan._results import Evidence, Picture, Plan, Report, Result, TraceStep
 
 _OPEN_FINDINGS = 3
@@ -37,13 +36,8 @@ def render(report: Report, policy: Policy) -> str:
     unguarded = _unguarded(report, policy)
     anchors = {id(one): f"finding-{n}" for n, (first, rest) in enumerate(shown, 1) for one in (first, *rest)}
     anchors |= {id(one): f"unguarded-{n}" for n, results in enumerate(unguarded, 1) for one in results}
-    assets = files(__package__) / "templates"
-    style, script, page = ((assets / f"report.{suffix}").read_text("utf-8") for suffix in ("css", "js", "html"))
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {
-        "printable": printable,
+    style, script = asset("report.css") + asset("outages.css"), asset("report.js")
+    filters: dict[str, Callable[..., object]] = {
         "how_often": summary.how_often,
         "subject": summary.subject,
         "speaker": summary.speaker,
@@ -57,7 +51,7 @@ def render(report: Report, policy: Policy) -> str:
     outcome = summary.outcome(report, policy)
     asked = {result.rule for result in report.results}
     given = {result.verdict for result in report.results if result.rule in CHECK_RULES}
-    return environment.from_string(page).render(
+    return template("report.html", **filters).render(
         report=report,
         outcome=outcome,
         outcome_tone=_OUTCOME_TONES[outcome],
@@ -67,6 +61,7 @@ def render(report: Report, policy: Policy) -> str:
         rules={name: rule for name, rule in RULES.items() if name in asked},
         verdicts={verdict: meaning for verdict, meaning in VERDICTS.items() if verdict in given},
         overview=_overview(report, policy, anchors),
+        outages=outage_section(report.outages or ()),
         findings=shown,
         unguarded=unguarded,
         deployed=_player_data(None, report.deployed, ()) if report.deployed and report.deployed.nodes else None,
@@ -74,13 +69,8 @@ def render(report: Report, policy: Policy) -> str:
         zones=sorted({zone for entry in report.zones for zone in entry.replicas}),
         style=style,
         script=script,
-        security_policy=f"default-src 'none'; style-src {_allow(style)}; script-src {_allow(script)}",
+        security_policy=f"default-src 'none'; style-src {allow(style)}; script-src {allow(script)}",
     )
-
-
-def _allow(asset: str) -> str:
-    """The Content-Security-Policy source that allows this inline text, and no other."""
-    return f"'sha256-{base64.b64encode(hashlib.sha256(asset.encode()).digest()).decode()}'"
 
 
 def _tone(result: Result, policy: Policy) -> str:
