@@ -92,10 +92,32 @@ def test_pods_that_cannot_share_a_node_cannot_fill_it():
         assert pack(asked(**rules)).is_impossible
 
 
-def test_the_solver_finds_the_packing_that_largest_first_misses():
-    others = workload("big", 2, 5), workload("middle", 1, 4), workload("small", 2, 3)
-    state = pack(squeeze(*nodes(7, 13), workload("web", 1, 1), *others)).state
-    assert placement(state) == {("middle", 0): 1, ("small", 0): 1, ("big", 1): 2, ("small", 1): 1}
+def test_counting_minds_the_spread_of_other_workloads():
+    def asked(**rules):
+        return squeeze(*nodes(6, 6, 6), workload("web", 1, 1), workload("other", 6, 2, **rules), lost="a")
+
+    assert pack(asked()).state
+    assert asked(topologySpreadConstraints=[spread(ZONE, "other")]).is_refuted_by_counting()
+
+
+def test_counting_asks_that_every_open_zone_is_filled():
+    web = workload("web", 2, 1, topologySpreadConstraints=[spread(ZONE, "web")])
+    assert squeeze(*nodes(4, 4, 4), web, workload("other", 1, 4)).is_refuted_by_counting()
+    enough = squeeze(*nodes(4, 4, 4), web, workload("other", 2, 4))
+    assert not enough.is_refuted_by_counting()
+    assert pack(enough).state
+
+
+def test_a_tight_packing_is_found_on_too_many_nodes_for_the_solver():
+    others = [workload(f"big-{number}", 2, 3, memory=number / 100) for number in range(1, 41)]
+    state = pack(squeeze(*nodes(*[7] * 80), workload("web", 1, 1), *others, workload("small", 160, 2))).state
+    assert Counter(node for _, node in placement(state).elements()) == dict.fromkeys(range(80), 3)
+
+
+def test_the_solver_finds_the_packing_that_the_greedy_one_misses():
+    others = workload("big", 1, 6), workload("middle", 2, 4), workload("small", 2, 3)
+    state = pack(squeeze(*nodes(11, 9), workload("web", 1, 1), *others)).state
+    assert placement(state) == {("middle", 0): 2, ("small", 0): 1, ("big", 1): 1, ("small", 1): 1}
 
 
 def test_a_lost_zone_holds_the_minimum_at_zero():
@@ -212,7 +234,7 @@ def test_answers_agree_with_every_placement():
     for seed in range(300):
         asked = tiny_case(seed)
         packing = pack(asked)
-        if packing.is_impossible:
+        if packing.is_impossible or asked.is_refuted_by_counting():
             assert not can_be_shut_out(asked), seed
             answers["impossible"] += 1
             answers["beyond counting"] += not asked.is_refuted_by_counting()

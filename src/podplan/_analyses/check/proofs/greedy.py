@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from math import gcd
 
 from podplan._analyses.check.proofs.layout import Layout
 from podplan._analyses.check.proofs.room import Floaters, Room
@@ -132,7 +133,7 @@ class _Greedy:
         for node in members(layout.open_nodes()):
             name = max((supply[name] / (max(0, room.spare[name][node]) + 1), name) for name in supply)[1]
             if name not in queues:
-                queues[name] = _by_size(fillers, name)
+                queues[name] = _by_size([like for like in fillers if layout.left(like.workload)], name)
             if not self._fill_node(node, name, queues[name]):
                 return
 
@@ -145,26 +146,36 @@ class _Greedy:
             sizes = [size for size, queue in untried.items() if queue and size <= free]
             if not sizes:
                 return False
-            # The smallest pod that closes the node wastes least.
-            size = min((one for one in sizes if free - one < self._room.requests[resource]), default=max(sizes))
+            unit, smallest = gcd(*sizes), min(sizes)
+            lacking = ((free - self._room.requests[resource]) // unit + 1) * unit
+            size = min(sizes, key=lambda one: (_waste(one, lacking, smallest), _goes_anywhere(untried[one][-1]), -one))
             like = untried[size][-1]
-            if layout.nodes_for(like, skewed=_spreads(like)) >> node & 1:
+            if fits := layout.nodes_for(like, skewed=_spreads(like)) >> node & 1:
                 layout.place(like, node)
                 is_open = layout.open_nodes() >> node & 1
-            else:
+            if not layout.left(like.workload):
+                queues[size].remove(untried[size].pop())
+            elif not fits:
                 untried[size].pop()
-                if not layout.left(like.workload):
-                    queues[size].remove(like)
         return True
 
 
 def _by_size(fillers: list[PodVariant], resource: str) -> dict[int, list[PodVariant]]:
     """Pods with anti-affinity or a hard spread come first, as they need many nodes."""
     queues: dict[int, list[PodVariant]] = {}
-    for like in sorted(fillers, key=lambda like: not (like.cls.terms or like.cls.host_ports or _spreads(like))):
+    for like in sorted(fillers, key=_goes_anywhere):
         if size := 1 if resource == "pods" else like.cls.requests.get(resource, 0):
             queues.setdefault(size, []).append(like)
     return queues
+
+
+def _waste(size: int, lacking: int, smallest: int) -> int:
+    """How much more load than it lacks the node gets, if it takes a pod of that size next."""
+    return size - lacking if size >= lacking else max(0, size + smallest - lacking)
+
+
+def _goes_anywhere(like: PodVariant) -> bool:
+    return not (like.cls.terms or like.cls.host_ports or _spreads(like))
 
 
 def _spreads(like: PodVariant) -> bool:

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from itertools import combinations
+from math import comb
 from typing import NamedTuple
 
 from podplan._analyses.check.proofs.bounds import Bounds
@@ -13,9 +15,12 @@ from podplan._engine.reductions.headroom import free_room
 from podplan._engine.reductions.relations import Relations
 from podplan._engine.state.workload import PodVariant, Workload
 from podplan._engine.workloads.daemon_set import daemon_nodes
-from podplan._kube.cluster.masks import EVERY_NODE, Mask, mask_of
+from podplan._kube.cluster.masks import EVERY_NODE, Mask, mask_of, union
 from podplan._kube.cluster.nodes import Domains
 from podplan._kube.cluster.pod_class import PodClass, Spread
+
+_MOST_CHOICES = 10
+"""At most this many choices of closed domains are counted one by one."""
 
 
 class Floaters(NamedTuple):
@@ -136,34 +141,54 @@ class Room:
                 pods = sum(rival.pods for rival, is_counted in zip(rivals, counted, strict=True) if is_counted)
                 closers[spread.topology_key] += pods // spread.max_skew
         closers = +closers
+
+        def keeps_room(among: Mask, rivals: list[Rival]) -> bool:
+            return not contest.could_fill(among, rivals) or not contest.could_fill(
+                among, [self._capped(one, rival, among) for one, rival in zip(floaters, rivals, strict=True)]
+            )
+
         if levelled:
             return not closers and all(
-                not contest.could_fill(nodes & domain, limited)
+                keeps_room(nodes & domain, limited)
                 for domain, limited in self._emptiest(levelled, floaters, rivals, at_rest=at_rest)
             )
         if len(closers) != 1:
-            return not closers and not contest.could_fill(nodes, rivals)
+            return not closers and keeps_room(nodes, rivals)
         ((key, closed),) = closers.items()
-        return sum(not contest.could_fill(nodes & domain, rivals) for domain in self.domains(key).masks) > closed
+        domains = self.domains(key).masks
+        if sum(keeps_room(nodes & domain, rivals) for domain in domains) > closed:
+            return True
+        # The rivals may be enough to fill any one of the domains that stay open, and too few to fill them all.
+        return 0 < comb(len(domains), closed) <= _MOST_CHOICES and all(
+            keeps_room(nodes & ~union(shut), rivals) for shut in combinations(domains, closed)
+        )
+
+    def _capped(self, floaters: Floaters, rival: Rival, among: Mask) -> Rival:
+        """With only as many pods as the rival's own hard spread allows on those nodes."""
+        workload, most = floaters.workload, rival.pods
+        if workload is self._variant.workload or floaters.rival.pods != self._bounds.floating.get(workload):
+            return rival
+        for spread in floaters.classes[0].spread:
+            domains = self.domains(spread.topology_key)
+            cap = self._bounds.most_in_a_domain(workload, spread.topology_key)
+            if cap is not None and not among & ~domains.labelled:
+                most = min(most, cap * domains.span(among)[1])
+        return rival._replace(pods=most)
 
     def _emptiest(
         self, spread: Spread, floaters: list[Floaters], rivals: list[Rival], *, at_rest: bool
     ) -> Iterator[tuple[Mask, list[Rival]]]:
         """Each domain that can be the emptiest, with the rivals that it can then hold."""
-        counts, key = self.fixed_counts(spread), spread.topology_key
+        counts = self.fixed_counts(spread)
         at_start = self._counted[spread] & ~mask_of(self._world.uncertain_nodes)
         certain = sorted(count for domain, count in counts.items() if domain & at_start)
         if len(certain) < (spread.source.min_domains or 1):
-            yield 0, []
+            yield 0, rivals
             return
         pods = sum(one.rival.pods for one in floaters if any(map(spread.counts, one.classes)))
         level = _level(certain, pods)
         # A pod that is terminating takes room and is not counted, so the emptiest domain can hold any number of those.
         wholly = [at_rest and all(map(spread.counts, one.classes)) for one in floaters]
-        for position, one in enumerate(floaters):
-            cap = None if one.workload is self._variant.workload else self._bounds.most_in_a_domain(one.workload, key)
-            if cap is not None and one.rival.pods == self._bounds.floating.get(one.workload):
-                rivals[position] = rivals[position]._replace(pods=cap)
         for domain, count in counts.items():
             if count <= level:
                 limits = (
