@@ -25,13 +25,18 @@ def answer(*args):
     return done.exit_code, json.loads(done.stdout)
 
 
-@pytest.mark.parametrize("command", [["simulate", "--do=drain node-9"], ["check"], ["fix"], ["plan", "--base=old"]])
+@pytest.mark.parametrize("command", ["simulate", "check", "fix", "outage", "plan --base=old"])
 def test_growing_the_assumed_cluster_ends_with_the_time(tmp_path, monkeypatch, ticking, command):
     monkeypatch.chdir(tmp_path)
     write_yaml(tmp_path / "old", deployment("old"))
-    status, result = answer(*command, write_yaml(tmp_path / "app.yaml", LARGE), "--budget=12")
+    status, result = answer(*command.split(), write_yaml(tmp_path / "app.yaml", LARGE), "--budget=12")
     assert status == 3
     assert "The time ran out before the assumed cluster was grown" in " ".join(result["assumptions"])
+
+
+def test_a_step_may_name_a_node_that_there_was_no_time_to_assume(tmp_path):
+    status, result = answer("simulate", write_yaml(tmp_path / "app.yaml", LARGE), "--do=drain node-9", "--budget=0")
+    assert (status, result["complete"]) == (3, False)
 
 
 def test_a_seeded_run_ends_with_the_time(tmp_path, ticking):

@@ -29,6 +29,7 @@ def without_posix(*args):
         ["explain", DEADLOCK, "--pod=Deployment/default/checkout"],
         ["size", EXAMPLES / "pending-pod.yaml", "--budget=0"],
         ["audit", DEADLOCK],
+        ["outage", DEADLOCK],
     ],
     ids=lambda command: command[0],
 )

@@ -35,7 +35,9 @@ def _end_all_the_same(lost: "sys.UnraisableHookArgs") -> None:
     """Python drops what is raised within a finalizer, where a signal can arrive too."""
     if isinstance(lost.exc_value, SystemExit) and isinstance(lost.exc_value.code, int):
         os._exit(lost.exc_value.code)
-    sys.__unraisablehook__(lost)
+    # Once memory has run out, finalizers fail too, and the command's one line says why.
+    if not isinstance(lost.exc_value, MemoryError):
+        sys.__unraisablehook__(lost)
 
 
 def status_of(program: Callable[[], int | None]) -> int:
