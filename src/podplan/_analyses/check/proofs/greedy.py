@@ -147,7 +147,7 @@ class _Greedy:
             if not sizes:
                 return False
             unit, smallest = gcd(*sizes), min(sizes)
-            lacking = ((free - self._room.requests[resource]) // unit + 1) * unit
+            lacking = (int(free - self._room.requests[resource]) // unit + 1) * unit
             size = min(sizes, key=lambda one: (_waste(one, lacking, smallest), _goes_anywhere(untried[one][-1]), -one))
             like = untried[size][-1]
             if fits := layout.nodes_for(like, skewed=_spreads(like)) >> node & 1:
