@@ -150,6 +150,15 @@ def test_a_killed_worker_is_a_fault(busy_check, number):
     assert not stdout
 
 
+@with_workers
+def test_workers_that_can_start_no_thread_are_a_fault():
+    refuse = "import threading; threading.Thread.start = lambda _: 1 / 0"
+    work = "from podplan._analyses.check.workers import each_result as each"
+    statement = f"{refuse}; {work}; list(each(list, range(9), largest_batch=1, in_parallel=True))"
+    done = subprocess.run(running_instead(statement), timeout=PATIENCE, **PIPES)
+    assert "ZeroDivisionError" in only_line(done.returncode, done.stderr)
+
+
 def beside_a_program(folder, name, script):
     """Lays out an input that needs the program, and gives the options with which podplan finds the script instead."""
     for part in ("bin", "scratch", "app/part/templates"):
