@@ -71,3 +71,12 @@ def test_findings_that_one_fix_cures_are_one(tmp_path):
     text = invoke("check", write_yaml(tmp_path / "app.yaml", objects)).stdout
     assert "warning[zone-outage]" not in text
     assert "zone-outage, which the fix cures too" in text
+
+
+def test_the_public_charts_take_under_200_lines_and_each_finding_is_named(shared):
+    charts = shared / "charts"
+    text = invoke("check", *sorted(charts.glob("*.yaml")), "--cluster", charts / "clusters/managed.yaml").stdout
+    assert len(text.splitlines()) < 200
+    assert text.count("Fix: Set maxUnavailable: 1") == 2
+    for name in ("harbor-database", "redis-master", "kafka-controller", "istiod"):
+        assert name in text.partition("unguarded:")[0]

@@ -33,7 +33,7 @@ LACKS = {
     "the largest tenants": (
         [*b.nodes(1), *(tenant(f"t{size}", f"{size}m") for size in (100, 2000, 200, 1000, 600)), web()],
         "Deployment/default/t2000 takes 2, Deployment/default/t1000 takes 1, Deployment/default/t600 takes 600m and "
-        "2 smaller workloads take 300m",
+        "2 other workloads take 300m",
         "Add nodes",
     ),
     "its own pods": ([pool(1, 2, "2"), web(5, "2")], "its own pods take 4", "Raise the maximum of the pool small"),
@@ -80,6 +80,7 @@ ADVICE = {
     "a zonal disk": ("zone-recovery", [*b.nodes(3), b.stateful_set("web", fields=DISKS)], "A disk in one zone"),
     "anti-affinity": ("zone-recovery", [*b.nodes(3), web(3, affinity=b.apart_from("web"))], "Have a node or zone"),
     "an old pod": ("rollout-deadlock", [*b.nodes(1), web(affinity=b.apart_from("web"))], "Let an old pod go"),
+    "an old pod's port": ("rollout-deadlock", [*b.nodes(1), web(host_port=80)], "Let an old pod go"),
     "a host port": ("unschedulable", [*b.nodes(1), web(2, host_port=80)], "Drop the host port"),
     "a taint": ("unschedulable", [b.node("node-1", "zone-a", taints=[b.taint("gpu")]), web()], "Tolerate the taint"),
     "pod affinity": ("node-outage", [*b.nodes(2), web(2, affinity=b.beside("web"))], "Required pod affinity ties"),

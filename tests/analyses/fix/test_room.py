@@ -1,9 +1,13 @@
 """A priority class, a smaller request and affinity to a shared disk."""
 
+import yaml
+
 import podplan
 from conformance import builders as b
 from tests.analyses.check.test_room import agent, pool, tenant, web
+from tests.analyses.fix.charts import chart, cure, template, write_files
 from tests.analyses.fix.helpers import fixed, result_of
+from tests.support.files import write_yaml
 
 ONLY = ("--only", "unschedulable")
 
@@ -73,3 +77,15 @@ def test_only_one_of_two_workloads_with_one_disk_follows_the_other(tmp_path):
     _, after = fixed(tmp_path, [*b.nodes(2, zones=1), claim, *users], *ONLY)
     assert [pod_spec(one).get("affinity") for one in after[-2:]] == [None, b.beside("db")]
     assert deploys(after)
+
+
+def test_a_chart_gets_a_request_or_a_class_through_its_values(tmp_path, helm):
+    pod = "      priorityClassName: {{ .Values.priorityClassName }}\n"
+    text = template(replicas=2, pod=pod).replace("app:1}", "app:1, resources: {{ toJson .Values.resources }} }")
+    folder = chart(tmp_path / "app", "priorityClassName: idle\nresources: {requests: {cpu: 1200m}}\n", web=text)
+    values = write_files(tmp_path, {"mine.yaml": ""}) / "mine.yaml"
+    for most, wanted in ((1, {"resources": {"requests": {"cpu": "960m"}}}), (2, {"priorityClassName": None})):
+        values.write_text("")
+        cluster = write_yaml(tmp_path / "cluster.yaml", [pool(1, most, "2"), b.priority_class("idle", -20)])
+        cure(tmp_path, folder, "-f", values, "--cluster", cluster, *ONLY)
+        assert yaml.safe_load(values.read_text()) == wanted

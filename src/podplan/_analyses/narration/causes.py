@@ -161,7 +161,8 @@ def _no_node(state: State, waiting: Unplaced, pod: str) -> Cause:
     claims = {one.claim for one in found if one.claim}
     at_once, classes = bound_at_once(state, variant, claims)
     opening = f"{_opening(state, waiting, pod)}: {'; '.join(clauses)}."
-    sentences = (opening, *room.sentences, of_karpenter, at_once, used_up(state, variant, claims))
+    retained = used_up(state, variant, claims)
+    sentences = (opening, *room.sentences, of_karpenter, at_once, retained)
     blames = [blame_spec(one.variant, one.path, one.note) for one in found if one.path]
     for lack in (one for one in room.lacks if one.path and all(one.path != other.path for other in found)):
         blames.append(blame_spec(variant, lack.path, f"asks for {lack.request} in all"))
@@ -169,6 +170,8 @@ def _no_node(state: State, waiting: Unplaced, pod: str) -> Cause:
     involved = [workload for one in found for workload in one.involved]
     # Where room is all that some node lacks, a selector that keeps the pod off the others is most likely meant.
     advice = [room.advice, *(one.advice for one in found if not (room.lacks and one.is_about_labels))]
+    if at_once or retained:
+        advice = [helps.FOR_EARLY_BINDING if at_once else helps.FOR_RETAINED_VOLUMES]
     if of_karpenter:
         advice.append("Let a NodePool of Karpenter offer a node that would do.")
     return Cause(

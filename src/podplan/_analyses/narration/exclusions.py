@@ -122,7 +122,8 @@ class _Wording:
             case why.PortTaken():
                 others = self._variants_where(lambda other: other.cls in facts.holders)
                 clause = f"host port {facts.port.port} is held on {names} by {self._pods(others)}"
-                return Exclusion(clause, variant, path, "only one pod on a node can have it", _workloads(others))
+                note, advice = "only one pod on a node can have it", helps.for_old_pods(variant, others)
+                return Exclusion(clause, variant, path, note, _workloads(others), advice=advice)
             case why.LabelMismatch():
                 rule = "nodeSelector" if path[:1] == ("nodeSelector",) else "node affinity"
                 return Exclusion(
@@ -184,11 +185,14 @@ class _Wording:
             advice = f"Lower minDomains, or add nodes until there are {rule.source.min_domains} domains."
         elif "" not in closed and rule.source.node_taints_policy != "Honor":
             why_so = f"as it still counts {domains} ({listed(closed, joiner='or')}) with {pods}"
-            advice = "Set nodeTaintsPolicy: Honor on the spread, so that it leaves out the nodes that are closed."
+            advice = helps.FOR_CLOSED_DOMAINS
         else:
             verb = "has" if len(facts.emptiest) == 1 else "have"
             why_so = f"as {domains} {verb} {f'only {pods}' if facts.minimum else 'none'}"
-            advice = f"Give the pod a node that it can use in {domains}, or raise the spread's maxSkew."
+            place = domains if rule.topology_key == HOSTNAME else f"a node in {domains}"
+            advice = f"Let the pod use {place}, or raise the spread's maxSkew."
+            if set(closed) != {""} and rule.topology_key == HOSTNAME and rule.source.node_taints_policy != "Honor":
+                advice = helps.FOR_CLOSED_DOMAINS
             if counts_old and variant.workload.kind.has_replica_sets:
                 label = variant.revision.owner.hash_label
                 advice = f"Add matchLabelKeys: [{label}] to the spread, or let an old pod go before a new one comes."

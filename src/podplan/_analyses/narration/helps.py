@@ -13,6 +13,9 @@ FOR_A_LOST_DISK = (
 )
 FOR_A_SCALE_DOWN = "Scaling down ignores the spread. Restart the workload afterwards, or run the descheduler."
 FOR_A_SERVICE = "Give each of these workloads a strict spread whose selector takes in the pods of them all."
+FOR_CLOSED_DOMAINS = "Set nodeTaintsPolicy: Honor on the spread, to leave out cordoned, lost or tainted nodes."
+FOR_EARLY_BINDING = "Let the claims bind only once their pod is placed. A volume that exists has to be made again."
+FOR_RETAINED_VOLUMES = "Free the volumes that are Released, or use a StorageClass that makes and deletes them."
 FOR_FEW_ZONES = "Let the pods use nodes in more zones."
 FOR_A_DEAD_NODE = "Bring the node back, delete it, or force-delete its pods."
 
@@ -48,10 +51,7 @@ def for_obstacle(obstacle: Obstacle) -> str:
         case Uncreated():
             return "Change the field that is refused, or the policy that refuses it."
         case Unattached():
-            return (
-                "Keep the disk's pods on one node with pod affinity, let an old pod go before a new one comes, "
-                "or use ReadWriteMany storage."
-            )
+            return "Keep the disk's pods on one node with pod affinity, or use ReadWriteMany storage."
         case Unmounted():
             return "Leave the choice of the node to the scheduler, with a nodeSelector in place of nodeName."
         case Stranded(phase="terminating"):
@@ -69,9 +69,14 @@ def for_obstacle(obstacle: Obstacle) -> str:
 def for_repulsion(variant: PodVariant, others: list[PodVariant]) -> str:
     if any(other.workload is not variant.workload for other in others):
         return "Add nodes or zones without those pods, narrow the anti-affinity, or make it a preference."
-    if variant.workload.kind.rolls and any(other.revision is not variant.revision for other in others):
-        return "Let an old pod go before a new one comes, or keep a spare node or zone for the new pod."
-    return "Have a node or zone for each replica and one to spare, or turn the anti-affinity into a spread."
+    between_replicas = "Have a node or zone for each replica and one to spare, or turn the anti-affinity into a spread."
+    return for_old_pods(variant, others) or between_replicas
+
+
+def for_old_pods(variant: PodVariant, holders: list[PodVariant]) -> str:
+    """It is empty unless a pod of the workload's earlier revision is in the way."""
+    old = (one.workload is variant.workload and one.revision is not variant.revision for one in holders)
+    return "Let an old pod go before a new one comes." if variant.workload.kind.rolls and any(old) else ""
 
 
 def for_crowding(variant: PodVariant, keys: tuple[str, ...]) -> str:

@@ -148,7 +148,7 @@ def _taken(state: State, variant: PodVariant, lack: Lack, where: str) -> tuple[s
         parts.append((sum(shares[one] for one in daemons), who))
     parts.sort(key=lambda part: -part[0])
     if rest := others[_MOST_TENANTS:]:
-        who = f"{counted(len(rest), 'smaller workload')} {'take' if rest[1:] else 'takes'}"
+        who = f"{counted(len(rest), 'other workload')} {'take' if rest[1:] else 'takes'}"
         parts.append((sum(share for _, share in rest), who))
     takers = listed((f"{who} {_number(resource, share)}" for share, who in parts), len(parts))
     free = max(one.allocatable - one.used for one in shortages)

@@ -55,8 +55,12 @@ class RolloutDeadlock(RolloutQuestion):
         if pods.count(ON_NODE) == pods.count(ON_NODE, pods.desired.newest) or not why:
             return cause
         waits = Blame(workload.owner, *why)
+        holds_room = cause.lacks or workload in cause.bystanders
+        is_said = "old pod" in cause.advice
         return cause._replace(
-            sentence=f"{cause.sentence} No old pod makes way, as {waits.note}.", blame=(*cause.blame, waits)
+            sentence=f"{cause.sentence} No old pod makes way, as {waits.note}.",
+            blame=(*cause.blame, waits),
+            advice=f"{cause.advice} Or let an old pod go first." if holds_room and not is_said else cause.advice,
         )
 
     @accounts_for(TAINTS_AND_AUTOSCALERS)
