@@ -5,15 +5,14 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from podplan._analyses.catalogue import AUDIT_RULES
+from podplan._reports.excerpt import draw_excerpt
 from podplan._reports.page import Cell, Page, Style
 from podplan._reports.picture import draw_picture
 from podplan._reports.summary import fix_notes, how_often, needs_advice, place, same_cause_note, speaker, subject
-from podplan._results import Evidence, Fix, Result, TraceStep
+from podplan._results import Fix, Result, TraceStep
 from podplan._wording import counted, listed
 
-_MOST_EXCERPT_LINES = 10
 _MOST_EXCERPTS = 4
-_LONGEST_EXCERPT_LINE = 160
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 _DEPLOY = "deploy"
 _FIRST_ROWS = 7
@@ -49,7 +48,7 @@ def draw_finding(page: Page, result: Result, same_cause: Sequence[Result], *, br
 
 def draw_details(page: Page, result: Result) -> None:
     for evidence in result.evidence[:_MOST_EXCERPTS]:
-        _draw_excerpt(page, evidence, result.workload)
+        draw_excerpt(page, evidence, result.workload)
     for evidence in result.evidence[_MOST_EXCERPTS:]:
         page.paragraph(("  --> ", "accent"), f"{place(evidence.location)}: {evidence.note}")
     if result.location and not result.evidence:
@@ -80,28 +79,6 @@ def draw_fix(page: Page, fix: Fix) -> None:
 def _heading(page: Page, title: str) -> None:
     page.gap()
     page.line("  ", (f"{title}:", "bold"))
-
-
-def _draw_excerpt(page: Page, evidence: Evidence, workload: str) -> None:
-    lines = [line.expandtabs(2).rstrip() for line in evidence.lines]
-    margin = min((len(line) - len(line.lstrip()) for line in lines if line), default=0)
-    digits = len(str(evidence.location.line + len(lines) - 1))
-    gutter = " " * (digits + 3)
-    owner = "" if evidence.workload == workload else f" ({evidence.workload})"
-    page.gap()
-    page.line((gutter[1:] + "--> ", "accent"), place(evidence.location) + owner)
-    for number, line in enumerate(lines[:_MOST_EXCERPT_LINES], evidence.location.line):
-        page.line((f"  {number:>{digits}} | ", "accent"), _clipped(line[margin:]))
-    if len(lines) > _MOST_EXCERPT_LINES:
-        page.line((gutter + "| ", "accent"), ("...", "dim"))
-    if not lines:
-        page.line((gutter + "| ", "accent"), evidence.field)
-    page.paragraph((gutter + "= ", "accent"), (evidence.note, "bold"))
-
-
-def _clipped(line: str) -> str:
-    """Shortens a long line. Minified JSON can put a whole manifest on one line."""
-    return line if len(line) <= _LONGEST_EXCERPT_LINE else line[:_LONGEST_EXCERPT_LINE] + "..."
 
 
 def _draw_steps(page: Page, trace: tuple[TraceStep, ...], *, spell_out_deploy: bool) -> None:

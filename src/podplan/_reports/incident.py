@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from podplan._analyses.explain.result import Clause, Explanation, Fetch, Part, PodEvent, Speaker
-from podplan._reports.finding import _draw_excerpt
+from podplan._reports.excerpt import draw_excerpt
 from podplan._reports.page import Page
 from podplan._reports.text import draw_left_out
 from podplan._results import Evidence
@@ -98,4 +96,4 @@ def _draw_evidence(page: Page, clause: Clause, shown: set[Evidence]) -> None:
     for evidence in clause.evidence:
         if evidence not in shown:
             shown.add(evidence)
-            _draw_excerpt(page, replace(evidence, workload=evidence.workload.replace("//", "/")), "")
+            draw_excerpt(page, evidence)

@@ -6,16 +6,15 @@ from collections.abc import Collection, Iterator, Sequence
 from podplan._analyses.audit.fleet import Fleet, Hit
 from podplan._analyses.audit.rules import FINDERS
 from podplan._analyses.names import full_id
+from podplan._analyses.narration.evidence import evidence_at
 from podplan._analyses.rule import Rule
 from podplan._errors import InputError
 from podplan._kube.controllers.node_lifecycle import node_status
-from podplan._kube.objects.meta import Object, field_name
+from podplan._kube.objects.meta import Object
 from podplan._kube.objects.pod import Pod
 from podplan._kube.ownership import parent_id
 from podplan._results import (
     LARGEST_MAP,
-    Evidence,
-    Location,
     NodeView,
     NotChecked,
     Picture,
@@ -60,22 +59,16 @@ def _static_pods(name: str, objects: Sequence[Object]) -> list[str]:
 
 
 def _result(fleet: Fleet, rule: Rule, hit: Hit) -> Result:
-    source = fleet.source(hit.obj).holder_of(hit.path)
-    location = source.location(hit.path)
-    evidence = []
-    if location and hit.note:
-        line, lines = source.excerpt(hit.path)
-        start = Location(file=location.file, line=line)
-        field = field_name(source.written_at(hit.path)[1])
-        evidence.append(Evidence(workload=hit.workload, field=field, location=start, lines=lines, note=hit.note))
+    source = fleet.source(hit.obj)
+    evidence = evidence_at(source, hit.workload, hit.path, hit.note) if hit.note else None
     return Result(
         workload=hit.workload,
         rule=rule.name,
         level=rule.level,
         verdict="always",
         message=hit.message,
-        location=location,
-        evidence=tuple(evidence),
+        location=source.holder_of(hit.path).location(hit.path),
+        evidence=(evidence,) if evidence else (),
     )
 
 

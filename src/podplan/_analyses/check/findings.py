@@ -8,14 +8,14 @@ from podplan._analyses.check.check_context import IN_ORDER_RUNS
 from podplan._analyses.check.decide import Answer
 from podplan._analyses.check.question import Question
 from podplan._analyses.narration import helps
-from podplan._analyses.narration.causes import Blame, Cause
+from podplan._analyses.narration.causes import Cause
+from podplan._analyses.narration.evidence import evidence_at
 from podplan._analyses.narration.history import has_scaled_down, history_in_words, replay_arguments, steps_taken
 from podplan._analyses.narration.trace import MOST_EMPTY_NODES, picture, replay
 from podplan._engine.budget import OutOfBudget
 from podplan._engine.state.events import Event, NodeChange
 from podplan._engine.state.pods import BOUND
-from podplan._kube.objects.meta import field_name
-from podplan._results import ONLY_SCORES, Capacity, Evidence, Result
+from podplan._results import ONLY_SCORES, Capacity, Result
 from podplan._wording import counted
 
 _MOST_BYSTANDERS = 5
@@ -50,7 +50,10 @@ def result_of(question: Question, answer: Answer) -> Result:
     )
     cause = question.cause(end)
     is_scaled_down = (question.about_skew or question.about_crowding) and has_scaled_down(end.state, workload)
-    evidence = tuple(filter(None, (_evidence(question, blame) for blame in cause.blame)))
+    lines = (
+        evidence_at(question.world.inventory.source(one.obj), one.obj.id, one.path, one.note) for one in cause.blame
+    )
+    evidence = tuple(filter(None, lines))
     shown = dict.fromkeys((workload, *cause.bystanders[:_MOST_BYSTANDERS]))
     start, trace, last = replay(question.context.start, end.state, shown)
     own = next((one for one in evidence if one.workload == workload.id), None)
@@ -132,19 +135,3 @@ def _nodes_taken(question: Question, events: list[Event]) -> int:
     }
     used = {move[4] for event in events if event.workload is question.workload for move in event.moves}
     return 0 if question.workload.kind.per_node else len(new & used)
-
-
-def _evidence(question: Question, blame: Blame) -> Evidence | None:
-    source = question.world.inventory.source(blame.obj)
-    source = source.holder_of(blame.path)
-    location = source.location(blame.path)
-    if location is None:
-        return None
-    first, lines = source.excerpt(blame.path)
-    return Evidence(
-        workload=blame.obj.id,
-        field=field_name(source.written_at(blame.path)[1]),
-        location=replace(location, line=first),
-        lines=lines,
-        note=blame.note,
-    )

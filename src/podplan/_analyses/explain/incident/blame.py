@@ -67,7 +67,7 @@ class Blame:
         if clause.cause in _NARROWED_BY_PATH and clause.part == "filter":
             failing = {(*self._root, *reason.path) for _, reason in failures}
             lines = [one for one in lines if any(path[: len(one.path)] == one.path for path in failing)] or lines
-        found = (evidence_at(self._inventory, *line) for line in lines)
+        found = (evidence_at(self._inventory.source(obj), obj.id, path, note) for obj, path, note in lines)
         return tuple({(one.location, one.field): one for one in found if one}.values())
 
     def _own(self, note: str, *path: str | int) -> _Line:
