@@ -55,7 +55,7 @@ def fleet_report():
     sample = sample_report()
     rules = {
         "Deployment/shop/web": ("unschedulable", "rollout-deadlock", "rollout-skew"),
-        "Deployment/blog/web": ("unschedulable", "zone-outage", "node-outage"),
+        "Deployment/shop-blog/web": ("unschedulable", "zone-outage", "node-outage"),
         "Deployment/shop/web-error-pages-with-a-name-that-is-much-longer-than-a-phone-is-wide": ("unschedulable",),
         "Deployment/shop/db": ("unschedulable", "drain-blocked"),
         "StatefulSet/shop/db": ("unschedulable", "zone-recovery"),
@@ -74,7 +74,7 @@ def test_the_filter_matches_an_exact_name_a_rule_or_a_level(open_report):
 
     for text, rows, findings in (
         ("WEB", {shop, blog}, {shop, blog}),
-        ("blog/web", {blog}, {blog}),
+        ("shop-blog/web", {blog}, {blog}),
         ("web-e", {pages}, set()),
         ("statefulset", {store}, {store}),
         ("zone-outage", {blog}, {blog}),
@@ -103,7 +103,7 @@ def test_the_filter_says_when_nothing_matches(open_report, text):
 def test_workloads_of_one_name_differ_on_the_map(open_report):
     report, ids = fleet_report()
     page = open_report(render(report, Policy()))
-    names = ["shop/web", "blog/web", ids[2].rpartition("/")[2], "Deployment/shop/db", "StatefulSet/shop/db"]
+    names = ["shop/web", "shop-blog/web", ids[2].rpartition("/")[2], "Deployment/shop/db", "StatefulSet/shop/db"]
     expect(page.locator("#deployed .node .pod")).to_have_text(names)
 
 

@@ -16,6 +16,7 @@ _SPEAKERS: dict[Speaker, tuple[str, tuple[Part, ...]]] = {
     "api-server": ("The API server", ("refusal",)),
 }
 _UNKNOWN = "Unknown: podplan does not know this clause. It may be cut short, or come from another plugin or release."
+_STARTING = "If it is still Pending, the kubelet's events say what holds up its start, such as an image or a mount."
 _SILENT = (
     "There is no word from the scheduler. Events expire after an hour, and a pod gets none while it has "
     "schedulingGates, or if its schedulerName is one that does not run."
@@ -29,6 +30,7 @@ def draw_report(page: Page, explanation: Explanation) -> None:
         page.paragraph(("Contradicted: ", "error"), f"what the cluster says of {pod} does not follow from the input.")
     elif explanation.answer == "placed":
         page.paragraph(("Placed: ", "good"), f"{pod} is on {explanation.placed_on}, so it no longer waits for a node.")
+        page.paragraph("  ", _STARTING)
     elif explanation.events and all(event.source == "api-server" for event in explanation.events):
         page.paragraph(("Refused: ", "error"), "this comes from the API server, and not from the scheduler.")
     else:

@@ -55,6 +55,7 @@ def load_cluster(options: InputOptions, progress: Progress | None, problems: lis
                 loaded,
                 cluster=reading.inventory,
                 whole_cluster=True,
+                is_live=options.live,
                 assumptions=reading.assumptions,
                 unreadable_kinds=reading.unreadable_kinds,
                 default_namespace=options.namespace or reading.namespace,

@@ -46,6 +46,8 @@ class Loaded:
     assumed_cluster: bool = False
     whole_cluster: bool = False
     """True if `cluster` is a complete real cluster, so that an object which it lacks does not exist."""
+    is_live: bool = False
+    """True if `cluster` was read just now, so that nothing else is newer."""
     deleted: frozenset[str] = frozenset()
     """The ids that a planned change deletes. Unlike other missing objects, these are not assumed to exist."""
     unreadable_kinds: frozenset[str] = frozenset()

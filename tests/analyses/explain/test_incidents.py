@@ -89,6 +89,48 @@ def test_an_event_object_counts_if_it_is_about_this_pod(uid, answer):
     assert podplan.explain(*nodes(2), new, event).answer == answer
 
 
+def test_a_paste_and_a_dump_that_differ_on_the_pods_node_are_never_a_pass():
+    placed = pod("new", nodeName="node-1")
+    bound = "1m  Normal  Scheduled  pod/new  Successfully assigned default/new to node-1"
+    for stored, text in ((placed, row("new", CPU)), (refused(), bound)):
+        result = invoke("explain", "-", "--message", text, stdin=to_yaml(*nodes(2), stored))
+        assert (result.exit_code, result.stdout.split()[0]) == (1, "Contradicted:")
+    assert podplan.explain(*nodes(2), placed, message=f"{row('new', CPU)}\n{bound}").answer == "placed"
+
+
+def test_the_status_speaks_for_a_description_whose_events_have_expired():
+    text = "Name:  new\nNamespace:  default\nNode:  <none>\nEvents:  <none>"
+    assert podplan.explain(refused(), message=text).message == CPU
+
+
+def test_a_workloads_next_pod_does_not_fit_in_an_input_that_has_room_for_its_refused_pod():
+    stuck = refused()
+    owner = {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "db", "uid": "1", "controller": True}
+    stuck["metadata"] |= {"name": "db-0", "ownerReferences": [owner]}
+    assert podplan.explain(*nodes(2), stateful_set("db"), stuck, pod="sts/db").answer == "contradicted"
+    mended = podplan.explain(*nodes(2), *FULL, stateful_set("db"), stuck, pod="sts/db")
+    assert mended.answer == "fits"
+    assert "see --pod default/db-0" in mended.assumptions[-1]
+
+
+def test_a_refused_pod_is_explained_without_the_objects_that_it_needs():
+    alone = refused()
+    alone["spec"]["priorityClassName"] = "high"
+    explanation = podplan.explain(alone)
+    assert (explanation.answer, explanation.decided, explanation.message) == ("pending", False, CPU)
+    assert "no PriorityClass with name high" in explanation.assumptions[0]
+
+
+def test_a_pod_that_is_pending_on_a_node_is_named():
+    with pytest.raises(podplan.InputError, match=r"Pending on a node, .*: default/slow"):
+        podplan.explain(*nodes(1), pod("slow", nodeName="node-1") | {"status": {"phase": "Pending"}})
+
+
+def test_a_message_after_a_binding_is_no_part_of_the_nodes_name():
+    explanation = podplan.explain(message=f"Successfully assigned shop/db-0 to node-1\n{CPU}")
+    assert (explanation.answer, explanation.message) == ("pending", CPU)
+
+
 def test_a_paste_contradicts_manifests_on_empty_nodes():
     explanation = podplan.explain(deployment("web"), cluster="nodes=2", message=row("web-7f8d69fcc-7bhqw", CPU))
     assert (explanation.answer, explanation.feasible) == ("contradicted", ("node-1", "node-2"))
@@ -166,6 +208,11 @@ def test_what_the_real_kubectl_prints_is_read_and_the_commands_run(control_plane
     assert invoke("explain", "-", stdin=partial).stdout.startswith("Contradicted: ")
     live = podplan.explain(message=plane.kubectl("describe", "pods").stdout, live=True, kubeconfig=plane.kubeconfig)
     assert (live.answer, live.decided, live.contradictions) == ("pending", True, ())
+    invoke("snapshot", "--kubeconfig", plane.kubeconfig, "-f", tmp_path / "saved.gz")
+    for source in ({"live": True, "kubeconfig": plane.kubeconfig}, {"cluster": tmp_path / "saved.gz"}):
+        assert [one.message for one in podplan.explain(**source).events] == [live.message]
+    since = podplan.explain(message=row("big-1", CPU), live=True, kubeconfig=plane.kubeconfig)
+    assert (since.answer, since.placed_on) == ("placed", "node-1")
 
     of_add_ons = (lookups.AUTOSCALER, lookups.POOLS, lookups.BOUGHT, lookups.LIVE)
     every = [one for one in vars(lookups).values() if isinstance(one, lookups.Lookup) and one not in of_add_ons]

@@ -226,6 +226,9 @@ def test_a_snapshot_holds_no_secret(plane, snapshot):
             holder["metadata"]["annotations"] = {"example.com/key": SECRET}
     deploy(plane, *workloads)
     plane.kubectl("annotate", "node/node-1", f"example.com/key={SECRET}")
+    noted = {"status": {"conditions": [{"type": "example.com/gate", "status": "False", "message": SECRET}]}}
+    for name in plane.kubectl("get", "pods", "-o", "name").stdout.split():
+        plane.kubectl("patch", name, "--subresource=status", "-p", json.dumps(noted))
     assert plane.kubectl("get", DUMPED, "-A", "-o", "json").stdout.count(SECRET) > 50
     taken = snapshot()
     assert len(taken.names["Pod"]) == 3

@@ -38,6 +38,11 @@ def test_a_version_1_snapshot_still_opens():
     }
 
 
+def test_a_snapshot_without_the_schedulers_message_still_explains_its_pending_pod():
+    explanation = json.loads(invoke("explain", "--cluster", SAMPLE, "--pod", "deploy/stuck", "-o", "json").stdout)
+    assert (explanation["answer"], explanation["events"], explanation["contradictions"]) == ("pending", [], [])
+
+
 def forbidding(kind, folder):
     header = json.loads(LINES[0])
     header["coverage"]["forbidden"] = [kind]

@@ -69,6 +69,11 @@ def only_waiting_pod(objects: Mapping[str, Object], namespace: str | None) -> Ob
     if not waiting:
         ids = [obj.id for obj in nearby if isinstance(obj, Controller) and not obj.metadata.controller]
         hint = f"; for a workload's next pod, give --pod {listed(ids, 6, 'or')}" if ids else ""
+        if starting := [
+            obj for obj in nearby if isinstance(obj, Pod) and obj.status.phase == "Pending" and obj.spec.node_name
+        ]:
+            names = listed([f"{pod.namespace}/{pod.name}" for pod in starting])
+            hint += f"\nPending on a node, where `kubectl describe pod` says what holds up the start: {names}"
         raise InputError.of(f"no pod in {namespace or 'the input'} waits for a node{hint}")
     return waiting[0]
 

@@ -9,8 +9,8 @@ from podplan._analyses.explain.decision import Decided, decide
 from podplan._analyses.explain.incident.account import Account
 from podplan._analyses.explain.incident.blame import Blame
 from podplan._analyses.explain.incident.clauses import parse
-from podplan._analyses.explain.incident.contradictions import contradictions
-from podplan._analyses.explain.incident.recorded import event_accounts, is_refused, with_status
+from podplan._analyses.explain.incident.contradictions import contradictions, other_placement
+from podplan._analyses.explain.incident.recorded import event_accounts, with_status
 from podplan._analyses.explain.incident.subject import choose, object_of
 from podplan._analyses.explain.incident.telling import clause_of, events_of, next_fetches
 from podplan._analyses.explain.result import Explanation
@@ -47,18 +47,34 @@ class _Explainer:
         if pasted:
             return self._of_paste(target, pasted)
         require_workloads(self._loaded)
-        decided = decide(self._loaded, target or only_waiting_pod(self._objects, self._loaded.namespace).id)
-        subject, account = decided.written_in, None
-        if isinstance(subject, Pod):
-            events = (one for one in recorded if (one.namespace, one.name) == (subject.namespace, subject.name))
-            account = with_status(next(events, None), subject, self._inventory)
-        elif stuck := [pod for pod in self._family(subject) if is_waiting(pod) and is_refused(pod)]:
-            note = (
-                f"{subject.id} has a pod that the cluster cannot place; see --pod {stuck[0].id.removeprefix('Pod/')}."
-            )
-            notes = (*decided.explanation.assumptions, note)
-            decided = decided._replace(explanation=replace(decided.explanation, assumptions=notes))
-        return self._compared(decided, account)
+        target = target or only_waiting_pod(self._objects, self._loaded.namespace).id
+        named = find_object(target, self._objects, self._loaded)
+        if isinstance(named, Pod) and is_waiting(named):
+            return self._of_pod(named, recorded)
+        decided = decide(self._loaded, target)
+        if isinstance(decided.written_in, Pod):
+            return self._compared(decided, _account_of(decided.written_in, recorded))
+        return self._of_next_pod(decided, recorded)
+
+    def _of_pod(self, pod: Pod, recorded: Sequence[Account]) -> Explanation:
+        account = _account_of(pod, recorded)
+        try:
+            return self._compared(decide(self._loaded, pod.id), account)
+        except InputError as error:
+            if not (account and account.latest):
+                raise
+            return _told(_undecided(account, [_untried_note(error)]), account, self._blame(pod, None))
+
+    def _of_next_pod(self, decided: Decided, recorded: Sequence[Account]) -> Explanation:
+        """An input that has room for a pod which the cluster refuses cannot vouch for that workload's next pod."""
+        explanation, workload = self._compared(decided, None), decided.written_in
+        stuck = next((pod for pod in self._family(workload) if is_waiting(pod) and pod.refusal), None)
+        if stuck is None:
+            return explanation
+        if explanation.feasible and (of_stuck := self._of_pod(stuck, recorded)).answer == "contradicted":
+            return of_stuck
+        note = f"{workload.id} has a pod that the cluster cannot place; see --pod {stuck.namespace}/{stuck.name}."
+        return replace(explanation, assumptions=(*explanation.assumptions, note))
 
     def _is_known(self, target: str, recorded: Sequence[Account]) -> bool:
         """Whether the target is a workload of the input about whose pods the events say nothing."""
@@ -89,16 +105,24 @@ class _Explainer:
         if isinstance(subject, Pod) and not account.name:
             account.namespace, account.name = subject.namespace, subject.name
         blame = self._blame(subject, None)
+        is_refusal = account.latest and all(one.speaker == "api-server" for one in account.latest)
+        if isinstance(subject, Pod) and not is_refusal:
+            is_placed_now = self._loaded.is_live and subject.spec.node_name
+            if not is_placed_now and (found := other_placement(account, subject)):
+                return _told(
+                    replace(_undecided(account, notes), answer="contradicted", contradictions=found), account, blame
+                )
+            if not account.latest:
+                account = with_status(account, subject) or account
         if isinstance(subject, Pod) and subject.spec.node_name:
             placed = replace(_undecided(account, notes), answer="placed", placed_on=subject.spec.node_name)
             return _told(placed, account, blame)
-        is_refusal = account.latest and all(one.speaker == "api-server" for one in account.latest)
         if not (self._loaded.assumed_cluster or is_refusal) and (isinstance(subject, Pod) or not account.node):
             try:
                 explanation = self._compared(decide(self._loaded, subject.id), account)
                 return replace(explanation, assumptions=(*explanation.assumptions, *notes))
             except InputError as error:
-                notes.append(f"No node was tried, because of this: {' '.join(str(error).splitlines())}")
+                notes.append(_untried_note(error))
         return _told(_undecided(account, notes), account, blame)
 
     def _workloads(self) -> list[Controller]:
@@ -129,6 +153,16 @@ class _Explainer:
             return decision
         clauses = parse("scheduler", decision.message).clauses
         return replace(decision, clauses=tuple(clause_of(one, None, blame) for one in clauses))
+
+
+def _account_of(pod: Pod, recorded: Sequence[Account]) -> Account | None:
+    return with_status(
+        next((one for one in recorded if (one.namespace, one.name) == (pod.namespace, pod.name)), None), pod
+    )
+
+
+def _untried_note(error: InputError) -> str:
+    return f"No node was tried, because of this: {' '.join(str(error).splitlines())}"
 
 
 def _undecided(account: Account, notes: Sequence[str]) -> Explanation:

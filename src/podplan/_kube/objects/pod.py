@@ -192,10 +192,19 @@ class ContainerStatus(Part, frozen=True, kw_only=True):
         return cannot_start or (not self.ready and self.last_state.terminated is not None)
 
 
+class PodCondition(Condition, frozen=True, kw_only=True, omit_defaults=True):
+    message: str = ""
+
+    @property
+    def is_refusal(self) -> bool:
+        """Whether it says that the scheduler has not found the pod a node."""
+        return self.type == "PodScheduled" and self.status == "False"
+
+
 class PodStatus(Part, frozen=True, kw_only=True):
     phase: str = ""
     """Empty in a manifest, which no kubelet has seen."""
-    conditions: tuple[Condition, ...] = ()
+    conditions: tuple[PodCondition, ...] = ()
     start_time: Time | None = None
     nominated_node_name: str = ""
     container_statuses: tuple[ContainerStatus, ...] = ()
@@ -280,6 +289,10 @@ class Pod(WorkloadObject, frozen=True, kw_only=True):
     @property
     def is_ready(self) -> bool:
         return holds(self.status.conditions, "Ready")
+
+    @property
+    def refusal(self) -> PodCondition | None:
+        return next((one for one in self.status.conditions if one.is_refusal), None)
 
     @property
     def is_crashing(self) -> bool:

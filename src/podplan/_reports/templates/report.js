@@ -239,13 +239,18 @@ for (const link of document.querySelectorAll("a.chip")) link.onclick = () => ope
 
 const wordsOf = (text) => text.toLowerCase().split(/\s+/).filter(Boolean);
 
-/** Whether a result has every word. A word that is a whole name, rule or level matches nothing longer. */
+function wholeNamesOf(subject) {
+  const id = idOf(subject).toLowerCase();
+  return [...namesOf(id), id.split("/")[1] ?? id];
+}
+
+/** Whether a result has every word. A word that is a whole name, namespace, rule or level matches nothing longer. */
 function matcher(filter) {
-  const names = filtered.flatMap((part) => namesOf(idOf(part.dataset.workload).toLowerCase()));
+  const names = filtered.flatMap((part) => wholeNamesOf(part.dataset.workload));
   const whole = new Set([...names, ...wordsOf(filter.dataset.words)]);
   const wanted = wordsOf(filter.value);
   return (subject, words = "") => {
-    const own = [subject.toLowerCase(), ...namesOf(idOf(subject).toLowerCase()), ...wordsOf(words)];
+    const own = [subject.toLowerCase(), ...wholeNamesOf(subject), ...wordsOf(words)];
     return wanted.every((word) => own.some((one) => (whole.has(word) ? one === word : one.includes(word))));
   };
 }

@@ -11,7 +11,6 @@ from podplan._kube.objects.labels import BIND_COMPLETED, SELECTED_NODE
 from podplan._kube.objects.pod import Pod
 from podplan._kube.scheduling.named import Attempt
 from podplan._servers import notices
-from podplan._servers.notices import Json
 from podplan._servers.scheduler import writes
 from podplan._servers.scheduler.cache import ClusterCache
 from podplan._servers.scheduler.pod_queue import Waiting
@@ -118,9 +117,9 @@ class Placer:
     def _refuse(self, pod: Pod, waiting: Waiting, message: str, nominated: str) -> None:
         self._announce_failure(pod, waiting, message)
         condition = notices.unschedulable(message)
-        if not _has_condition(pod, waiting, condition) or nominated != pod.status.nominated_node_name:
+        is_told = pod.refusal and (pod.refusal.reason, pod.refusal.message) == (condition["reason"], message)
+        if not is_told or nominated != pod.status.nominated_node_name:
             self._cache.assume(writes.set_condition(self._server, self._cache[pod.id], condition, nominated))
-            waiting.condition = condition
 
     def _preempt(self, pod: Pod, outcome: Attempt) -> None:
         cache = self._cache
@@ -141,15 +140,6 @@ class Placer:
             _log.info("%s/%s stays Pending: %s", pod.namespace, pod.name, message)
         elif time.time() - notices.seconds_of(last["lastTimestamp"]) >= _REPEAT_EVENT_SECONDS:
             waiting.event = self._events.repeat(last)
-
-
-def _has_condition(pod: Pod, waiting: Waiting, condition: Json) -> bool:
-    """Whether the pod already has this condition.
-
-    A typed Pod drops condition messages, so the message is compared with the one that was last written.
-    """
-    reasons = [each.reason for each in pod.status.conditions if each.type == condition["type"]]
-    return waiting.condition == condition and reasons == [condition["reason"]]
 
 
 def _unsupported_need(cls: PodClass, storage: Storage) -> str | None:

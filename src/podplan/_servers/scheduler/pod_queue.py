@@ -22,8 +22,6 @@ class Waiting:
     not_before: float = 0.0
     ticket: int = 0
     """Identifies the pod's current heap entry. Entries with another ticket are stale."""
-    condition: Json | None = None
-    """The last PodScheduled condition that was written."""
     event: Json | None = None
     """The last FailedScheduling event."""
     volumes: tuple[ClaimBinding, ...] = ()

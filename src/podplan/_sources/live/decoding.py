@@ -6,6 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from podplan._kube.objects.meta import Object, field_name
+from podplan._kube.objects.pod import PodStatus
 from podplan._kube.objects.workloads import ControllerRevision, ReplicaStatus
 from podplan._sources.live.annotations import prune_annotations
 from podplan._sources.live.server import ServerError
@@ -21,6 +22,9 @@ def decode_object(kind: type[Object], raw: msgspec.Raw) -> Object:
     if isinstance(status := getattr(obj, "status", None), ReplicaStatus):
         failures = tuple(one for one in status.conditions if one.is_failure)
         return replace(obj, status=replace(status, conditions=failures))
+    if isinstance(status, PodStatus) and any(one.message for one in status.conditions):
+        conditions = tuple(one if one.is_refusal else replace(one, message="") for one in status.conditions)
+        return replace(obj, status=replace(status, conditions=conditions))
     return obj
 
 

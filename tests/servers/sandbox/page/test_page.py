@@ -270,7 +270,7 @@ def test_markup_from_the_cluster_stays_text(sandbox, page):
     assert page.locator("img").count() == 0
 
 
-def test_it_answers_only_to_its_token_and_its_own_name(sandbox):
+def test_it_answers_only_to_its_token_its_own_name_and_its_own_site(sandbox):
     url = urlsplit(sandbox.page_url)
 
     def status(method, target, body=None, **headers):
@@ -284,6 +284,14 @@ def test_it_answers_only_to_its_token_and_its_own_name(sandbox):
         for query in ("", "token=wrong", "token=%ff", f"token={sandbox.token}"):
             assert status(method, f"{path}?{query}") == 401
         assert status(method, f"{path}?{url.query}", Host=f"rebound.example:{url.port}") == 403
+        for origin in ("null", "http://other.example", f"http://127.0.0.1:{url.port + 1}"):
+            assert status(method, f"{path}?{url.query}", Origin=origin) == 403
+    upgrade = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
+    upgrade |= {"Sec-WebSocket-Key": "A" * 22 + "==", "Origin": f"http://{url.netloc}"}
+    assert status("GET", f"/view?{url.query}", **upgrade) == 101
+    assert status("GET", "/view?token=wrong", **upgrade) == 401
+    assert status("GET", f"/view?{url.query}", **upgrade | {"Origin": "http://other.example"}) == 403
+    assert status("GET", f"/view?{url.query}", **upgrade, Host=f"rebound.example:{url.port}") == 403
     for path in actions:
         assert status("POST", f"{path}?{url.query}", b"{") == 400
         assert status("GET", f"{path}?{url.query}") == 405

@@ -32,6 +32,17 @@ def contradictions(decision: Explanation, account: Account, loaded: Loaded) -> t
     return (difference, *gaps)
 
 
+def other_placement(account: Account, pod: Pod) -> tuple[str, ...]:
+    """How a paste and the input differ on whether the pod has a node. It is empty if they agree."""
+    if pod.spec.node_name and not account.node:
+        difference = f"In the paste the pod has no node, and in the input it is on {pod.spec.node_name}."
+    elif account.node and pod.refusal:
+        difference = f"In the paste the pod is on {account.node}, and its status in the input says that it has no node."
+    else:
+        return ()
+    return difference, "One of the two is out of date, or tells of an earlier pod with the same name."
+
+
 def _causes(message: Parsed) -> Counter[tuple[str | None, str | None]]:
     """What a message says, apart from the wording of its version."""
     causes: Counter[tuple[str | None, str | None]] = Counter()

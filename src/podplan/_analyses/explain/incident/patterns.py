@@ -11,6 +11,8 @@ _NAME = rf"\w(?:{BREAK}[\w./-]){{0,320}}"
 _FIELDS = {
     "total": NUMBER,
     "resource": rf"\w(?:{BREAK}[\w.-]){{0,252}}{BREAK}/{BREAK}{_WORD}(?:{BREAK}\.(?:\n(?=\d))?{_WORD}){{0,9}}|{_WORD}",
+    # It can end its message, and the next line may start another with `0/3 nodes`.
+    "node": rf"\w(?:(?!\s*+\d+/){BREAK}[\w.-]){{0,252}}",
     "value": rf"(?:{_NAME})?",
     # It opens its clause, so it is tried only at the start of a word. A driver's name has at most 63 characters.
     "driver": rf"(?<![\w.-])\w(?:{BREAK}[\w.-]){{0,62}}",

@@ -8,13 +8,7 @@ from podplan._analyses.explain.incident.paste import moment, statement_of
 from podplan._kube.objects.pod import Pod
 from podplan._sources.manifests.inventory import Inventory
 
-_SCHEDULED = "PodScheduled"
 _TIMES = ("series.lastObservedTime", "lastTimestamp", "deprecatedLastTimestamp", "eventTime")
-
-
-def is_refused(pod: Pod) -> bool:
-    """Whether the pod's status says that the scheduler has not found it a node."""
-    return any(one.type == _SCHEDULED and one.status == "False" for one in pod.status.conditions)
 
 
 def event_accounts(inventory: Inventory, pods: Iterable[Pod]) -> list[Account]:
@@ -31,15 +25,14 @@ def event_accounts(inventory: Inventory, pods: Iterable[Pod]) -> list[Account]:
     return list(accounts.values())
 
 
-def with_status(account: Account | None, pod: Pod, inventory: Inventory) -> Account | None:
-    """Adds the message in the pod's status as the newest. Snapshots and live clusters keep no such message."""
-    if not is_refused(pod):
+def with_status(account: Account | None, pod: Pod) -> Account | None:
+    """Adds the message in the pod's status as the newest. An older snapshot has none."""
+    if not pod.refusal:
         return account
-    conditions = inventory.source(pod).raw["status"]["conditions"]
-    texts = [_text(one, "message") for one in conditions if _text(one, "type") == _SCHEDULED]
-    statements = [Statement("scheduler", text, time=float("inf")) for text in texts if text]
-    earlier = [one for one in account.statements if not one.node] if account else []
-    return Account(pod.namespace, pod.name, [*earlier, *statements])
+    statements = [one for one in account.statements if not one.node] if account else []
+    if pod.refusal.message:
+        statements.append(Statement("scheduler", pod.refusal.message, time=float("inf")))
+    return Account(pod.namespace, pod.name, statements, account.described if account else {})
 
 
 def _text(raw: Any, *fields: str) -> str:

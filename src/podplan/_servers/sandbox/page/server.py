@@ -74,6 +74,9 @@ class _Page:
         # Another site's name that resolves to loopback must not reach the page.
         if request.headers.get("Host") not in self._hosts:
             raise web.HTTPForbidden(text="This page answers only to 127.0.0.1 and localhost.")
+        # A browser lets any site read from a WebSocket, and only says which site asks.
+        if request.headers.get("Origin") not in (None, f"http://{request.host}"):
+            raise web.HTTPForbidden(text="This page answers no other site.")
         if not secrets.compare_digest(request.query.get("token", "").encode(errors="replace"), self.token.encode()):
             raise web.HTTPUnauthorized(text="Open the whole address that podplan sandbox printed, with its token.")
         try:
