@@ -126,6 +126,18 @@ def test_a_pod_that_is_pending_on_a_node_is_named():
         podplan.explain(*nodes(1), pod("slow", nodeName="node-1") | {"status": {"phase": "Pending"}})
 
 
+def test_another_pods_binding_hides_no_pod_that_waits_or_was_refused():
+    bound = "1m  Normal  Scheduled  pod/web-abc-7bhqw  Successfully assigned default/web-abc-7bhqw to node-1"
+    explanation = podplan.explain(*nodes(2), *FULL, refused(), message=bound)
+    assert (explanation.pod, explanation.answer) == ("default/new", "pending")
+    with pytest.raises(podplan.InputError, match="does not tell of"):
+        podplan.explain(deployment("api"), pod="deploy/api", message=bound)
+    quota = 'Error creating: pods "web-abc-x7k2p" is forbidden: exceeded quota: small, requested: pods=1'
+    text = f"{bound}\n5s  Warning  FailedCreate  replicaset/web-abc  {quota}"
+    explanation = podplan.explain(pod="deploy/web", message=text)
+    assert (explanation.answer, explanation.clauses[0].cause) == ("pending", "quota")
+
+
 def test_a_message_after_a_binding_is_no_part_of_the_nodes_name():
     explanation = podplan.explain(message=f"Successfully assigned shop/db-0 to node-1\n{CPU}")
     assert (explanation.answer, explanation.message) == ("pending", CPU)

@@ -44,7 +44,7 @@ class _Explainer:
         recorded = event_accounts(self._inventory, self._pods)
         if not pasted and not self._pods and not (target and self._is_known(target, recorded)):
             pasted = recorded
-        if pasted:
+        if pasted and (target or not self._misses_the_waiting(pasted)):
             return self._of_paste(target, pasted)
         require_workloads(self._loaded)
         target = target or only_waiting_pod(self._objects, self._loaded.namespace).id
@@ -55,6 +55,11 @@ class _Explainer:
         if isinstance(decided.written_in, Pod):
             return self._compared(decided, _account_of(decided.written_in, recorded))
         return self._of_next_pod(decided, recorded)
+
+    def _misses_the_waiting(self, pasted: Sequence[Account]) -> bool:
+        """Whether pods of the input wait, and the paste tells only of others that have a node."""
+        waiting = {pod.name for pod in self._pods if is_waiting(pod)}
+        return bool(waiting) and all(one.node and one.name and one.name not in waiting for one in pasted)
 
     def _of_pod(self, pod: Pod, recorded: Sequence[Account]) -> Explanation:
         account = _account_of(pod, recorded)

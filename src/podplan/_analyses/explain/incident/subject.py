@@ -23,9 +23,9 @@ def choose(accounts: Sequence[Account], target: str | None) -> tuple[Account, li
     if target:
         *qualifiers, name = target.split("/")
         named = [one for one in accounts if one.name == name and _may_be_in(one, qualifiers)]
-        replicas = [one for one in accounts if one.name.startswith(f"{name}-") and _may_be_in(one, qualifiers)]
+        replicas = [one for one in accounts if _is_of_a_replica(one, name) and _may_be_in(one, qualifiers)]
         is_workload = bool(qualifiers) and qualifiers[0] != Pod.kind and _names_a_kind(target)
-        unnamed = [one for one in accounts if not one.name or (is_workload and len(accounts) == 1)]
+        unnamed = [one for one in accounts if not one.name or (is_workload and len(accounts) == 1 and not one.node)]
         if not (named or replicas or unnamed):
             titles = listed((one.title for one in accounts), 6)
             raise InputError.of(f"the paste does not tell of {target!r}, but of {titles}", file="--pod")
@@ -50,6 +50,13 @@ def object_of(account: Account, objects: Mapping[str, Object], inventory: Invent
                 ranked.setdefault((isinstance(obj, Pod), is_here, len(obj.name)), []).append(obj)
     best = ranked[max(ranked)] if ranked else []
     return best[0] if len(best) == 1 else None
+
+
+def _is_of_a_replica(account: Account, workload: str) -> bool:
+    """A pod that the API server refused has no name but the one that the refusal quotes."""
+    if account.name:
+        return account.name.startswith(f"{workload}-")
+    return any(one.speaker == "api-server" and f'"{workload}-' in one.text for one in account.statements)
 
 
 def _may_be_in(account: Account, qualifiers: list[str]) -> bool:
