@@ -110,17 +110,36 @@ def test_a_bad_snapshot_is_refused(tmp_path, content, cause):
     assert cause in run.stderr
 
 
+NODES = next(json.loads(line)["items"] for line in LINES[1:] if json.loads(line)["kind"] == "Node")
+OPEN_LINE = LINES[0] + b'\n{"kind": "Node", "items": ['
+
+
 @pytest.mark.parametrize(
-    ("header", "end", "cause"),
-    [(b"", b"", "a line of more than"), (LINES[0], b"", "a line of more than"), (LINES[0], b"\n", "times its size")],
-    ids=["first line", "later line", "many lines"],
+    ("start", "repeated", "cause"),
+    [
+        (b"", b"0", "an object of more than"),
+        (OPEN_LINE, b"{},", "an object of more than"),
+        (OPEN_LINE, json.dumps(NODES[0]).encode() + b",", "times its size"),
+        (LINES[0] + b"\n", b'{"kind": "Node", "items": []}'.ljust(2**16) + b"\n", "times its size"),
+    ],
+    ids=["first line", "later line", "one object over and over", "many lines"],
 )
-def test_a_small_file_that_unpacks_to_gigabytes_is_refused_early(tmp_path, header, end, cause):
-    megabyte = gzip.compress(b'{"kind": "Node", "items": []}'.ljust(2**20) + end)
-    (tmp_path / "bomb.gz").write_bytes((packed(header, b"") if header else b"") + megabyte * 2_000)
+def test_a_small_file_that_unpacks_to_gigabytes_is_refused_early(tmp_path, start, repeated, cause):
+    megabyte = gzip.compress(repeated * (2**20 // len(repeated)))
+    (tmp_path / "bomb.gz").write_bytes(gzip.compress(start) + megabyte * 2_000)
     run = invoke("audit", "--cluster", tmp_path / "bomb.gz")
     assert run.exit_code == 2
     assert cause in run.stderr
+
+
+def test_objects_with_large_annotations_that_pack_well_still_open(tmp_path):
+    """The line is longer than 64 MiB, and about 800 times its packed size."""
+    note = {"podplan.io/note": "x" * 250_000}
+    each = ({"name": f"team-{number}", "annotations": note} for number in range(300))
+    line = json.dumps({"kind": "Namespace", "items": [{"metadata": one} for one in each]}, separators=(",", ":"))
+    (tmp_path / "large.gz").write_bytes(packed(*LINES, line.encode()))
+    run = invoke("audit", "--cluster", tmp_path / "large.gz", "-n", "team-299")
+    assert (run.exit_code, run.stderr) == (0, "")
 
 
 def test_a_mistyped_namespace_is_no_pass():

@@ -6,7 +6,6 @@ Replicas repeat one spec, so a line of Pods lists its distinct specs, and each p
 import dataclasses
 import gzip
 import itertools
-import zlib
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from functools import cache
@@ -24,6 +23,7 @@ from podplan._kube.objects.pod_details import PodDetails
 from podplan._kube.objects.quantity import ResourceList, milli
 from podplan._sources.live.extras import EXTRAS
 from podplan._sources.live.reading import ClusterReading, Coverage
+from podplan._sources.live.unpacking import unpacked_lines
 from podplan._sources.live.visiting import Visitor, visitor_of
 from podplan._sources.manifests.inventory import Inventory
 from podplan._sources.manifests.kinds import group_of
@@ -33,10 +33,6 @@ from podplan._sources.manifests.text import GZIP_MAGIC
 _FORMAT_VERSION = 1
 _UNPACKED_START = b'{"podplanSnapshot":'
 _OBJECTS_PER_LINE = 500
-_LARGEST_GIB = 2
-_LONGEST_LINE_MIB = 64
-_MOST_GROWTH, _GROWTH_EXEMPT_BYTES = 250, 32 * 2**20
-"""Past the first bytes, a snapshot may unpack to so many times its size. Names and times keep a real one far below."""
 _TOKEN_VOLUME = "kube-api-access-"
 
 
@@ -96,7 +92,7 @@ def refuse_to_replace_other_data(path: Path) -> None:
     """
     if path.is_file() and path.stat().st_size:
         try:
-            _header(next(_lines(path), b""), str(path))
+            _header(next(unpacked_lines(path), b""), str(path))
         except InputError:
             cause = "it exists and is not a snapshot that this podplan reads; remove it, or choose another name"
             raise InputError.of(cause, file=str(path)) from None
@@ -154,7 +150,7 @@ def read_snapshot(path: Path) -> ClusterReading:
     # Only gzip's checksum shows that no line is missing.
     if _first_bytes(path) == _UNPACKED_START:
         raise InputError.of("the snapshot has been unpacked; give the original, or gzip it again", file=str(path))
-    lines = _lines(path)
+    lines = unpacked_lines(path)
     header = _header(next(lines, b""), str(path))
     objects: list[Object] = []
     others: list[Source] = []
@@ -220,23 +216,3 @@ def _header(line: bytes, file: str) -> _Header:
         raise InputError.of("compressed, but not a file that `podplan snapshot` wrote", file=file) from None
     cause = f"the snapshot has format {version}, and this podplan reads up to {_FORMAT_VERSION}; upgrade podplan"
     raise InputError.of(cause, file=file)
-
-
-def _lines(path: Path) -> Iterator[bytes]:
-    try:
-        with path.open("rb") as packed, gzip.open(packed) as file:
-            while line := file.readline(_LONGEST_LINE_MIB * 2**20 + 1):
-                if excess := _excess(len(line), file.tell(), packed.tell()):
-                    raise InputError.of(f"the snapshot unpacks to {excess}, which is the limit", file=str(path))
-                yield line
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError.of(f"the snapshot is damaged or incomplete: {error}", file=str(path)) from None
-
-
-def _excess(line: int, unpacked: int, packed: int) -> str | None:
-    """The limit that these numbers of bytes exceed."""
-    if line > _LONGEST_LINE_MIB * 2**20:
-        return f"a line of more than {_LONGEST_LINE_MIB} MiB"
-    if unpacked > _GROWTH_EXEMPT_BYTES + _MOST_GROWTH * packed:
-        return f"more than {_MOST_GROWTH} times its size"
-    return f"more than {_LARGEST_GIB} GiB" if unpacked > _LARGEST_GIB * 2**30 else None
