@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from conformance.builders import apart_from, deployment, disruption_budget
-from podplan._analyses.simulate import listing
+from conformance.builders import apart_from, deployment
+from podplan._analyses.simulate import simulate
 from tests.support.cli import invoke
 from tests.support.files import write_yaml
 
@@ -34,9 +34,10 @@ def test_growing_the_assumed_cluster_ends_with_the_time(tmp_path, monkeypatch, t
     assert "The time ran out before the assumed cluster was grown" in " ".join(result["assumptions"])
 
 
-def test_a_step_may_name_a_node_that_there_was_no_time_to_assume(tmp_path):
-    status, result = answer("simulate", write_yaml(tmp_path / "app.yaml", LARGE), "--do=drain node-9", "--budget=0")
-    assert (status, result["complete"]) == (3, False)
+@pytest.mark.parametrize("command", ["simulate", "check"])
+@pytest.mark.parametrize(("step", "status"), [("drain node-20", 3), ("node-down node/node-9", 3), ("drian node-9", 2)])
+def test_a_step_may_name_a_node_that_there_was_no_time_to_assume(tmp_path, command, step, status):
+    assert invoke(command, write_yaml(tmp_path / "app.yaml", LARGE), "--do", step, "--budget=0").exit_code == status
 
 
 def test_a_seeded_run_ends_with_the_time(tmp_path, ticking):
@@ -54,27 +55,12 @@ def test_no_budget_lets_a_plan_pass_that_breaks_a_rollout(tmp_path, ticking, sec
     assert invoke("plan", change, "--base", base, *flags).exit_code in (1, 3)
 
 
-@pytest.fixture
-def room_for_one_outcome(monkeypatch):
-    monkeypatch.setattr(listing, "_DEFAULT_LINES", 1)
-
-
-def test_outcomes_that_are_not_listed_make_the_answer_incomplete(tmp_path, room_for_one_outcome):
-    file = write_yaml(tmp_path / "app.yaml", deployment("web"), deployment("db"))
-    status, result = answer("simulate", file, "--all", "--cluster=nodes=4")
-    assert (status, result["complete"], len(result["outcomes"])) == (3, False, 1)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_a_stuck_outcome_is_listed_even_without_room(tmp_path, room_for_one_outcome, seed):
-    file = write_yaml(tmp_path / "app.yaml", deployment("web"), disruption_budget("web", minAvailable=1))
-    status, result = answer("simulate", file, "--all", "--do=drain node-1", "--cluster=nodes=6", f"--seed={seed}")
-    assert (status, result["outcomes"][-1]["stuck"]) == (1, True)
-
-
-def test_mirror_images_of_a_large_outcome_are_few(tmp_path, monkeypatch):
-    monkeypatch.setattr(listing, "_DEFAULT_LINES", 1_000)
-    file = write_yaml(tmp_path / "app.yaml", deployment("web", 1))
-    _, result = answer("simulate", file, "--all", "--cluster=nodes=30")
-    assert result["complete"]
-    assert 1 < len(result["outcomes"]) < 30
+def test_only_mirror_images_are_left_out_for_their_size(tmp_path, monkeypatch):
+    file = write_yaml(tmp_path / "app.yaml", deployment("web", 1), deployment("db", 1), deployment("cache", 1))
+    command = ["simulate", file, "--all", "--cluster=nodes=3", "--do=drain node-1"]
+    _, whole = answer(*command)
+    monkeypatch.setattr(simulate, "_MOST_MIRRORED_ENTRIES", 10)
+    status, result = answer(*command)
+    originals = [one for one in whole["outcomes"] if not one.get("mirrored")]
+    assert (status, result["complete"], result["outcomes"][:-1]) == (0, True, originals)
+    assert 1 < len(originals) < len(whole["outcomes"]) - 1

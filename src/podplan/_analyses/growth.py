@@ -1,5 +1,6 @@
 """Grows the assumed cluster until the workloads fit."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import replace
@@ -38,7 +39,13 @@ def grown(loaded: Loaded, build: Callable[[Loaded], Setup], deadline: float | No
         return _grown(loaded, build, Budget(float("inf"), deadline)) if loaded.assumed_cluster else loaded
     except OutOfBudget:
         note = "The time ran out before the assumed cluster was grown to fit the workloads; --cluster spares that work."
-        return replace(loaded, assumptions=(*loaded.assumptions, note))
+        return replace(_with_nodes_for_the_steps(loaded), assumptions=(*loaded.assumptions, note))
+
+
+def _with_nodes_for_the_steps(loaded: Loaded) -> Loaded:
+    """A step may name a node that growth would have added, and must not be refused for that."""
+    numbers = [int(number) for step in loaded.steps for number in re.findall(r"\bnode-(\d{1,9})\b", step)]
+    return resized(loaded, min(MAX_NODES, node_count(loaded) + max(numbers))) if numbers else loaded
 
 
 def _grown(loaded: Loaded, build: Callable[[Loaded], Setup], budget: Budget) -> Loaded:

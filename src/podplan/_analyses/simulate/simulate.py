@@ -1,5 +1,6 @@
 """`simulate`: one seeded run of a script, or every outcome that it can have."""
 
+import dataclasses
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -13,7 +14,6 @@ from podplan._analyses.growth import grown
 from podplan._analyses.narration import caveats
 from podplan._analyses.narration.causes import drain_cause, stuck_cause
 from podplan._analyses.narration.trace import node_view
-from podplan._analyses.simulate.listing import Listing
 from podplan._analyses.simulate.nodes import NodeReports
 from podplan._analyses.simulate.script import Script, files_to_apply
 from podplan._analyses.simulate.timings import USUAL_TIMINGS
@@ -41,6 +41,8 @@ from podplan._wording import natural_order
 
 _DEFAULT_WORK = 3_000_000
 _MOST_MIRROR_IMAGES = 5_000
+_MOST_MIRRORED_ENTRIES = 200_000
+"""Of workloads and nodes, in all mirror images together. Images cost no search, so no budget limits their size."""
 _RUNS_IF_INCOMPLETE = 20
 _TIME_FOR_THE_SEARCH = 0.8
 """The rest of a time limit is for the seeded runs that follow a search which is cut short."""
@@ -62,16 +64,11 @@ def run_simulation(
     budget = Budget(_DEFAULT_WORK) if budget_seconds is None else Budget.of_seconds(budget_seconds)
     files = files_to_apply(steps, read)
     build = partial(Setup, together=together, later=[obj for file in files.values() for obj in file.objects])
-    setup = build(grown(loaded, build, budget.deadline))
-    if loaded.assumed_cluster and has_passed(budget.deadline):
-        # The steps may name nodes that the cluster has had no time to get.
-        return Simulation(
-            complete=False, assumptions=caveats.assumptions(setup), not_checked=caveats.not_checked(setup)
-        )
+    setup = build(grown(dataclasses.replace(loaded, steps=tuple(steps)), build, budget.deadline))
     script = Script(setup, steps, files)
     if script.deschedules and budget_seconds is None:
         budget = Budget(_WORK_FOR_CYCLES)
-    outcomes = _Outcomes(setup, script, Listing(budget_seconds))
+    outcomes = _Outcomes(setup, script)
     world, state, complete = setup.world, setup.start(), False
     with suppress(OutOfBudget):
         first = _seeded_run(setup, script, f"{seed}", budget.deadline)
@@ -138,7 +135,7 @@ def _add_every_outcome(outcomes: "_Outcomes", setup: Setup, script: Script, budg
     # Which of a pool's nodes are there is only a matter of names.
     if not (setup.world.absent or any(isinstance(one, Consolidate) for one in script.actions)):
         outcomes.add_mirror_images(partial(mirror_images, model.colouring), deadline)
-    return complete and not outcomes.listing.is_partial
+    return complete
 
 
 def _add_usual_outcomes(outcomes: "_Outcomes", setup: Setup, script: Script, budget: Budget) -> None:
@@ -158,8 +155,7 @@ def _add_usual_outcomes(outcomes: "_Outcomes", setup: Setup, script: Script, bud
 
 
 class _Outcomes:
-    def __init__(self, setup: Setup, script: Script, listing: Listing) -> None:
-        self.listing = listing
+    def __init__(self, setup: Setup, script: Script) -> None:
         self._setup = setup
         self._nodes = NodeReports(setup)
         self._last = script.actions[-1] if script.actions else None
@@ -190,7 +186,7 @@ class _Outcomes:
         machines = frozenset(Counter((nodes or {}).values()).items())
         evicted = _evicted(state)
         key = (placement, (evicted, culprit is None, end.endless or churns, pending, machines, added))
-        if key not in self.found and self.listing.admits(placement, nodes, stuck=culprit is not None or churns):
+        if key not in self.found:
             self.found[key] = Outcome(
                 placement=self._named(placement),
                 stuck=culprit is not None or churns,
@@ -206,11 +202,14 @@ class _Outcomes:
     def add_mirror_images(self, images_of: Callable[[Placement], Iterator[Placement]], deadline: float | None) -> None:
         originals = list(self.found.items())
         share = max(6, _MOST_MIRROR_IMAGES // len(originals))
+        room = _MOST_MIRRORED_ENTRIES
         for (placement, rest), outcome in originals:
+            entries = sum(1 + len(counts) for _, counts in placement) + len(outcome.nodes or ())
             for image in islice(images_of(placement), share):
-                if self.listing.is_full or has_passed(deadline):
+                if room < entries or has_passed(deadline):
                     return
-                if (image, rest) not in self.found and self.listing.admits(image, outcome.nodes, stuck=False):
+                if (image, rest) not in self.found:
+                    room -= entries
                     self.found[image, rest] = replace(
                         outcome, placement=self._named(image), message=None, mirrored=True
                     )
