@@ -141,6 +141,15 @@ def test_the_workers_end_with_the_check(busy_check, number, status):
 
 
 @with_workers
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_a_signal_to_the_whole_group_is_not_blamed_on_a_worker(busy_check, number, status):
+    check, _ = busy_check
+    os.killpg(check.pid, number)
+    stdout, stderr = check.communicate(timeout=PATIENCE)
+    assert (check.returncode, stderr, "Interrupted" in stdout) == (status, "", number == signal.SIGINT)
+
+
+@with_workers
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_a_killed_worker_is_a_fault(busy_check, number):
     check, worker = busy_check
@@ -157,6 +166,33 @@ def test_workers_that_can_start_no_thread_are_a_fault():
     statement = f"{refuse}; {work}; list(each(list, range(9), largest_batch=1, in_parallel=True))"
     done = subprocess.run(running_instead(statement), timeout=PATIENCE, **PIPES)
     assert "ZeroDivisionError" in only_line(done.returncode, done.stderr)
+
+
+def calling_the_api(tmp_path, program):
+    """Runs a program in which `check()` is large enough for workers, and gives its number of results."""
+    file = write_yaml(tmp_path / "app.yaml", *(deployment(f"web-{number}") for number in range(10)))
+    call = f"podplan.check({str(file)!r}, cluster='nodes=60', only=['unschedulable'])"
+    source = f"import multiprocessing, podplan, signal\ndef check(): return len({call}.results)\n{program}"
+    done = subprocess.run([sys.executable, "-c", source], timeout=PATIENCE, **PIPES)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@with_workers
+def test_the_api_works_within_a_pool_of_the_caller(tmp_path):
+    assert calling_the_api(tmp_path, "print(multiprocessing.get_context('fork').Pool(1).apply(check))") == "10\n"
+
+
+@with_workers
+def test_the_api_leaves_the_signals_of_the_caller_and_no_child(tmp_path):
+    program = """
+def signals(): return [*map(signal.getsignal, signal.Signals), signal.pthread_sigmask(signal.SIG_BLOCK, ())]
+signal.signal(signal.SIGHUP, print)
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+before = signals()
+print(check(), signals() == before, multiprocessing.active_children())
+"""
+    assert calling_the_api(tmp_path, program) == "10 True []\n"
 
 
 def beside_a_program(folder, name, script):

@@ -1,10 +1,12 @@
 """An overlay is fixed in its own files, and a fix for one environment leaves the others alone."""
 
+import errno
+import os
+from pathlib import Path
+
 import pytest
 import yaml
 
-from podplan import InputError
-from podplan._atomic import write_atomically
 from tests.analyses.fix.charts import DEADLOCK, ROLLING, TYPE_ONLY, UNEVEN, chart, contents, cure, template, write_files
 from tests.analyses.fix.helpers import plan_of
 from tests.support.cli import invoke
@@ -86,15 +88,15 @@ def test_a_patch_that_a_later_step_undoes_is_not_written(tmp_path):
 
 
 def test_no_file_stays_written_if_another_cannot_be(tmp_path, monkeypatch):
-    def failing_for_prod(path, data):
-        if path.parent.name == "prod":
-            raise InputError.of("cannot write: No space left on device", file=str(path))
-        write_atomically(path, data)
+    def failing_for_prod(draft, target):
+        if target.parent.name == "prod":
+            raise OSError(errno.EBUSY, "busy")
+        os.replace(draft, target)  # noqa: PTH105
 
     write_files(tmp_path, BASE | {"canary/kustomization.yaml": PROD, "prod/kustomization.yaml": PROD})
     before = contents(tmp_path)
     assert len(plan_of(tmp_path, *OLD)["diff"].split("+++ ")) == 3
-    monkeypatch.setattr("podplan._analyses.fix.writing.files.write_atomically", failing_for_prod)
+    monkeypatch.setattr(Path, "replace", failing_for_prod)
     assert (invoke("fix", tmp_path, "--write", *OLD).exit_code, contents(tmp_path)) == (2, before)
 
 

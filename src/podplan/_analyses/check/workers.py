@@ -34,6 +34,9 @@ def each_result(task: Task[T], numbers: Sequence[int], *, largest_batch: int, in
 
 
 def _cores_to_fork_on() -> int:
-    if sys.platform == "linux" and threading.active_count() == 1:
+    from multiprocessing import current_process
+
+    # A daemon, such as a worker of the caller's own pool, may have no children.
+    if sys.platform == "linux" and threading.active_count() == 1 and not current_process().daemon:
         return len(os.sched_getaffinity(0))
     return 1
