@@ -270,6 +270,16 @@ def test_markup_from_the_cluster_stays_text(sandbox, page):
     assert page.locator("img").count() == 0
 
 
+def test_a_script_follows_the_view_as_server_sent_events(sandbox):
+    url = urlsplit(sandbox.page_url)
+    connection = http.client.HTTPConnection(url.netloc, timeout=60)
+    connection.request("GET", f"/view?{url.query}")
+    with connection.getresponse() as reply:
+        assert reply.headers["Content-Type"] == "text/event-stream"
+        view = json.loads(reply.readline().removeprefix(b"data: "))
+    assert {one["name"] for zone in view["zones"] for one in zone["nodes"]} >= set(NODES)
+
+
 def test_it_answers_only_to_its_token_its_own_name_and_its_own_site(sandbox):
     url = urlsplit(sandbox.page_url)
 

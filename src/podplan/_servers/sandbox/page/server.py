@@ -1,5 +1,6 @@
 """Serves the live page on a loopback port of its own, behind a token."""
 
+import asyncio
 import logging
 import secrets
 import socket
@@ -98,6 +99,8 @@ class _Page:
         A browser opens six HTTP connections to a host at most, and does not count WebSockets among them.
         """
         channel = web.WebSocketResponse(compress=False, max_msg_size=_MAX_BODY_BYTES)
+        if not channel.can_prepare(request):
+            return await self._event_stream(request)
         await channel.prepare(request)
         sent = ""
         with suppress(ConnectionError):
@@ -108,6 +111,19 @@ class _Page:
                 with suppress(TimeoutError):
                     await channel.receive(_FRAME_SECONDS)
         return channel
+
+    async def _event_stream(self, request: web.Request) -> web.StreamResponse:
+        """The same frames as server-sent events, for a script that follows the view."""
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        sent = ""
+        with suppress(ConnectionError):
+            while True:
+                if (frame := self._current_frame()) != sent:
+                    await response.write(f"data: {frame}\n\n".encode())
+                    sent = frame
+                await asyncio.sleep(_FRAME_SECONDS)
+        return response
 
     def _current_frame(self) -> str:
         rest = _REST_PER_WORK * self._frame_work
