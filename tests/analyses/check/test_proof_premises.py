@@ -98,3 +98,24 @@ def test_a_claim_that_all_can_mount_costs_no_proof(rule, mode):
 def test_a_claim_for_one_pod_is_not_shared():
     claim = b.resource("v1", "PersistentVolumeClaim", "data", "default", spec=b.claim_spec("ssd", "ReadWriteOncePod"))
     failing("unschedulable", *b.nodes(2), DISKS, claim, mounting("api", "data"), mounting("web", "data"))
+
+
+def sized(*cpus):
+    return [b.node(f"n{number}", "abc"[number % 3], cpu=str(cpu)) for number, cpu in enumerate(cpus)]
+
+
+@pytest.mark.parametrize(("policy", "verdict"), [("Honor", "unguarded"), ("Ignore", "never")])
+def test_a_cordon_can_take_a_zone_from_a_neighbours_spread(policy, verdict):
+    """With this many nodes that differ, the drains are proved in groups."""
+    closed = (b.node(f"closed-{n}", "a", cpu=str(n), taints=[b.taint(f"t{n}")]) for n in range(1, 22))
+    spread = [b.spread("other", nodeTaintsPolicy=policy)]
+    other = b.deployment("other", 6, requests={"cpu": "2"}, topologySpreadConstraints=spread)
+    web = b.deployment("web", 2, requests=CPU), b.disruption_budget("web", maxUnavailable=1)
+    assert judged("drain-blocked", *sized(30, 6, 6), *closed, other, *web).verdict == verdict
+
+
+def test_a_restart_can_skew_pods_into_the_room_of_another_under_their_budget():
+    web = b.deployment("web", 3, requests={"cpu": "2"}, topologySpreadConstraints=[b.spread("web")])
+    other = b.deployment("other", requests=CPU, affinity=b.on_nodes(b.HOSTNAME, "n0", "n1"))
+    budget = b.disruption_budget("web", maxUnavailable=1, selector={})
+    assert judged("drain-blocked", *sized(30, 4, 30, 30, 30, 30), web, other, budget).verdict != "never"

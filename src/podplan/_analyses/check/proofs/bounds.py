@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 
 from podplan._analyses.check.check_context import CheckContext
@@ -30,11 +30,11 @@ class Bounds:
     """Without the floating pods, and with every node that an autoscaler may add."""
     floating: dict[Workload, int]
     """At most how many pods each workload has in places that are not known. For a DaemonSet, on each node."""
-    keeps_domains: Callable[[PodClass, Spread], bool]
-    """Whether a constraint has counted the same domains whenever a pod was placed."""
+    is_cap: Callable[[PodClass, Spread], bool]
+    """Whether a constraint caps a domain: it has always counted these domains, and no more pods than float."""
     without_preemption: "Bounds | None" = field(default=None, init=False)
     _reach: dict[Workload, Mask] = field(default_factory=dict)
-    _spreads: dict[tuple[Workload, str], list[tuple[int, int]]] = field(default_factory=dict)
+    _spreads: dict[tuple[Workload, str], list[tuple[PodClass, Spread, int]]] = field(default_factory=dict)
 
     def reach(self, workload: Workload) -> Mask:
         """The nodes that its floating pods can be on."""
@@ -69,20 +69,23 @@ class Bounds:
         if (workload, key) not in self._spreads:
             self._spreads[workload, key] = list(self._own_spreads(workload, key))
         pods = self.floating[workload]
-        return min((fullest_domain(pods, *one) for one in self._spreads[workload, key]), default=None)
+        caps = (
+            fullest_domain(pods, domains, spread.max_skew)
+            for cls, spread, domains in self._spreads[workload, key]
+            if self.is_cap(cls, spread)
+        )
+        return min(caps, default=None)
 
-    def _own_spreads(self, workload: Workload, key: str) -> Iterator[tuple[int, int]]:
-        """The number of domains and the `maxSkew` of each constraint that binds all the workload's pods."""
+    def _own_spreads(self, workload: Workload, key: str) -> Iterator[tuple[PodClass, Spread, int]]:
+        """Each constraint that binds all the workload's pods, with their class and its number of domains."""
         world = self.state.world
         assert workload.latest
         variant = world.variants.examples(workload.latest)[0]
         is_plain = workload not in world.base and workload.latest.number == 1 and not variant.node_name
         for spread in variant.cls.spread if is_plain and enforces(world, variant.cls, "PodTopologySpread") else ():
             if spread.hard and spread.topology_key == key and counts_only(world, spread, workload):
-                if not self.keeps_domains(variant.cls, spread):
-                    continue
                 counted = self.state.scheduler().counted_nodes(variant.cls, spread) & ~mask_of(world.uncertain_nodes)
-                yield world.cluster.node_index.domains(key).span(counted)[1], spread.max_skew
+                yield variant.cls, spread, world.cluster.node_index.domains(key).span(counted)[1]
 
     def freed(self, counts: Mapping[Workload, int]) -> "Bounds":
         """With all the pods of these workloads floating, in the numbers given."""
@@ -92,7 +95,11 @@ class Bounds:
             for variant, phase, node, count in list(state.pods(workload).each((*BOUND, *UNBOUND))):
                 if phase != TERMINATING or not state.is_down(node):
                     state.move(variant, phase, None, node, count)
-        return Bounds(state, {**self.floating, **counts}, self.keeps_domains, self._reach, self._spreads)
+        return Bounds(state, {**self.floating, **counts}, self.is_cap, self._reach, self._spreads)
+
+    def uncapped(self, is_loose: Callable[[PodClass, Spread], bool]) -> "Bounds":
+        """With no cap from the constraints that are loose."""
+        return replace(self, is_cap=lambda cls, spread: self.is_cap(cls, spread) and not is_loose(cls, spread))
 
 
 def fullest_domain(pods: int, domains: int, max_skew: int) -> int:
@@ -181,4 +188,8 @@ class ProofContext:
                 if is_outage or variant.workload.evictable:
                     state.move(variant, phase, None, index, count)
                     moved[variant.workload] += count * variant.workload.pods_can_move
-        return Bounds(state, {**+moved, **before.floating}, before.keeps_domains)
+        bounds = Bounds(state, {**+moved, **before.floating}, before.is_cap)
+        if isinstance(disturbance, tuple):
+            # The state lacks the cordon, which may take a domain from a constraint that minds taints.
+            return bounds.uncapped(lambda _, spread: spread.source.node_taints_policy == "Honor")
+        return bounds

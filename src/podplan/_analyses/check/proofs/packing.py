@@ -50,9 +50,7 @@ def pack(squeeze: Squeeze, *, solver_first: bool = False) -> Packing:
     bounds = squeeze.bounds
     start = with_companions(Layout(bounds, squeeze.variant, squeeze.siblings, squeeze.within, at_rest=squeeze.at_rest))
     room = (
-        squeeze
-        if start.is_empty()
-        else squeeze._replace(bounds=Bounds(start.state, bounds.floating, bounds.keeps_domains))
+        squeeze if start.is_empty() else squeeze._replace(bounds=Bounds(start.state, bounds.floating, bounds.is_cap))
     ).room()
     floaters = room.floaters(squeeze.siblings[-1], at_rest=squeeze.at_rest, within=squeeze.within)
     solved = _solved(start, room, floaters) if solver_first else None

@@ -82,8 +82,10 @@ def with_victims_freed(proofs: ProofContext, bounds: Bounds, above: int | None =
 
 def once_grown(proofs: ProofContext, bounds: Bounds, workload: Workload, pods: int) -> Bounds:
     """The steady bounds with that many pods of the workload anywhere, which may leave any pod having to preempt."""
-    grown = bounds.freed({workload: pods})
-    world = grown.state.world
+    world = bounds.state.world
+    # A restart can leave the pods with more skew than their own spread allows.
+    own = {variant.cls for variant in world.variants.of(workload)}
+    grown = bounds.freed({workload: pods}).uncapped(lambda cls, _: cls in own)
     fixed = (variant.cls.priority for one in world.base for variant, _ in grown.state.pods(one).groups)
     return with_victims_freed(proofs, grown, min(fixed, default=world.priorities[-1]))
 
