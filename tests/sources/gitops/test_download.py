@@ -10,6 +10,7 @@ from threading import Thread
 import pytest
 import yaml
 
+from tests.support.cli import invoke
 from tests.support.gitops import application, chart, checked, flux_source, helm_release, kustomization, web, write
 
 pytestmark = pytest.mark.usefixtures("helm", "kustomize")
@@ -119,6 +120,21 @@ def test_flux_fetches_from_repositories_and_registries(tmp_path, server):
     assert outcome.hangs == hanging | {"default/web": True, "shop/pinned": False, "shop/latest": False}
     assert outcome.gaps.keys() == {"absent", "sourceless"}
     assert "could not be fetched" in outcome.gaps["absent"]
+
+
+def test_in_sarif_a_downloaded_chart_is_at_the_file_that_declares_it(tmp_path, server, monkeypatch):
+    url = f"http://{server.host}"
+    flux = [flux_source("HelmRepository", "http", "shop", url=url), from_repository("flux", "http", version="1.1.0")]
+    argo = application("argo", {"repoURL": url, "chart": "web", "targetRevision": "1.1.0"})
+    overlay = {"helmCharts": [{"name": "web", "repo": url, "version": "1.1.0", "releaseName": "inflated"}]}
+    files = {"flux.yaml": flux, "argo.yaml": argo, "overlay/kustomization.yaml": overlay}
+    write(tmp_path, files | {"README.md": "text\n"})
+    monkeypatch.chdir(tmp_path)
+    run = invoke("check", ".", "--download", "--only=rollout-deadlock", "-o", "sarif")
+    results = json.loads(run.stdout)["runs"][0]["results"]
+    places = [place for one in results for place in (*one["locations"], *one.get("relatedLocations", ()))]
+    assert {place["physicalLocation"]["artifactLocation"]["uri"] for place in places} == set(files)
+    assert not any("fixes" in one for one in results)
 
 
 def test_argo_fetches_a_pinned_version_once(tmp_path, server):
