@@ -21,6 +21,7 @@ class Behaviour(Enum):
     STATEFUL_SET_MAX_UNAVAILABLE = auto()
     BROKEN_OLD_MEMBERS_REPLACED_AT_ONCE = auto()
     AUTOSCALER_SCALES_TO_ZERO = auto()
+    PODS_GET_TOPOLOGY_LABELS = auto()
     NODE_AFFINITY_VALUES_VALIDATED = auto()
     CLAIM_TEMPLATES_VALIDATED = auto()
     CONTAINER_RESTART_POLICIES = auto()
@@ -69,6 +70,7 @@ _SWITCHES: dict[Behaviour, tuple[_Release, ...]] = {
     Behaviour.STATEFUL_SET_MAX_UNAVAILABLE: ((35, 0), (35, 4), (37, 0)),
     Behaviour.BROKEN_OLD_MEMBERS_REPLACED_AT_ONCE: ((37, 0),),
     Behaviour.AUTOSCALER_SCALES_TO_ZERO: ((37, 0),),
+    Behaviour.PODS_GET_TOPOLOGY_LABELS: ((35, 0),),
     Behaviour.NODE_AFFINITY_VALUES_VALIDATED: ((33, 0),),
     Behaviour.CLAIM_TEMPLATES_VALIDATED: ((34, 0),),
     Behaviour.CONTAINER_RESTART_POLICIES: ((35, 0),),

@@ -1,6 +1,6 @@
 """Finds the extended resources that a DeviceClass supplies. podplan counts no devices, and says so."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from podplan._errors import InputError
@@ -18,26 +18,38 @@ _NAME = ("spec", "extendedResourceName")
 
 def with_devices(loaded: Loaded) -> Loaded:
     """The input with its `supplied_devices`. It must have its nodes already."""
-    unreadable = loaded.unreadable_kinds - {DEVICE_CLASS}
-    if not loaded.version.has(Behaviour.DEVICE_CLASSES_SUPPLY_RESOURCES):
-        return replace(loaded, unreadable_kinds=unreadable)
-    specs = pod_specs((loaded.cluster + loaded.manifests).objects)
-    asked = sorted({name for _, spec in specs for name in devices_of(spec)})
     classes = dict(_declared(loaded))
+    if not loaded.version.has(Behaviour.DEVICE_CLASSES_SUPPLY_RESOURCES):
+        why = "by default it supplies {} only from Kubernetes 1.36; give your version with --kube-version"
+        return replace(
+            _with_gaps(loaded, _lacking(loaded) if classes else (), classes, why), hides_device_classes=False
+        )
+    lacking = _lacking(loaded)
     if loaded.api_versions is None:
         # Only a real cluster can show that a class which a pod names does not exist.
-        named = (name for name in asked if name.startswith(DEVICE_CLASS_PREFIX))
+        named = (name for name in lacking if name.startswith(DEVICE_CLASS_PREFIX))
         classes |= {name: name.removeprefix(DEVICE_CLASS_PREFIX) for name in named}
     supplied = {name: supplier for name, supplier in classes.items() if not _every_node_has(loaded, name)}
     why = "its devices are not counted, so a node that lists no {} is taken to have enough"
-    gaps = (
-        NotChecked(object=f"{DEVICE_CLASS}/{supplied[one]}", why=why.format(one)) for one in asked if one in supplied
-    )
-    loaded = replace(loaded, supplied_devices=supplied, not_checked=(*loaded.not_checked, *gaps))
-    if not asked or DEVICE_CLASS not in loaded.unreadable_kinds:
-        return replace(loaded, unreadable_kinds=unreadable)
+    loaded = replace(_with_gaps(loaded, lacking, supplied, why), supplied_devices=supplied)
+    if not (lacking and loaded.hides_device_classes):
+        return replace(loaded, hides_device_classes=False)
     note = "RBAC or an older snapshot hides the DeviceClasses, which may supply extended resources."
     return replace(loaded, assumptions=(*loaded.assumptions, note))
+
+
+def _lacking(loaded: Loaded) -> list[str]:
+    """The resources that some pod asks for, and that only a DeviceClass could supply on some node."""
+    specs = pod_specs((loaded.cluster + loaded.manifests).objects)
+    asked = {name for _, spec in specs for name in devices_of(spec)}
+    return sorted(name for name in asked if not _every_node_has(loaded, name))
+
+
+def _with_gaps(loaded: Loaded, resources: Iterable[str], classes: Mapping[str, str], why: str) -> Loaded:
+    gaps = (
+        NotChecked(object=f"{DEVICE_CLASS}/{classes[one]}", why=why.format(one)) for one in resources if one in classes
+    )
+    return replace(loaded, not_checked=(*loaded.not_checked, *gaps))
 
 
 def _declared(loaded: Loaded) -> Iterator[tuple[str, str]]:

@@ -58,6 +58,7 @@ def load_cluster(options: InputOptions, progress: Progress | None, problems: lis
                 is_live=options.live,
                 assumptions=reading.assumptions,
                 unreadable_kinds=reading.unreadable_kinds,
+                hides_device_classes=not reading.coverage.has_device_classes,
                 default_namespace=options.namespace or reading.namespace,
                 api_versions=reading.api_versions,
             )

@@ -51,6 +51,8 @@ class Loaded:
     deleted: frozenset[str] = frozenset()
     """The ids that a planned change deletes. Unlike other missing objects, these are not assumed to exist."""
     unreadable_kinds: frozenset[str] = frozenset()
+    hides_device_classes: bool = False
+    """True if the real cluster's DeviceClasses were not read. That bears only on pods that ask for a device."""
     supplied_devices: Mapping[str, str] = field(default_factory=dict)
     """By extended resource, the DeviceClass that supplies it. A node that has none of it is taken to have enough."""
     remade: tuple[Object, ...] = ()
@@ -77,6 +79,11 @@ class Loaded:
     """What `--do` asks for after the deploy. The cluster is judged as these steps leave it."""
     step_files: Mapping[str, Inventory] = field(default_factory=dict)
     """By path, the manifests that the steps apply."""
+
+    @property
+    def hidden_kinds(self) -> frozenset[str]:
+        """The unreadable kinds, and DeviceClass if the hidden classes matter to some pod."""
+        return self.unreadable_kinds | {DEVICE_CLASS} if self.hides_device_classes else self.unreadable_kinds
 
     def environment_of(self, workload: str) -> str | None:
         return self.homes.get(workload, self.environment)

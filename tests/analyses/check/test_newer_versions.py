@@ -48,6 +48,33 @@ def test_a_resource_that_a_device_class_supplies_is_a_premise(objects, version, 
     assert any("DeviceClass gpus" in one for one in result.premises) == (verdict == "unguarded")
 
 
+def test_a_class_that_the_version_does_not_use_is_named():
+    (gap,) = podplan.check(*THREE, device_class(), wanting(GPU), only=["unschedulable"]).not_checked
+    assert (gap.object, "--kube-version" in gap.why) == ("DeviceClass/gpus", True)
+
+
+IN_A_ZONE = {"matchLabels": {"app": "web"}, "matchExpressions": [{"key": b.ZONE, "operator": "Exists"}]}
+APART = {"podAntiAffinity": {b.REQUIRED: [{"topologyKey": b.HOSTNAME, "labelSelector": IN_A_ZONE}]}}
+ZONAL_BUDGET = b.disruption_budget("web", maxUnavailable=0, selector=IN_A_ZONE)
+
+
+@pytest.mark.parametrize(
+    ("rule", "objects", "verdict"),
+    [
+        ("unschedulable", [b.deployment("web", 4, affinity=APART)], "unguarded"),
+        ("drain-blocked", [b.deployment("web", 2), ZONAL_BUDGET], "unguarded"),
+        (
+            "drain-blocked",
+            [b.deployment("web", 2), ZONAL_BUDGET | {"metadata": {"name": "x", "namespace": "x"}}],
+            "never",
+        ),
+    ],
+)
+def test_a_selector_that_reads_the_zone_of_a_bound_pod_is_a_premise(rule, objects, verdict):
+    verdicts = [judged(rule, *THREE, *objects, kube_version=version).verdict for version in ("1.34", "1.35")]
+    assert verdicts == ["never", verdict]
+
+
 def test_simulate_and_explain_place_such_a_pod_and_say_what_they_left_out(tmp_path):
     file = write_yaml(tmp_path / "app.yaml", device_class(), wanting(GPU))
     for command in (["simulate"], ["explain", "--pod", "deployment/web"]):

@@ -4,10 +4,12 @@ import json
 
 import pytest
 
-from conformance.builders import deployment, nodes, resource
+from conformance.builders import deployment, nodes, resource, spread
 from tests.sources.live.helpers import RBAC, ROOT, account_token, cluster_section, create, write_kubeconfig
+from tests.support.cli import invoke
 from tests.support.equipment import GPU, device_class
-from tests.support.objects import judged
+from tests.support.files import write_yaml
+from tests.support.objects import WEB, judged
 
 pytestmark = pytest.mark.xdist_group("live-device-classes")
 
@@ -49,3 +51,10 @@ def test_the_classes_are_read_and_hiding_them_withdraws_only_what_they_could_cha
     plane.kubectl("patch", "clusterrole", "podplan-reader", "--type=merge", "-p", json.dumps({"rules": rules}))
     assert verdicts(kubeconfig, snapshot, "1.36", GPU, "cpu") == ["unknown", "never"]
     assert verdicts(kubeconfig, snapshot, "1.34", GPU) == ["always"]
+    web = deployment(
+        "web", 2, topologySpreadConstraints=[spread("web", nodeTaintsPolicy="Honor")], strategy={"type": "Recreate"}
+    )
+    file = write_yaml(tmp_path / "app.yaml", web, deployment("trainer", requests={GPU: "1"}))
+    run = invoke("outage", file, "--live", "--kubeconfig", kubeconfig, "--kube-version=1.36", "-o", "json")
+    rows = (row for outage in json.loads(run.stdout)["outages"] for row in outage["services"])
+    assert {row["bound"] for row in rows if row["name"] == WEB} == {"fine"}

@@ -163,7 +163,7 @@ class _Check:
         """The result, weakened where it rests on something that podplan assumed or could not see."""
         result = self._larger.weighed(result) if self._larger else result
         result = with_premises(result, QUESTIONS[result.rule](self._proofs, workload))
-        return without_blind_spots(result, self._context.world.variants.of(workload), self._loaded.unreadable_kinds)
+        return without_blind_spots(result, self._context.world.variants.of(workload), self._loaded.hidden_kinds)
 
     def _never_deployed(self, found: dict[int, list[Result]]) -> Iterator[NotChecked]:
         """With `--only`, nothing else would say why these workloads have no result."""

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from podplan._analyses.check import rollout_premises
+from podplan._analyses.check.copied_labels import CopiedLabels
 from podplan._analyses.check.equipment_premises import equipment_premises
 from podplan._analyses.check.mesh_premises import settled_meshes, sidecar_premises
 from podplan._analyses.check.object_counts import ObjectCounts
@@ -60,19 +61,23 @@ class Unchecked:
         self._interceptors = interceptors(self._inventory)
         self._namespaces = namespaces_of(setup.objects)
         self._failures = setup.world.variants.failures
+        self._copied = CopiedLabels(setup.world)
         self._found: dict[Workload, list[Premise]] = {}
         self._counts: dict[str, ObjectCounts] = {}
 
     def premises(self, workload: Workload) -> list[Premise]:
         if workload not in self._found:
             assert workload.latest
-            pod = self._world.variants.examples(workload.latest)[0].pod
+            variant = self._world.variants.examples(workload.latest)[0]
+            pod, cls = variant.pod, variant.cls
             self._found[workload] = [
                 *self._of_interceptors(workload, pod),
                 *self._of_namespace(workload, pod),
                 *map(Premise, sidecar_premises(self._setup, workload)),
                 *self._of_fields(workload, pod),
                 *(Premise(one, Stage.PLACE) for one in equipment_premises(self._setup, workload)),
+                *(Premise(one, Stage.PLACE) for one in self._copied.premises_of_rules(cls, workload.name)),
+                *(Premise(one, Stage.EVICTION) for one in self._copied.premises_of_budgets(cls)),
                 *self._of_quotas(workload),
                 *self._of_other_controllers(workload),
                 *(Premise(one, Stage.REVISION) for one in rollout_premises.about_updates(workload)),

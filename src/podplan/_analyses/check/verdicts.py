@@ -59,7 +59,7 @@ class Verdicts:
         for result in results:
             self.lacks[result.workload, result.rule] = result.lacks
             # What RBAC hides makes a verdict unknown that is decided here.
-            if result.verdict != "unknown" or not self.loaded.unreadable_kinds:
+            if result.verdict != "unknown" or not self.loaded.hidden_kinds:
                 self._verdicts[result.workload, result.rule] = result.verdict
                 self._always[result.workload, result.rule] = result.verdict == "always"
 

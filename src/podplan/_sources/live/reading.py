@@ -7,7 +7,6 @@ import msgspec
 
 from podplan._kube.objects.storage import CSIDriver
 from podplan._sources.live.custom import CUSTOM_RESOURCES, CustomResource
-from podplan._sources.loaded import DEVICE_CLASS
 from podplan._sources.manifests.inventory import Inventory
 from podplan._wording import listed
 
@@ -55,8 +54,7 @@ class ClusterReading:
     @property
     def unreadable_kinds(self) -> frozenset[str]:
         custom = (one.kind for one in self.coverage.custom_unseen if one.decisive)
-        devices = () if self.coverage.has_device_classes else (DEVICE_CLASS,)
-        return frozenset((*self.coverage.forbidden, *self.coverage.confined, *custom, *devices))
+        return frozenset((*self.coverage.forbidden, *self.coverage.confined, *custom))
 
     @property
     def assumptions(self) -> tuple[str, ...]:
