@@ -1,6 +1,7 @@
 """The file commands need nothing that only POSIX has."""
 
 import json
+import ntpath
 import os
 import subprocess
 import sys
@@ -53,6 +54,22 @@ def test_fix_keeps_line_ends_and_survives_a_name_that_the_console_lacks(tmp_path
     done = without_posix("fix", file, "--write", "--only=rollout-deadlock", "-o", "json")
     assert (done.returncode, json.loads(done.stdout)["written"]) == (0, [str(file)])
     assert b"\n" not in file.read_bytes().replace(b"\r\n", b"")
+
+
+def test_files_on_another_drive_keep_their_whole_paths(tmp_path, monkeypatch):
+    def from_another_drive(path, start=os.curdir):
+        return ntpath.relpath(f"D:{path}", f"C:{start}")
+
+    for name in ("prod", "staging"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "app.yaml").write_bytes(DEADLOCK.read_bytes())
+    monkeypatch.setattr(os.path, "relpath", from_another_drive)
+    command = ["check", tmp_path, "--only=rollout-deadlock", "--cluster=nodes=3"]
+    done = invoke(*command, "-o", "sarif")
+    assert (done.exit_code, len(json.loads(done.stdout)["runs"][0]["results"])) == (1, 2)
+    baseline = ["--baseline", tmp_path / "baseline.json"]
+    invoke(*command, *baseline, "--update-baseline")
+    assert invoke(*command, *baseline).exit_code == 0
 
 
 def test_snapshot_reads_a_kubeconfig_that_embeds_its_authority(tmp_path, run_podplan):
