@@ -87,7 +87,7 @@ def start(plane, proxy, tmp_path):
 
     def start(*flags, machine="here", token=None, cluster=None):
         user = {"token": token or plane.account}
-        config = write_kubeconfig(tmp_path / "kubeconfig", cluster or proxy.cluster, user)
+        config = write_kubeconfig(tmp_path / "kubeconfig", cluster or {"server": proxy.url}, user)
         log = tmp_path / f"log-{len(started)}"
         started.append(SchedulerProcess(log, tmp_path / machine, "--kubeconfig", config, *flags))
         return started[-1]

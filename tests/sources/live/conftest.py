@@ -27,6 +27,6 @@ def snapshot(tmp_path):
 
 
 @pytest.fixture
-def proxy(plane, tmp_path):
-    with Proxy(plane, tmp_path) as running:
+def proxy(plane):
+    with Proxy(plane) as running:
         yield running

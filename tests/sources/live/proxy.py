@@ -9,10 +9,6 @@ from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
-from tests.sources.live.network import Certificate
-
-AUTHORITY = Certificate("proxy's authority")
-
 
 class Exchange(BaseHTTPRequestHandler):
     """One request. A proxy's `interfere` gets it, and returns True if it has dealt with it."""
@@ -76,14 +72,12 @@ class Exchange(BaseHTTPRequestHandler):
 class Proxy(ThreadingHTTPServer):
     request_queue_size = 64
 
-    def __init__(self, plane, folder):
+    def __init__(self, plane):
         super().__init__(("127.0.0.1", 0), Exchange)
         authority = json.loads(plane.kubeconfig.read_text())["clusters"][0]["cluster"]["certificate-authority-data"]
         self.tls = ssl.create_default_context(cadata=base64.b64decode(authority).decode())
         self.upstream = urlsplit(plane.url).netloc
-        serving = Certificate("proxy", AUTHORITY, serves=True).serving(folder)
-        self.socket = serving.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
-        self.cluster = {"server": f"https://127.0.0.1:{self.server_port}", "certificate-authority-data": AUTHORITY.data}
+        self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
         self.interfere = lambda exchange: False
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -93,5 +87,5 @@ class Proxy(ThreadingHTTPServer):
         super().__exit__(*error)
 
     def finish_request(self, *args):
-        with suppress(ConnectionError, ssl.SSLError):
+        with suppress(ConnectionError):
             super().finish_request(*args)

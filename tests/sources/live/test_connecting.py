@@ -65,7 +65,7 @@ def as_user(plane, tmp_path):
 
 @pytest.fixture
 def through_proxy(plane, proxy, tmp_path):
-    return f"--kubeconfig={write_kubeconfig(tmp_path / 'proxied', proxy.cluster, {'token': plane.token})}"
+    return f"--kubeconfig={write_kubeconfig(tmp_path / 'proxied', {'server': proxy.url}, {'token': plane.token})}"
 
 
 @pytest.fixture

@@ -21,8 +21,6 @@ from podplan._wording import listed
 Section = dict[str, Any]
 
 _FILE_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
-_TRUST_FIELDS = ("certificate-authority", "certificate-authority-data", "insecure-skip-tls-verify", "tls-server-name")
-_IMPERSONATION_FIELDS = ("as", "as-uid", "as-groups", "as-user-extra")
 
 
 @dataclass(frozen=True)
@@ -104,26 +102,13 @@ def _select(paths: list[Path], context_name: str | None) -> Access:
         context = msgspec.convert(named("context", context_name), Context)
         cluster = named("cluster", context.cluster)
         user = named("user", context.user) if context.user else {}
-        # lightkube would fall back on localhost:8080.
-        if "server" not in cluster:
-            raise InputError.of(f"cluster {context.cluster!r} names no server", file=origin)
-        cluster, user = _for_scheme(cluster, user)
         config = SingleConfig(context_name, context, msgspec.convert(cluster, Cluster), msgspec.convert(user, User))
     except msgspec.ValidationError as error:
         raise InputError.of(f"context {context_name!r} is not valid: {error}", file=origin) from None
+    # lightkube would fall back on localhost:8080.
+    if "server" not in cluster:
+        raise InputError.of(f"cluster {context.cluster!r} names no server", file=origin)
     return Access(origin, config, cluster, user)
-
-
-def _for_scheme(cluster: Section, user: Section) -> tuple[Section, Section]:
-    """Like kubectl, podplan uses no credentials and no TLS settings for an `http://` server."""
-    plain_cluster = {name: value for name, value in cluster.items() if name not in _TRUST_FIELDS}
-    plain_user = {name: value for name, value in user.items() if name in _IMPERSONATION_FIELDS}
-    server = str(cluster["server"])
-    if "://" not in server:
-        server = f"{'http' if (plain_cluster, plain_user) == (cluster, user) else 'https'}://{server}"
-    if server.lower().startswith("http://"):
-        cluster, user = plain_cluster, plain_user
-    return cluster | {"server": server}, user
 
 
 def _read(path: Path) -> _File:

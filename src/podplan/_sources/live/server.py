@@ -189,7 +189,8 @@ class ApiReader:
 def _client(access: Access) -> tuple[httpx.Client, httpx.Proxy | None]:
     with with_files(access.config) as config:
         settings = ConnectionParams().httpx_params(config)
-    server, tls, auth = httpx.URL(settings["base_url"]), settings["verify"], settings["auth"]
+    address, tls, auth = settings["base_url"], settings["verify"], settings["auth"]
+    server = httpx.URL(address if "://" in address else f"https://{address}")
     # Since Python 3.13 the default refuses the certificate authorities of many older clusters.
     tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
     # Before Python 3.13 the default trusts only a root, and kubectl trusts an intermediate authority too.
@@ -225,8 +226,6 @@ def _refusal(response: httpx.Response, request: str) -> ServerError:
         status = _Status()
     if response.status_code == httpx.codes.UNAUTHORIZED:
         message = "the API server refused the credentials; log in again, or choose another --context"
-        if response.url.scheme == "http":
-            message = "the server asks for credentials, which are sent only to an https:// server"
     else:
         message = f"{request} failed with status {response.status_code}: {status.message or response.reason_phrase}"
     wait = response.headers.get("Retry-After", "")
