@@ -90,6 +90,7 @@ def plan(
 
 def outage(
     *manifests: Manifest,
+    steps: Iterable[str] = (),
     workloads: Iterable[str] = (),
     together: bool = False,
     budget: float | None = None,
@@ -100,9 +101,11 @@ def outage(
     from podplan._analyses.check.check import CheckOptions
     from podplan._analyses.environments import Deadline
     from podplan._analyses.outage.environments import outage_of_each
+    from podplan._analyses.simulate.script import with_steps
 
     deadline = Deadline(budget)
-    environments = load_environments(_options(manifests, inputs))
+    given = _options(manifests, inputs)
+    environments = with_steps(load_environments(given), _several(steps), given)
     require_workloads(*environments)
     options = CheckOptions(workloads=_several(workloads), seed=seed, together=together)
     return outage_of_each(environments, options, deadline)

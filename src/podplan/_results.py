@@ -226,6 +226,8 @@ class OutageReport(Record, frozen=True, kw_only=True):
     complete: bool = True
     """It is false if the time ran out, so that fewer runs were tried, or none."""
     outages: tuple[Outage, ...] = ()
+    failed_steps: tuple[Result, ...] = ()
+    """With steps, `check`'s findings of a drain that hangs and of pods that are left Pending."""
     assumptions: tuple[str, ...] = ()
     not_checked: tuple[NotChecked, ...] = ()
     environments: tuple[str, ...] = ()

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from podplan._cli import status
-from podplan._cli.options import budget_option, input_options, load_each_with_workloads, together_option
+from podplan._cli.options import budget_option, input_options, load_each_with_workloads, steps_option, together_option
 from podplan._cli.output import print_answer, print_document, progress_line
 from podplan._cli.reporting import config_options, project_config
 from podplan._reports.outage.text import draw_outages
@@ -24,6 +24,7 @@ from podplan._sources.options import InputOptions
     default="text",
     help="The format of the table.",
 )
+@steps_option
 @together_option
 @budget_option
 @config_options
@@ -31,6 +32,7 @@ def command(
     inputs: InputOptions,
     workloads: tuple[str, ...],
     output: str,
+    steps: tuple[str, ...],
     together: bool,
     budget: float | None,
     config: Path | None,
@@ -47,10 +49,11 @@ def command(
     from podplan._analyses.check.check import CheckOptions
     from podplan._analyses.environments import Deadline
     from podplan._analyses.outage.environments import outage_of_each
+    from podplan._analyses.simulate.script import with_steps
 
     deadline = Deadline(budget)
     inputs = project_config(config, no_config).fill(inputs)
-    environments = load_each_with_workloads(inputs)
+    environments = with_steps(load_each_with_workloads(inputs), steps, inputs)
     with progress_line() as progress:
         options = CheckOptions(workloads=workloads, seed=inputs.seed, together=together, progress=progress)
         report = outage_of_each(environments, options, deadline)
@@ -65,5 +68,9 @@ def command(
     else:
         print_answer(report, output, draw_outages)
     click.get_current_context().exit(
-        status.FAILED if report.casualties else status.PASSED if report.complete else status.UNDECIDED
+        status.FAILED
+        if report.casualties or report.failed_steps
+        else status.PASSED
+        if report.complete
+        else status.UNDECIDED
     )

@@ -21,27 +21,27 @@ from podplan._sources.options import InputOptions
 def command(
     inputs: InputOptions, together: bool, budget: float | None, output: str, config: Path | None, no_config: bool
 ) -> None:
-    """Find the fewest nodes on which the workloads deploy, roll out, drain and recover from a zone's loss.
+    """Find the fewest nodes on which the workloads deploy, roll out, drain, and recover from or outlast a zone's loss.
 
     The nodes' size and zones come from --cluster, as in zones=3,cpu=8,memory=32Gi; its number of nodes is ignored.
 
-    Exits with 1 if no size meets some goal, with 2 on bad input, and with 3 if an answer is not proved.
+    Exits with 1 if no size meets some goal, unless only because disks stay in a lost zone; with 2 on bad input; and
+    with 3 if an answer is not proved or the time ran out.
     """
     from podplan._analyses.check.check import CheckOptions
+    from podplan._analyses.environments import Deadline
     from podplan._analyses.size.size import run_size
-    from podplan._engine.budget import OutOfBudget
 
-    context = click.get_current_context()
+    context, deadline = click.get_current_context(), Deadline(budget)
     inputs = project_config(config, no_config).fill(inputs)
     loaded = load_workloads(inputs)
-    try:
-        with progress_line() as progress:
-            options = CheckOptions(seed=inputs.seed, together=together, budget_seconds=budget, progress=progress)
-            sizing = run_size(loaded, options)
-    except OutOfBudget:
-        click.echo("Not decided: the time that --budget allows ran out.", err=True)
-        context.exit(status.UNDECIDED)
+    with progress_line() as progress:
+        options = CheckOptions(seed=inputs.seed, together=together, budget_seconds=deadline.share(), progress=progress)
+        sizing = run_size(loaded, options)
     print_answer(sizing, output, draw_sizing)
-    if any(goal.nodes is None for goal in sizing.goals):
+    if sizing.interrupted:
+        context.exit(status.INTERRUPTED)
+    if any(goal.is_missed for goal in sizing.goals):
         context.exit(status.FAILED)
-    context.exit(status.UNDECIDED if any(goal.undecided for goal in sizing.goals) else status.PASSED)
+    is_decided = sizing.complete and not any(goal.undecided for goal in sizing.goals)
+    context.exit(status.PASSED if is_decided else status.UNDECIDED)

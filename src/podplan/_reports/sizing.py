@@ -8,17 +8,28 @@ _RARELY_SHORT = ("pods", "ephemeral-storage")
 
 
 def draw_sizing(page: Page, sizing: Sizing) -> None:
-    unmet = [goal.goal for goal in sizing.goals if goal.nodes is None]
+    unmet = [goal.goal for goal in sizing.goals if goal.is_missed]
     exception = f", but no size lets them all {listed(unmet, joiner='or')}" if unmet else ""
-    page.paragraph("", (f"The workloads need {counted(sizing.nodes, 'node')}{exception}.", "bold"))
+    need = f"The workloads need {'at least ' * (not sizing.complete)}{counted(sizing.nodes, 'node')}{exception}."
+    stop = "the search was interrupted" if sizing.interrupted else "the time that --budget allows ran out"
+    page.paragraph("", (need if sizing.complete else f"Not decided: {stop}. {need}", "bold"))
     for group in sizing.groups:
         page.paragraph("  ", _group(group, is_named=len(sizing.groups) > 1))
     page.gap()
     header: list[Cell] = [(title, "dim") for title in ("goal", "nodes", "set by")]
-    page.table([header, *([goal.goal, _nodes(goal), _set_by(goal)] for goal in sizing.goals)])
+    rows: list[list[Cell]] = [[goal.goal, _nodes(goal), _set_by(goal)] for goal in sizing.goals]
+    rows += ([name, ("not decided", "warning"), ""] for name in sizing.unfinished)
+    page.table([header, *rows])
+    if tied := [one.workload for goal in sizing.goals for one in goal.unmet if one.zonal_disk]:
+        page.gap()
+        page.paragraph(
+            "",
+            f"At any size, the pods of {listed(tied)} wait for their disks when a zone is lost. "
+            "The goal 'stay up' asks only that each service outlasts the loss.",
+        )
     sections = {
         "With one node fewer:": [one for goal in sizing.goals for one in goal.set_by],
-        "No size meets:": [one for goal in sizing.goals for one in goal.unmet],
+        "No size meets:": [one for goal in sizing.goals for one in goal.unmet if not one.zonal_disk],
         "Not proved, though no sampled run fails:": [one for goal in sizing.goals for one in goal.undecided],
     }
     for title, limits in sections.items():
@@ -35,10 +46,13 @@ def _group(group: NodeGroup, *, is_named: bool) -> str:
 
 
 def _nodes(goal: Goal) -> Cell:
-    return (f"none ({goal.nodes_for_the_rest:,} for the rest)", "error") if goal.nodes is None else f"{goal.nodes:,}"
+    if goal.nodes is not None:
+        return f"{goal.nodes:,}"
+    rest = f"{goal.nodes_for_the_rest:,}"
+    return (f"none ({rest} for the rest)", "error") if goal.is_missed else f"{rest}, but for zonal disks"
 
 
 def _set_by(goal: Goal) -> str:
-    limits = goal.unmet or goal.set_by
+    limits = [one for one in goal.unmet if not one.zonal_disk] or goal.set_by
     names = dict.fromkeys(f"{one.workload} [{one.rule}]" for one in limits)
     return listed(names, 3) or "the least: a node in each zone"

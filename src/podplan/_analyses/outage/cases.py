@@ -26,10 +26,13 @@ class Case(NamedTuple):
         return cls(replicas, left, recovered, service.impact(replicas, left, recovered))
 
     @property
+    def is_casualty(self) -> bool:
+        return is_casualty(self.impact, self.replicas)
+
+    @property
     def rank(self) -> tuple[int, ...]:
         """It is higher for a worse case."""
-        failed = is_casualty(self.impact, self.replicas)
-        return failed, IMPACTS.index(self.impact), -self.left, self.replicas - self.recovered
+        return self.is_casualty, IMPACTS.index(self.impact), -self.left, self.replicas - self.recovered
 
 
 def replicas_of(state: State, service: ServiceGroup) -> int:

@@ -7,7 +7,7 @@ from msgspec import structs
 
 from podplan._analyses.check.check import CheckOptions
 from podplan._analyses.environments import Deadline, joined, labelled, turns
-from podplan._analyses.outage.outage import run_outage
+from podplan._analyses.outage.after_steps import outage_after_steps
 from podplan._results import OutageReport, Report
 from podplan._sources.loaded import Loaded
 
@@ -15,7 +15,7 @@ from podplan._sources.loaded import Loaded
 def outage_of_each(environments: Sequence[Loaded], options: CheckOptions, deadline: Deadline) -> OutageReport:
     """Raises InputError."""
     answers = [
-        (loaded, run_outage(loaded, replace(options, workloads=workloads, budget_seconds=seconds)))
+        (loaded, outage_after_steps(loaded, replace(options, workloads=workloads, budget_seconds=seconds)))
         for loaded, workloads, seconds in turns(environments, options.workloads, deadline)
     ]
     caveats = joined(
@@ -28,6 +28,11 @@ def outage_of_each(environments: Sequence[Loaded], options: CheckOptions, deadli
         complete=all(one.complete for _, one in answers),
         outages=tuple(
             structs.replace(outage, environment=loaded.environment) for loaded, one in answers for outage in one.outages
+        ),
+        failed_steps=tuple(
+            structs.replace(result, environment=loaded.environment)
+            for loaded, one in answers
+            for result in one.failed_steps
         ),
         assumptions=caveats.assumptions,
         not_checked=caveats.not_checked,

@@ -42,7 +42,7 @@ class Limits:
         proofs, members = self._proofs, self._service.members
         smallest, largest = (sum(proofs.life(one).sizes[end] for one in members) for end in (0, -1))
         lost = largest
-        if is_accounted_for(proofs.context.world, TAINTS_AND_AUTOSCALERS):
+        if proofs.context.steps.is_foreseeable and is_accounted_for(proofs.context.world, TAINTS_AND_AUTOSCALERS):
             lost = most_in_zone(proofs, members, column) if column else most_on_a_node(proofs, members)
         lost += sum(proofs.context.start.pods(one).count((CRASHING,)) for one in members)
         # A majority is hardest to keep at an even size, and one replica alone fails no command.

@@ -25,7 +25,7 @@ from podplan._results import IMPACTS, Outage, OutageReport, ServiceOutage
 from podplan._sources.loaded import Loaded
 from podplan._wording import listed, natural_order
 
-_DEPLOYS = 12
+DEPLOYS = 12
 
 
 def run_outage(loaded: Loaded, options: CheckOptions) -> OutageReport:
@@ -38,7 +38,7 @@ def run_outage(loaded: Loaded, options: CheckOptions) -> OutageReport:
     work = work_for_each(len(setup.named))
     setup.named |= dict.fromkeys(chosen)
     context = CheckContext(setup, options.seed, deadline)
-    services = _services(context, chosen or setup.named)
+    services = services_among(context, chosen or setup.named)
     refuse_bad_quorums(loaded.cluster, _ids(services) - {one.id for one in loaded.manifests.objects})
     zones = sorted(context.outages, key=natural_order)
     surveyed: list[WorstCases] = []
@@ -57,21 +57,7 @@ def run_outage(loaded: Loaded, options: CheckOptions) -> OutageReport:
     )
 
 
-def zone_casualties(context: CheckContext, work: int) -> list[tuple[str, ServiceOutage]]:
-    """Each zone with each service of two or more replicas that its loss takes down or robs of its quorum.
-
-    It is empty if they all stay up. Raises OutOfBudget.
-    """
-    proofs = ProofContext(context)
-    services = _services(context, context.setup.named)
-    several = [one for one in services if sum(proofs.life(each).sizes[-1] for each in one.members) > 1]
-    surveyed = _first_run(proofs, several, list(context.outages))
-    _further_runs(context, surveyed, work)
-    context.budget(1).spend(0)  # An answer that the allowance cut short must not count.
-    return [(zone, row) for zone in context.outages for row in _rows(surveyed, zone) if row.is_casualty]
-
-
-def _services(context: CheckContext, workloads: Iterable[Workload]) -> list[ServiceGroup]:
+def services_among(context: CheckContext, workloads: Iterable[Workload]) -> list[ServiceGroup]:
     return list(dict.fromkeys(filter(None, map(context.services.get, context.setup.modelled(workloads)))))
 
 
@@ -94,7 +80,7 @@ def _further_runs(
     progress: Callable[[int, int, str], None] | None = None,
 ) -> None:
     """Every service gets the cheap runs before any is searched."""
-    for number in range(1, _DEPLOYS if context.script else IN_ORDER_RUNS):
+    for number in range(1, DEPLOYS if context.script else IN_ORDER_RUNS):
         for one in surveyed:
             one.observe(context.deploy(number), number, shared=True, in_full=number < IN_ORDER_RUNS)
     for done, one in enumerate(surveyed, 1):

@@ -64,7 +64,8 @@ class NotRecovered(ZoneRecovery):
         if not self.workload.kind.replaces_pods or (self._has_nodes and self.world.size > _MOST_NODES_PROVED):
             return False
         zones = (context.outages[zone] for zone in self.named_zones)
-        nodes = map(context.node_loss, range(self.world.size) if self._has_nodes else ())
+        there = (one for one in range(self.world.size) if one not in context.steps.gone)
+        nodes = map(context.node_loss, there if self._has_nodes else ())
         return all(self.prover.always_runs(self.wait_after(one)) for one in (*zones, *nodes))
 
     def prove_always(self) -> bool:

@@ -29,7 +29,11 @@ _MOST_WORKLOADS_MOVED = 60
 class WorstCases:
     """The methods that take runs raise OutOfBudget."""
 
-    def __init__(self, proofs: ProofContext, service: ServiceGroup, columns: Sequence[Column]) -> None:
+    def __init__(
+        self, proofs: ProofContext, service: ServiceGroup, columns: Sequence[Column], *, only_casualties: bool = False
+    ) -> None:
+        """With `only_casualties`, it hunts only for a case in which the service goes down or loses its quorum."""
+        self._only_casualties = only_casualties
         self._proofs, self._context, self._columns = proofs, proofs.context, columns
         self.service = service
         self.limits = Limits(proofs, service)
@@ -48,7 +52,7 @@ class WorstCases:
 
         `shared` says that the state is the sampled deploy of that number, whose losses all services share.
         """
-        if not replicas_of(rest.state, self.service):
+        if self._context.is_halted(rest) or not replicas_of(rest.state, self.service):
             return
         ready = ready_by_node(rest.state, self.service)
         is_whole = ready.total() == replicas_of(rest.state, self.service)
@@ -61,7 +65,9 @@ class WorstCases:
             hosts = [node for node, _ in ready.most_common(tried)]
             if not (column or hosts):
                 self._keep(column, Case.of(self.service, case.replicas, 0, 0), None)
-            elif is_whole and self.limits.recovers(column):
+            elif self._only_casualties and not (shared and in_full):
+                self._keep(column, case, None)
+            elif is_whole and not self._only_casualties and self.limits.recovers(column):
                 self._keep(column, case, hosts[0])
             elif is_worse or in_full:
                 for loss in [self._context.outages[column]] if column else map(self._context.node_loss, hosts):
@@ -88,7 +94,7 @@ class WorstCases:
                     rests.append(run.finish(context.start.copy(), context.any_order))
                     self.observe(rests[-1])
             for history in self._histories():
-                rest = rests[-1]
+                rest = next((one for one in reversed(rests) if not context.is_halted(one)), deployed)
                 for action in history if self._is_open(column) else ():
                     end = context.after(rest, action, 0, steering)
                     if not any(is_stuck(end, one) for one in self.service.members):
@@ -96,7 +102,7 @@ class WorstCases:
 
     def search(self, work: int) -> None:
         """Asks for a worse run until there is none, or none is found."""
-        if not self._context.is_large and any(map(self._stays_up, self._columns)):
+        if not (self._context.is_large or self._only_casualties) and any(map(self._stays_up, self._columns)):
             answers = [Judgement(one, work, briefly=True).answer() for one in self.limits.undeployed]
             self._deploy_searched = self._take_answers(answers) and self._cover_every_run(answers)
         members, proofs = self.service.members, self._proofs
@@ -107,6 +113,11 @@ class WorstCases:
             if self._take_answers(answers):
                 self._left_searched.update(known if self._cover_every_run(answers) else ())
                 break
+        if not self._only_casualties:
+            self._search_recovery(work)
+
+    def _search_recovery(self, work: int) -> None:
+        members, proofs = self.service.members, self._proofs
         for columns in ([one for one in self._columns if one], [one for one in self._columns if not one]):
             while columns := [one for one in columns if self.cases[one].impact == "fine" and not self._recovers(one)]:
                 asked = (NotRecovered(proofs, one, columns) for one in members)
@@ -115,6 +126,11 @@ class WorstCases:
                     self._recovery_searched.update(columns if self._cover_every_run(answers) else ())
                 if all(self.cases[one].impact == "fine" for one in columns):
                     break
+
+    @property
+    def casualty(self) -> tuple[Column, Case] | None:
+        """A loss that has been seen to take the service down, or to cost its quorum, although it has two replicas."""
+        return next(((column, case) for column, case in self.cases.items() if case.is_casualty), None)
 
     def bound(self, column: Column) -> Impact:
         """The worst impact that no proof or finished search excludes."""
@@ -150,6 +166,8 @@ class WorstCases:
 
     def _is_open(self, column: Column) -> bool:
         """Whether the hard rules allow fewer to be left than have been seen."""
+        if self._only_casualties and (self.casualty or not self.limits.fewest_left(column).is_casualty):
+            return False
         return self._fewest[column].rank < self.limits.fewest_left(column).rank
 
     def _take_in(self, before: State, loss: TakeDown, after: State) -> None:

@@ -9,6 +9,8 @@ class Limit(Record, frozen=True, kw_only=True):
     workload: str
     rule: str
     message: str
+    zonal_disk: bool = False
+    """Whether the replacements wait for disks in the lost zone, which need not cost the service its availability."""
 
 
 class Goal(Record, frozen=True, kw_only=True):
@@ -24,6 +26,11 @@ class Goal(Record, frozen=True, kw_only=True):
     undecided: tuple[Limit, ...] = ()
     """The checks that no sampled run fails at this size, but that were not proved."""
 
+    @property
+    def is_missed(self) -> bool:
+        """Whether no size meets it, for some other reason than disks that stay in a lost zone."""
+        return any(not one.zonal_disk for one in self.unmet)
+
 
 class NodeGroup(Record, frozen=True, kw_only=True):
     name: str
@@ -35,7 +42,15 @@ class NodeGroup(Record, frozen=True, kw_only=True):
 class Sizing(Record, frozen=True, kw_only=True):
     schema_version: int = 1
     nodes: int
-    """The fewest nodes that meet all the goals at once, leaving out what no size meets."""
+    """The fewest nodes that meet all the goals at once, leaving out what no size meets.
+
+    Unless the answer is `complete`, it is only a lower bound.
+    """
+    complete: bool = True
+    """It is false if the time ran out or the search was interrupted."""
+    interrupted: bool = False
+    unfinished: tuple[str, ...] = ()
+    """The goals that the search did not get through, and that `goals` therefore lacks."""
     groups: tuple[NodeGroup, ...]
     goals: tuple[Goal, ...]
     assumptions: tuple[str, ...] = ()

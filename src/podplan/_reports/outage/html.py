@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from podplan._reports.outage.table import LEGEND, counts, headline, notes, tables, word
+from podplan._reports.outage.table import FAILED_STEPS, LEGEND, counts, failed_steps, headline, notes, tables, word
 from podplan._reports.summary import subject
 from podplan._reports.templating import allow, asset, template
 from podplan._results import Outage, OutageReport, ServiceOutage
@@ -13,6 +13,8 @@ def render_html(report: OutageReport) -> str:
     return template("outage_page.html", subject=subject).render(
         report=report,
         headline=headline(report),
+        failed_title=FAILED_STEPS,
+        failed_steps=failed_steps(report),
         section=outage_section(report.outages),
         style=style,
         security_policy=f"default-src 'none'; style-src {allow(style)}",

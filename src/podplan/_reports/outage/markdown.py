@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 
 from podplan._reports.markup import code, folded, prose
-from podplan._reports.outage.table import LEGEND, SAMPLED, Table, counts, headline, notes, tables, word
+from podplan._reports.outage.table import LEGEND, SAMPLED, Table, counts, failed_steps, headline, notes, tables, word
 from podplan._reports.summary import subject
 from podplan._results import OutageReport, ServiceOutage
 
 
 def render_markdown(report: OutageReport) -> str:
     parts = ["### podplan outage", f"**{headline(report)}**"]
+    parts += map(prose, failed_steps(report))
     for table in tables(report.outages):
         parts += [f"In {code(table.environment)}:"] if table.environment else []
         parts += [_table(table), *map(prose, notes(table))]

@@ -1,13 +1,16 @@
 """What the formats share: the services against the losses, and the sentences around them."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from podplan._reports.summary import subject
 from podplan._results import Outage, OutageReport, ServiceOutage
 from podplan._wording import counted, listed, natural_order, zone_title
 
 LEGEND = "Each cell has the replicas that are left at the moment of the loss → once replacements have settled."
+FAILED_STEPS = "The steps can fail"
 SAMPLED = "*"
 _WORST_NODE = "worst node"
 
@@ -49,10 +52,19 @@ def counts(cell: ServiceOutage) -> str:
     return f"{cell.left:,}→{cell.recovered:,} of {cell.replicas:,}"
 
 
+def failed_steps(report: OutageReport) -> list[str]:
+    return [
+        f"{subject(one)} [{one.rule}] {one.message} Replay it with simulate {shlex.join(one.replay)}"
+        for one in report.failed_steps
+    ]
+
+
 def headline(report: OutageReport) -> str:
     rows = [row for table in tables(report.outages) for row in table.rows]
     if failed := sum(any(one.is_casualty for one in row.cells) for row in rows):
         return f"{counted(failed, 'service')} with two or more replicas can go down or lose a quorum."
+    if report.failed_steps:
+        return "The steps can leave pods Pending." if rows else "A step can hang, so no outage was judged."
     if not report.complete:
         return "Not decided: the time that --budget allows ran out."
     if not rows:

@@ -1,6 +1,6 @@
 """`outage` as text."""
 
-from podplan._reports.outage.table import LEGEND, counts, headline, notes, tables, word
+from podplan._reports.outage.table import FAILED_STEPS, LEGEND, counts, failed_steps, headline, notes, tables, word
 from podplan._reports.page import Cell, Page, Style
 from podplan._reports.summary import subject
 from podplan._results import OutageReport, ServiceOutage
@@ -18,10 +18,11 @@ def draw_outages(page: Page, report: OutageReport) -> None:
         page.gap()
     if report.outages:
         page.paragraph("", (LEGEND, "dim"))
+    page.bullets((f"{FAILED_STEPS}:", "error"), failed_steps(report))
     page.bullets(("Not checked:", "bold"), (f"{subject(one)}: {one.why}" for one in report.not_checked))
     page.bullets(("Assumptions:", "bold"), report.assumptions)
     page.gap()
-    page.paragraph("", (headline(report), "error" if report.casualties else "good"))
+    page.paragraph("", (headline(report), "error" if report.casualties or report.failed_steps else "good"))
 
 
 def _cell(cell: ServiceOutage) -> Cell:
