@@ -43,8 +43,8 @@ def command(
     A service is a workload, or the workloads that share the work behind one Service. Each cell is the worst case that
     was found to be possible.
 
-    Exits with 1 if a service of two or more replicas goes down or loses its quorum, with 2 on bad input, and with 3 if
-    the time of --budget ran out first.
+    Exits with 1 if a service of two or more replicas goes down or loses its quorum, or if a step fails; with 2 on bad
+    input; and with 3 if the time of --budget ran out first.
     """
     from podplan._analyses.check.check import CheckOptions
     from podplan._analyses.environments import Deadline

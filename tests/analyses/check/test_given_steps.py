@@ -90,3 +90,31 @@ def test_a_step_can_scale_or_apply(tmp_path):
 def test_a_step_that_does_not_wait_is_refused():
     with pytest.raises(podplan.InputError, match="only simulate takes &"):
         podplan.check(b.deployment("web"), steps=["restart web & scale web 2"])
+
+
+def impacts(report):
+    return {one.lost: one.services[0].impact for one in report.outages if one.kind == "zone"}
+
+
+def test_outage_judges_the_nodes_that_are_left():
+    web = b.deployment("web", 5, host_port=80, topologySpreadConstraints=[b.spread("web", nodeTaintsPolicy="Honor")])
+    assert set(impacts(podplan.outage(web, cluster="nodes=9")).values()) == {"fine"}
+    assert set(impacts(podplan.outage(web, cluster="nodes=9", steps=["resize node 6"])).values()) == {"degraded"}
+    assert impacts(podplan.outage(b.deployment("web", 2), cluster="nodes=3", steps="resize node 1")) == {
+        "zone-a": "down"
+    }
+
+
+def test_outage_proves_nothing_from_a_spread_that_a_step_can_undo():
+    web = b.deployment("web", 2, topologySpreadConstraints=[b.spread("web", matchLabelKeys=["pod-template-hash"])])
+    steps = ["node-down node-2", "remove node-2", "resize node 2"]
+    assert podplan.outage(web, cluster="zones=2,nodes=2", steps=steps).casualties == (WEB,)
+
+
+@pytest.mark.parametrize("output", ["text", "markdown", "html"])
+def test_a_step_that_fails_fails_outage(tmp_path, output):
+    objects = [b.deployment("web", 3, host_port=80), b.disruption_budget("web", minAvailable=3)]
+    flags = [write_yaml(tmp_path / "app.yaml", objects), "--cluster", "nodes=3", "-o", output]
+    for step, rule in (("drain node-1", "step-blocked"), ("remove node-1", "unschedulable")):
+        done = invoke("outage", *flags, "--do", step)
+        assert (done.exit_code, rule in done.stdout, "zone-b" in done.stdout) == (1, True, rule == "unschedulable")

@@ -15,10 +15,12 @@ from conformance.builders import (
     resource,
     rolling,
     spread,
+    stateful_set,
 )
+from podplan._analyses.size.candidate import Candidate
 from tests.support.cli import invoke
 from tests.support.files import write_yaml
-from tests.support.objects import autoscaler
+from tests.support.objects import autoscaler, dump, with_metadata
 
 RULES = {
     "deploy": "unschedulable",
@@ -45,7 +47,7 @@ def nodes_by_goal(sizing):
 
 def test_each_goal_has_its_number_and_what_sets_it(size):
     sizing = size([deployment("web", 3, affinity=apart_from("web")), deployment("api")])
-    assert nodes_by_goal(sizing) == {"deploy": 3, "roll out": 4, "drain": 3, "lose a zone": 5}
+    assert nodes_by_goal(sizing) == {"deploy": 3, "roll out": 4, "drain": 3, "lose a zone": 5, "stay up": 3}
     assert (sizing["nodes"], sizing["status"]) == (5, 0)
     assert [(one["workload"], one["rule"]) for one in sizing["goals"]["roll out"]["setBy"]] == [
         (WEB, "rollout-deadlock")
@@ -70,7 +72,7 @@ def test_check_agrees_at_the_size_and_one_below(size, objects, zones):
     sizing = size(objects, "--cluster", f"zones={zones},cpu=4")
     asked = [
         (sizing["nodes"], RULES.values()),
-        *((count, [RULES[name]]) for name, count in nodes_by_goal(sizing).items()),
+        *((count, [RULES[name]]) for name, count in nodes_by_goal(sizing).items() if name in RULES),
     ]
     for count, rules in asked:
         assert not fails(count, rules)
@@ -108,7 +110,7 @@ def test_strict_spread_never_recovers_from_a_zones_loss(size):
     sizing = size(
         [deployment("web", 6, topologySpreadConstraints=[spread("web", matchLabelKeys=["pod-template-hash"])])]
     )
-    assert nodes_by_goal(sizing) == {"deploy": 3, "roll out": 3, "drain": 3, "lose a zone": None}
+    assert nodes_by_goal(sizing) == {"deploy": 3, "roll out": 3, "drain": 3, "lose a zone": None, "stay up": 3}
 
 
 def test_given_nodes_are_patterns_and_each_kind_is_counted(size):
@@ -127,10 +129,70 @@ def test_the_default_node_is_large_enough_for_the_largest_pod(size):
 def test_the_text_leads_with_the_number(tmp_path):
     file = write_yaml(tmp_path / "app.yaml", deployment("web", 3, affinity=apart_from("web")))
     assert invoke("size", file).stdout.startswith("The workloads need 5 nodes.")
-    assert invoke("size", file, "--budget", "0").exit_code == 3
 
 
 def test_a_check_that_fails_only_on_more_nodes_than_are_needed_is_met(size):
     quota = resource("v1", "ResourceQuota", "pods", "ops", spec={"hard": {"pods": "5"}})
     web = deployment("web", 4, strategy=rolling(0, 1), affinity=apart_from("web"))
     assert nodes_by_goal(size([quota, daemon_set("agent", namespace="ops"), web]))["deploy"] == 4
+
+
+def database(replicas):
+    disks = {"volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": claim_spec("disk")}]}
+    db = stateful_set("db", replicas, fields=disks, requests={"cpu": "3"}, topologySpreadConstraints=[spread("db")])
+    return with_metadata(db, annotations={"podplan.io/quorum": "majority"})
+
+
+def test_zonal_disks_do_not_keep_a_service_from_staying_up(size, tmp_path):
+    sizing = size([database(5)], "--cluster", "zones=3,cpu=4")
+    assert (sizing["goals"]["stay up"]["nodes"], sizing["nodes"], sizing["status"]) == (5, 5, 0)
+    assert not podplan.outage(database(5), cluster="zones=3,nodes=5,cpu=4").casualties
+    recovery = sizing["goals"]["lose a zone"]
+    assert (recovery["nodes"], recovery["unmet"][0]["zonalDisk"]) == (None, True)
+    assert "'stay up'" in recovery["unmet"][0]["message"]
+    text = invoke("size", tmp_path / "app.yaml", "--cluster", "zones=3,cpu=4").stdout
+    assert text.startswith("The workloads need 5 nodes.")
+    assert "No size meets" not in text
+
+
+def test_no_size_keeps_a_majority_in_two_zones(size):
+    sizing = size([database(3)], "--cluster", "zones=2,cpu=4")
+    (limit,) = sizing["goals"]["stay up"]["unmet"]
+    assert "can leave 1 of 3 replicas, and its quorum is 2" in limit["message"]
+    assert (sizing["goals"]["stay up"]["nodes"], sizing["status"]) == (None, 1)
+
+
+def test_a_service_that_stays_up_only_on_fewer_nodes_than_are_needed_misses_the_goal(size):
+    web = deployment("web", 2, affinity=apart_from("web"))
+    api = deployment("api", 3, host_port=80)
+    sizing = size([web, api, autoscaler(2, 3)], "--cluster", "zones=3")
+    (limit,) = sizing["goals"]["stay up"]["unmet"]
+    assert (limit["workload"], sizing["status"]) == (WEB, 1)
+    assert "can leave 0 of 2 replicas. This is on the 5 nodes that all the goals need." in limit["message"]
+
+
+def test_the_clusters_own_daemons_come_up_first(size, tmp_path):
+    cluster = dump(tmp_path, *nodes(1), daemon_set("agent", requests={"cpu": "1"}))
+    sizing = size([deployment("web", 4, requests={"cpu": "1"})], "--cluster", cluster)
+    assert (sizing["goals"]["deploy"]["nodes"], sizing["goals"]["deploy"]["unmet"]) == (2, [])
+
+
+def test_with_no_time_it_gives_a_lower_bound(size):
+    sizing = size([deployment("web", 4, affinity=apart_from("web"))], "--budget", "0")
+    assert (sizing["status"], sizing["complete"], sizing["nodes"], sizing["goals"]) == (3, False, 3, {})
+    assert sizing["unfinished"] == [*RULES, "stay up"]
+
+
+def test_on_ctrl_c_it_gives_the_goals_that_it_has(size, monkeypatch, tmp_path):
+    subjects = Candidate.subjects
+
+    def until_the_drain(self, rule):
+        if rule == "drain-blocked":
+            raise KeyboardInterrupt
+        return subjects(self, rule)
+
+    monkeypatch.setattr(Candidate, "subjects", until_the_drain)
+    sizing = size([deployment("web", 4, affinity=apart_from("web"))])
+    assert (sizing["status"], sizing["interrupted"], sizing["nodes"]) == (130, True, 4)
+    assert (nodes_by_goal(sizing), sizing["unfinished"][0]) == ({"deploy": 4, "roll out": 4}, "drain")
+    assert "The workloads need at least 4 nodes." in invoke("size", tmp_path / "app.yaml").stdout

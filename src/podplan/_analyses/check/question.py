@@ -144,6 +144,10 @@ class Question:
         states = on_one_large_node(self.context, self.variant, self.trials)
         return next((one for one in states if self.fails(End(one))), None)
 
+    def passes_from(self, deployed: State) -> bool:
+        """Whether a proof shows that no trial fails straight after this deploy, so that none need be run."""
+        return False
+
     def is_hopeless(self, state: State) -> bool:
         """Whether no failure can follow from this state, so that a search need not go on."""
         return False

@@ -96,6 +96,10 @@ class SampledRuns:
         deployed = context.deploy(number)
         if not question.starts_from(deployed):
             return
+        history = self._history(number)
+        if number >= FIRST_HISTORIES and history == History() and question.passes_from(deployed.state):
+            self.tried += 1
+            return
         # A guide weighs every node for every pod, which a large cluster can afford only in the first runs.
         is_guided = number >= IN_ORDER_RUNS and number % 3 == 0 and not (context.is_large and number > FIRST_HISTORIES)
         guides = question.guides() if is_guided else ()
@@ -106,7 +110,7 @@ class SampledRuns:
             self.events += end.state.event.depth - before.state.event.depth
             return end
 
-        found = list(self._failures(deployed, self._history(number), after))
+        found = list(self._failures(deployed, history, after))
         self.tried += 1
         if found:
             together = number >= IN_ORDER_RUNS and context.order_matters
@@ -115,13 +119,13 @@ class SampledRuns:
 
     def _history(self, number: int) -> History:
         question = self._question
-        history = question.life.history(number)
+        life, is_large = question.life, self._context.is_large
         if not question.follows_life:
-            return History(tuple(one for one in history.before if one in question.life.jobs))
-        if self._context.is_large and number >= FIRST_HISTORIES and not question.life.rescales:
+            return History(tuple(one for one in life.history(number).before if one in life.jobs))
+        if is_large and number >= FIRST_HISTORIES and not life.rescales:
             return History()
-        is_costly = (question.disturbs or question.about_descheduler) and self._context.is_large
-        return History() if is_costly and not (question.life.rescales and number < IN_ORDER_RUNS + 2) else history
+        is_costly = (question.disturbs or question.about_descheduler) and is_large
+        return History() if is_costly and not (life.rescales and number < IN_ORDER_RUNS + 2) else life.history(number)
 
     def _failures(
         self, rest: End[State], history: History, after: Callable[[End[State], Trial], End[State]]

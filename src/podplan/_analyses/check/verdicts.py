@@ -114,10 +114,14 @@ class Verdicts:
         """
         if self.knows(workload, rule):
             return self.fails(workload, rule)
-        decision = self._sampled(workload, rule)
-        if decision and at_extremes and decision.question.life.rescales and not decision.samples.failures:
-            decision.samples.extend(FIRST_HISTORIES)
-        return bool(decision and decision.samples.failures)
+        decision = self._decision(workload, rule)
+        if decision is None or decision.is_excluded:
+            return False
+        samples = decision.samples
+        runs = FIRST_HISTORIES if at_extremes and decision.question.life.rescales else IN_ORDER_RUNS
+        while samples.taken < runs and not samples.failures:
+            samples.extend(samples.taken + 1)
+        return bool(samples.failures)
 
     def fails_among_evictions(self, workload: str, rule: str) -> bool:
         """Whether one of a few sampled runs fails in which the descheduler has evicted a pod."""

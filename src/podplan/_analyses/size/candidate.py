@@ -97,16 +97,18 @@ class Candidate:
             context = self.verdicts.context
             worst = WorstCases(self.verdicts.proofs, self._services[name], list(context.outages), only_casualties=True)
             for number in range(IN_ORDER_RUNS):
-                worst.observe(context.deploy(number), number, shared=True, in_full=True)
+                if not worst.casualty:
+                    worst.observe(context.deploy(number), number, shared=True, in_full=True)
             self._screened[name] = worst
         return self._screened[name]
 
     def _search(self, name: str) -> WorstCases:
         worst, context = self._screen(name), self.verdicts.context
         if name not in self._searched and worst.cases and not worst.casualty:
-            for number in range(IN_ORDER_RUNS, DEPLOYS):
-                worst.observe(context.deploy(number), number, shared=True)
             worst.live()
+            for number in range(IN_ORDER_RUNS, DEPLOYS):
+                if not worst.casualty:
+                    worst.observe(context.deploy(number), number, shared=True)
             worst.search(self.verdicts.work)
             context.budget(1).spend(0)  # A search that the time limit cut short must not count.
             self._searched.add(name)

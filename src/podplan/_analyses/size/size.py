@@ -5,6 +5,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, lru_cache
 
+from msgspec import structs
+
 from podplan._analyses.check.check import CheckOptions
 from podplan._analyses.check.rules.drain_blocked import DrainBlocked
 from podplan._analyses.check.rules.rollout_deadlock import RolloutDeadlock
@@ -22,13 +24,13 @@ from podplan._errors import InputError
 from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.quantity import canonical
-from podplan._kube.objects.workloads import ControllerRevision
+from podplan._kube.objects.workloads import Controller, ControllerRevision
 from podplan._kube.ownership import parent_id
 from podplan._sources.load_cluster import without_karpenter
 from podplan._sources.loaded import Loaded
 from podplan._sources.manifests.inventory import Inventory
 from podplan._sources.manifests.limits import MAX_NODES
-from podplan._wording import listed
+from podplan._wording import counted, listed
 
 LOSE_A_ZONE, STAY_UP = "lose a zone", "stay up"
 GOALS = {
@@ -62,13 +64,15 @@ class _Sizer:
         self._allowance = Budget(float("inf")) if seconds is None else Budget.of_seconds(seconds)
         self._loaded = _to_deploy(loaded)
         refuse_bad_quorums(loaded.manifests)
-        self._groups, self._notes = groups_of(loaded, self._loaded.manifests.objects)
+        self._groups, self._notes = groups_of(loaded, (*self._loaded.cluster.objects, *self._loaded.manifests.objects))
         if not self._groups:
             raise InputError.of("has no node to take as a pattern", file="--cluster")
         self._at = lru_cache(maxsize=16)(self._examine)
         self._fails = cache(lambda counts, check: self._at(counts).fails(check))
         self._is_seen_to_fail = cache(lambda counts, check: self._at(counts).is_seen_to_fail(check))
         self._waits_for_a_disk = cache(lambda check: self._at(self._least).waits_for_a_disk(check))
+        self._suspects: set[Check] = set()
+        """The checks that have failed at some size."""
         self._elusive: set[Check] = set()
         """The checks that a few runs once took to pass, and that did not."""
         self._least = self._largest_tried = self._needed = tuple(group.least for group in self._groups)
@@ -110,13 +114,23 @@ class _Sizer:
             hopeless |= set(unmet)
             self._needed = tuple(map(max, self._needed, counts))
         curable = [check for check in self._checks([GOALS[name] for name in names]) if check not in hopeless]
-        self._needed, outgrown = self._verified_size(curable, self._needed)
+        services = [check for check in curable if check[1] == OUTAGE]
+        self._needed, outgrown = self._verified_size([one for one in curable if one not in services], self._needed)
+        self._miss_staying_up([check for check in services if self._fails(self._needed, check)])
         self._setup = self._at(self._needed).verdicts.context.setup
-        if any(goal.is_missed for goal in self._goals):
+        if not all(map(self._waits_for_a_disk, hopeless)):
             self._notes.append(f"Sizes up to {sum(self._largest_tried):,} nodes were tried.")
         self._notes += (f"{name} passes {rule} on fewer nodes, but not on this many." for name, rule in outgrown)
         if alone := self._at(self._least).single_replicas():
             self._notes.append(f"A service of one replica need not stay up, and goes with its zone: {listed(alone)}.")
+
+    def _miss_staying_up(self, services: list[Check]) -> None:
+        """These stayed up on fewer nodes than the other goals need. What they lack is spread, and not room."""
+        where = f"This is on the {counted(sum(self._needed), 'node')} that all the goals need."
+        lost = [structs.replace(one, message=f"{one.message} {where}") for one in self._limits(self._needed, services)]
+        for at, goal in enumerate(self._goals):
+            if lost and goal.goal == STAY_UP:
+                self._goals[at] = structs.replace(goal, nodes=None, unmet=(*goal.unmet, *lost))
 
     @cached_property
     def _pods(self) -> dict[str, int]:
@@ -135,8 +149,10 @@ class _Sizer:
     def _examine(self, counts: _Counts) -> Candidate:
         if self._options.progress:
             self._options.progress(sum(counts), 0, "nodes")
-        loaded = replace(self._loaded, cluster=Inventory.from_objects(self._nodes(counts), "the sized cluster"))
-        return Candidate(Verdicts(loaded, self._options, self._allowance))
+        daemons = self._loaded.cluster.objects
+        cluster = Inventory.from_objects([*self._nodes(counts), *daemons], "the sized cluster")
+        loaded = replace(self._loaded, cluster=cluster)
+        return Candidate(Verdicts(loaded, self._options, self._allowance, [one.id for one in daemons]))
 
     def _verified_size(self, checks: list[Check], start: _Counts) -> tuple[_Counts, list[Check]]:
         """The smallest size, and the checks that none meets.
@@ -146,6 +162,7 @@ class _Sizer:
         """
         suspects = [check for check in checks if self._seems_to_fail(start, check)]
         while True:
+            self._suspects.update(suspects)
             tied = list(filter(self._waits_for_a_disk, suspects))
             unmet = self._failing_at_every_size([check for check in suspects if check not in tied], start) + tied
             rest = [check for check in checks if check not in unmet]
@@ -215,7 +232,8 @@ class _Sizer:
         for index, count in enumerate(counts):
             if count > self._least[index]:
                 fewer = _with(counts, index, count - 1)
-                set_by += self._limits(fewer, [check for check in checks if self._seems_to_fail(fewer, check)])
+                suspects = filter(self._suspects.__contains__, checks)
+                set_by += self._limits(fewer, [check for check in suspects if self._seems_to_fail(fewer, check)])
         unknown = filter(self._at(counts).is_undecided, checks)
         tied = list(filter(self._waits_for_a_disk, unmet))
         others = [check for check in unmet if check not in tied]
@@ -255,14 +273,20 @@ def _with(counts: _Counts, index: int, count: int) -> _Counts:
 
 
 def _to_deploy(loaded: Loaded) -> Loaded:
-    """Everything that runs or is to run, as manifests for an empty cluster. Each object has its last version."""
+    """Everything that runs or is to run, as manifests for an empty cluster. Each object has its last version.
+
+    The cluster keeps only its own DaemonSets, which come up first, as they do for `check`.
+    """
     everything = loaded.cluster + loaded.manifests
     latest = {obj.id: obj for obj in everything.objects if not isinstance(obj, Node | ControllerRevision)}
     unowned = (obj for obj in latest.values() if not latest.keys() & {parent_id(obj), loaded.ownership.owner_of(obj)})
     kept = [obj for obj in unowned if not (isinstance(obj, Pod) and (obj.spec.node_name or obj.is_finished))]
+    written = {obj.id for obj in loaded.manifests.objects}
+    daemons = {one.id: one for one in kept if isinstance(one, Controller) and one.per_node and one.id not in written}
     return replace(
         loaded,
-        manifests=replace(everything, objects=tuple(kept)),
+        cluster=Inventory.from_objects(list(daemons.values()), "the sized cluster"),
+        manifests=replace(everything, objects=tuple(one for one in kept if one.id not in daemons)),
         pools=(),
         assumed_cluster=False,
         assumptions=() if loaded.assumed_cluster else loaded.assumptions,

@@ -13,6 +13,19 @@ from podplan._kube.objects.meta import FieldPath
 
 
 def restarts_in_place(proofs: ProofContext, restart: Revision) -> bool:
+    # A pod that waits could take the place first.
+    others = (
+        other.latest
+        for other in steady_bounds(proofs, None).floating
+        if other is not restart.workload and not proofs.after().is_transient(other)
+    )
+    return restarts_in_place_unless_a_pod_waits(proofs, restart) and all(
+        latest and Prover(proofs).always_runs(Wait(latest, first_placement=_is_first_placement(proofs, latest)))
+        for latest in others
+    )
+
+
+def restarts_in_place_unless_a_pod_waits(proofs: ProofContext, restart: Revision) -> bool:
     context, workload = proofs.context, restart.workload
     world = context.world
     if context.descheduled:
@@ -38,16 +51,7 @@ def restarts_in_place(proofs: ProofContext, restart: Revision) -> bool:
         return False
     if context.job_runs and steady_bounds(proofs, None) is not proofs.after():
         return False
-    # A pod that waits could take the place first.
-    others = (
-        other.latest
-        for other in steady_bounds(proofs, None).floating
-        if other is not workload and not proofs.after().is_transient(other)
-    )
-    return keeps_its_pods(proofs, workload) and all(
-        latest and Prover(proofs).always_runs(Wait(latest, first_placement=_is_first_placement(proofs, latest)))
-        for latest in others
-    )
+    return keeps_its_pods(proofs, workload)
 
 
 def _is_first_placement(proofs: ProofContext, revision: Revision) -> bool:

@@ -1,7 +1,13 @@
 """A rolling update never finishes."""
 
-from podplan._analyses.check.proofs.gate import accounts_for
-from podplan._analyses.check.proofs.in_place import restarts_in_place, settled_spreads
+from functools import cached_property
+
+from podplan._analyses.check.proofs.gate import accounts_for, holds_in
+from podplan._analyses.check.proofs.in_place import (
+    restarts_in_place,
+    restarts_in_place_unless_a_pod_waits,
+    settled_spreads,
+)
 from podplan._analyses.check.proofs.progress import Wait
 from podplan._analyses.check.rules.rollout import RolloutQuestion
 from podplan._analyses.narration.causes import Blame, Cause, stuck_cause
@@ -62,6 +68,17 @@ class RolloutDeadlock(RolloutQuestion):
             blame=(*cause.blame, waits),
             advice=f"{cause.advice} Or let an old pod go first." if holds_room and not is_said else cause.advice,
         )
+
+    def passes_from(self, deployed: State) -> bool:
+        return not deployed.active and self._needs_only_its_own_place
+
+    @cached_property
+    def _needs_only_its_own_place(self) -> bool:
+        return self.context.steps.is_foreseeable and holds_in(self.world, self._prove_in_place)
+
+    @accounts_for(TAINTS_AND_AUTOSCALERS)
+    def _prove_in_place(self) -> bool:
+        return all(trial and restarts_in_place_unless_a_pod_waits(self.proofs, one) for trial, one in self.rollouts())
 
     @accounts_for(TAINTS_AND_AUTOSCALERS)
     def prove_never(self) -> bool:
