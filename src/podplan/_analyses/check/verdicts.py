@@ -149,14 +149,14 @@ class Verdicts:
             self._allowance.spend(self.context.world.size)
             asked = questions_for(self.proofs, self.context.world.workloads[workload], [rule])
             kept = (one for one in asked if not one.needs_a_deploy() or self._deploys(workload))
-            self._decisions[workload, rule] = next((Judgement(one, self.work, briefly=True) for one in kept), None)
+            self._decisions[workload, rule] = next((Judgement(one, self._work, briefly=True) for one in kept), None)
         return self._decisions[workload, rule]
 
     def _deploys(self, workload: str) -> bool:
         first = self._sampled(workload, Unschedulable.rule.name)
         if first is None or len(first.samples.failures) < first.samples.tried:
             return True
-        return not self.always_fails(workload, Unschedulable.rule.name) and ever_deploys(first.question, self.work)
+        return not self.always_fails(workload, Unschedulable.rule.name) and ever_deploys(first.question, self._work)
 
     def _sampled(self, workload: str, rule: str) -> Judgement | None:
         """The decision, once its first few runs are taken. It is None if the rule is left out or proved."""
@@ -167,5 +167,5 @@ class Verdicts:
         return decision
 
     @property
-    def work(self) -> int:
+    def _work(self) -> int:
         return work_for_each(len(self.context.setup.named))

@@ -22,6 +22,7 @@ from podplan._results import IMPACTS, Impact
 
 _NODES_TRIED, _NODES_TRIED_IF_LARGE = 8, 2
 _MOST_ROUNDS = 10
+_WORST_BUT_NO_CASUALTY = Case(replicas=1, left=0, recovered=0, impact="down")
 _MOST_WORKLOADS_MOVED = 60
 """Among more workloads, a run that only one service needs moves only that service's pods."""
 
@@ -109,6 +110,7 @@ class WorstCases:
         for _ in range(_MOST_ROUNDS):
             if not (known := {one: self._fewest[one] for one in self._columns if self._is_open(one)}):
                 break
+            known = dict.fromkeys(known, _WORST_BUT_NO_CASUALTY) if self._only_casualties else known
             answers = [Judgement(FewerLeft(proofs, one, known), work, briefly=True).answer() for one in members]
             if self._take_answers(answers):
                 self._left_searched.update(known if self._cover_every_run(answers) else ())

@@ -18,6 +18,8 @@ OUTAGE = "outage"
 """In place of a rule's name, it stands for `outage`'s judgement of a service under the loss of each zone."""
 Check = tuple[str, str]
 """A workload and a rule, or a service and OUTAGE."""
+_WORK_FOR_A_SERVICE = 4_000
+"""A search for a run that takes a service down seldom finishes, and is repeated at several sizes."""
 
 
 class Candidate:
@@ -109,7 +111,7 @@ class Candidate:
             for number in range(IN_ORDER_RUNS, DEPLOYS):
                 if not worst.casualty:
                     worst.observe(context.deploy(number), number, shared=True)
-            worst.search(self.verdicts.work)
+            worst.search(_WORK_FOR_A_SERVICE)
             context.budget(1).spend(0)  # A search that the time limit cut short must not count.
             self._searched.add(name)
         return worst
