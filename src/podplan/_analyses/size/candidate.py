@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 
+from podplan._analyses.check.check import work_for_each
 from podplan._analyses.check.check_context import IN_ORDER_RUNS
 from podplan._analyses.check.proofs.disks import disk_reaches
 from podplan._analyses.check.rules.zone_recovery import ZoneRecovery
@@ -18,7 +19,7 @@ OUTAGE = "outage"
 """In place of a rule's name, it stands for `outage`'s judgement of a service under the loss of each zone."""
 Check = tuple[str, str]
 """A workload and a rule, or a service and OUTAGE."""
-_WORK_FOR_A_SERVICE = 4_000
+_WORK_FOR_A_SERVICE = 12_000
 """A search for a run that takes a service down seldom finishes, and is repeated at several sizes."""
 
 
@@ -111,7 +112,7 @@ class Candidate:
             for number in range(IN_ORDER_RUNS, DEPLOYS):
                 if not worst.casualty:
                     worst.observe(context.deploy(number), number, shared=True)
-            worst.search(_WORK_FOR_A_SERVICE)
+            worst.search(min(_WORK_FOR_A_SERVICE, work_for_each(len(context.setup.named))))
             context.budget(1).spend(0)  # A search that the time limit cut short must not count.
             self._searched.add(name)
         return worst

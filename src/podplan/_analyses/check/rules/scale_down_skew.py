@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from podplan._analyses.check.check_context import Trial
-from podplan._analyses.check.proofs.evenness import Evenness
+from podplan._analyses.check.proofs.bounds import counts_only
+from podplan._analyses.check.proofs.evenness import Evenness, never_exceeds
 from podplan._analyses.check.proofs.gate import accounts_for
 from podplan._analyses.check.rules.skew import SkewQuestion
 from podplan._analyses.narration.causes import Cause
@@ -12,6 +13,8 @@ from podplan._engine.actors.actor import TAINTS_AND_AUTOSCALERS
 from podplan._engine.search.exhaustive import End
 from podplan._engine.state.state import State
 from podplan._engine.workloads.registry import wanted_pods
+from podplan._kube.cluster.pod_class import Spread
+from podplan._kube.objects.labels import ZONE
 from podplan._wording import counted
 
 
@@ -55,5 +58,11 @@ class ScaleDownSkew(SkewQuestion):
         argument, most = Evenness(self.proofs, self.latest), self.life.sizes[-1] - 1
         is_one_group = self.workload.kind.rolls or len(self.workload.revisions) == 1
         return is_one_group and all(
-            argument.keeps_its_skew_when_shrunk(spread, most) for spread in argument.hard_spread()
+            argument.keeps_its_skew_when_shrunk(spread, most) or self._is_thin(spread)
+            for spread in argument.hard_spread()
         )
+
+    def _is_thin(self, spread: Spread) -> bool:
+        """Whether no zone ever has more than maxSkew of the pods that the constraint counts."""
+        is_own = spread.topology_key == ZONE and counts_only(self.world, spread, self.workload)
+        return is_own and never_exceeds(self.proofs, self.workload, ZONE, spread.max_skew)
