@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
+from itertools import count
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
     from podplan._analyses.fix.verifier import Verifier
 
 _LEAST_WORK, _WORK_FOR_A_RESULT = 4_000, 20
+_WORK_FOR_A_FIRST_SEARCH, _FIRST_SEARCHES = 16_000, 2
+"""To verify even one edit takes every rule's verdict on every workload, which can cost more than all the rest."""
 _TIMES_FOR_CHARTS = 2
 """An edit is verified once as it is meant, and again as a chart's values make it."""
 _TIMES_FOR_OPERATORS = 3
@@ -109,7 +113,7 @@ def _best_fixes(
     verifier = Verifier(Draft(originals), options, allowance, [one.workload for one in findings])
     verifier.before.learn(report.results)
     found: dict[tuple[str, str | None], tuple[Candidate, Fix]] = {}
-    left, folds = _with_leaders_first(findings), 0
+    left, folds, searches = _with_leaders_first(findings), 0, count(1)
     for is_last_resort in (False, True):
         if is_last_resort and any(one.level == "error" and one.lacks for one in left):
             allowance.work += _WORK_FOR_LAST_RESORTS
@@ -120,7 +124,7 @@ def _best_fixes(
                 allowance.work += _WORK_FOR_A_FOLD * (folds <= _MOST_FOLDS_PAID_FOR)
             if shared and verifier.cures(shared[0].draft, finding):
                 yield result, shared[1], True
-            elif best := next(_candidates(verifier, result, is_last_resort=is_last_resort), None):
+            elif best := _best(verifier, result, searches, is_last_resort=is_last_resort):
                 found[finding] = best, with_diff(in_words(verifier, finding, best), best)
                 yield result, found[finding][1], False
             else:
@@ -137,15 +141,26 @@ def _best_fixes(
         raise OutOfBudget
 
 
-def _candidates(verifier: "Verifier", result: Result, *, is_last_resort: bool) -> Iterator["Candidate"]:
+def _best(verifier: "Verifier", result: Result, searches: Iterator[int], *, is_last_resort: bool) -> "Candidate | None":
     """Last resorts are looked for after all other fixes, and only for errors. `fix` has them for warnings too."""
     from podplan._analyses.fix.search import fixes_for, last_resorts_for
     from podplan._analyses.fix.verifier import Finding
 
     finding = Finding(result.workload, result.rule)
     if follows_from_scaling(result) or (is_last_resort and result.level != "error"):
-        return iter(())
+        return None
     if is_last_resort:
-        return last_resorts_for(verifier, finding)
+        return next(last_resorts_for(verifier, finding), None)
     # The user's own cluster may well be large enough, and then a relaxed rule would be all loss.
-    return fixes_for(verifier, finding, may_relax=result.gone_from_nodes is None, with_last_resorts=False)
+    candidates = fixes_for(verifier, finding, may_relax=result.gone_from_nodes is None, with_last_resorts=False)
+    with _lent(verifier.allowance, _WORK_FOR_A_FIRST_SEARCH if next(searches) <= _FIRST_SEARCHES else 0):
+        return next(candidates, None)
+
+
+@contextmanager
+def _lent(allowance: Budget, work: int) -> Iterator[None]:
+    """Adds the work to the allowance, and afterwards takes back what was not used of it."""
+    before = allowance.spent
+    allowance.work += work
+    yield
+    allowance.work -= max(0, work - (allowance.spent - before))
