@@ -1,5 +1,6 @@
 """A priority class, a smaller request and affinity to a shared disk."""
 
+import pytest
 import yaml
 
 import podplan
@@ -8,6 +9,7 @@ from tests.analyses.check.test_room import agent, pool, tenant, web
 from tests.analyses.fix.charts import chart, cure, template, write_files
 from tests.analyses.fix.helpers import fixed, result_of
 from tests.support.files import write_yaml
+from tests.support.objects import dump, running
 
 ONLY = ("--only", "unschedulable")
 
@@ -39,6 +41,24 @@ def test_no_class_is_offered_that_passes_the_lack_of_room_on():
     db = tenant("db", "4", priorityClassName="high")
     report = podplan.check(*b.nodes(1), b.priority_class("high", 9), b.priority_class("top", 99), db, web())
     assert result_of(report, "unschedulable").fixes == ()
+
+
+def raises_a_priority(report):
+    return any("priorityClassName" in fix.summary for one in report.results for fix in one.fixes)
+
+
+def test_no_class_is_offered_to_one_of_two_that_vie_for_room():
+    report = podplan.check(*b.nodes(1), b.priority_class("high", 9), tenant("db", "3"), web(cpu="2"))
+    assert result_of(report, "unschedulable", "Deployment/default/db").verdict == "possible"
+    assert not raises_a_priority(report)
+
+
+@pytest.mark.parametrize(("spare", "is_offered"), [("1", False), ("3", True)])
+def test_a_class_is_offered_only_if_its_running_victims_find_another_node(tmp_path, spare, is_offered):
+    nodes = [b.node("node-1", "zone-a"), b.node("node-2", "zone-a", cpu=spare)]
+    cluster = dump(tmp_path, *nodes, b.priority_class("high", 9), *running(tenant("db", "3"), "node-1"))
+    report = podplan.check(web(cpu="4", strategy={"type": "Recreate"}), cluster=cluster, only="unschedulable")
+    assert raises_a_priority(report) == is_offered
 
 
 def test_a_smaller_request_is_a_trade_off_that_is_written_only_on_request(tmp_path):

@@ -135,10 +135,13 @@ class Verdicts:
         return bool(failures)
 
     def message(self, workload: str, rule: str) -> str:
-        """The finding's message, for a rule that fails."""
+        return self.result(workload, rule).message
+
+    def result(self, workload: str, rule: str) -> Result:
+        """The finding, for a rule that fails."""
         decision = self._decision(workload, rule)
         assert decision
-        return result_of(decision.question, decision.answer()).message
+        return result_of(decision.question, decision.answer())
 
     @cached_property
     def proofs(self) -> ProofContext:

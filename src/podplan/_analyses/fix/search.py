@@ -201,7 +201,8 @@ class _Search:
         if candidate.is_last_resort and setback.is_a_new_error:
             # To pass the lack of room on mends nothing. But smaller pods may get to a new node before a DaemonSet's.
             loser = self._short_of_room(candidate.meant or candidate.draft, setback.finding)
-            if loser.workload.kind.per_node and len(candidate.edits) < _MOST_EDITS:
+            is_asked = setback.finding.workload in self._verifier.before.workloads
+            if is_asked and loser.workload.kind.per_node and len(candidate.edits) < _MOST_EDITS:
                 self._queue_with(candidate, priorities(loser))
             return
         if setback.finding.workload == self._finding.workload:

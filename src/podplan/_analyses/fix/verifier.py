@@ -14,6 +14,7 @@ from podplan._analyses.check.rules.unschedulable import Unschedulable
 from podplan._analyses.check.verdicts import Verdicts, as_checked
 from podplan._analyses.fix.draft import Draft
 from podplan._analyses.fix.edit import Raw
+from podplan._analyses.fix.victims import victims
 from podplan._analyses.growth import node_count
 from podplan._engine.budget import Budget
 from podplan._engine.reductions import relations
@@ -110,6 +111,8 @@ class Verifier:
         Each is checked only when it is asked for. Without `moves_pods`, the edit cannot change a deploy, so other
         workloads are checked only for drain-blocked.
         """
+        for victim in victims(self.before, after, edited) if moves_pods else ():
+            yield Setback(Finding(victim, Unschedulable.rule.name), "unknown", "possible")
         others = [other for other in after.workloads if other not in edited]
         for other in (*edited, *others):
             is_distant = len(others) >= MOST_RECHECKED and not any(_are_tied(after, one, other) for one in edited)
