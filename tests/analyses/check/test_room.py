@@ -32,8 +32,8 @@ LACKS = {
     ),
     "the largest tenants": (
         [*b.nodes(1), *(tenant(f"t{size}", f"{size}m") for size in (100, 2000, 200, 1000, 600)), web()],
-        "Deployment/default/t2000 takes 2, Deployment/default/t1000 takes 1, Deployment/default/t600 takes 600m and "
-        "2 other workloads take 300m",
+        "Deployment/default/t2000 takes 2 cpu, Deployment/default/t1000 takes 1 cpu, Deployment/default/t600 takes "
+        "600m and 2 other workloads take 300m",
         "Add nodes",
     ),
     "its own pods": ([pool(1, 2, "2"), web(5, "2")], "its own pods take 4", "Raise the maximum of the pool small"),
@@ -72,7 +72,41 @@ def test_room_is_not_blamed_on_nodes_that_the_pod_may_not_use():
     assert "labels" in result.advice
 
 
+def test_a_rule_that_would_bar_the_full_nodes_anyway_is_named_too():
+    result = judged("zone-recovery", *b.nodes(3), web(3, "4", topologySpreadConstraints=[b.spread("web")]))
+    assert ("still counts zone-" in result.message, "no room" in result.message) == (True, True)
+    assert result.advice.startswith("Set nodeTaintsPolicy")
+    assert "full as well" in result.advice
+
+
+def claim(name, size):
+    return b.resource("v1", "PersistentVolumeClaim", name, "default", spec=b.claim_spec("disk", size=size))
+
+
 DISKS = {"volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": b.claim_spec("disk")}]}
+QUOTAS = {
+    "pods": (
+        {"requests.cpu": "3"},
+        [tenant("db", "2"), tenant("cache", "500m"), web()],
+        "It needs 1 of requests.cpu, and of the quota's 3, Deployment/default/db takes 2 and Deployment/default/cache "
+        "takes 500m.",
+    ),
+    "claims": (
+        {"requests.storage": "4Gi"},
+        [claim("logs", "3Gi"), b.stateful_set("web", 2, fields=DISKS)],
+        "of the quota's 4Gi, the claim logs takes 3Gi and StatefulSet/default/web takes 1Gi.",
+    ),
+    "too small": ({"requests.cpu": "1"}, [web(cpu="2")], "It needs 2 of requests.cpu, and the quota allows 1 in all."),
+}
+
+
+@pytest.mark.parametrize(("hard", "objects", "cause"), QUOTAS.values(), ids=QUOTAS)
+def test_a_full_quota_names_who_holds_it(hard, objects, cause):
+    quota = b.resource("v1", "ResourceQuota", "team", "default", spec={"hard": hard})
+    (result,) = podplan.check(*b.nodes(1), quota, *objects, only="unschedulable", workloads=["web"]).results
+    assert cause in result.message
+
+
 SPREAD = [b.spread("web")]
 ADVICE = {
     "full zones": ("zone-recovery", [*b.nodes(3), web(3, "4")], "Add nodes, or request less cpu"),

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from podplan._analyses.narration import helps
 from podplan._analyses.narration.exclusions import exclusions, reasons_against
+from podplan._analyses.narration.quota import who_holds_the_quota
 from podplan._analyses.narration.room import Room, is_passed_over, room_for
 from podplan._analyses.narration.volumes import bound_at_once, used_up, why_unmounted
 from podplan._engine.actors.drain import still_listed
@@ -93,17 +94,16 @@ def _explain(state: State, obstacle: Obstacle, pod: str) -> Cause:
             return Cause(f"The {pod} names the node {variant.node_name}, which {problem}.", blame=(blame,))
         case Unplaced():
             return _no_node(state, obstacle, pod)
-        case Uncreated(denial=Denial(quota=quota, claim=name)) if quota and name:
+        case Uncreated(denial=Denial(quota=quota, claim=name) as denial) if quota and name:
             sentence = f"The {pod} never runs: the ResourceQuota {quota.name} has no room for its claim {name}."
-            return Cause(sentence, blame=(Blame(quota, ("spec", "hard"), "refuses the claim"),))
+            blame = Blame(quota, ("spec", "hard"), "refuses the claim")
+            return Cause(f"{sentence} {who_holds_the_quota(state, variant, denial)}".strip(), blame=(blame,))
         case Uncreated(denial=denial) if denial.quota:
             blame = Blame(denial.quota, ("spec", "hard"), "refuses the pod")
-            problem = (
-                "has no room for it" if "exceeded" in denial.message else "demands requests or limits that it lacks"
-            )
-            return Cause(
-                f"The {pod} is never created: the ResourceQuota {denial.quota.name} {problem}.", blame=(blame,)
-            )
+            problem = "demands requests or limits that it lacks."
+            if "exceeded quota" in denial.message:
+                problem = f"has no room for it. {who_holds_the_quota(state, variant, denial)}"
+            return Cause(f"The {pod} is never created: the ResourceQuota {denial.quota.name} {problem}", blame=(blame,))
         case Uncreated(denial=Denial(claim=name)) if name:
             claim = state.policies.claims.get(f"{variant.cls.namespace}/{name}")
             blamed = (Blame(claim, ("spec", "resources"), "is refused"),) if claim else ()

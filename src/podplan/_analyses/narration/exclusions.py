@@ -45,16 +45,27 @@ def reasons_against(state: State, pod: Unplaced) -> dict[int, list[Reason]]:
 
 
 def exclusions(state: State, pod: Unplaced, against: Mapping[int, list[Reason]]) -> list[Exclusion]:
-    """The pod's own rules first."""
+    """The pod's own rules first. If more room would open no node, the rule behind each lack of room is given too."""
+    besides_room = {node: [one for one in reasons if not _is_shortage(one)] for node, reasons in against.items()}
+    is_room_no_help = all(besides_room.values())
     groups: dict[Hashable, tuple[Reason, list[int]]] = {}
     for node, reasons in against.items():
-        facts = reasons[0].facts
-        detail = (state.is_down(node), getattr(facts, "resource", None), getattr(facts, "theirs", None))
-        path = () if isinstance(facts, why.LabelMismatch) else reasons[0].path
-        groups.setdefault((type(facts).__name__, path, detail), (reasons[0], []))[1].append(node)
+        hidden = besides_room[node][:1] if is_room_no_help and _is_shortage(reasons[0]) else []
+        for reason in (reasons[0], *hidden):
+            facts = reason.facts
+            detail = (state.is_down(node), getattr(facts, "resource", None), getattr(facts, "theirs", None))
+            path = () if isinstance(facts, why.LabelMismatch) else reason.path
+            groups.setdefault((type(facts).__name__, path, detail), (reason, []))[1].append(node)
     wording = _Wording(state, pod.variant)
-    found = [wording.of(reason, nodes) for reason, nodes in groups.values()]
+    found = []
+    for reason, nodes in groups.values():
+        one = wording.of(reason, nodes)
+        found.append(one._replace(advice=helps.FOR_FULL_NODES) if is_room_no_help and _is_shortage(reason) else one)
     return sorted(found, key=lambda one: (not one.path, one.path[:1] != ("topologySpreadConstraints",)))
+
+
+def _is_shortage(reason: Reason) -> bool:
+    return isinstance(reason.facts, why.Shortage)
 
 
 def domain_noun(key: str) -> str:

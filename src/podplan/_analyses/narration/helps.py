@@ -11,11 +11,14 @@ FOR_A_LOST_DISK = (
     "A disk in one zone is lost with that zone. Use storage that spans zones, or waive the rule if the "
     "application bears the loss of those replicas."
 )
-FOR_A_SCALE_DOWN = "Scaling down ignores the spread. Restart the workload afterwards, or run the descheduler."
+FOR_A_SCALE_DOWN = (
+    "Scaling down ignores zones and spread rules. Restart the workload afterwards, or run the descheduler."
+)
 FOR_A_SERVICE = "Give each of these workloads a strict spread whose selector takes in the pods of them all."
 FOR_CLOSED_DOMAINS = "Set nodeTaintsPolicy: Honor on the spread, to leave out cordoned, lost or tainted nodes."
 FOR_EARLY_BINDING = "Let the claims bind only once their pod is placed. A volume that exists has to be made again."
 FOR_RETAINED_VOLUMES = "Free the volumes that are Released, or use a StorageClass that makes and deletes them."
+FOR_FULL_NODES = "Where the nodes are full as well, add some or request less."
 FOR_FEW_ZONES = "Let the pods use nodes in more zones."
 FOR_A_DEAD_NODE = "Bring the node back, delete it, or force-delete its pods."
 
@@ -44,7 +47,9 @@ def for_obstacle(obstacle: Obstacle) -> str:
     match obstacle:
         case Unplaced():
             return "Name a node that takes the pod, or use a nodeSelector in place of nodeName."
-        case Uncreated(denial=denial) if denial.quota and (denial.claim or "exceeded" in denial.message):
+        case Uncreated(denial=denial) if denial.quota and denial.claim:
+            return "Raise the quota, or use fewer or smaller claims."
+        case Uncreated(denial=denial) if denial.quota and "exceeded quota" in denial.message:
             return "Raise the quota, or ask for less. A rollout's extra pods count against it too."
         case Uncreated(denial=denial) if denial.quota:
             return "Set the requests and limits that the quota demands, or give them defaults in a LimitRange."

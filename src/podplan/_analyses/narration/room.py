@@ -15,7 +15,7 @@ from podplan._kube.objects.quantity import format_quantity
 from podplan._kube.scheduling.reasons import Reason, Shortage
 from podplan._wording import counted, listed
 
-_MOST_TENANTS = 3
+MOST_TENANTS = 3
 _MOST_POOLS = 2
 
 
@@ -36,7 +36,7 @@ class Lack(NamedTuple):
 class Room(NamedTuple):
     sentences: tuple[str, ...] = ()
     tenants: tuple[Workload, ...] = ()
-    """The other workloads that the sentences name."""
+    """The other workloads that hold most of the room, or preempted for it."""
     lacks: tuple[Lack, ...] = ()
     advice: str = ""
 
@@ -128,7 +128,7 @@ def _is_too_large(lack: Lack) -> bool:
 
 
 def _taken(state: State, variant: PodVariant, lack: Lack, where: str) -> tuple[str, list[Workload]]:
-    """A sentence on who holds the resource, and the workloads that it names."""
+    """A sentence on who holds the resource, and the workloads to draw with it."""
     resource, shortages = lack.resource, list(lack.nodes.values())
     is_one = len(shortages) == 1
     if _is_too_large(lack):
@@ -140,14 +140,14 @@ def _taken(state: State, variant: PodVariant, lack: Lack, where: str) -> tuple[s
     others = [(one, share) for one, share in shares.most_common() if one not in daemons]
     parts = [
         (share, "its own pods take" if one is variant.workload else f"{one.id} takes")
-        for one, share in others[:_MOST_TENANTS]
+        for one, share in others[:MOST_TENANTS]
     ]
     if daemons:
-        names = listed((one.name for one in daemons), _MOST_TENANTS + 1)
+        names = listed((one.name for one in daemons), MOST_TENANTS + 1)
         who = f"the DaemonSets {names} take" if daemons[1:] else f"{daemons[0].id} takes"
         parts.append((sum(shares[one] for one in daemons), who))
     parts.sort(key=lambda part: -part[0])
-    if rest := others[_MOST_TENANTS:]:
+    if rest := others[MOST_TENANTS:]:
         who = f"{counted(len(rest), 'other workload')} {'take' if rest[1:] else 'takes'}"
         parts.append((sum(share for _, share in rest), who))
     takers = listed((f"{who} {_number(resource, share)}" for share, who in parts), len(parts))
@@ -155,8 +155,10 @@ def _taken(state: State, variant: PodVariant, lack: Lack, where: str) -> tuple[s
     left = f"{'' if is_one else 'at most '}{_number(resource, free)}{'' if is_one else ' on a node'}"
     total = _amount(resource, sum(one.allocatable for one in shortages))
     ending = f", which leaves {left} for its {lack.request}" if free > 0 else ""
-    named = [*(one for one, _ in others[:_MOST_TENANTS]), *daemons[:1]]
-    return f"Of the {total} on {where}, {takers}{ending}.", named
+    named = [*(one for one, _ in others[:MOST_TENANTS]), *daemons[:1]]
+    # A picture of a few small tenants would make full nodes look empty.
+    are_main = 2 * sum(share for _, share in rest) <= shares.total()
+    return f"Of the {total} on {where}, {takers}{ending}.", named if are_main else []
 
 
 def _preemptors(state: State, workload: Workload) -> Counter[PodVariant]:
@@ -202,8 +204,14 @@ def _advice(state: State, variant: PodVariant, lack: Lack) -> str:
 
 
 def _number(resource: str, value: int) -> str:
-    return f"{value:,}" if resource == "pods" else format_quantity(resource, value)
+    """A bare number gets its unit, or else "takes 3 and 37 other workloads" would read as one figure."""
+    if resource == "pods":
+        return counted(value, "place")
+    quantity = format_quantity(resource, value)
+    return f"{quantity} {resource}" if quantity.isdigit() else quantity
 
 
 def _amount(resource: str, value: int) -> str:
-    return f"room for {counted(value, 'pod')}" if resource == "pods" else f"{_number(resource, value)} {resource}"
+    return (
+        f"room for {counted(value, 'pod')}" if resource == "pods" else f"{format_quantity(resource, value)} {resource}"
+    )

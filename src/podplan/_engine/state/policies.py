@@ -25,6 +25,8 @@ class Denial(NamedTuple):
     message: str
     quota: ResourceQuota | None
     claim: str = ""
+    asked: tuple[tuple[str, int], ...] = ()
+    """What the claim would use of the quota."""
 
 
 class Policies:
@@ -98,8 +100,17 @@ class Policies:
         if message := claim_refusal(claim, self._ranges[claim.namespace].values()):
             return Denial(message, None, claim.name)
         for limit in self.quotas(claim.namespace):
-            if cause := quota.excess(limit, used(limit), self.claim_usage(limit, claim)):
-                return Denial(f'persistentvolumeclaims "{claim.name}" is forbidden: {cause}', limit, claim.name)
+            if denied := self.claim_excess(limit, used(limit), claim):
+                return denied
+        return None
+
+    def claim_excess(
+        self, limit: ResourceQuota, used: Mapping[str, int], claim: PersistentVolumeClaim
+    ) -> Denial | None:
+        asked = self.claim_usage(limit, claim)
+        if cause := quota.excess(limit, used, asked):
+            message = f'persistentvolumeclaims "{claim.name}" is forbidden: {cause}'
+            return Denial(message, limit, claim.name, tuple(asked.items()))
         return None
 
     def rationed_claims(self, owner: Controller | Pod, ordinal: int) -> list[PersistentVolumeClaim]:

@@ -1,7 +1,7 @@
 """Creating pods, as far as admission and quotas allow."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from random import Random
 
@@ -41,10 +41,9 @@ class Create(Step):
                 return Denial(f'pods "{variant.pod.name}" is forbidden: {why}', limit)
             # The pod's own usage fits, so only the claims of its ephemeral volumes can be too much.
             for claim in ephemeral_claims(variant.pod):
-                asked = policies.claim_usage(limit, claim)
-                if why := quota.excess(limit, used, asked):
-                    return Denial(f'persistentvolumeclaims "{claim.name}" is forbidden: {why}', limit, claim.name)
-                used.update(asked)
+                if denied := policies.claim_excess(limit, used, claim):
+                    return denied
+                used.update(policies.claim_usage(limit, claim))
         return refused_claim(state, variant)
 
     def take(self, state: State, option: Option) -> None:
@@ -107,12 +106,18 @@ def quota_used(state: State, limit: ResourceQuota) -> Counter[str]:
     used = state.policies.fixed_usage[limit.id].copy()
     used.update(state.world.reported.quota_usage[limit.id])
     for workload in state.world.in_namespace[limit.namespace]:
-        for claim in state.pods(workload).claims.values():
-            used.update(state.policies.claim_usage(limit, claim))
-        for (variant, phase), nodes in state.pods(workload).groups.items():
-            count, usage = sum(nodes.values()), state.policies.usage(limit, variant)
-            if phase == FINISHED:
-                usage = quota.usage(limit, variant.cls.spec, finished=True) if workload.leaves_pods else {}
-            for name, value in usage.items():
-                used[name] += value * count
+        for name, value in quota_used_by(state, limit, workload):
+            used[name] += value
     return used
+
+
+def quota_used_by(state: State, limit: ResourceQuota, workload: Workload) -> Iterator[tuple[str, int]]:
+    """What the workload's pods and the claims that it made use of the quota. A key can come more than once."""
+    for claim in state.pods(workload).claims.values():
+        yield from state.policies.claim_usage(limit, claim).items()
+    for (variant, phase), nodes in state.pods(workload).groups.items():
+        count, usage = sum(nodes.values()), state.policies.usage(limit, variant)
+        if phase == FINISHED:
+            usage = quota.usage(limit, variant.cls.spec, finished=True) if workload.leaves_pods else {}
+        for name, value in usage.items():
+            yield name, value * count

@@ -69,10 +69,15 @@ def refusal(quota: ResourceQuota, used: Mapping[str, int], spec: PodSpec) -> str
     return unspecified(quota, spec) or excess(quota, used, usage(quota, spec))
 
 
+def exceeded(quota: ResourceQuota, used: Mapping[str, int], requested: Mapping[str, int]) -> list[str]:
+    """The keys of the limits that the request would pass."""
+    hard = quota.spec.hard
+    return sorted(key for key, value in requested.items() if used.get(key, 0) + value > amount(key, hard[key]))
+
+
 def excess(quota: ResourceQuota, used: Mapping[str, int], requested: Mapping[str, int]) -> str | None:
     """The refusal of an object that would take the quota past a limit, if it would."""
-    hard = quota.spec.hard
-    over = sorted(key for key, value in requested.items() if used.get(key, 0) + value > amount(key, hard[key]))
+    hard, over = quota.spec.hard, exceeded(quota, used, requested)
     if not over:
         return None
     asked, taken = (",".join(f"{key}={spelled(key, side.get(key, 0))}" for key in over) for side in (requested, used))
