@@ -73,6 +73,32 @@ def test_findings_that_one_fix_cures_are_one(tmp_path):
     assert "zone-outage, which the fix cures too" in text
 
 
+def crowded(folder, *flags):
+    """Five workloads that fill three zones, so that none of them recovers from the loss of one."""
+    spreads = {f"app{number}": [b.spread(f"app{number}", nodeTaintsPolicy="Honor")] for number in range(5)}
+    apps = (
+        b.deployment(name, 3, requests={"cpu": "800m"}, topologySpreadConstraints=one) for name, one in spreads.items()
+    )
+    return invoke("check", write_yaml(folder / "app.yaml", [*b.nodes(3), *apps]), "--only", "zone-recovery", *flags)
+
+
+@pytest.mark.parametrize("output", ["text", "markdown"])
+def test_a_lack_of_room_behind_many_findings_is_told_once(tmp_path, output):
+    text = crowded(tmp_path, "-o", output).stdout
+    assert (text.count(IN_FULL), text.count("What helps")) == (1, 1)
+    assert "The same helps 4 more workloads" in text
+    assert all(f"Deployment/default/app{number}" in text for number in range(5))
+    assert "5 warnings" in text
+
+
+def test_each_repeated_finding_that_fails_the_command_keeps_a_row(tmp_path):
+    assert crowded(tmp_path, "--strict").stdout.count("takes 1 of 3 replicas") == 5
+
+
+def test_the_html_report_has_the_advice_for_the_cause(tmp_path):
+    assert "A disk in one zone is lost with that zone." in stores(tmp_path, 1, "-o", "html")
+
+
 def test_the_public_charts_take_under_200_lines_and_each_finding_is_named(shared):
     charts = shared / "charts"
     text = invoke("check", *sorted(charts.glob("*.yaml")), "--cluster", charts / "clusters/managed.yaml").stdout

@@ -1,23 +1,27 @@
 """Sorts the findings by how much the text and Markdown reports say about each."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from podplan._analyses.check.rules import QUESTIONS
-from podplan._reports.summary import FindingGroup, Policy, findings, subject
+from podplan._reports.summary import FindingGroup, Policy, findings, place, subject
 from podplan._results import Report, Result
 from podplan._wording import counted, listed
 
 SEE_THE_REST = "--full shows every finding in full, and --workload ID those of one workload."
 _FINDINGS_IN_FULL = 10
 _MOST_NAMED = 6
+_MANY = 3
 _HARMLESS = ("fine", "degraded")
+_AT_WORST = {"down": " At worst, its service goes down.", "quorum-lost": " At worst, it loses its quorum."}
 
 
 class Told(NamedTuple):
     finding: FindingGroup
     in_full: bool
+    others: Sequence[Result] = ()
+    """Other workloads' findings of the same rule, which have no fix and for which the same helps."""
 
 
 class Sections(NamedTuple):
@@ -30,7 +34,7 @@ class Sections(NamedTuple):
 
     @property
     def is_shortened(self) -> bool:
-        return bool(self.tables or self.lines or not all(one.in_full for one in self.told))
+        return bool(self.tables or self.lines or any(one.others or not one.in_full for one in self.told))
 
 
 def sections(report: Report, policy: Policy) -> Sections:
@@ -40,19 +44,50 @@ def sections(report: Report, policy: Policy) -> Sections:
     alike: dict[tuple[bool, str, str | None], list[Result]] = defaultdict(list)
     for result, _ in found:
         if result.inherent and not result.fixes and result.level == "warning":
-            is_minor = _costs_no_availability(result) and not policy.fails(result)
-            alike[is_minor, result.rule, result.advice].append(result)
+            alike[_is_minor(result, policy), result.rule, result.advice].append(result)
     lines = [some for (is_minor, *_), some in alike.items() if is_minor]
     tables = [some for (is_minor, *_), some in alike.items() if not is_minor and some[1:]]
     grouped = {id(result) for some in (*lines, *tables) for result in some}
-    told: list[Told] = []
+    return Sections(list(_told([one for one in found if id(one.result) not in grouped])), tables, lines)
+
+
+def _told(found: list[FindingGroup]) -> Iterator[Told]:
+    """A lack of room that many findings share is told in full once, and so is a rule whose findings repeat."""
+    repeats = _repeats([one.result for one in found])
+    listed_below = {id(result) for others in repeats.values() for result in others}
+    lacks = Counter(one.result.lacks for one in found if one.result.lacks)
     in_full: set[tuple[str, str | None]] = set()
-    for finding in (one for one in found if id(one.result) not in grouped):
-        result = finding.result
-        is_whole = len(in_full) < _FINDINGS_IN_FULL and (subject(result), result.related_to) not in in_full
-        told.append(Told(finding, is_whole))
-        in_full |= {(subject(result), result.rule)} if is_whole else set()
-    return Sections(told, tables, lines)
+    stories: set[object] = set()
+    for finding in (one for one in found if id(one.result) not in listed_below):
+        result, others = finding.result, repeats.get(id(finding.result), [])
+        story = result.lacks if lacks[result.lacks] >= _MANY else result.rule if others else id(result)
+        is_new = story not in stories and (subject(result), result.related_to) not in in_full
+        is_whole = is_new and len(in_full) < _FINDINGS_IN_FULL
+        if is_whole:
+            in_full.add((subject(result), result.rule))
+            stories.add(story)
+        yield Told(finding, is_whole, others)
+
+
+def _repeats(results: list[Result]) -> dict[int, list[Result]]:
+    """By the id of a finding, the later ones that repeat it. An error repeats another only in a lack of room."""
+    alike: dict[tuple[object, ...], list[Result]] = defaultdict(list)
+    for result in results:
+        if result.advice and not result.fixes and (result.lacks or result.level == "warning"):
+            alike[result.level, result.rule, result.advice].append(result)
+    return {id(some[0]): some[1:] for some in alike.values() if len(some) >= _MANY}
+
+
+def others_title(others: Sequence[Result]) -> str:
+    return f"The same helps {counted(len(others), 'more workload')} with {others[0].rule}"
+
+
+def other_rows(others: Sequence[Result], policy: Policy) -> list[str]:
+    """A row for each finding that takes a service down or fails the command, and one for all the rest."""
+    rows = [row(one) + _AT_WORST.get(one.impact or "", "") for one in others if not _is_minor(one, policy)]
+    if minor := [subject(one) for one in others if _is_minor(one, policy)]:
+        rows.append(listed(minor, _MOST_NAMED))
+    return rows
 
 
 def in_one_line(results: Sequence[Result]) -> str:
@@ -64,11 +99,13 @@ def table_title(results: Sequence[Result]) -> str:
     return f"{counted(len(results), 'workload')}, for one cause that no edit removes"
 
 
-def gist(result: Result) -> str:
-    """The first sentence of the message."""
-    return result.message.partition(". ")[0].removesuffix(".") + "."
+def row(result: Result) -> str:
+    """The workload, its line, and the first sentence of the message."""
+    where = f" ({place(result.location)})" if result.location else ""
+    return f"{subject(result)}{where}: {result.message.partition('. ')[0].removesuffix('.')}."
 
 
-def _costs_no_availability(result: Result) -> bool:
-    """A skew takes no replica down. What it does to an outage is another rule's finding."""
-    return result.impact in _HARMLESS if result.impact else QUESTIONS[result.rule].about_skew
+def _is_minor(result: Result, policy: Policy) -> bool:
+    """Whether it costs no availability and passes. What a skew does to an outage is another rule's finding."""
+    is_harmless = result.impact in _HARMLESS if result.impact else QUESTIONS[result.rule].about_skew
+    return is_harmless and not policy.fails(result)

@@ -3,7 +3,16 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from podplan._analyses.catalogue import AUDIT_RULES
-from podplan._reports.brevity import SEE_THE_REST, Told, gist, in_one_line, sections, table_title
+from podplan._reports.brevity import (
+    SEE_THE_REST,
+    Told,
+    in_one_line,
+    other_rows,
+    others_title,
+    row,
+    sections,
+    table_title,
+)
 from podplan._reports.finding import draw_details
 from podplan._reports.markup import block, code, code_line, folded, prose
 from podplan._reports.page import Page
@@ -19,7 +28,6 @@ from podplan._reports.plan_summary import (
     weakened,
 )
 from podplan._reports.summary import (
-    FindingGroup,
     Policy,
     fix_notes,
     how_often,
@@ -60,7 +68,7 @@ def render(report: Report, policy: Policy) -> str:
         notes, last = list(report.assumptions), tally(report, policy)
     closing += [*_section("Assumed", notes, is_folded=True), f"**{word}:** {prose(last)}"]
     room = _MOST_BYTES - sum(map(_size, (*opening, *closing)))
-    return "\n\n".join([*opening, *_findings(shown.told, room), *closing]) + "\n"
+    return "\n\n".join([*opening, *_findings(shown.told, policy, room), *closing]) + "\n"
 
 
 def _changes(plan: Plan) -> list[str]:
@@ -82,28 +90,42 @@ def _lines_of(group: ChangeGroup) -> Iterator[str]:
 
 
 def _table(results: Sequence[Result]) -> list[str]:
-    rows = (f"{subject(one)}: {gist(one)}" for one in results)
     title = f"Warning: {results[0].rule} of {table_title(results)}"
-    return [*_section(title, rows), f"**What helps:** {prose(results[0].advice or '')}"]
+    return [*_section(title, map(row, results)), _advice(results[0])]
 
 
-def _findings(told: Sequence[Told], room: int) -> list[str]:
+def _findings(told: Sequence[Told], policy: Policy, room: int) -> list[str]:
     """Those that are told in full take up to two thirds of the room, and the others a line each."""
-    groups = [one.finding for one in sorted(told, key=lambda one: not one.in_full)]
-    full = _fitting((_in_full(one.finding) for one in told if one.in_full), room * 2 // 3)
-    lines = (_in_a_line(one.result) for one in groups[len(full) :])
+    told = sorted(told, key=lambda one: not one.in_full)
+    full = _fitting((_in_full(one, policy) for one in told if one.in_full), room * 2 // 3)
+    lines = (_in_a_line(one, policy) for one in told[len(full) :])
     brief = _fitting(lines, room - sum(map(_size, full)) - 200)
     rest = ["### More findings", "\n".join(brief)] if brief else []
-    return [*full, *rest, *_more(len(groups) - len(full) - len(brief), "findings")]
+    left_out = sum(1 + len(one.others) for one in told[len(full) + len(brief) :])
+    return [*full, *rest, *_more(left_out, "findings")]
 
 
-def _in_a_line(result: Result) -> str:
-    fix = "".join(f" **Fix:** {prose(one.summary)}" for one in result.fixes[:1])
-    return f"- {_title(result)}. {prose(result.message)}{fix}"
+def _in_a_line(told: Told, policy: Policy) -> str:
+    result = told.finding.result
+    parts = [f"- {_title(result)}.", prose(result.message)]
+    parts += [f"**Fix:** {prose(one.summary)}" for one in result.fixes[:1]]
+    parts += [_advice(result)] if needs_advice(result) else []
+    return " ".join(parts) + (f" {_others(told.others, policy, indent='  ')}" if told.others else "")
 
 
-def _in_full(group: FindingGroup) -> str:
-    result, same_cause = group
+def _advice(result: Result) -> str:
+    return f"**What helps:** {prose(result.advice or '')}"
+
+
+def _others(others: Sequence[Result], policy: Policy, indent: str = "") -> str:
+    rows = [f"{indent}- {prose(text)}" for text in other_rows(others, policy)]
+    shown = _fitting(rows, _BYTES_FOR_A_LIST)
+    more = (f"{indent}- {text}" for text in _more(len(rows) - len(shown), "rows"))
+    return "\n".join([f"{prose(others_title(others))}:", *shown, *more])
+
+
+def _in_full(told: Told, policy: Policy) -> str:
+    result, same_cause = told.finding
     sentences = [result.message, *(f"Premise: {one}" for one in result.premises)]
     sentences += [same_cause_note(same_cause)] if same_cause else []
     where = code(place(result.location)) if result.location else "Cause"
@@ -111,7 +133,8 @@ def _in_full(group: FindingGroup) -> str:
     for fix in result.fixes[:1]:
         parts += [f"**Fix:** {prose(fix.summary)}", *([block(fix.diff, "diff")] if fix.diff else [])]
         parts += ["\n".join(f"- {label}: {prose(text)}" for label, text in fix_notes(fix))]
-    parts += [f"**What helps:** {prose(result.advice or '')}"] if needs_advice(result) else []
+    parts += [_advice(result)] if needs_advice(result) else []
+    parts += [_others(told.others, policy)] if told.others else []
     if result.evidence or result.end or result.trace:
         page = Page(width=120)
         draw_details(page, result)

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from podplan._reports.brevity import SEE_THE_REST, gist, in_one_line, sections, table_title
+from podplan._reports.brevity import SEE_THE_REST, in_one_line, other_rows, others_title, row, sections, table_title
 from podplan._reports.finding import draw_finding
 from podplan._reports.page import Cell, Page, Style
-from podplan._reports.summary import Outcome, Policy, outcome, place, subject, tally
+from podplan._reports.summary import Outcome, Policy, outcome, subject, tally
 from podplan._results import ONLY_SCORES, NotChecked, Report, Result, ZoneCounts
 from podplan._wording import counted, listed
 
@@ -32,8 +32,12 @@ def draw_report(page: Page, report: Report, policy: Policy) -> None:
 
 def draw_findings(page: Page, report: Report, policy: Policy, *, suppressed_unknowns: bool = True) -> None:
     shown = sections(report, policy)
-    for finding, in_full in shown.told:
+    for finding, in_full, others in shown.told:
         draw_finding(page, *finding, brief=not in_full)
+        if others:
+            page.line("  ", (f"{others_title(others)}:", "bold"))
+            for text in other_rows(others, policy):
+                page.paragraph("  - ", text)
     for results in shown.tables:
         _draw_table(page, results)
     for results in shown.lines:
@@ -68,8 +72,7 @@ def _draw_table(page: Page, results: list[Result]) -> None:
     page.gap()
     page.line((f"warning[{results[0].rule}]", "warning"), " ", (table_title(results), "bold"), ":")
     for result in results:
-        where = f" ({place(result.location)})" if result.location else ""
-        page.paragraph("  - ", f"{subject(result)}{where}: {gist(result)}")
+        page.paragraph("  - ", row(result))
     page.paragraph(("  What helps: ", "good"), results[0].advice or "")
 
 
