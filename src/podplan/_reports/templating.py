@@ -17,10 +17,14 @@ def asset(name: str) -> str:
 
 def template(name: str, **filters: Callable[..., Any]) -> jinja2.Template:
     environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.FunctionLoader(asset),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.filters |= {"printable": printable, **filters}
-    return environment.from_string(asset(name))
+    return environment.get_template(name)
 
 
 def allow(text: str) -> str:

@@ -91,6 +91,15 @@ def test_a_service_that_replacements_preempt_is_down_where_it_has_no_pod():
     assert gist(found["zone-a"]) == ("down", 2, 0, 2)
 
 
+def test_a_service_whose_replacement_can_lose_the_last_room_is_degraded():
+    apps = [
+        b.deployment(name, 3, requests={"cpu": "1500m"}, topologySpreadConstraints=[b.spread(name, hard=False)])
+        for name in ("one", "two")
+    ]
+    report = podplan.outage(*b.nodes(3, cpu="3"), b.node("node-4", "zone-a", cpu="2"), *apps)
+    assert [cells(report, name)["zone-c"].impact for name in ("one", "two")] == ["degraded", "degraded"]
+
+
 def test_what_only_scores_prevent_is_not_proved():
     found = cells(podplan.outage(b.deployment("web", 12), cluster="zones=3,nodes=30"), "web")
     assert {(one.impact, one.proved, one.bound) for one in found.values()} == {("fine", False, "down")}

@@ -9,6 +9,7 @@ from functools import partial
 
 from podplan._analyses.check.check import CheckOptions, work_for_each
 from podplan._analyses.check.check_context import IN_ORDER_RUNS, CheckContext
+from podplan._analyses.check.decide import RUNS_FOR_UNGUARDED
 from podplan._analyses.check.proofs.bounds import ProofContext
 from podplan._analyses.check.rules.zone_recovery import FORCE_DELETE
 from podplan._analyses.growth import grown
@@ -25,7 +26,7 @@ from podplan._results import IMPACTS, Outage, OutageReport, ServiceOutage
 from podplan._sources.loaded import Loaded
 from podplan._wording import listed, natural_order
 
-DEPLOYS = 12
+DEPLOYS = RUNS_FOR_UNGUARDED["warning"]
 
 
 def run_outage(loaded: Loaded, options: CheckOptions) -> OutageReport:

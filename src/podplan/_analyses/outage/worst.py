@@ -22,6 +22,7 @@ from podplan._results import IMPACTS, Impact
 
 _NODES_TRIED, _NODES_TRIED_IF_LARGE = 8, 2
 _MOST_ROUNDS = 10
+_DEPLOYS_PLAYED_OUT = 12
 _WORST_BUT_NO_CASUALTY = Case(replicas=1, left=0, recovered=0, impact="down")
 _MOST_WORKLOADS_MOVED = 60
 """Among more workloads, a run that only one service needs moves only that service's pods."""
@@ -49,7 +50,7 @@ class WorstCases:
         self._is_crowded = len(self._context.world.workloads) > _MOST_WORKLOADS_MOVED
 
     def observe(self, rest: End[State], number: int = 0, *, shared: bool = False, in_full: bool = False) -> None:
-        """Takes in a state of rest. A loss is played out where it leaves fewer than before, or with `in_full`.
+        """Takes in a state of rest. A loss is played out where that may show something worse, or with `in_full`.
 
         `shared` says that the state is the sampled deploy of that number, whose losses all services share.
         """
@@ -57,6 +58,7 @@ class WorstCases:
             return
         ready = ready_by_node(rest.state, self.service)
         is_whole = ready.total() == replicas_of(rest.state, self.service)
+        may_strand = number < _DEPLOYS_PLAYED_OUT and not self._is_crowded
         for column in self._columns:
             case, known = at_the_loss(rest.state, self.service, column), self._fewest.get(column)
             is_worse = known is None or case.rank > known.rank
@@ -68,11 +70,11 @@ class WorstCases:
                 self._keep(column, Case.of(self.service, case.replicas, 0, 0), None)
             elif self._only_casualties and not (shared and in_full):
                 self._keep(column, case, None)
-            elif is_whole and not self._only_casualties and self.limits.recovers(column):
+            elif is_whole and not (self._is_crowded or self._only_casualties) and self.limits.recovers(column):
                 self._keep(column, case, hosts[0])
-            elif is_worse or in_full:
+            elif is_worse or in_full or (may_strand and self.cases[column].impact == "fine"):
                 for loss in [self._context.outages[column]] if column else map(self._context.node_loss, hosts):
-                    self._take_in(rest.state, loss, self._after(rest, loss, number, shared=shared).state)
+                    self._play(rest, loss, number, shared=shared)
 
     def observe_failure(self, failure: Failure) -> None:
         if isinstance(failure.trial, TakeDown):
@@ -102,32 +104,18 @@ class WorstCases:
                         self.observe(rest := end)
 
     def search(self, work: int) -> None:
-        """Asks for a worse run until there is none, or none is found."""
-        if not (self._context.is_large or self._only_casualties) and any(map(self._stays_up, self._columns)):
+        """Asks for a worse run until there is none, or none is found. Among many workloads, it needs a time limit."""
+        if self._is_crowded and self._context.deadline is None:
+            return
+        if self._only_casualties:
+            self._search_for_fewer(work)
+            return
+        if not self._context.is_large and any(map(self._stays_up, self._columns)):
             answers = [Judgement(one, work, briefly=True).answer() for one in self.limits.undeployed]
             self._deploy_searched = self._take_answers(answers) and self._cover_every_run(answers)
-        members, proofs = self.service.members, self._proofs
-        for _ in range(_MOST_ROUNDS):
-            if not (known := {one: self._fewest[one] for one in self._columns if self._is_open(one)}):
-                break
-            known = dict.fromkeys(known, _WORST_BUT_NO_CASUALTY) if self._only_casualties else known
-            answers = [Judgement(FewerLeft(proofs, one, known), work, briefly=True).answer() for one in members]
-            if self._take_answers(answers):
-                self._left_searched.update(known if self._cover_every_run(answers) else ())
-                break
-        if not self._only_casualties:
-            self._search_recovery(work)
-
-    def _search_recovery(self, work: int) -> None:
-        members, proofs = self.service.members, self._proofs
-        for columns in ([one for one in self._columns if one], [one for one in self._columns if not one]):
-            while columns := [one for one in columns if self.cases[one].impact == "fine" and not self._recovers(one)]:
-                asked = (NotRecovered(proofs, one, columns) for one in members)
-                answers = [Judgement(one, work, briefly=True).answer() for one in asked]
-                if self._take_answers(answers):
-                    self._recovery_searched.update(columns if self._cover_every_run(answers) else ())
-                if all(self.cases[one].impact == "fine" for one in columns):
-                    break
+        self._search_for_fewer(work)
+        self._search_for_stranded([one for one in self._columns if one], work)
+        self._search_for_stranded([one for one in self._columns if not one], work)
 
     @property
     def casualty(self) -> tuple[Column, Case] | None:
@@ -136,17 +124,32 @@ class WorstCases:
 
     def bound(self, column: Column) -> Impact:
         """The worst impact that no proof or finished search excludes."""
-        seen = self.cases[column].impact
-        if seen == "down" or has_passed(self._context.deadline) or self._context.setup.loaded.unreadable_kinds:
+        context, limits, worst = self._context, self.limits, self.cases[column].impact
+        if has_passed(context.deadline) or context.setup.loaded.unreadable_kinds:
             return "down"
-        if self.limits.undeployed and not self._deploy_searched:
+        if worst != "down" and column not in self._left_searched:
+            worst = max(worst, limits.fewest_left(column).impact, key=IMPACTS.index)
+        if worst == "down" or (limits.undeployed and not self._deploy_searched):
             return "down"
-        impacts: list[Impact] = [seen]
-        if column not in self._left_searched:
-            impacts.append(self.limits.fewest_left(column).impact)
-        if self.limits.premises or not self._recovers(column):
-            impacts.append("degraded")
-        return max(impacts, key=IMPACTS.index)
+        return "degraded" if worst == "fine" and (limits.premises or not self._recovers(column)) else worst
+
+    def _search_for_fewer(self, work: int) -> None:
+        for _ in range(_MOST_ROUNDS):
+            if not (known := {one: self._fewest[one] for one in self._columns if self._is_open(one)}):
+                return
+            known = dict.fromkeys(known, _WORST_BUT_NO_CASUALTY) if self._only_casualties else known
+            asked = (FewerLeft(self._proofs, one, known) for one in self.service.members)
+            if self._take_answers(answers := [Judgement(one, work, briefly=True).answer() for one in asked]):
+                self._left_searched.update(known if self._cover_every_run(answers) else ())
+                return
+
+    def _search_for_stranded(self, columns: list[Column], work: int) -> None:
+        while columns := [one for one in columns if self.cases[one].impact == "fine" and not self._recovers(one)]:
+            asked = (NotRecovered(self._proofs, one, columns) for one in self.service.members)
+            if self._take_answers(answers := [Judgement(one, work, briefly=True).answer() for one in asked]):
+                self._recovery_searched.update(columns if self._cover_every_run(answers) else ())
+            if all(self.cases[one].impact == "fine" for one in columns):
+                return
 
     def _take_answers(self, answers: Sequence[Answer]) -> bool:
         """Takes in their failing runs, and returns whether there was none."""
@@ -188,13 +191,23 @@ class WorstCases:
         if column is None and node is not None and case == self.cases[None]:
             self.worst_nodes[node] = None
 
-    def _after(self, rest: End[State], loss: TakeDown, number: int, *, shared: bool) -> End[State]:
+    def _play(self, rest: End[State], loss: TakeDown, number: int, *, shared: bool) -> None:
+        """Where the others' replacements may take the last room, they also get a run in which they go first."""
         context, members = self._context, self.service.members
         if shared:
-            return context.after(rest, loss, number)
-        if not self._is_crowded:
-            return context.after(rest, loss, number, Steering(last=members))
-        return alone_after(rest.state, loss, members)
+            end = context.after(rest, loss, number)
+            self._take_in(rest.state, loss, end.state)
+            if self._is_crowded or self.cases[loss.zone].impact != "fine" or self._has_room(end.state):
+                return
+        if self._is_crowded:
+            end = alone_after(rest.state, loss, members)
+        else:
+            end = context.after(rest, loss, number, Steering(last=members))
+        self._take_in(rest.state, loss, end.state)
+
+    def _has_room(self, state: State) -> bool:
+        examples = (state.world.variants.examples(one.latest)[0] for one in self.service.members if one.latest)
+        return all(state.scheduler().feasible(variant.cls) for variant in examples)
 
     def _towards(self, column: Column) -> Steering:
         nodes, members = self._context.world.nodes, self.service.members
