@@ -12,7 +12,7 @@ def test_a_deadlock_among_other_workloads_gets_its_fix():
 
 
 def test_asking_only_one_rule_does_not_cost_the_fix():
-    report = podplan.check(*beside_a_cache(), only="rollout-deadlock")
+    report = podplan.check(*b.nodes(3), *beside_a_cache()[3:], only="rollout-deadlock")
     assert result_of(report, "rollout-deadlock").fixes
     assert not any("cut short" in note for note in report.assumptions)
 
