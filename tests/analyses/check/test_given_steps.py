@@ -48,6 +48,12 @@ def test_a_step_that_hangs_fails_the_command_whatever_was_asked(tmp_path):
     assert failing("step-blocked", *objects, cluster="nodes=3", steps=steps).replay == ("--all", "--do", steps[0])
 
 
+def test_a_budget_that_holds_up_a_step_gets_a_fix():
+    objects = [b.deployment("web", 3), b.disruption_budget("web", minAvailable=3)]
+    (found,) = podplan.check(*objects, cluster="nodes=3", steps=["resize node 2"]).results
+    assert "maxUnavailable" in found.fixes[0].summary
+
+
 def test_a_running_workload_that_a_step_leaves_pending_is_reported(tmp_path):
     cluster = dump(tmp_path, *b.nodes(2), *running(b.deployment("web", 2, host_port=80), "node-1", "node-2"))
     results = podplan.check(

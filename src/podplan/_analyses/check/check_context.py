@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Hashable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from random import Random
@@ -12,7 +13,7 @@ from podplan._engine.actors.descheduler import DescheduleOnAndOn
 from podplan._engine.actors.meanwhile import Meanwhile
 from podplan._engine.actors.registry import victims
 from podplan._engine.actors.user import DEPLOY, Action, Drain, Restart, Scale, TakeDown
-from podplan._engine.budget import Budget
+from podplan._engine.budget import Budget, OutOfBudget
 from podplan._engine.reductions.relations import Relations
 from podplan._engine.search.exhaustive import End
 from podplan._engine.search.seeded_run import SeededRun, Steering
@@ -114,6 +115,13 @@ class CheckContext:
     def is_halted(self, deployed: End[State]) -> bool:
         """Whether one of the given steps has hung in this deploy."""
         return deployed.state.draining is not None
+
+    @cached_property
+    def steps_seem_to_hang(self) -> bool:
+        """Whether a given step hangs in each of the first runs, so that there is no cluster to ask about."""
+        with suppress(OutOfBudget):
+            return self.steps.drains and all(self.is_halted(self.deploy(one)) for one in range(IN_ORDER_RUNS))
+        return False
 
     def budget(self, work: float) -> Budget:
         return Budget(work, self.deadline, self._allowance)

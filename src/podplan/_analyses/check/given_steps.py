@@ -80,7 +80,8 @@ class GivenSteps:
         """What each step does to the nodes, from a run with no pods. It is empty unless that is foreseeable."""
         if not (self._on_nodes and self.is_foreseeable):
             return []
-        state, done = State(self._world, self._setup.first_policies), []
+        done: list[tuple[Action, list[Event]]] = []
+        state = State(self._world, self._setup.first_policies)
         state.begin("suppose")
         for workload, pods in self._world.base.items():
             state.edit(workload).desired = None

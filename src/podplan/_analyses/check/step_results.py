@@ -1,17 +1,13 @@
 """What `check` asks and says about the given steps themselves, whichever rules and workloads were chosen."""
 
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
-from functools import cached_property
 
-from podplan._analyses.check.check_context import IN_ORDER_RUNS
 from podplan._analyses.check.premises import resting_on
 from podplan._analyses.check.proofs.bounds import ProofContext
 from podplan._analyses.check.rules import QUESTIONS
 from podplan._analyses.check.rules.step_blocked import StepBlocked
 from podplan._analyses.check.rules.unschedulable import Unschedulable
 from podplan._analyses.check.unchecked import Premise
-from podplan._engine.budget import OutOfBudget
 from podplan._engine.state.workload import Workload
 from podplan._engine.workloads.registry import shortfall
 from podplan._results import NotChecked, Result
@@ -34,8 +30,6 @@ class StepResults:
         context = self._context
         if not context.steps.actions:
             return only
-        if self._seem_to_hang:
-            return [StepBlocked.rule.name]
         if workload in self._asked:
             return (*only, *STEP_RULES) if only else ()
         is_judged = context.setup.modelled([workload]) and not shortfall(context.start, workload)
@@ -56,12 +50,5 @@ class StepResults:
                 yield resting_on([_FINISHES], result, QUESTIONS[result.rule](self._proofs, workload))
 
     def not_checked(self) -> Iterator[NotChecked]:
-        if self._seem_to_hang:
+        if self._context.steps_seem_to_hang:
             yield NotChecked(object="the cluster that the steps leave", why="a step hangs; step-blocked says why")
-
-    @cached_property
-    def _seem_to_hang(self) -> bool:
-        context = self._context
-        with suppress(OutOfBudget):
-            return context.steps.drains and all(context.is_halted(context.deploy(one)) for one in range(IN_ORDER_RUNS))
-        return False

@@ -15,6 +15,7 @@ from podplan._analyses.check.rules.drain_returns import DrainReturns
 from podplan._analyses.check.rules.rollout_deadlock import RolloutDeadlock
 from podplan._analyses.check.rules.scale_down_skew import ScaleDownSkew
 from podplan._analyses.check.rules.scale_up_blocked import ScaleUpBlocked
+from podplan._analyses.check.rules.step_blocked import StepBlocked
 from podplan._analyses.check.rules.unschedulable import Unschedulable
 from podplan._analyses.check.searches import Searches
 from podplan._analyses.narration.history import has_scaled_down, steps_taken
@@ -30,6 +31,8 @@ from podplan._results import FAILING, Result
 def questions_for(proofs: ProofContext, workload: Workload, only: Collection[str]) -> list[Question]:
     # Without its controller, how a pod is rolled out, scaled or spread is not known.
     rules = (name for name, one in QUESTIONS.items() if not (one.needs_controller and isinstance(workload.owner, Pod)))
+    if proofs.context.steps_seem_to_hang:
+        rules = (name for name in rules if QUESTIONS[name] is StepBlocked)
     asked = (QUESTIONS[rule](proofs, workload) for rule in rules if not only or rule in only)
     return [question for question in asked if question.applies()]
 
@@ -41,7 +44,7 @@ class WorkloadCheck:
         self._work = work
         self._asked = {type(one): Judgement(one, work) for one in questions_for(proofs, workload, only)}
         first = Unschedulable(proofs, workload)
-        is_needed = self._asked and first.applies()
+        is_needed = self._asked and first.applies() and not proofs.context.steps_seem_to_hang
         self.deploying = (self._asked.get(Unschedulable) or Judgement(first, work)) if is_needed else None
 
     @cached_property

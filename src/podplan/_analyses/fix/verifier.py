@@ -119,7 +119,7 @@ class Verifier:
             for finding in (Finding(other, rule) for rule in QUESTIONS):
                 if only_errors and not finding.is_error:
                     continue
-                if not (moves_pods or other in edited or finding.rule == DrainBlocked.rule.name):
+                if not (moves_pods or other in edited or issubclass(QUESTIONS[finding.rule], DrainBlocked)):
                     continue
                 if is_distant and not (finding.is_error and after.is_seen_to_fail(*finding)):
                     continue

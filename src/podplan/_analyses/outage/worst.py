@@ -103,12 +103,15 @@ class WorstCases:
                     if not any(is_stuck(end, one) for one in self.service.members):
                         self.observe(rest := end)
 
+    def hunts_for_a_casualty(self, work: int) -> list[Judgement]:
+        """A failure of any of these is a run in which a loss takes the service down, or costs its quorum."""
+        known = dict.fromkeys(filter(self._is_open, self._columns), _WORST_BUT_NO_CASUALTY)
+        members = self.service.members if known and not self._is_crowded else ()
+        return [Judgement(FewerLeft(self._proofs, one, known), work, briefly=True) for one in members]
+
     def search(self, work: int) -> None:
         """Asks for a worse run until there is none, or none is found. Among many workloads, it needs a time limit."""
         if self._is_crowded and self._context.deadline is None:
-            return
-        if self._only_casualties:
-            self._search_for_fewer(work)
             return
         if not self._context.is_large and any(map(self._stays_up, self._columns)):
             answers = [Judgement(one, work, briefly=True).answer() for one in self.limits.undeployed]
@@ -137,7 +140,6 @@ class WorstCases:
         for _ in range(_MOST_ROUNDS):
             if not (known := {one: self._fewest[one] for one in self._columns if self._is_open(one)}):
                 return
-            known = dict.fromkeys(known, _WORST_BUT_NO_CASUALTY) if self._only_casualties else known
             asked = (FewerLeft(self._proofs, one, known) for one in self.service.members)
             if self._take_answers(answers := [Judgement(one, work, briefly=True).answer() for one in asked]):
                 self._left_searched.update(known if self._cover_every_run(answers) else ())

@@ -42,12 +42,12 @@ class Pools:
         if name in self._karpenters or len(pool.nodes) >= size:
             return pool
         taken, members = world.cluster.node_index.indices, [world.nodes[index] for index in sorted(pool.nodes)]
+        group = world.node_groups.get(members[0].name) if members else None
         if name in self._own:
             new = [node for node in replace(self._own[name], min=size, max=size).nodes() if node.name not in taken]
-            group = world.node_groups[members[0].name] if members else self._own[name].group()
+            group = group or self._own[name].group()
         else:
             new = list(further_nodes(name, members, size - len(members), set(taken)))
-            group = world.node_groups.get(members[0].name)
         for node in new:
             world.add_absent_node(node)
             if group:

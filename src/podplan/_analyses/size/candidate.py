@@ -6,6 +6,7 @@ from functools import cached_property
 
 from podplan._analyses.check.check import work_for_each
 from podplan._analyses.check.check_context import IN_ORDER_RUNS
+from podplan._analyses.check.decide import sample_together
 from podplan._analyses.check.proofs.disks import disk_reaches
 from podplan._analyses.check.rules.zone_recovery import ZoneRecovery
 from podplan._analyses.check.verdicts import Verdicts
@@ -47,12 +48,12 @@ class Candidate:
         return self.verdicts.is_seen_to_fail(*check, at_extremes=True)
 
     def fails(self, check: Check) -> bool:
-        return bool(self._search(check[0]).casualty) if check[1] == OUTAGE else self.verdicts.fails(*check)
+        return bool(self.casualties([check])) if check[1] == OUTAGE else self.verdicts.fails(*check)
 
     def some_failing(self, checks: Sequence[Check]) -> list[Check]:
         """It is empty only if none fails."""
         failing = self.verdicts.some_failing([one for one in checks if one[1] != OUTAGE])
-        return failing or [one for one in checks if one[1] == OUTAGE and self.fails(one)]
+        return failing or self.casualties(checks)
 
     def is_safe(self, check: Check) -> bool:
         return not self.fails(check) if check[1] == OUTAGE else self.verdicts.is_safe(*check)
@@ -77,7 +78,7 @@ class Candidate:
         """Ask it only of a check that fails."""
         if check[1] != OUTAGE:
             return self.verdicts.message(*check)
-        casualty = self._search(check[0]).casualty
+        casualty = self._screen(check[0]).casualty
         assert casualty
         zone, case = casualty
         left = f"{min(case.left, case.recovered):,} of {counted(case.replicas, 'replica')}"
@@ -105,14 +106,21 @@ class Candidate:
             self._screened[name] = worst
         return self._screened[name]
 
-    def _search(self, name: str) -> WorstCases:
-        worst, context = self._screen(name), self.verdicts.context
-        if name not in self._searched and worst.cases and not worst.casualty:
+    def casualties(self, checks: Sequence[Check]) -> list[Check]:
+        """Those of the services that a zone's loss can take down. They take their sampled deploys together."""
+        context, names = self.verdicts.context, [name for name, rule in checks if rule == OUTAGE]
+        new = [one for name in names if name not in self._searched and (one := self._screen(name)).cases]
+        for worst in new:
             worst.live()
-            for number in range(IN_ORDER_RUNS, DEPLOYS):
-                if not worst.casualty:
-                    worst.observe(context.deploy(number), number, shared=True)
-            worst.search(min(_WORK_FOR_A_SERVICE, work_for_each(len(context.setup.named))))
-            context.budget(1).spend(0)  # A search that the time limit cut short must not count.
-            self._searched.add(name)
-        return worst
+        for number in range(IN_ORDER_RUNS, DEPLOYS):
+            for worst in (one for one in new if not one.casualty):
+                worst.observe(context.deploy(number), number, shared=True)
+        work = min(_WORK_FOR_A_SERVICE, work_for_each(len(context.setup.named)))
+        hunts = {hunt: worst for worst in new for hunt in worst.hunts_for_a_casualty(work)}
+        sample_together(list(hunts))
+        for hunt, worst in hunts.items():
+            if not worst.casualty and (failure := hunt.answer().failure):
+                worst.observe_failure(failure)
+        context.budget(1).spend(0)  # A search that the time limit cut short must not count.
+        self._searched.update(names)
+        return [(name, OUTAGE) for name in names if self._screen(name).casualty]

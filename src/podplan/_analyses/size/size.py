@@ -116,7 +116,7 @@ class _Sizer:
         curable = [check for check in self._checks([GOALS[name] for name in names]) if check not in hopeless]
         services = [check for check in curable if check[1] == OUTAGE]
         self._needed, outgrown = self._verified_size([one for one in curable if one not in services], self._needed)
-        self._miss_staying_up([check for check in services if self._fails(self._needed, check)])
+        self._miss_staying_up(self._at(self._needed).casualties(services))
         self._setup = self._at(self._needed).verdicts.context.setup
         if not all(map(self._waits_for_a_disk, hopeless)):
             self._notes.append(f"Sizes up to {sum(self._largest_tried):,} nodes were tried.")
@@ -255,7 +255,7 @@ class _Sizer:
 
     def _limits(self, counts: _Counts, checks: list[Check]) -> Iterator[Limit]:
         for number, check in enumerate(checks):
-            is_explained = number < _MOST_EXPLAINED and self._fails(counts, check)
+            is_explained = number < _MOST_EXPLAINED and self._at(counts).fails(check)
             yield Limit(
                 workload=check[0], rule=check[1], message=self._at(counts).message(check) if is_explained else ""
             )

@@ -95,7 +95,7 @@ class World:
 
     def add_base_pods(self, variant: PodVariant, phase: Phase, node: int, count: int) -> None:
         self.base.setdefault(variant.workload, Pods()).add(variant, phase, node, count)
-        self._move((variant, None, node, phase, node, count))
+        self._move((variant, None, node, phase, node, count), 1)
 
     def other_scheduler(self, workload: Workload) -> str | None:
         """The name of a scheduler that podplan does not model, if the workload's next pods may need one."""
@@ -156,48 +156,32 @@ class World:
     def show(self, event: Event) -> None:
         """Brings the cluster to the moment after `event`, which must be complete."""
         shown, self._shown = self._shown, event
-        undo, redo = [], []
+        redo = []
         while event is not shown:
             if event.depth >= shown.depth:
                 redo.append(event)
                 event = event.parent
-            else:
-                undo.append(shown)
-                shown = shown.parent
-        if undo:
-            self._jump(undo, redo[::-1])
-            return
+                continue
+            for change in reversed(shown.changes):
+                self._change(change, forward=False)
+            for move in reversed(shown.moves):
+                self._move(move, -1)
+            shown = shown.parent
         for event in reversed(redo):
             for move in event.moves:
-                self._move(move)
+                self._move(move, 1)
             for change in event.changes:
                 self._change(change, forward=True)
 
-    def _jump(self, undo: list[Event], redo: list[Event]) -> None:
-        """On the way to another run many moves cancel out, so the cluster is given only their sum."""
-        sums: defaultdict[tuple[PodVariant, str, int], int] = defaultdict(int)
-        for events, sign in ((undo, -1), (redo, 1)):
-            for event in events:
-                for variant, phase_before, node_before, phase_after, node_after, count in event.moves:
-                    if before := _SEEN_AS.get(phase_before):
-                        sums[variant, before, node_before] -= sign * count
-                    if after := _SEEN_AS.get(phase_after):
-                        sums[variant, after, node_after] += sign * count
-                for change in event.changes[::sign]:
-                    self._change(change, forward=sign > 0)
-        for (variant, seen_as, node), count in sums.items():
-            if count:
-                self._add(variant, seen_as, node, count)
-
-    def _move(self, move: Move) -> None:
+    def _move(self, move: Move, sign: int) -> None:
         variant, phase_before, node_before, phase_after, node_after, count = move
         before, after = _SEEN_AS.get(phase_before), _SEEN_AS.get(phase_after)
         if before == after and node_before == node_after:
             return
         if before:
-            self._add(variant, before, node_before, -count)
+            self._add(variant, before, node_before, -sign * count)
         if after:
-            self._add(variant, after, node_after, count)
+            self._add(variant, after, node_after, sign * count)
 
     def _add(self, variant: PodVariant, seen_as: str, node: int, count: int) -> None:
         if seen_as != NOMINATED:

@@ -14,7 +14,7 @@ from podplan._wording import listed
 _PROVED_WHEREVER_PODS_FLOAT = frozenset(
     (
         *("unschedulable", "rollout-deadlock", "scale-up-blocked", "zone-recovery", "drain-blocked"),
-        *("rollout-skew", "scale-down-skew", "zone-outage", "node-outage", "replicas-reset"),
+        *("rollout-skew", "scale-down-skew", "zone-outage", "node-outage", "replicas-reset", "step-blocked"),
     )
 )
 """The rules whose proofs allow for `CheckContext.descheduled`. They hold at whatever moment a pod is evicted."""

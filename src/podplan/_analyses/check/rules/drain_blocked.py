@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import ClassVar
 
 from podplan._analyses.check.check_context import Trial
 from podplan._analyses.check.proofs.evenness import never_exceeds
@@ -46,7 +47,7 @@ class DrainBlocked(Question):
     likely_trials = 1
     needs_controller = False
     reads = ("PodDisruptionBudget",)
-    precedence = 3
+    precedence: ClassVar[int | None] = 3
 
     def applies(self) -> bool:
         workload = self.workload

@@ -34,7 +34,10 @@ class StepBlocked(DrainBlocked):
         steps, workload = self.context.steps, self.workload
         if not (steps.drains and workload.evictable and workload in self.context.displaced):
             return False
-        return super().applies() or bool(self._budgets) or self._may_be_on_a_dead_node()
+        return super().applies() or not self.is_excluded_whatever_the_steps()
+
+    def _comes_back(self) -> bool:
+        return self.workload.kind.replaces_pods and super()._comes_back()
 
     def _may_be_on_a_dead_node(self) -> bool:
         return self.context.steps.loses_nodes or any(map(self.context.start.is_down, self._hosts_at_start()))

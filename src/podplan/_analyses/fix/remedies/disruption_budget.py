@@ -10,7 +10,7 @@ from podplan._engine.actors.eviction import status_of
 
 
 def propose(target: Target) -> Iterator[Edit]:
-    if target.question is not DrainBlocked:
+    if not issubclass(target.question, DrainBlocked):
         return
     context, workload = target.context, target.workload
     variants = context.world.variants.of(workload)
