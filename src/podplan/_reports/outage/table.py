@@ -64,7 +64,7 @@ def headline(report: OutageReport) -> str:
     if failed := sum(any(one.is_casualty for one in row.cells) for row in rows):
         return f"{counted(failed, 'service')} with two or more replicas can go down or lose a quorum."
     if report.failed_steps:
-        return "The steps can leave pods Pending." if rows else "A step can hang, so no outage was judged."
+        return "The steps can leave pods Pending." if rows else "The steps can fail, and no outage was judged."
     if not report.complete:
         return "Not decided: the time that --budget allows ran out."
     if not rows:
