@@ -137,8 +137,7 @@ def test_a_search_that_is_cut_short_says_so():
     simulation = podplan.simulate(
         *b.nodes(6), b.deployment("web", 6), steps=["restart web"], all_outcomes=True, budget=0
     )
-    assert not simulation.complete
-    assert simulation.outcomes
+    assert (simulation.complete, simulation.outcomes) == (False, ())
 
 
 def test_every_bad_step_is_reported():
