@@ -21,9 +21,10 @@ def shell(command):
     return subprocess.run(arguments, cwd=ROOT, env=os.environ | {"PATH": path}, capture_output=True, text=True)
 
 
-def test_the_first_command_prints_what_the_readme_shows():
-    (command,) = re.findall(r"\.venv/bin/(podplan .*)", README)
-    (shown,) = re.findall(r"```text\n(.*?)```", README, re.S)
+@pytest.mark.parametrize("position", range(2), ids=["plan", "outage"])
+def test_the_first_commands_print_what_the_readme_shows(position):
+    command = re.findall(r"\.venv/bin/(podplan [^`\n]*)", README)[position]
+    shown = re.findall(r"```text\n(.*?)```", README, re.S)[position]
     done = shell(command)
     assert done.returncode == 1
     assert re.search(".*".join(map(re.escape, shown.split("  ...\n"))), done.stdout, re.S)
