@@ -182,6 +182,10 @@ class ZoneCounts(Record, frozen=True, kw_only=True, omit_defaults=True):
     environment: str | None = None
 
 
+Doubt = Literal["crowding", "deploy", "preemption", "room", "premises", "steps", "unread", "time"]
+"""Why a worse outage is not excluded. docs/outage.md explains each."""
+
+
 class ServiceOutage(Record, frozen=True, kw_only=True):
     """The worst run that was found for one service and one loss."""
 
@@ -195,9 +199,11 @@ class ServiceOutage(Record, frozen=True, kw_only=True):
     impact: Impact
     quorum: int | None = None
     proved: bool = False
-    """Whether no run has a worse impact."""
+    """Whether no run has a worse impact, or fails the command where this one does not."""
     bound: Impact = "down"
     """The worst impact that is not excluded."""
+    doubt: Doubt | None = None
+    """Unless it is proved, why `bound` is not excluded."""
     node: str | None = None
     """For the loss of a node, the one that is the worst for this service."""
 

@@ -21,6 +21,7 @@ def test_the_table_is_readable_on_a_phone(page, command):
     expect(worst).to_contain_text("Service/default/search")
     expect(worst.locator("td").first).to_have_text("quorum-lost 1→1 of 3")
     assert worst.locator("td").last.evaluate("td => getComputedStyle(td, '::before').content") == '"worst node"'
+    assert worst.locator("td").last.evaluate("td => getComputedStyle(td, '::before').textAlign") == "left"
     edges = page.locator(".outages td .counts").evaluate_all("all => all.map(one => one.getBoundingClientRect().right)")
     assert len(edges) == 12
     assert max(edges) <= 390

@@ -31,6 +31,9 @@ def outage_results(*objects, rule="zone-outage", **options):
         ([part("two", image="registry.example/shop:2")], True),
         ([part("two"), service("own", app="two")], True),
         ([part("two", {"app.kubernetes.io/component": "worker"})], False),
+        ([part("two", {"cnpg.io/instanceRole": "primary"})], False),
+        ([part("two", {"tier": "standby"})], False),
+        ([part("one-replicas")], False),
         ([part("two", ports=[{"containerPort": 9090}])], False),
         ([part("two", image="mq"), service("own", app="two")], False),
         ([with_metadata(part("two"), namespace="other")], False),
@@ -40,6 +43,29 @@ def outage_results(*objects, rule="zone-outage", **options):
 def test_only_workloads_that_do_one_job_share_a_service(others, is_shared):
     report = podplan.outage(part("one"), *others, service("shop", group="shop"), cluster="zones=1,nodes=1")
     assert [len(one.workloads) for one in report.outages[0].services] == ([2] if is_shared else [1, 1])
+
+
+@pytest.mark.parametrize(
+    ("fields", "rows"), [({"clusterIP": "None"}, 1), ({"type": "ExternalName", "externalName": "db.example.com"}, 2)]
+)
+def test_a_headless_service_has_backends_and_an_external_name_has_none(fields, rows):
+    *sets, shared = shards("a", "b")
+    report = podplan.outage(*sets, shared | {"spec": shared["spec"] | fields}, cluster=SIX)
+    assert len(report.outages[0].services) == rows
+
+
+def test_a_peer_that_scales_to_zero_is_no_cover():
+    pinned = [b.deployment(f"web-{z}", 2, labels={"group": "web"}, nodeSelector={ZONE: f"zone-{z}"}) for z in "ab"]
+    spec = {"scaleTargetRef": {"name": "web-b"}, "maxReplicaCount": 2, "triggers": [{"type": "cron"}]}
+    scaler = b.resource("keda.sh/v1alpha1", "ScaledObject", "web-b", "default", spec=spec)
+    objects = [*b.nodes(4, zones=2), *pinned, scaler, service("web", group="web")]
+    assert gist(cells(podplan.outage(*objects), "web")["zone-a"]) == ("down", 0, 0, 2)
+    assert "possible" in [one.verdict for one in podplan.check(*objects, only=["zone-outage"]).results]
+
+
+def test_the_fix_spreads_all_the_workloads_together():
+    (result,) = outage_results(*shards(None, None, None))
+    assert result.fixes[0].diff.count("+            group: db") == 3
 
 
 def test_two_of_three_stateful_sets_in_one_zone_get_one_finding():

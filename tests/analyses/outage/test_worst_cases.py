@@ -3,10 +3,14 @@ import pytest
 import podplan
 from conformance import builders as b
 from tests.support.objects import autoscaler, dump, running
-from tests.support.services import DISKS, ZONE, cells, even, gist, shards, store, with_quorum
+from tests.support.services import DISKS, ZONE, cells, even, gist, service, shards, store, with_quorum
 
 ZONES = ("zone-a", "zone-b", "zone-c")
 SIX = "zones=3,nodes=6"
+
+
+def doubt(cell):
+    return cell.bound, cell.doubt
 
 
 @pytest.mark.parametrize(
@@ -102,7 +106,7 @@ def test_a_service_whose_replacement_can_lose_the_last_room_is_degraded():
 
 def test_what_only_scores_prevent_is_not_proved():
     found = cells(podplan.outage(b.deployment("web", 12), cluster="zones=3,nodes=30"), "web")
-    assert {(one.impact, one.proved, one.bound) for one in found.values()} == {("fine", False, "down")}
+    assert {(one.impact, one.proved, *doubt(one)) for one in found.values()} == {("fine", False, "down", "crowding")}
 
 
 def test_each_service_has_its_own_worst_node():
@@ -127,3 +131,50 @@ def test_workloads_behind_one_service_are_one_row():
 def test_workloads_that_nothing_keeps_apart_can_all_be_in_any_zone():
     found = cells(podplan.outage(*shards(None, None, None), cluster="zones=3,nodes=9"), "db")
     assert {gist(found[zone]) for zone in ZONES} == {("down", 0, 3, 3)}
+
+
+def test_one_replica_being_down_proves_nothing_about_two():
+    web = b.deployment("web", affinity=b.apart_from("web"))
+    found = cells(podplan.outage(web, autoscaler(1, 3), cluster="zones=3,nodes=30"), "web")
+    assert (gist(found["zone-a"]), *doubt(found["zone-a"])) == (("down", 0, 1, 1), "down", "crowding")
+    assert (gist(found["node"]), found["node"].proved) == (("down", 0, 1, 1), True)
+
+
+def test_a_strict_spread_stays_up_even_if_one_zone_may_be_full():
+    db = b.stateful_set("db", 3, requests={"cpu": "1"}, fields=DISKS, topologySpreadConstraints=[b.spread("db")])
+    others = [b.deployment(f"other-{number}", requests={"cpu": "900m"}) for number in range(17)]
+    found = cells(podplan.outage(*b.nodes(9), db, *others, workloads=["db"]), "db")
+    assert (found["zone-a"].impact, found["zone-a"].proved, found["node"].bound) == ("degraded", True, "degraded")
+
+
+def test_what_may_be_preempted_is_not_sure_to_stay_up():
+    def bound(**priority):
+        db = b.stateful_set("db", 2, requests={"cpu": "1"}, fields=DISKS, affinity=b.apart_from("db", ZONE))
+        api = b.deployment("api", 2, requests={"cpu": "2"}, **priority)
+        found = podplan.outage(*b.nodes(4, zones=2, cpu="4"), b.priority_class("high", 9), db, api, workloads=["db"])
+        return doubt(cells(found, "db")["zone-a"])
+
+    assert bound() == ("degraded", None)
+    assert bound(priorityClassName="high") == ("down", "preemption")
+
+
+def test_a_webhook_that_may_move_the_pods_leaves_no_proof():
+    rule = {"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}
+    hook = {"name": "pods.example.com", "rules": [rule]}
+    webhook = b.resource("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "edits", webhooks=[hook])
+    report = podplan.outage(store(), webhook, cluster=SIX)
+    assert doubt(cells(report, "db")["zone-a"]) == ("down", "premises")
+    assert any("admits the pods of db" in one for one in report.assumptions)
+
+
+def test_an_autoscaled_deployment_for_each_zone_is_proved_to_stay_up():
+    pinned = [b.deployment(zone, labels={"group": "web"}, nodeSelector={ZONE: zone}) for zone in ZONES]
+    scalers = [autoscaler(1, 3, zone) for zone in ZONES]
+    found = cells(podplan.outage(*pinned, *scalers, service("web", group="web"), cluster=SIX), "web")
+    assert {(found[zone].impact, found[zone].proved) for zone in ZONES} == {("degraded", True)}
+
+
+def test_bare_pods_are_lost_for_good():
+    pods = [b.pod(f"pod-{n}", {"app": "db"}, nodeSelector={ZONE: ZONES[n // 2]}) for n in range(3)]
+    found = cells(podplan.outage(*pods, service("db", app="db"), cluster=SIX), "db")
+    assert [gist(found[zone]) for zone in ZONES] == [("degraded", 1, 1, 3), ("degraded", 2, 2, 3), ("fine", 3, 3, 3)]

@@ -33,13 +33,14 @@ class Life:
         acts = autoscaler and workload.scalable and autoscaler.most and (workload.replicas or autoscaler.wakes)
         self.autoscaler = autoscaler if acts else None
         self.sizes = range(workload.replicas, workload.replicas + 1)
-        self._idles = False
-        """Whether it may also have no replicas for a while. No rule can fail then, so `sizes` leaves that out."""
+        self.idles = False
+        """Whether it may also have no replicas for a while. `sizes` leaves that out, and `fewest` does not."""
         if self.autoscaler and context.judges_later_life:
             self.sizes = range(self.autoscaler.least, self.autoscaler.most + 1)
-            self._idles = self.autoscaler.idles
+            self.idles = self.autoscaler.idles
+        self.fewest = 0 if self.idles else self.sizes[0]
         self.largest_sampled = min(self.sizes[-1], workload.replicas + _MOST_GROWTH_SAMPLED)
-        self.rescales = self._idles or len(self.sizes) > 1 or workload.replicas not in self.sizes
+        self.rescales = self.idles or len(self.sizes) > 1 or workload.replicas not in self.sizes
         rolls = workload.replicas > 0 and workload.kind.rolls and not controller_of(workload).updates_by_hand()
         self.rolls = rolls and workload in context.restarts
         is_one_update = not context.judges_later_life and workload in context.setup.updated
@@ -59,7 +60,7 @@ class Life:
         if len(sizes) > _MOST_SIZES_SEARCHED:
             raise OutOfBudget
         jobs = (one for one in self.jobs if scope is None or one.workload in scope)
-        return (*map(self.scaling, sizes), *([self.scaling(0)] if sizes and self._idles else ()), *jobs)
+        return (*map(self.scaling, sizes), *([self.scaling(0)] if sizes and self.idles else ()), *jobs)
 
     def history(self, number: int) -> History:
         """The plain histories come first, since they are the easiest to understand."""
@@ -68,7 +69,7 @@ class Life:
         largest = self.largest_sampled
         least, most = self.scaling(self.sizes[0]), self.scaling(largest)
         plain = [History((most,)), History((least,)), History((), (most,))] if self.rescales else []
-        plain += [History((self.scaling(0), least))] if self._idles else []
+        plain += [History((self.scaling(0), least))] if self.idles else []
         plain += (History((job,)) for job in self._related_jobs[:2])
         plain += [History((self.restart,))] if self.restart else []
         if number - IN_ORDER_RUNS < len(plain):
@@ -77,7 +78,7 @@ class Life:
 
         def some_size() -> list[Scale]:
             size = self.scaling(rng.randint(self.sizes[0], largest))
-            rest = [self.scaling(0)] if self._idles and rng.random() < 0.3 else []
+            rest = [self.scaling(0)] if self.idles and rng.random() < 0.3 else []
             return [*rest, rng.choice((least, most, size, size))] if self.rescales and rng.random() < 0.6 else []
 
         def some_job() -> list[Scale]:

@@ -39,5 +39,8 @@ def outage_after_steps(loaded: Loaded, options: CheckOptions) -> OutageReport:
 
 
 def _unproved(outage: Outage) -> Outage:
-    rows = (structs.replace(one, proved=one.impact == "down", bound="down") for one in outage.services)
+    rows = (
+        one if one.impact == "down" else structs.replace(one, proved=False, bound="down", doubt="steps")
+        for one in outage.services
+    )
     return structs.replace(outage, services=tuple(rows))

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from podplan._analyses.services.groups import ServiceGroup
 from podplan._engine.state.pods import READY
 from podplan._engine.state.state import State
-from podplan._engine.workloads.registry import wanted_pods
 from podplan._results import IMPACTS, Impact, is_casualty
 
 Column = str | None
@@ -30,13 +29,14 @@ class Case(NamedTuple):
         return is_casualty(self.impact, self.replicas)
 
     @property
+    def gravity(self) -> tuple[bool, int]:
+        """It leaves the counts aside."""
+        return self.is_casualty, IMPACTS.index(self.impact)
+
+    @property
     def rank(self) -> tuple[int, ...]:
         """It is higher for a worse case."""
-        return self.is_casualty, IMPACTS.index(self.impact), -self.left, self.replicas - self.recovered
-
-
-def replicas_of(state: State, service: ServiceGroup) -> int:
-    return sum(wanted_pods(state, one) for one in service.members)
+        return *self.gravity, -self.left, self.replicas - self.recovered
 
 
 def ready_by_node(state: State, service: ServiceGroup) -> Counter[int]:
@@ -53,4 +53,4 @@ def at_the_loss(state: State, service: ServiceGroup, column: Column) -> Case:
         lost = max(ready.values(), default=0)
     else:
         lost = sum(count for node, count in ready.items() if nodes[node].zone == column)
-    return Case.of(service, replicas_of(state, service), ready.total() - lost)
+    return Case.of(service, service.replicas(state), ready.total() - lost)

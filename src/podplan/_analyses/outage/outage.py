@@ -1,7 +1,7 @@
 """`outage`: the worst case of each service, under the loss of each zone and of its worst node."""
 
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -22,11 +22,12 @@ from podplan._analyses.services.quorum import refuse_bad_quorums
 from podplan._engine.budget import OutOfBudget, has_passed
 from podplan._engine.setup import Setup
 from podplan._engine.state.workload import Workload
-from podplan._results import IMPACTS, Outage, OutageReport, ServiceOutage
+from podplan._results import IMPACTS, NotChecked, Outage, OutageReport, ServiceOutage
 from podplan._sources.loaded import Loaded
 from podplan._wording import listed, natural_order
 
 DEPLOYS = RUNS_FOR_UNGUARDED["warning"]
+_OUT_OF_TIME = "the time that --budget allows ran out first"
 
 
 def run_outage(loaded: Loaded, options: CheckOptions) -> OutageReport:
@@ -43,10 +44,14 @@ def run_outage(loaded: Loaded, options: CheckOptions) -> OutageReport:
     refuse_bad_quorums(loaded.cluster, _ids(services) - {one.id for one in loaded.manifests.objects})
     zones = sorted(context.outages, key=natural_order)
     surveyed: list[WorstCases] = []
+    unseen, is_complete = deque(services), False
     with suppress(OutOfBudget):
-        surveyed = _first_run(ProofContext(context), services, [*zones, None])
+        proofs = ProofContext(context)
+        while unseen:
+            surveyed += _first_run(proofs, unseen[0], [*zones, None])
+            unseen.popleft()
         _further_runs(context, surveyed, work, options.progress)
-    is_complete = not has_passed(deadline)
+        is_complete = not has_passed(deadline)
     outages = [Outage(lost=zone, kind="zone", services=_rows(surveyed, zone)) for zone in zones]
     outages += _node_outage(context, surveyed)
     outages.sort(key=lambda one: [row.badness for row in one.services], reverse=True)
@@ -54,7 +59,10 @@ def run_outage(loaded: Loaded, options: CheckOptions) -> OutageReport:
         complete=is_complete,
         outages=tuple(outages if surveyed else ()),
         assumptions=tuple(dict.fromkeys((*caveats.assumptions(setup), *_assumptions(context, surveyed)))),
-        not_checked=caveats.not_checked(setup),
+        not_checked=(
+            *caveats.not_checked(setup),
+            *(NotChecked(object=one.name, why=_OUT_OF_TIME) for one in (unseen if surveyed else ())),
+        ),
     )
 
 
@@ -66,12 +74,12 @@ def _ids(services: Sequence[ServiceGroup]) -> set[str]:
     return {name for one in services for name in (one.name, *(member.id for member in one.members))}
 
 
-def _first_run(proofs: ProofContext, services: Sequence[ServiceGroup], columns: Sequence[Column]) -> list[WorstCases]:
-    """It leaves out the services that are scaled to zero."""
-    surveyed = [WorstCases(proofs, service, columns) for service in services]
-    for one in surveyed:
-        one.observe(proofs.context.deploy(0), shared=True)
-    return [one for one in surveyed if one.cases]
+def _first_run(proofs: ProofContext, service: ServiceGroup, columns: Sequence[Column]) -> list[WorstCases]:
+    """It gives nothing for a service that is scaled to zero."""
+    proofs.context.budget(1).spend(0)
+    worst = WorstCases(proofs, service, columns)
+    worst.observe(proofs.context.deploy(0), shared=True)
+    return [worst] if worst.cases else []
 
 
 def _further_runs(
@@ -80,16 +88,19 @@ def _further_runs(
     work: int,
     progress: Callable[[int, int, str], None] | None = None,
 ) -> None:
-    """Every service gets the cheap runs before any is searched."""
+    """Every service gets the cheap runs and the proofs before any is searched."""
     for number in range(1, DEPLOYS if context.script else IN_ORDER_RUNS):
         for one in surveyed:
+            context.budget(1).spend(0)
             one.observe(context.deploy(number), number, shared=True, in_full=number < IN_ORDER_RUNS)
     for done, one in enumerate(surveyed, 1):
         one.live()
+        one.prove()
         if progress:
             progress(done, 2 * len(surveyed), one.service.name)
     for done, one in enumerate(surveyed, len(surveyed) + 1):
         one.search(work)
+        one.prove()
         context.forget_runs()
         if progress:
             progress(done, 2 * len(surveyed), one.service.name)
@@ -111,7 +122,7 @@ def _rows(
 ) -> tuple[ServiceOutage, ...]:
     rows = []
     for one in sorted(surveyed, key=lambda one: one.service.name):
-        case, bound = one.cases[column], one.bound(column)
+        case, (bound, doubt) = one.cases[column], one.bound(column)
         row = ServiceOutage(
             name=one.service.name,
             workloads=tuple(member.id for member in one.service.members),
@@ -120,8 +131,9 @@ def _rows(
             recovered=case.recovered,
             impact=case.impact,
             quorum=one.service.quorum(case.replicas),
-            proved=bound == case.impact,
+            proved=doubt is None,
             bound=bound,
+            doubt=doubt,
             node=nodes.get(one) if nodes else None,
         )
         rows.append(row)
@@ -136,7 +148,8 @@ def _assumptions(context: CheckContext, surveyed: Sequence[WorstCases]) -> Itera
     if groups := [one.name for one in context.setup.loaded.node_groups if one.spares and not one.is_stated]:
         yield f"cluster-autoscaler adds no node to {listed(groups, 6, joiner='or')}, whose limits are not stated."
     for one in surveyed:
-        yield from one.limits.premises if any(case.impact == "fine" for case in one.cases.values()) else ()
+        if any(one.bound(column)[1] == "premises" for column in one.cases):
+            yield from (*one.limits.premises_of_deploy, *one.limits.premises_of_recovery)
     patterns = context.setup.loaded.quorums
     known = {
         *context.world.workloads,

@@ -7,18 +7,17 @@ from podplan._analyses.check.decide import Answer, Judgement
 from podplan._analyses.check.proofs.bounds import ProofContext
 from podplan._analyses.check.rules.zone_outage import alone_after
 from podplan._analyses.check.searches import Failure
-from podplan._analyses.outage.cases import Case, Column, at_the_loss, ready_by_node, replicas_of
+from podplan._analyses.outage.cases import Case, Column, at_the_loss, ready_by_node
 from podplan._analyses.outage.limits import Limits
 from podplan._analyses.outage.questions import FewerLeft, NotRecovered
 from podplan._analyses.services.groups import ServiceGroup
 from podplan._engine.actors.user import Action, TakeDown
-from podplan._engine.budget import has_passed
 from podplan._engine.search.exhaustive import End
 from podplan._engine.search.seeded_run import SeededRun, Steering
 from podplan._engine.state.state import State
 from podplan._engine.state.workload import Workload
 from podplan._engine.status import is_stuck
-from podplan._results import IMPACTS, Impact
+from podplan._results import IMPACTS, Doubt, Impact
 
 _NODES_TRIED, _NODES_TRIED_IF_LARGE = 8, 2
 _MOST_ROUNDS = 10
@@ -47,6 +46,7 @@ class WorstCases:
         self._left_searched: set[Column] = set()
         self._recovery_searched: set[Column] = set()
         self._deploy_searched = False
+        self._doubts: dict[Column, list[tuple[Doubt, Case]]] = {}
         self._is_crowded = len(self._context.world.workloads) > _MOST_WORKLOADS_MOVED
 
     def observe(self, rest: End[State], number: int = 0, *, shared: bool = False, in_full: bool = False) -> None:
@@ -54,10 +54,10 @@ class WorstCases:
 
         `shared` says that the state is the sampled deploy of that number, whose losses all services share.
         """
-        if self._context.is_halted(rest) or not replicas_of(rest.state, self.service):
+        if self._context.is_halted(rest) or not self.service.replicas(rest.state):
             return
         ready = ready_by_node(rest.state, self.service)
-        is_whole = ready.total() == replicas_of(rest.state, self.service)
+        is_whole = ready.total() == self.service.replicas(rest.state)
         may_strand = number < _DEPLOYS_PLAYED_OUT and not self._is_crowded
         for column in self._columns:
             case, known = at_the_loss(rest.state, self.service, column), self._fewest.get(column)
@@ -125,16 +125,51 @@ class WorstCases:
         """A loss that has been seen to take the service down, or to cost its quorum, although it has two replicas."""
         return next(((column, case) for column, case in self.cases.items() if case.is_casualty), None)
 
-    def bound(self, column: Column) -> Impact:
-        """The worst impact that no proof or finished search excludes."""
-        context, limits, worst = self._context, self.limits, self.cases[column].impact
-        if has_passed(context.deadline) or context.setup.loaded.unreadable_kinds:
-            return "down"
-        if worst != "down" and column not in self._left_searched:
-            worst = max(worst, limits.fewest_left(column).impact, key=IMPACTS.index)
-        if worst == "down" or (limits.undeployed and not self._deploy_searched):
-            return "down"
-        return "degraded" if worst == "fine" and (limits.premises or not self._recovers(column)) else worst
+    def prove(self) -> None:
+        """Works out what no proof or finished search has excluded so far."""
+        for column in self._columns:
+            self._context.budget(1).spend(0)
+            self._doubts[column] = list(self._not_excluded(column))
+
+    def bound(self, column: Column) -> tuple[Impact, Doubt | None]:
+        """The worst impact that `prove` has left open, and why. There is no doubt if no run is worse than the case."""
+        doubts = self._doubts.get(column, [("time", self._all_lost)])
+        worse = ((doubt, case) for doubt, case in doubts if self._is_worse(case, column))
+        doubt, case = max(worse, key=lambda one: one[1].gravity, default=(None, self.cases[column]))
+        return max(case.impact, self.cases[column].impact, key=IMPACTS.index), doubt
+
+    def _not_excluded(self, column: Column) -> Iterator[tuple[Doubt, Case]]:
+        """Of two that are as grave, the first is the one that is told."""
+        limits, all_lost = self.limits, self._all_lost
+        if not self._is_worse(all_lost, column):
+            return
+        if self._context.setup.loaded.unreadable_kinds:
+            yield "unread", all_lost
+            return
+        if column not in self._left_searched:
+            is_foreseeable = self._context.steps.is_foreseeable
+            yield "crowding" if is_foreseeable else "steps", (fewest := limits.fewest_left(column))
+            if fewest.gravity == all_lost.gravity:
+                return
+        degraded = all_lost._replace(impact="degraded")
+        if not self._recovers(column):
+            if limits.may_be_preempted(column):
+                yield "preemption", all_lost
+            yield "room", degraded
+        if limits.undeployed and not self._deploy_searched:
+            fewest = limits.fewest_left(column, limits.most_missing)
+            yield "deploy", Case.of(self.service, fewest.replicas, fewest.left, max(0, fewest.replicas - 1))
+        if limits.premises_of_deploy:
+            yield "premises", all_lost
+        if limits.premises_of_recovery:
+            yield "premises", degraded
+
+    @property
+    def _all_lost(self) -> Case:
+        return Case(self.limits.sizes[-1], left=0, recovered=0, impact="down")
+
+    def _is_worse(self, case: Case, column: Column) -> bool:
+        return case.gravity > self.cases[column].gravity
 
     def _search_for_fewer(self, work: int) -> None:
         for _ in range(_MOST_ROUNDS):
@@ -181,7 +216,7 @@ class WorstCases:
         ready, nodes = ready_by_node(before, self.service), before.world.nodes
         lost = (node for node in ready if (nodes[node].zone == loss.zone if loss.zone else node in loss.nodes))
         left = ready.total() - sum(ready[node] for node in lost)
-        if (replicas := replicas_of(after, self.service)) and loss.zone in self._columns:
+        if (replicas := self.service.replicas(after)) and loss.zone in self._columns:
             case = Case.of(self.service, replicas, left, ready_by_node(after, self.service).total())
             self._keep(loss.zone, case, loss.nodes[0])
 
@@ -232,4 +267,5 @@ class WorstCases:
             for extra in (0, 1):
                 smallest = [life.scaling(min(life.sizes[0] + extra, life.sizes[-1])) for life in scaled]
                 yield [*smallest, *restarts]
+            yield from ([life.scaling(0)] for life in scaled if life.idles and len(lives) > 1)
             yield [*(life.scaling(life.largest_sampled) for life in scaled), *smallest]

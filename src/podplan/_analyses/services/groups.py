@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from podplan._analyses.services.quorum import needed, quorum_of
 from podplan._analyses.services.sharing import backends_of, sharing_the_work
 from podplan._engine.setup import Setup
+from podplan._engine.state.state import State
 from podplan._engine.state.workload import Workload
+from podplan._engine.workloads.registry import wanted_pods
 from podplan._kube.objects.operated import OperatedSet, Quorum
 from podplan._results import Impact
 
@@ -19,6 +21,10 @@ class ServiceGroup:
     members: tuple[Workload, ...]
     quorums: tuple[Quorum, ...]
     """What its parts ask for. The strictest counts."""
+
+    def replicas(self, state: State) -> int:
+        """A bare pod counts even once it is lost, although nothing wants it back."""
+        return sum(wanted_pods(state, one) if one.kind.replaces_pods else 1 for one in self.members)
 
     def quorum(self, replicas: int) -> int | None:
         return max((needed(one, replicas) for one in self.quorums), default=None)

@@ -1,5 +1,6 @@
 """Finds the workloads that share the work behind one Service."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -8,7 +9,8 @@ from podplan._kube.objects.pod import Container, Pod, PodTemplateSpec
 from podplan._kube.objects.policy import Service
 from podplan._kube.objects.workloads import Controller
 
-_ROLE_LABELS = ("app.kubernetes.io/component", "component", "role")
+_ROLE_LABEL = re.compile("(component|role)$", re.IGNORECASE)
+_FOLLOWING = frozenset(("replica", "replicas", "slave", "secondary", "standby", "follower", "reader", "read"))
 
 
 def backends_of(owners: Mapping[str, Controller | Pod], objects: Iterable[Object]) -> list[tuple[Service, list[str]]]:
@@ -20,9 +22,9 @@ def backends_of(owners: Mapping[str, Controller | Pod], objects: Iterable[Object
         for label in template.metadata.labels.items():
             by_label[owners[name].namespace, *label].append(name)
     backends: list[tuple[Service, list[str]]] = []
-    for service in services:
+    for service in (one for one in services if one.spec.has_backends):
         selector = service.spec.selector.items()
-        fewest = min((by_label[service.namespace, *label] for label in selector), key=len, default=[])
+        fewest = min((by_label[service.namespace, *label] for label in selector), key=len)
         backends.append((service, [name for name in fewest if selector <= templates[name].metadata.labels.items()]))
     return backends
 
@@ -39,13 +41,17 @@ def sharing_the_work(
     for service, names in backends:
         for name in names:
             behind[name].add(service.id)
+    words = {name: _words(owners[name], templates[name]) for name in behind}
     groups: list[tuple[Service, list[str]]] = []
     taken: set[str] = set()
     for service, names in sorted(backends, key=lambda pair: (len(pair[1]), pair[0].id)):
         jobs: list[list[str]] = []
         for name in (name for name in names if name not in taken):
             alike = (
-                job for job in jobs if _do_one_job(templates[name], templates[job[0]], behind[name] != behind[job[0]])
+                job
+                for job in jobs
+                if _do_one_job(templates[name], templates[job[0]], behind[name] != behind[job[0]])
+                and not any(_one_follows(words[name], words[other]) for other in job)
             )
             if job := next(alike, None):
                 job.append(name)
@@ -62,13 +68,22 @@ def _templates(owners: Mapping[str, Controller | Pod]) -> dict[str, Pod | PodTem
 
 def _do_one_job(one: Pod | PodTemplateSpec, other: Pod | PodTemplateSpec, have_own_services: bool) -> bool:
     """A Service for gossip or for metrics selects a whole application, whose parts cannot stand in for each other."""
-    if any(one.metadata.labels.get(key) != other.metadata.labels.get(key) for key in _ROLE_LABELS):
+    if any(_ROLE_LABEL.search(key) for key, _ in one.metadata.labels.items() ^ other.metadata.labels.items()):
         return False
     own, theirs = one.spec.containers, other.spec.containers
     if (_ports(own) or _ports(theirs)) and _ports(own).isdisjoint(_ports(theirs)):
         return False
     names_differ = any(first.name != second.name for first, second in zip(own[:1], theirs[:1], strict=False))
     return have_own_services + names_differ + (_program(own) != _program(theirs)) < 2
+
+
+def _words(owner: Controller | Pod, template: Pod | PodTemplateSpec) -> set[str]:
+    return {word for text in (owner.name, *template.metadata.labels.values()) for word in re.split("[-_.]", text)}
+
+
+def _one_follows(words: set[str], others: set[str]) -> bool:
+    """A database's read replicas take no writes, so they cannot stand in for its primary."""
+    return not _FOLLOWING.isdisjoint(words ^ others)
 
 
 def _ports(containers: Sequence[Container]) -> set[int]:

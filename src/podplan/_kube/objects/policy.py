@@ -15,6 +15,12 @@ class Namespace(Object, frozen=True, kw_only=True):
 
 class ServiceSpec(Part, frozen=True, kw_only=True):
     selector: dict[str, str] = field(default_factory=dict)
+    type: str | None = None
+
+    @property
+    def has_backends(self) -> bool:
+        """Kubernetes ignores the selector of an ExternalName Service."""
+        return bool(self.selector) and self.type != "ExternalName"
 
 
 class Service(Object, frozen=True, kw_only=True):

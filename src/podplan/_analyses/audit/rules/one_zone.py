@@ -26,7 +26,7 @@ def find(fleet: Fleet) -> Iterator[Hit]:
         return
     counts = {workload: fleet.by_zone(workload) for workload in fleet.workloads}
     lone = {workload for workload in fleet.workloads if workload.is_replicated and _sole_zone(counts[workload])}
-    services = {obj.id: obj for obj in fleet.objects if isinstance(obj, Service) and obj.spec.selector}
+    services = {obj.id: obj for obj in fleet.objects if isinstance(obj, Service) and obj.spec.has_backends}
     backed_up: set[AuditedWorkload] = set()
     hits = []
     for service in services.values():

@@ -19,7 +19,7 @@ from podplan._engine.state.pods import RUNNING
 from podplan._engine.state.state import State
 from podplan._engine.state.workload import Workload
 from podplan._engine.status import is_stuck
-from podplan._engine.workloads.registry import shortfall, wanted_pods
+from podplan._engine.workloads.registry import shortfall
 from podplan._wording import listed
 
 
@@ -53,7 +53,7 @@ class OutageQuestion(RolloutQuestion):
         return list(dict.fromkeys([None, *super().trials(deployed)]))
 
     def fails(self, end: End[State]) -> bool:
-        replicas = self.replicas(end.state)
+        replicas = self.service.replicas(end.state)
         return (
             replicas >= 2 and not is_stuck(end, self.workload) and self.fullest(end.state)[1] > self.allowed(replicas)
         )
@@ -64,7 +64,7 @@ class OutageQuestion(RolloutQuestion):
     @accounts_for(TAINTS_AND_AUTOSCALERS)
     def prove_never(self) -> bool:
         if self.peers:
-            smallest = sum(min(one.replicas, self.proofs.life(one).sizes[0]) for one in self.service.members)
+            smallest = sum(min(one.replicas, self.proofs.life(one).fewest) for one in self.service.members)
             return self.most_in_a_domain() <= self.allowed(max(2, smallest))
         return never_exceeds(self.proofs, self.workload, self.topology_key, self.allowed(max(2, self.life.sizes[0])))
 
@@ -101,9 +101,6 @@ class OutageQuestion(RolloutQuestion):
         if verb == "restart" or (self.context.is_rolling(self.workload) and not is_unchanged):
             return "After a rollout"
         return "After deploying" if self.workload in self.context.movers and not is_unchanged else "As it runs now"
-
-    def replicas(self, state: State) -> int:
-        return sum(wanted_pods(state, one) for one in self.service.members)
 
     def whose(self) -> str:
         """The words after "replicas" that say which workloads are counted."""

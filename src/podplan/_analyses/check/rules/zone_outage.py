@@ -48,7 +48,7 @@ class ZoneOutage(OutageQuestion):
 
     def cause(self, end: End[State]) -> Cause:
         zone, count = self.fullest(end.state)
-        replicas = self.replicas(end.state)
+        replicas = self.service.replicas(end.state)
         sentence = (
             f"{self.when(end)}, losing {zone_title(zone)} takes {count:,} of "
             f"{counted(replicas, 'replica')}{self.whose()}, where an even spread would lose {self.allowed(replicas):,}"
