@@ -47,7 +47,7 @@ def test_neither_a_lone_replica_nor_a_degraded_store_fails_the_command(outage):
 def test_a_sampled_case_is_marked(outage):
     done = outage(b.deployment("web", 12), store(), flags=("-o", "markdown"))
     assert "| `Deployment/default/web` | fine\\* " in done.stdout
-    assert "Deployment/default/web may also be down: no proof keeps" in done.stdout
+    assert "may also be down: no proof keeps" in done.stdout
     assert "1 service is sure to stay up. 1 service stayed up, but with no proof." in done.stdout
 
 

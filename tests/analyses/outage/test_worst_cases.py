@@ -176,5 +176,7 @@ def test_an_autoscaled_deployment_for_each_zone_is_proved_to_stay_up():
 
 def test_bare_pods_are_lost_for_good():
     pods = [b.pod(f"pod-{n}", {"app": "db"}, nodeSelector={ZONE: ZONES[n // 2]}) for n in range(3)]
-    found = cells(podplan.outage(*pods, service("db", app="db"), cluster=SIX), "db")
+    report = podplan.outage(*pods, b.pod("once", restartPolicy="Never"), service("db", app="db"), cluster=SIX)
+    found = cells(report, "db")
+    assert len(report.outages[0].services) == 1
     assert [gist(found[zone]) for zone in ZONES] == [("degraded", 1, 1, 3), ("degraded", 2, 2, 3), ("fine", 3, 3, 3)]

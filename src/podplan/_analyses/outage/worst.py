@@ -133,7 +133,7 @@ class WorstCases:
 
     def bound(self, column: Column) -> tuple[Impact, Doubt | None]:
         """The worst impact that `prove` has left open, and why. There is no doubt if no run is worse than the case."""
-        doubts = self._doubts.get(column, [("time", self._all_lost)])
+        doubts: list[tuple[Doubt, Case]] = self._doubts.get(column, [("time", self._all_lost)])
         worse = ((doubt, case) for doubt, case in doubts if self._is_worse(case, column))
         doubt, case = max(worse, key=lambda one: one[1].gravity, default=(None, self.cases[column]))
         return max(case.impact, self.cases[column].impact, key=IMPACTS.index), doubt
@@ -259,7 +259,7 @@ class WorstCases:
         others = [one for one in context.applied if one not in members]
         return [others] if context.is_large or not others else [others, members]
 
-    def _histories(self) -> Iterator[list[Action]]:
+    def _histories(self) -> Iterator[Sequence[Action]]:
         lives = [self._proofs.life(one) for one in self.service.members]
         restarts = [life.restart for life in lives if life.restart] * 2
         yield [*restarts]

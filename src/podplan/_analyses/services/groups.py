@@ -11,6 +11,7 @@ from podplan._engine.state.state import State
 from podplan._engine.state.workload import Workload
 from podplan._engine.workloads.registry import wanted_pods
 from podplan._kube.objects.operated import OperatedSet, Quorum
+from podplan._kube.objects.pod import Pod
 from podplan._results import Impact
 
 
@@ -39,13 +40,9 @@ class ServiceGroup:
 
 
 def services_of(setup: Setup) -> dict[Workload, ServiceGroup]:
-    """The service of each workload that has replicas. DaemonSets and Jobs have none."""
+    """The service of each workload that has replicas."""
     configured = setup.loaded.quorums
-    workloads = {
-        name: one
-        for name, one in setup.world.workloads.items()
-        if one.latest and not (one.kind.per_node or one.kind.finishes)
-    }
+    workloads = {name: one for name, one in setup.world.workloads.items() if _serves(one)}
     quorums = {one: quorum for name, one in workloads.items() if (quorum := quorum_of(one.owner, name, configured))}
     found: dict[Workload, ServiceGroup] = {}
 
@@ -77,6 +74,13 @@ def services_of(setup: Setup) -> dict[Workload, ServiceGroup]:
         if workload not in found:
             join(name, [workload], None if workload in quorums else alone.get(name))
     return found
+
+
+def _serves(workload: Workload) -> bool:
+    """DaemonSets and static pods belong to their node, and Jobs and some bare pods are meant to end."""
+    owner = workload.owner
+    ends = workload.kind.finishes or (isinstance(owner, Pod) and owner.spec.restart_policy != "Always")
+    return bool(workload.latest) and workload.evictable and not ends
 
 
 def _quorums_on_services(setup: Setup, workloads: dict[str, Workload]) -> dict[str, Quorum]:
