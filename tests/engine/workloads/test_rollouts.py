@@ -121,16 +121,15 @@ def test_a_superseded_canary_keeps_its_traffic_and_its_room(tmp_path):
     assert outcome.stuck
 
 
-def test_the_report_says_that_anti_affinity_avoids_a_superseded_canary(tmp_path):
-    strategy = b.canary(50, **ROUTED, **APART)
-
-    def says_so(**hosts):
-        cluster = dump(tmp_path, b.nodes(2), running_rollout(web(2, strategy), hosts))
-        report = podplan.check(b.rollout("web", 2, strategy), cluster=cluster, only=[DEADLOCK])
-        return any("never promoted" in one for one in report.assumptions)
-
-    assert says_so(old=["node-1"] * 2, new=["node-2"])
-    assert not says_so(old=["node-1"] * 2)
+@pytest.mark.parametrize(("stable", "hangs"), [(["node-1"] * 2, False), (["node-1", "node-2"], True)])
+@pytest.mark.parametrize("strategy", [b.canary(50, **ROUTED, **APART), b.blue_green(**APART)])
+def test_anti_affinity_avoids_the_stable_pods_and_not_a_superseded_canary(strategy, stable, hangs, tmp_path):
+    """The running update hangs for lack of room, and the manifest replaces it with pods that request nothing."""
+    nodes = [b.node(name, "zone-a", cpu=str(1 + stable.count(name))) for name in ("node-1", "node-2")]
+    cluster = dump(tmp_path, nodes, running_rollout(web(2, strategy), {"old": stable, "new": ["node-2"]}))
+    update = b.rollout("web", 2, strategy)
+    assert {one.stuck for one in podplan.simulate(update, cluster=cluster, all_outcomes=True).outcomes} == {hangs}
+    assert (verdict(update, cluster=cluster) in ("always", "possible")) == hangs
 
 
 def test_an_edit_to_a_dumped_rollout_is_an_update(tmp_path):

@@ -1,5 +1,6 @@
 """Makes a revision's pod variants, by putting its template through the controller and admission."""
 
+import dataclasses
 from collections import Counter, defaultdict
 
 from msgspec.structs import replace
@@ -55,6 +56,8 @@ class Variants:
         self._of_workloads: dict[tuple[Workload, int, int], list[PodVariant]] = {}
         self._largest: dict[tuple[Workload, int, bool], Counter[str]] = {}
         self._running: dict[tuple[Revision, int, PodClass, int, tuple[bool, bool, str | None]], PodVariant] = {}
+        self._superseded: dict[PodVariant, PodVariant] = {}
+        self._originals: dict[PodVariant, PodVariant] = {}
 
     def new(self, revision: Revision, ordinal: int = 0) -> PodVariant:
         """The variant that the revision's controller creates for that ordinal."""
@@ -72,6 +75,17 @@ class Variants:
             variant = self._running[key] = made if same else self._variant(revision, ordinal, pod, cls)
             revision.running.append(variant)
         return self._running[key]
+
+    def superseded(self, variant: PodVariant, *, is_so: bool) -> PodVariant:
+        """The same pods, with or without a hash label that no later revision's rule against earlier ones selects."""
+        if is_so and variant not in self._originals and variant not in self._superseded:
+            labels = variant.pod.metadata.labels | {variant.revision.owner.hash_label: f"{variant.revision.hash}-x"}
+            pod = replace(variant.pod, metadata=replace(variant.pod.metadata, labels=labels))
+            cls = self._class_of(variant.revision, pod)
+            cls = cls.with_claims({name: one.claim for name, one in variant.ephemeral}) if variant.ephemeral else cls
+            self._superseded[variant] = twin = dataclasses.replace(variant, pod=pod, cls=cls)
+            self._originals[twin] = variant
+        return (self._superseded if is_so else self._originals).get(variant, variant)
 
     def examples(self, revision: Revision) -> list[PodVariant]:
         """One new variant of the revision, or one for each ordinal if selectors can tell the ordinals apart."""

@@ -6,7 +6,8 @@ from typing import Any, cast
 
 import msgspec
 
-from podplan._engine.state.pods import ACTIVE, READY, Desired, Pods
+from podplan._engine.state.claims import REGROUP
+from podplan._engine.state.pods import ACTIVE, BOUND, READY, Desired, Pods
 from podplan._engine.state.state import State
 from podplan._engine.state.step import Option, Step
 from podplan._engine.state.workload import PodVariant, Workload
@@ -175,11 +176,7 @@ class RolloutController(ReplicaSetController[Rollout]):
     def assumption(self) -> str:
         if self.owner().status.abort:
             return "The aborted update of {} is retried, and its pauses and analyses pass."
-        usual = "The pauses and analyses of {} pass, each update is promoted, and any scale-down delay runs out."
-        rule, latest = self.owner().strategy.anti_affinity, self.workload.latest
-        if rule and rule.required and latest and latest.number > 2:
-            return f"{usual} New pods also avoid the nodes of a canary that was never promoted, which Argo's do not."
-        return usual
+        return "The pauses and analyses of {} pass, each update is promoted, and any scale-down delay runs out."
 
     def _strategies(self) -> list[Strategy]:
         owners = (self.workload.owner, *(one.owner for one in self.workload.revisions))
@@ -218,6 +215,17 @@ class Advance(Step):
     def take(self, state: State, option: Option) -> None:
         state.begin(self.action, self.workload, f"{self.workload.name}: {self._text()}")
         state.edit(self.workload).desired = self.desired._replace(sizes=self.progress.sizes, step=self.progress.step)
+        if cast(Rollout, self.desired.owner).strategy.anti_affinity and self.desired.step is not None:
+            self._set_superseded_pods_apart(state)
+
+    def _set_superseded_pods_apart(self, state: State) -> None:
+        """Argo's `antiAffinity` avoids only the stable revision, but a pod's fixed rule names all earlier ones."""
+        for variant, phase, node, count in list(state.pods(self.workload).each(BOUND)):
+            is_between = variant.revision not in (self.desired.revisions[0], self.desired.newest)
+            if (twin := state.world.variants.superseded(variant, is_so=is_between)) is not variant:
+                state.begin(REGROUP, self.workload)
+                state.move(variant, phase, None, node, count)
+                state.move(twin, None, phase, node, count)
 
     def _text(self) -> str:
         before, (step, after) = self.desired, self.progress
