@@ -106,3 +106,12 @@ def test_the_public_charts_take_under_200_lines_and_each_finding_is_named(shared
     assert text.count("Fix: Set maxUnavailable: 1") == 2
     for name in ("harbor-database", "redis-master", "kafka-controller", "istiod"):
         assert name in text.partition("unguarded:")[0]
+
+
+@pytest.mark.parametrize("output", ["text", "markdown"])
+def test_the_checks_that_ran_out_of_time_share_one_entry(tmp_path, output):
+    path = write_yaml(tmp_path / "app.yaml", [b.deployment(f"web-{number}", 2) for number in range(10)])
+    run = invoke("check", path, "--budget=0.000001", "--only=unschedulable", "--only=rollout-deadlock", "-o", output)
+    text = " ".join(run.stdout.split())
+    assert (run.exit_code, text.count("The time ran out. A larger")) == (3, 1)
+    assert "20 checks of Deployment/default/web-0" in text.replace("`", "")

@@ -1,7 +1,7 @@
 """Sorts the findings by how much the text and Markdown reports say about each."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from podplan._analyses.check.rules import QUESTIONS
@@ -76,6 +76,19 @@ def _repeats(results: list[Result]) -> dict[int, list[Result]]:
         if result.advice and not result.fixes and (result.lacks or result.level == "warning"):
             alike[result.level, result.rule, result.advice].append(result)
     return {id(some[0]): some[1:] for some in alike.values() if len(some) >= _MANY}
+
+
+def undecided(results: Iterable[Result]) -> list[list[Result]]:
+    """The `unknown` results. Many that were cut short alike are one group, and any other is alone."""
+    alike: dict[object, list[Result]] = defaultdict(list)
+    for result in (one for one in results if one.verdict == "unknown"):
+        alike[result.message if result.out_of_time else id(result)].append(result)
+    return [group for some in alike.values() for group in ([some] if len(some) >= _MANY else ([one] for one in some))]
+
+
+def undecided_title(results: Sequence[Result]) -> str:
+    names = list(dict.fromkeys(map(subject, results)))
+    return f"{counted(len(results), 'check')} of {listed(names, _MOST_NAMED)}"
 
 
 def others_title(others: Sequence[Result]) -> str:

@@ -12,6 +12,8 @@ from podplan._reports.brevity import (
     row,
     sections,
     table_title,
+    undecided,
+    undecided_title,
 )
 from podplan._reports.finding import draw_details
 from podplan._reports.markup import block, code, code_line, folded, prose
@@ -50,12 +52,12 @@ def render(report: Report, policy: Policy) -> str:
     judged = gated(report)
     word = outcome(judged, policy)
     opening = [f"## podplan{' plan' * isinstance(report, Plan)}: {word}"]
-    unknown = (one for one in judged.results if one.verdict == "unknown" and one.suppressed is None)
+    unknown = undecided(one for one in judged.results if one.suppressed is None)
     shown = sections(judged, policy)
     closing = [part for results in shown.tables for part in _table(results)]
     closing += _section("No remedy, and no outage", (f"{some[0].rule}: {in_one_line(some)}" for some in shown.lines))
     closing += [prose(SEE_THE_REST)] if shown.is_shortened else []
-    closing += _section("Undecided", (f"{one.rule} of {subject(one)}: {one.message}" for one in unknown))
+    closing += _section("Undecided", map(_undecided, unknown))
     closing += _section("Not checked", (f"{subject(gap)}: {gap.why}" for gap in judged.not_checked))
     if isinstance(report, Plan):
         opening += _changes(report)
@@ -69,6 +71,11 @@ def render(report: Report, policy: Policy) -> str:
     closing += [*_section("Assumed", notes, is_folded=True), f"**{word}:** {prose(last)}"]
     room = _MOST_BYTES - sum(map(_size, (*opening, *closing)))
     return "\n\n".join([*opening, *_findings(shown.told, policy, room), *closing]) + "\n"
+
+
+def _undecided(results: Sequence[Result]) -> str:
+    first = results[0]
+    return f"{undecided_title(results) if results[1:] else f'{first.rule} of {subject(first)}'}: {first.message}"
 
 
 def _changes(plan: Plan) -> list[str]:

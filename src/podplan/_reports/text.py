@@ -3,7 +3,17 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from podplan._reports.brevity import SEE_THE_REST, in_one_line, other_rows, others_title, row, sections, table_title
+from podplan._reports.brevity import (
+    SEE_THE_REST,
+    in_one_line,
+    other_rows,
+    others_title,
+    row,
+    sections,
+    table_title,
+    undecided,
+    undecided_title,
+)
 from podplan._reports.finding import draw_finding
 from podplan._reports.page import Cell, Page, Style
 from podplan._reports.summary import Outcome, Policy, outcome, subject, tally
@@ -46,11 +56,13 @@ def draw_findings(page: Page, report: Report, policy: Policy, *, suppressed_unkn
     if shown.is_shortened:
         page.gap()
         page.paragraph("", (SEE_THE_REST, "dim"))
-    for result in report.results:
-        if result.verdict == "unknown" and (suppressed_unknowns or result.suppressed is None):
-            page.gap()
-            page.line((f"unknown[{result.rule}]", "warning"), " ", (subject(result), "bold"))
-            page.paragraph("  ", result.message)
+    for some in undecided(one for one in report.results if suppressed_unknowns or one.suppressed is None):
+        page.gap()
+        if some[1:]:
+            page.paragraph(("unknown: ", "warning"), undecided_title(some))
+        else:
+            page.line((f"unknown[{some[0].rule}]", "warning"), " ", (subject(some[0]), "bold"))
+        page.paragraph("  ", some[0].message)
 
 
 def draw_outcome(page: Page, word: Outcome, sentence: str) -> None:
