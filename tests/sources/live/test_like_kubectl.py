@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
+import yaml
 
 from tests.sources.live.helpers import SECRET, write_kubeconfig
 from tests.sources.live.network import (
@@ -184,3 +185,17 @@ def test_a_plugins_environment(connect, tmp_path, monkeypatch):
         edit=lambda text: text.replace('"DATE"', "2024-01-02").replace('"TIME"', "12:30"),
     )
     assert done.tokens == {"Bearer 1,,,last,2024-01-02,12:30,inherited,/nowhere"}
+
+
+def test_a_context_whose_user_is_not_defined_is_anonymous(connect):
+    def without_users(text):
+        return yaml.safe_dump(yaml.safe_load(text) | {"users": []})
+
+    assert connect("http://{plain}", edit=without_users).works
+
+
+@pytest.mark.parametrize(("server", "works"), [("http://{plain}", True), ("https://{api}", False)])
+def test_a_missing_ssl_cert_file_is_passed_over(connect, tmp_path, server, works):
+    done = connect(server, {"SSL_CERT_FILE": str(tmp_path / "none.pem")}, {"certificate-authority-data": ""})
+    assert done.works == works
+    assert works or "certificate" in done.errors

@@ -101,7 +101,8 @@ def _select(paths: list[Path], context_name: str | None) -> Access:
     try:
         context = msgspec.convert(named("context", context_name), Context)
         cluster = named("cluster", context.cluster)
-        user = named("user", context.user) if context.user else {}
+        # kubectl connects anonymously if the user is not defined.
+        user = sections["user"].get(context.user or "", {})
         config = SingleConfig(context_name, context, msgspec.convert(cluster, Cluster), msgspec.convert(user, User))
     except msgspec.ValidationError as error:
         raise InputError.of(f"context {context_name!r} is not valid: {error}", file=origin) from None

@@ -1,5 +1,6 @@
 """Requests to an API server. lightkube sets up TLS and credentials; bodies stay bytes, for msgspec to decode."""
 
+import os
 import ssl
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -7,6 +8,7 @@ from contextlib import contextmanager
 from functools import partial
 from http import HTTPStatus
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
@@ -187,8 +189,10 @@ class ApiReader:
 
 
 def _client(access: Access) -> tuple[httpx.Client, httpx.Proxy | None]:
+    # kubectl passes over an SSL_CERT_FILE that does not exist, where httpx would fail.
+    trust_env = Path(os.environ.get("SSL_CERT_FILE", "")).exists()
     with with_files(access.config) as config:
-        settings = ConnectionParams().httpx_params(config)
+        settings = ConnectionParams(trust_env=trust_env).httpx_params(config)
     address, tls, auth = settings["base_url"], settings["verify"], settings["auth"]
     server = httpx.URL(address if "://" in address else f"https://{address}")
     # Since Python 3.13 the default refuses the certificate authorities of many older clusters.
