@@ -65,7 +65,11 @@ def _draw_decision(page: Page, explanation: Explanation) -> None:
 
 def _draw_headline(page: Page, explanation: Explanation) -> None:
     pod, best, nodes = explanation.pod, explanation.best, counted(len(explanation.nodes), "node")
-    if not explanation.feasible:
+    if explanation.other_scheduler:
+        text = f"{pod} is left to the scheduler {explanation.other_scheduler}, and stays Pending unless that one runs"
+        text += f" and places it. The default scheduler would accept {len(explanation.feasible):,} of {nodes}."
+        page.paragraph(("Other scheduler: ", "warning"), text)
+    elif not explanation.feasible:
         page.paragraph(("Pending: ", "error"), f"{pod} fits on 0 of {nodes}.")
     else:
         choice = best[0] if len(best) == 1 else f"{listed(best, joiner='or')}, which tie"

@@ -162,7 +162,7 @@ def test_a_daemon_set_that_suits_no_node_says_why():
 def test_another_scheduler_is_not_passed_off_as_checked():
     result = explain(nodes(1), pod("new", schedulerName="volcano"))
     assert "Not checked:" in result.stdout
-    assert "volcano" in result.stdout
+    assert result.stdout.startswith("Other scheduler: default/new is left to the scheduler volcano")
 
 
 @pytest.mark.parametrize(

@@ -122,6 +122,7 @@ def _explanation(
         nominated=name_of(preemption.node) if preemption else None,
         victims=tuple(sorted(f"{victim.namespace}/{victim.name}" for victim in victims)),
         nodes=nodes,
+        other_scheduler=None if named.handles(pod) else pod.spec.scheduler_name,
         answer="fits" if decision.feasible else "pending",
         remedies=() if decision.feasible else tuple(RemedySearch(current, pod).run(reasons, loaded.pools)),
     )

@@ -81,6 +81,8 @@ class Explanation(Record, frozen=True, kw_only=True):
     answer: Answer = "pending"
     decided: bool = True
     """False if podplan only read what the cluster said, and tried no node. `message` is then the cluster's."""
+    other_scheduler: str | None = None
+    """The scheduler that the pod names, if podplan does not model it. The decision is then the default one's."""
     placed_on: str | None = None
     contradictions: tuple[str, ...] = ()
     events: tuple[PodEvent, ...] = ()
