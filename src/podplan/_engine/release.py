@@ -1,7 +1,7 @@
 """In what order manifests are deployed: one by one as they are written, or as `kubectl apply` and Helm do it."""
 
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Collection, Sequence
+from itertools import dropwhile, groupby, pairwise
 
 from podplan._engine.actors.user import Action, Apply, Request
 from podplan._engine.state.workload import Workload
@@ -23,18 +23,37 @@ class Release:
         for earlier, later in pairwise(dict.fromkeys(one.workload for one in self._after)):
             later.previous_hook = earlier
 
+    def put_daemons_first(self, added: Collection[str]) -> list[Workload]:
+        """Moves each DaemonSet to the front of its apply, and gives those that pass another workload.
+
+        A workload's second version starts a new apply, and so do the `added` workloads of a plan.
+        """
+        ordered: list[Request] = []
+        moved: list[Workload] = []
+        for wave in self._waves():
+            for _, group in groupby(wave, key=lambda one: one.workload.id in added):
+                batch = list(group)
+                ordered += sorted(batch, key=lambda one: not one.workload.kind.per_node)
+                rest = dropwhile(lambda one: one.kind.per_node, (one.workload for one in batch))
+                moved += (one for one in rest if one.kind.per_node)
+        self._main, self.requests = ordered, [*self._before, *ordered, *self._after]
+        return moved
+
     def in_order(self, stage: str) -> list[Action]:
         """Each workload settles before the next is applied."""
         return [Apply(stage, (one,)) for one in self.requests]
 
     def together(self, stage: str) -> list[Action]:
         """Only hooks are waited for. A workload's second version starts a new apply, which keeps input order open."""
+        batches = self._waves()
+        batches[-1] += tuple(self._after)
+        batches[:0] = [(one,) for one in self._before]
+        return [Apply(stage, batch, rolls_for_sure=False) for batch in batches if batch]
+
+    def _waves(self) -> list[tuple[Request, ...]]:
         waves: list[dict[Workload, Request]] = [{}]
         for request in self._main:
             if request.workload in waves[-1]:
                 waves.append({})
             waves[-1][request.workload] = request
-        batches = [tuple(wave.values()) for wave in waves]
-        batches[-1] += tuple(self._after)
-        batches[:0] = [(one,) for one in self._before]
-        return [Apply(stage, batch, rolls_for_sure=False) for batch in batches if batch]
+        return [tuple(wave.values()) for wave in waves]

@@ -81,6 +81,10 @@ class Setup:
         is_upgrade = any(one.workload in self.world.base for one in self._requests)
         self.release = Release(self._requests, is_upgrade=is_upgrade)
         self.later_runs += self.release.upgrade_hooks
+        waits_for_nodes = bool(loaded.karpenter) or any(pool.min == 0 < pool.max for pool in loaded.pools)
+        reorders = for_check and waits_for_nodes and not together
+        self.early_daemons = self.release.put_daemons_first(loaded.added) if reorders else []
+        """The DaemonSets that are deployed ahead of their turn, since one apply takes less time than a new node."""
         self.first_policies = Policies(self.objects, self.world.cluster.storage)
         reconcile(self.world, loaded)
         if for_check:

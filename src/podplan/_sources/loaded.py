@@ -50,6 +50,8 @@ class Loaded:
     """True if `cluster` was read just now, so that nothing else is newer."""
     deleted: frozenset[str] = frozenset()
     """The ids that a planned change deletes. Unlike other missing objects, these are not assumed to exist."""
+    added: frozenset[str] = frozenset()
+    """The workloads that a planned change adds. They come once the others run."""
     unreadable_kinds: frozenset[str] = frozenset()
     hides_device_classes: bool = False
     """True if the real cluster's DeviceClasses were not read. That bears only on pods that ask for a device."""

@@ -127,3 +127,12 @@ def test_a_malformed_one_is_refused_with_its_line(tmp_path, scaler, field):
         podplan.check(write_yaml(tmp_path / "app.yaml", web(), scaler))
     [problem] = error.value.problems
     assert problem.field == field and problem.line > 20
+
+
+@pytest.mark.parametrize("scaler", [scaled(1, 2), autoscaler(1, 2)], ids=["keda", "hpa"])
+def test_a_missing_target_is_named(scaler):
+    def notes(name):
+        report = podplan.check(deployment(name), scaler, only=["unschedulable"])
+        return [one for one in report.assumptions if "its target Deployment/default/web" in one]
+
+    assert (len(notes("wbe")), notes("web")) == (1, [])

@@ -215,3 +215,14 @@ def test_the_size_of_a_new_nodes_disk_is_an_assumption_unless_it_is_given(size, 
     objects = pool(), machine("m", 2, 1, size={"cpu": 2, "memory": "8Gi", **size})
     asking = b.deployment("web", requests={"ephemeral-storage": "50Gi"})
     assert any("ephemeral-storage" in one for one in podplan.simulate(*objects, asking).assumptions) == is_said
+
+
+def test_a_daemon_set_exists_before_a_node_is_bought_unless_a_plan_adds_it(tmp_path):
+    market, agent = [pool(), *machines()], b.daemon_set("agent", requests={"cpu": "500m"})
+    base = write_yaml(tmp_path / "base.yaml", *market, web(1, "1800m"))
+    change = write_yaml(tmp_path / "change.yaml", *market, web(1, "1800m"), agent)
+    result = judged("unschedulable", change, workload="DaemonSet/default/agent")
+    assert result.verdict == "unguarded"
+    assert any("before a node is added" in one for one in result.premises)
+    plan = podplan.plan(change, base=base, only=["unschedulable"])
+    assert {one.workload: one.verdict for one in plan.results}["DaemonSet/default/agent"] == "always"

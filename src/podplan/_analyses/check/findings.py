@@ -57,10 +57,11 @@ def result_of(question: Question, answer: Answer) -> Result:
     shown = dict.fromkeys((workload, *cause.bystanders[:_MOST_BYSTANDERS]))
     start, trace, last = replay(question.context.start, end.state, shown)
     own = next((one for one in evidence if one.workload == workload.id), None)
+    setup = question.context.setup
     return replace(
         result,
         message=" ".join(filter(None, (cause.sentence, history, remark, answer.remark))),
-        replay=replay_arguments(end.state, together=failure.together or question.context.setup.together),
+        replay=replay_arguments(end.state, together=failure.together or setup.together or bool(setup.early_daemons)),
         scheduler_message=cause.said,
         advice=_advice(question, cause, is_scaled_down),
         lacks=cause.lacks,

@@ -79,11 +79,16 @@ class Unchecked:
                 *(Premise(one, Stage.PLACE) for one in self._copied.premises_of_rules(cls, workload.name)),
                 *(Premise(one, Stage.EVICTION) for one in self._copied.premises_of_budgets(cls)),
                 *self._of_quotas(workload),
+                *self._of_order(workload),
                 *self._of_other_controllers(workload),
                 *(Premise(one, Stage.REVISION) for one in rollout_premises.about_updates(workload)),
                 *(Premise(one, Stage.PLACE) for one in rollout_premises.about_pods(self._world, workload)),
             ]
         return self._found[workload]
+
+    def _of_order(self, workload: Workload) -> Iterator[Premise]:
+        if workload in self._setup.early_daemons:
+            yield Premise(f"{workload.name} is applied before a node is added for the workloads that are listed first.")
 
     def _of_interceptors(self, workload: Workload, pod: Pod) -> Iterator[Premise]:
         settled = settled_meshes(self._setup, pod)

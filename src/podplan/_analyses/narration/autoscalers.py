@@ -17,6 +17,9 @@ def about_autoscalers(setup: Setup) -> Iterator[str]:
         yield f"The replicas of {listed(ids)} are brought within the {kind}'s range."
     if setup.woken:
         yield f"The autoscaler scales {listed(one.id for one in setup.woken)} up from zero."
+    for one in in_force(setup.loaded.manifests.objects):
+        if one.target_id not in setup.world.workloads and not one.metadata.uid:
+            yield f"{one.id} scales nothing here, since its target {one.target_id} is no workload of the input."
     named = {one.id for one in setup.named}
     for one in (one for one in in_force(setup.objects) if one.target_id in named):
         chosen = setup.autoscalers.get(one.target_id)

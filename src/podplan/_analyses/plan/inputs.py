@@ -15,6 +15,7 @@ from podplan._analyses.plan.pairing import from_the_base
 from podplan._analyses.plan.reach import Reach
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.pod import WorkloadObject
+from podplan._kube.objects.policy import PodAutoscaler
 from podplan._sources.clusters.assumed import AssumedCluster
 from podplan._sources.loaded import Loaded
 from podplan._wording import counted, listed
@@ -51,11 +52,15 @@ def inputs_for(
 
 def _without(loaded: Loaded, workloads: Collection[str]) -> Loaded:
     """With the assumed nodes that suit the rest."""
-    kept = (one for one in loaded.manifests.objects if (loaded.ownership.owner_of(one) or one.id) not in workloads)
+    kept = (one for one in loaded.manifests.objects if _workload_of(one, loaded) not in workloads)
     rest = replace(loaded, manifests=replace(loaded.manifests, objects=tuple(kept)))
     was, now = _assumed(loaded).description(), _assumed(rest).description()
     rest = replace(rest, assumptions=tuple(now if one == was else one for one in loaded.assumptions))
     return resized(rest, _first_count(rest))
+
+
+def _workload_of(obj: Object, loaded: Loaded) -> str:
+    return obj.target_id if isinstance(obj, PodAutoscaler) else loaded.ownership.owner_of(obj) or obj.id
 
 
 def _assumed(loaded: Loaded) -> AssumedCluster:
@@ -78,6 +83,7 @@ def _result(comparison: Comparison) -> Loaded:
     manifests = comparison.head.manifests
     in_turn = tuple(sorted(manifests.objects, key=lambda one: one.id in added))
     head = replace(comparison.head, manifests=replace(manifests, objects=in_turn), deleted=comparison.deleted)
+    head = replace(head, added=frozenset(added))
     removed = comparison.deleted | {one.id for one in comparison.workloads if one.new is None}
     if not (removed and head.whole_cluster):
         return head
