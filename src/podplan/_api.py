@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict, Unpack, cast
 
-from podplan._analyses.catalogue import CHECK_RULES
+from podplan._analyses.catalogue import CHECK_RULES, PLAN_RULES
 from podplan._analyses.explain.result import Explanation
 from podplan._errors import InputError
 from podplan._results import OutageReport, Plan, Report, Simulation
@@ -81,7 +81,8 @@ def plan(
     from podplan._analyses.plan.plan import Planner, with_default_path
     from podplan._reports.gate.judging import final_report, waived
 
-    options = CheckOptions(only=_rules(only), workloads=_several(workloads), seed=seed, together=together)
+    rules = _rules(only, (*CHECK_RULES, *PLAN_RULES))
+    options = CheckOptions(only=rules, workloads=_several(workloads), seed=seed, together=together)
     deadline = Deadline(budget)
     planner = Planner(with_default_path(_options(manifests, inputs)), base, options.workloads)
     answers = waived(planner.judge(options, deadline))
@@ -160,10 +161,10 @@ def audit(*manifests: Manifest, **inputs: Unpack[_Inputs]) -> Report:
     return final_report(waived(audit_each(load_environments(_options(manifests, inputs)))))
 
 
-def _rules(only: Iterable[str]) -> tuple[str, ...]:
+def _rules(only: Iterable[str], known: tuple[str, ...] = CHECK_RULES) -> tuple[str, ...]:
     rules = _several(only)
-    if unknown := [rule for rule in rules if rule not in CHECK_RULES]:
-        raise InputError.of(f"{unknown[0]!r} is not one of {', '.join(CHECK_RULES)}", field="only")
+    if unknown := [rule for rule in rules if rule not in known]:
+        raise InputError.of(f"{unknown[0]!r} is not one of {', '.join(known)}", field="only")
     return rules
 
 

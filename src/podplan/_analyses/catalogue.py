@@ -2,6 +2,7 @@
 
 from podplan._analyses.audit.rules import FINDERS
 from podplan._analyses.check.rules import QUESTIONS
+from podplan._analyses.plan.rules import APPLY_REFUSED
 from podplan._analyses.rule import Rule
 from podplan._results import Verdict
 
@@ -16,5 +17,9 @@ VERDICTS: dict[Verdict, str] = {
 
 CHECK_RULES = tuple(QUESTIONS)
 AUDIT_RULES = tuple(rule.name for rule in FINDERS)
-RULES_OF = {"check": CHECK_RULES, "audit": AUDIT_RULES}
-RULES: dict[str, Rule] = {rule.name: rule for rule in (*(one.rule for one in QUESTIONS.values()), *FINDERS)}
+PLAN_RULES = (APPLY_REFUSED.name,)
+"""A plan asks those of `check` too."""
+RULES_OF = {"check": CHECK_RULES, "audit": AUDIT_RULES, "plan": PLAN_RULES}
+RULES: dict[str, Rule] = {
+    rule.name: rule for rule in (*(one.rule for one in QUESTIONS.values()), *FINDERS, APPLY_REFUSED)
+}

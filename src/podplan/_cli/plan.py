@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     help="What the change starts from. REVISION... is the merge base. With --live or a snapshot, what runs by default.",
 )
 @input_options()
-@report_options("check")
+@report_options("plan")
 @together_option
 @budget_option
 def command(

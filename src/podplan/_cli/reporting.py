@@ -98,12 +98,12 @@ def _flags(rules: Sequence[str]) -> tuple[Decorator, ...]:
     )
 
 
-def report_options(command: Literal["check", "audit"]) -> Decorator:
+def report_options(command: Literal["check", "audit", "plan"]) -> Decorator:
     """Adds the gate's flags, and passes them to the command as `reporting: ReportOptions`.
 
     It goes below `input_options`, and fills `inputs` from the config file.
     """
-    rules = RULES_OF[command]
+    rules = (*RULES_OF["check"], *RULES_OF[command]) if command == "plan" else RULES_OF[command]
 
     def decorate(callback: Callback) -> Callback:
         @functools.wraps(callback)

@@ -4,14 +4,15 @@ import textwrap
 
 import click
 
-from podplan._analyses.catalogue import CHECK_RULES, RULES, RULES_OF
+from podplan._analyses.catalogue import RULES, RULES_OF
 from podplan._analyses.rule import Rule
 
 _WIDTH = 88
 
 
 def _describe(rule: Rule) -> str:
-    heading = f"{rule.name} ({rule.level}, found by podplan {'check' if rule.name in CHECK_RULES else 'audit'})"
+    finder = next(name for name, rules in RULES_OF.items() if rule.name in rules)
+    heading = f"{rule.name} ({rule.level}, found by podplan {finder})"
     paragraphs = (f"{rule.summary}.", rule.explanation, f"What helps: {rule.remedy}")
     return "\n\n".join([heading, *(textwrap.fill(text, _WIDTH, break_on_hyphens=False) for text in paragraphs)])
 
@@ -29,4 +30,4 @@ def _table(command_name: str) -> str:
 @click.argument("name", required=False, metavar="[NAME]", type=click.Choice(list(RULES)))
 def command(name: str | None) -> None:
     """List the rules, or describe the one called NAME."""
-    click.echo(_describe(RULES[name]) if name else f"{_table('check')}\n\n{_table('audit')}")
+    click.echo(_describe(RULES[name]) if name else "\n\n".join(map(_table, RULES_OF)))

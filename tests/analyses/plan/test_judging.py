@@ -225,14 +225,6 @@ def test_a_changed_variable_is_a_rollout_and_its_value_is_not_shown():
     assert "hunter2" not in plan.text
 
 
-def test_an_immutable_field_is_named_and_fails_a_strict_plan():
-    after = web(labels={"tier": "front"})
-    after["spec"]["selector"]["matchLabels"]["tier"] = "front"
-    plan = planned({"web.yaml": web()}, {"web.yaml": after})
-    assert "spec.selector is immutable, so the API server refuses this update" in plan.details["web"]
-    assert (plan.status, Planned("--strict").status) == (0, 1)
-
-
 def test_waivers_and_the_baseline_accept_what_is_new():
     commit({"web.yaml": web(), "old.yaml": b.deployment("old")})
     change({"web.yaml": web("2500m")})
@@ -284,3 +276,9 @@ def test_the_python_api_takes_a_revision_or_a_path(repository):
         assert [(one.before, one.verdict, one.status) for one in plan.results] == [("never", "always", "new")]
     assert Path.cwd() == repository
     assert [one.action for one in podplan.plan(base="HEAD", exclude=["old"], **flags).changes] == ["change"]
+
+
+def test_a_workload_that_is_left_out_is_no_missing_target():
+    others = [b.deployment(f"app-{number}") for number in range(9)]
+    plan = planned({"app.yaml": [web(), autoscaler(4), *others]}, {"app.yaml": [web(), autoscaler(4), *others[1:]]})
+    assert ("the other 9 workloads" in plan.assumed, "its target" in plan.assumed) == (True, False)

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from podplan._analyses.catalogue import AUDIT_RULES, CHECK_RULES, RULES, VERDICTS
+from podplan._analyses.catalogue import RULES, RULES_OF, VERDICTS
 from tests.reports.gate.helpers import ROOT, refusal
 from tests.support.cli import invoke
 
@@ -14,11 +14,9 @@ def unwrapped(text):
 
 
 def test_it_lists_every_rule_under_its_command():
-    check, audit = invoke("rules").stdout.split("podplan audit")
-    listed = {
-        command: re.findall(r"^  (\S+)", text, re.MULTILINE) for command, text in (("check", check), ("audit", audit))
-    }
-    assert listed == {"check": list(CHECK_RULES), "audit": list(AUDIT_RULES)}
+    tables = invoke("rules").stdout.split("\n\n")
+    listed = {text.split()[1]: tuple(re.findall(r"^  (\S+)", text, re.MULTILINE)) for text in tables}
+    assert listed == RULES_OF
 
 
 def test_an_unknown_rule_is_refused():
@@ -31,7 +29,7 @@ def test_the_command_and_the_manual_say_the_same(rule):
     for text in (rule.summary, rule.explanation, rule.remedy):
         assert text in unwrapped(invoke("rules", rule.name).stdout)
         assert text in unwrapped(section)
-    command = "check" if rule.name in CHECK_RULES else "audit"
+    (command,) = (name for name, rules in RULES_OF.items() if rule.name in rules)
     assert f"| [{rule.name}](#{rule.name}) | `{command}` | {rule.level} | {rule.summary} |" in MANUAL
 
 

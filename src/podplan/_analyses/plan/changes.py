@@ -23,13 +23,14 @@ from podplan._kube.objects.pod import Pod, WorkloadObject
 from podplan._kube.objects.policy import PriorityClass
 from podplan._kube.objects.raw import value_at, without_nulls
 from podplan._kube.objects.requests import summed_quantities
-from podplan._kube.objects.storage import StorageClass
+from podplan._kube.objects.storage import PersistentVolumeClaim, StorageClass
 from podplan._kube.objects.workloads import Controller
 from podplan._results import Action
 from podplan._sources.manifests.inventory import Inventory
 from podplan._wording import counted, listed
 
 _CLEARED_BY_AN_APPLY = ("minAvailable", "maxUnavailable")
+_WITH_IMMUTABLE_FIELDS = (Controller, Pod, StorageClass, PriorityClass, PersistentVolumeClaim)
 
 
 @dataclass(frozen=True)
@@ -66,18 +67,25 @@ class Changed:
         return bool(self.unmodelled) or any("template" in one.path[:2] for one in self.modelled)
 
     @cached_property
-    def immutable(self) -> list[str]:
+    def immutable(self) -> list[FieldPath]:
         """The changed fields for which the API server refuses the update. Helm deletes a hook before it runs again."""
         old, new = self.old, self.new
-        if old is None or not isinstance(new, Controller | Pod | StorageClass | PriorityClass) or hook_of(new):
+        if old is None or not isinstance(new, _WITH_IMMUTABLE_FIELDS) or hook_of(new) or old.id != new.id:
             return []
         if isinstance(new, OperatedSet):
             return []  # What is applied is the operator's resource.
-        faults = update_faults(new.kind, msgspec.to_builtins(old), msgspec.to_builtins(new))
-        fields = [field_name(fault.path) for fault in faults]
-        return fields or ["spec.template"] * (
-            isinstance(new, Controller) and new.is_immutable and bool(self.unmodelled)
-        )
+        was, now = msgspec.to_builtins(old), msgspec.to_builtins(new)
+        if isinstance(new, PersistentVolumeClaim):
+            # The claim is bound by now, so it may grow, and it keeps what the server has filled in.
+            was["status"] = {"phase": "Bound"}
+            was["spec"] = without_nulls(was["spec"] | {"volumeName": was["spec"]["volumeName"] or None})
+            now["spec"] = without_nulls(now["spec"])
+            now["spec"] = was["spec"] | {key: value for key, value in now["spec"].items() if value}
+        paths = [fault.path for fault in update_faults(new.kind, was, now)]
+        paths = [path for path in paths if any(_overlap(path, one.path) for one in self.modelled)]
+        if not paths and isinstance(new, Controller) and new.is_immutable and self.unmodelled:
+            return [new.template_path]
+        return paths
 
     def details(self) -> tuple[str, ...]:
         if self.new is None:
@@ -88,7 +96,7 @@ class Changed:
         said = [in_words(one, containers=containers) for one in self.modelled]
         if self.unmodelled:
             said.append(f"pod template: {listed(self.unmodelled)} changed")
-        said += (f"{name} is immutable, so the API server refuses this update" for name in self.immutable)
+        said += (f"{field_name(path)} is immutable, so the API server refuses this update" for path in self.immutable)
         return tuple(said)
 
 

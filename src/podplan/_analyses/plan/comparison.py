@@ -9,6 +9,7 @@ from podplan._analyses.plan.details import differences, in_words
 from podplan._analyses.plan.noise import Noise
 from podplan._analyses.plan.pairing import Pair, emptied
 from podplan._analyses.plan.unchecked import (
+    Broken,
     Unrendered,
     changed_device_classes,
     changed_gaps,
@@ -25,6 +26,7 @@ from podplan._sources.manifests.inventory import Inventory
 from podplan._wording import counted
 
 _CLUSTER = "the cluster"
+_OF_NODES = ("Node/", "NodePool/", "NodeGroup/", "InstanceType/")
 _TAKING_NO_ROOM = ("Service", "PodDisruptionBudget")
 _KEPT_BY = {
     "helm.sh/resource-policy": "keep",
@@ -42,6 +44,7 @@ class Comparison:
     of_the_cluster: list[OtherChange] = field(default_factory=list)
     """What may bear on every workload: nodes, the version, the scheduler and admission."""
     unchecked: list[OtherChange] = field(default_factory=list)
+    broken: list[Broken] = field(default_factory=list)
     pins: list[OtherChange] = field(default_factory=list)
     former_ids: Mapping[str, str] = field(default_factory=dict)
     """The base's id for each workload whose name is random."""
@@ -72,6 +75,12 @@ class Comparison:
     @property
     def has_room_for_all(self) -> bool:
         return self.head.assumed_cluster and self.base.assumed_cluster
+
+    @property
+    def takes_nodes(self) -> bool:
+        """Whether it removes or alters nodes, or what they are made from."""
+        changes = (*self.of_the_cluster, *map(_other, self.objects))
+        return any(one.object.startswith(_OF_NODES) and one.action != "add" for one in changes)
 
     @property
     def moves_load(self) -> bool:

@@ -14,12 +14,13 @@ from podplan._analyses.environments import Deadline
 from podplan._analyses.names import matching_ids
 from podplan._analyses.plan.changes import latest
 from podplan._analyses.plan.comparison import Comparison
+from podplan._analyses.plan.disks import StrandedDisks
 from podplan._analyses.plan.inputs import Inputs, inputs_for
 from podplan._analyses.plan.pairing import AT_THE_BASE
 from podplan._analyses.plan.quotas import hangs_on_a_new_quota
 from podplan._analyses.plan.reach import Reach
-from podplan._analyses.plan.statuses import Key, Results, by_key, inheriting, with_statuses, worse_of
-from podplan._results import FAILING, PlanResult, Report, Result
+from podplan._analyses.plan.statuses import Key, Results, by_key, inheriting, is_worse, with_statuses, worse_of
+from podplan._results import PlanResult, Report, Result
 from podplan._sources.loaded import Loaded
 from podplan._wording import counted, listed
 
@@ -34,7 +35,8 @@ class Judge:
     def __init__(self, comparison: Comparison, options: CheckOptions, *, strictly: bool) -> None:
         """With `strictly`, `unguarded` counts as failing."""
         self.comparison = comparison
-        self._options, self._strictly = options, strictly
+        self._rules = [one for one in options.only or QUESTIONS if one in QUESTIONS]
+        self._options, self._strictly = replace(options, only=self._rules), strictly
         self.reach = Reach(comparison)
         self._removed = {one.id for one in comparison.workloads if one.new is None}
         self._origins: list[tuple[Loaded, Results, set[Key]]] = []
@@ -48,6 +50,7 @@ class Judge:
         inputs, former = self._inputs, self.comparison.former_ids
         # This comes first: if it runs out of time, so does all the rest.
         hangs = hangs_on_a_new_quota(self.comparison, inputs, self._options.seed, deadline.share())
+        disks = StrandedDisks(self.comparison, inputs, self._options.seed, deadline.end)
         gone = {*self._removed, *former.values()}
         old = latest(inputs.base.manifests).keys() | {obj.id for obj in inputs.base.cluster.objects}
         added = {name for name in self.reach.written if name not in old}
@@ -61,9 +64,9 @@ class Judge:
             (inputs.rollout or inputs.result, rolled, of_the_rollout),
             (inputs.result, fresh, after.keys() - of_the_rollout),
         ]
-        for hang in hangs:
+        for hang in (*hangs, *disks.findings.values()):
             key = hang.workload, hang.rule
-            if key in after and after[key].verdict not in FAILING:
+            if key in after and is_worse(hang, after[key]):
                 after[key] = hang
                 # The search for fixes could not reproduce it.
                 for _, _, keys in self._origins:
@@ -74,6 +77,7 @@ class Judge:
         before = inheriting(before, fresh, after)
         results = with_statuses(before, after, self._removed, strictly=self._strictly, is_alike=is_alike)
         assumptions = (*self._notes(), *(result.assumptions or inputs.result.assumptions), *self._own(rollout))
+        assumptions += tuple(disks.assumptions)
         return Report(
             assumptions=tuple(dict.fromkeys(assumptions)),
             not_checked=tuple(dict.fromkeys((*inputs.result.not_checked, *result.not_checked))),
@@ -131,7 +135,7 @@ class Judge:
         return [one.rule.name for one in needing if not (are_many and one.disturbs and one.rule.level == "warning")]
 
     def _check(self, loaded: Loaded, absent: Collection[str], seconds: float | None, others: Sequence[str]) -> Report:
-        only, deadline = self._options.only or list(QUESTIONS), Deadline(seconds)
+        only, deadline = self._rules, Deadline(seconds)
         rounds = [
             (rules, present)
             for rules, names in ((only, self._asked), ([one for one in only if one in self._rules_for_room], others))

@@ -12,8 +12,11 @@ from podplan._analyses.names import matching_ids, no_such
 from podplan._analyses.plan.comparison import Comparison, compared_with_running
 from podplan._analyses.plan.judge import Judge
 from podplan._analyses.plan.reach import Reach
+from podplan._analyses.plan.refusals import refusals
+from podplan._analyses.plan.rules import APPLY_REFUSED
 from podplan._analyses.plan.sides import SideReader
 from podplan._errors import InputError
+from podplan._kube.objects.meta import field_name
 from podplan._results import NotChecked, OtherChange, Plan, PlanNotChecked, PlanResult, Report
 from podplan._sources.base.base import Base, open_base
 from podplan._sources.load import load_environments, require_workloads
@@ -23,6 +26,7 @@ from podplan._wording import counted, listed
 
 Answers = list[tuple[Loaded, Report]]
 _PINNED = "it deploys another revision, and podplan reads only what is checked out; plan between the two revisions"
+_REPLACED = "{} cannot be updated, so it is judged as if deleted first"
 _STALE = (
     "its dependencies' versions changed, but Git ignores their files, so the base was given the new ones; "
     "to compare them, delete its charts/ folder and pass --download"
@@ -73,6 +77,7 @@ class Planner:
                 self._judges[id(comparison.head)] = judge = Judge(comparison, options, strictly=strictly)
                 report = judge.report(Deadline(deadline.share(waiting)))
                 waiting -= 1
+            report = msgspec.structs.replace(report, results=(*_refusals(comparison, options), *report.results))
             answers.append((comparison.head, msgspec.structs.replace(report, not_checked=_gaps(comparison, report))))
         return answers
 
@@ -83,7 +88,7 @@ class Planner:
     def joined(self, answers: Sequence[tuple[Loaded, Report]]) -> Plan:
         """The plan, from the labelled answers of all environments."""
         checked = [(loaded, report) for loaded, report in answers if id(loaded) in self._judges]
-        results = [result for _, report in checked for result in report.results]
+        results = [result for _, report in answers for result in report.results]
         if len(checked) == len(answers) > 1:
             results = list(joined_results([(loaded, report.results) for loaded, report in checked]))
         names = [loaded.environment or "the rest" for loaded, _ in checked]
@@ -136,6 +141,13 @@ def _against_running(options: InputOptions) -> list[Comparison]:
     return [compared_with_running(one) for one in environments]
 
 
+def _refusals(comparison: Comparison, options: CheckOptions) -> list[PlanResult]:
+    is_asked = not options.only or APPLY_REFUSED.name in options.only
+    found = refusals(comparison) if is_asked else ()
+    names = options.workloads
+    return [one for one in found if not names or any(matching_ids(name, [one.workload]) for name in names)]
+
+
 def _gaps(comparison: Comparison, report: Report) -> tuple[PlanNotChecked, ...]:
     """What is not checked is new if the change touches it."""
     touched = {
@@ -144,10 +156,11 @@ def _gaps(comparison: Comparison, report: Report) -> tuple[PlanNotChecked, ...]:
     }
     old = {(gap.object, gap.why) for gap in comparison.base.not_checked}
     read = {(gap.object, gap.why) for gap in comparison.head.not_checked}
-    refused = (
-        NotChecked(object=one.id, why=f"{listed(one.immutable)} cannot be updated, so it is judged as if deleted first")
+    failing = {one.workload for one in report.results if one.rule == APPLY_REFUSED.name}
+    replaced = (
+        NotChecked(object=one.id, why=_REPLACED.format(listed(map(field_name, one.immutable))))
         for one in comparison.objects
-        if one.immutable
+        if one.immutable and one.id not in failing
     )
     pins = (NotChecked(object=one.object, why=_PINNED) for one in comparison.pins)
 
@@ -156,5 +169,5 @@ def _gaps(comparison: Comparison, report: Report) -> tuple[PlanNotChecked, ...]:
 
     return tuple(
         PlanNotChecked(object=gap.object, why=gap.why, status="new" if is_new(gap) else "same")
-        for gap in (*refused, *pins, *report.not_checked)
+        for gap in (*replaced, *pins, *report.not_checked)
     )

@@ -12,7 +12,7 @@ from podplan._analyses.plan.neighbours import Wanted
 from podplan._analyses.plan.noise import Noise
 from podplan._analyses.plan.pairing import paired
 from podplan._analyses.plan.selective import Identity, Reading, SelectiveRenderer
-from podplan._analyses.plan.unchecked import Unrendered
+from podplan._analyses.plan.unchecked import Unrendered, broken_by_the_change
 from podplan._errors import InputError
 from podplan._kube.objects.workloads import Controller
 from podplan._sources.base.base import Base
@@ -97,7 +97,8 @@ class SideReader:
         for pair in paired(bases, heads, self._base.as_head):
             # With --environment, the base's others are not removed, but only left out.
             if self._options.environment is None or pair.head.environment in {one.environment for one in heads}:
-                yield compared(pair, self._noise, (then, now), self._base.as_head, live=self._options.live)
+                found = compared(pair, self._noise, (then, now), self._base.as_head, live=self._options.live)
+                yield replace(found, broken=list(broken_by_the_change(pair.base, pair.head, heads, (then, now))))
 
     def _load_head(self, reading: Reading) -> list[Loaded]:
         """A PATH that only the base has is removed by the change."""

@@ -34,6 +34,10 @@ def worse_of(result: Results, rollout: Results) -> dict[Key, Result]:
     return merged
 
 
+def is_worse(one: Result, other: Result) -> bool:
+    return _badness(one)[0] > _badness(other)[0]
+
+
 def inheriting(before: Results, result: Results, after: Results) -> dict[Key, Result]:
     """The base's results. A rollout that hangs only as the workload still does not deploy is set against that fault."""
     merged = dict(before)
@@ -79,7 +83,7 @@ def _status(was: Result | None, now: Result, failing: Collection[Verdict]) -> St
     if was is None or not failed:
         return "new"
     is_graver = was.level == "warning" and now.level == "error"
-    return "new" if is_graver or _badness(now)[0] > _badness(was)[0] else "same"
+    return "new" if is_graver or is_worse(now, was) else "same"
 
 
 def _is_mended_by_not_applying(was: Result, after: Results) -> bool:

@@ -12,13 +12,15 @@ from podplan._analyses.plan.details import Difference, differences, in_words
 from podplan._kube.apiserver.defaults import DEFAULT_NAMESPACE
 from podplan._kube.objects.kinds import KINDS
 from podplan._kube.objects.raw import without_nulls
-from podplan._results import OtherChange
+from podplan._results import Location, OtherChange
+from podplan._sources.gitops.origins import origin_of
 from podplan._sources.loaded import DEVICE_CLASS, SCHEDULER_CONFIG, Loaded
 from podplan._sources.manifests.charts import files_under
+from podplan._sources.manifests.files import CHART, kustomization_in
 from podplan._sources.manifests.loose import at, list_at, mapping_at, real, sources_in, text_at
 from podplan._sources.manifests.source import Source
 from podplan._sources.manifests.substitution import UNKNOWN
-from podplan._sources.manifests.units import Overlay, Release
+from podplan._sources.manifests.units import Overlay, Release, RenderFailure
 from podplan._sources.webhooks import interceptors
 
 # Any other text in a release's values may be a secret.
@@ -37,6 +39,40 @@ class Unrendered(NamedTuple):
     """By name, the text of each file and overlay."""
     root: Path
     """Where Flux's and Argo CD's paths start."""
+
+
+class Broken(NamedTuple):
+    name: str
+    why: str
+    location: Location | None
+
+
+def broken_by_the_change(
+    base: Loaded, head: Loaded, heads: Sequence[Loaded], unrendered: tuple[Unrendered, Unrendered]
+) -> Iterator[Broken]:
+    """What rendered at the base, and now fails for a cause that its real deploy would meet too.
+
+    An overlay that fails is no environment any more, so its entry may be in another of the `heads`.
+    """
+    failures = {
+        gap.object: (gap.why, holder)
+        for holder in (*heads, head)
+        for gap in holder.manifests.not_checked
+        if isinstance(gap, RenderFailure)
+    }
+    if not failures:
+        return
+    old, new = _Side(base, unrendered[0]), _Side(head, unrendered[1])
+    for name, (why, holder) in failures.items():
+        if old.has(name) and name not in old.gaps and (holder is head or not new.has(name)):
+            declarer = _documents(holder).get(name)
+            yield Broken(name, why, origin_of(declarer).location() if declarer else _top_of(Path(name)))
+
+
+def _top_of(unit: Path) -> Location | None:
+    """The first line of a chart, an overlay or a file."""
+    files = (unit / CHART, kustomization_in(unit), unit)
+    return next((Location(file=str(one), line=1) for one in files if one and one.is_file()), None)
 
 
 def changed_gaps(base: Loaded, head: Loaded, unrendered: tuple[Unrendered, Unrendered]) -> Iterator[OtherChange]:

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
-from podplan._analyses.catalogue import AUDIT_RULES, RULES
+from podplan._analyses.catalogue import AUDIT_RULES, PLAN_RULES, RULES
 from podplan._errors import InputError
 from podplan._kube.objects.labels import WAIVER_PREFIX
 from podplan._kube.objects.meta import Object
@@ -33,7 +33,8 @@ class Waiver(Stored, frozen=True, kw_only=True):
         if self.rule not in _WAIVABLE:
             near = get_close_matches(self.rule, _WAIVABLE, n=1)
             return f"there is no rule {self.rule!r}; " + (f"did you mean {near[0]}?" if near else "see `podplan rules`")
-        if "*" not in self.workload and self.workload.count("/") < 2:
+        # A chart or an overlay that does not render is known by its path.
+        if "*" not in self.workload and self.workload.count("/") < 2 and self.rule not in PLAN_RULES:
             return f"{self.workload!r} is not an id such as Deployment/default/web, or a pattern such as */default/*"
         return None if self.reason.strip() else "a waiver needs a reason"
 

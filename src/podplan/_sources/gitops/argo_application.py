@@ -9,7 +9,7 @@ from typing import Any
 
 from podplan._kube.objects.meta import FieldPath
 from podplan._sources.gitops.argo_helm import helm_release
-from podplan._sources.gitops.declaration import Declaration, Gap
+from podplan._sources.gitops.declaration import Declaration, Gap, WrongPath
 from podplan._sources.gitops.flux_sources import existing
 from podplan._sources.manifests.files import CHART, kustomization_in
 from podplan._sources.manifests.loose import at, list_at, mapping_at, mapping_in, merged, text_at, texts_at
@@ -43,7 +43,7 @@ def source_units(declared: Declaration, field: FieldPath, source: dict[str, Any]
     declared.reads_from(address, text_at(source, "targetRevision"), path)
     folder = existing(declared.repository.path(path), path)
     if not folder.is_dir():
-        raise Gap(f"{path} is not a folder; correct the path")
+        raise WrongPath(f"{path} is not a folder; correct the path")
     for name in (".argocd-source.yaml", f".argocd-source-{declared.name}.yaml"):
         if (file := declared.repository.path(name, folder)).is_file():
             source = merged(source, mapping_in(file))
@@ -99,7 +99,7 @@ def _files(declared: Declaration, folder: Path, options: Any) -> list[Unit]:
         if (include and not _matches(name, include)) or _matches(name, exclude):
             continue
         if file.suffix == ".jsonnet":
-            declared.gaps.append("podplan does not run jsonnet; check its output")
+            declared.gaps.append(Gap("podplan does not run jsonnet; check its output"))
         elif declared.repository.path(name, folder).is_file():
             units.append(declared.file(file, text_at(declared.spec, "destination", "namespace") or None))
     return units

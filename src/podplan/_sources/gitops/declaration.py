@@ -24,6 +24,10 @@ class Gap(Exception):
     """What the object installs cannot be rendered. The text is the reason, then the remedy."""
 
 
+class WrongPath(Gap):
+    """The object names a path that this repository lacks, or that is no folder."""
+
+
 @dataclass(kw_only=True, eq=False)
 class Declaration:
     raw: dict[str, Any]
@@ -40,7 +44,7 @@ class Declaration:
     """The objects that it refers to, and that its own cluster's files have not given so far."""
     claimed: list[Path] = field(default_factory=list)
     """The paths that it installs, whether or not they can be rendered."""
-    gaps: list[str] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
     """Why parts of what it installs cannot be rendered."""
     problems: list[Problem] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)

@@ -10,7 +10,7 @@ from pathspec import GitIgnoreSpec
 
 from podplan._errors import InputError
 from podplan._sources.gitops.catalogue import MAKERS_OF_SECRETS
-from podplan._sources.gitops.declaration import Declaration, Gap
+from podplan._sources.gitops.declaration import Declaration, WrongPath
 from podplan._sources.gitops.flux_data import data_of
 from podplan._sources.gitops.flux_sources import local_path
 from podplan._sources.manifests.collector import claims_to_be_an_object
@@ -30,7 +30,7 @@ def kustomization_units(declared: Declaration) -> list[Unit]:
     declared.destination = remote_cluster(declared)
     folder = local_path(declared, spec.get("sourceRef"), text_at(spec, "path"))
     if not folder.is_dir():
-        raise Gap(f"{text_at(spec, 'path')} is not a folder; correct the path")
+        raise WrongPath(f"{text_at(spec, 'path')} is not a folder; correct the path")
     declared.claimed.append(folder)
     extra, substitution = _extra(spec, folder), _substitution(declared)
     if kustomization_in(folder):

@@ -4,7 +4,7 @@ import os
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from podplan._sources.gitops.declaration import ANOTHER_REPOSITORY, Declaration, Gap
+from podplan._sources.gitops.declaration import ANOTHER_REPOSITORY, Declaration, Gap, WrongPath
 from podplan._sources.manifests.loose import at, list_at, text_at
 from podplan._sources.manifests.units import RemoteChart
 
@@ -33,7 +33,7 @@ def local_path(declared: Declaration, reference: Any, path: str, namespace: str 
 
 def existing(found: Path, written: str) -> Path:
     if not os.path.exists(found):  # noqa: PTH110
-        raise Gap(f"{written} is not in this repository; correct the path, or run podplan where it is")
+        raise WrongPath(f"{written} is not in this repository; correct the path, or run podplan where it is")
     return found
 
 

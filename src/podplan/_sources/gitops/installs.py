@@ -7,14 +7,14 @@ from podplan._errors import InputError
 from podplan._results import NotChecked
 from podplan._sources.gitops.argo_application import source_units, sources_of
 from podplan._sources.gitops.argo_set import applications
-from podplan._sources.gitops.declaration import Declaration, Gap
+from podplan._sources.gitops.declaration import Declaration, Gap, WrongPath
 from podplan._sources.gitops.flux_kustomization import kustomization_units
 from podplan._sources.gitops.flux_release import release_units
 from podplan._sources.gitops.origins import origin_of
 from podplan._sources.gitops.unknowns import refuse_unknown_field
 from podplan._sources.manifests.following import Followed
 from podplan._sources.manifests.loose import list_at
-from podplan._sources.manifests.units import Unit
+from podplan._sources.manifests.units import RenderFailure, Unit
 
 
 def installed_by(declared: Declaration) -> Followed:
@@ -33,11 +33,15 @@ def installed_by(declared: Declaration) -> Followed:
             with _noting_gaps(one):
                 refuse_unknown_field(one.spec, "path", "chart", "chartRef", "releaseName", "targetNamespace")
                 units += kustomization_units(one) if one.kind == "Kustomization" else release_units(one)
-    gaps = [NotChecked(object=one.id, why=why) for one in installers for why in dict.fromkeys(one.gaps)]
+    gaps = (
+        (RenderFailure if isinstance(gap, WrongPath) else NotChecked)(object=one.id, why=str(gap))
+        for one in installers
+        for gap in one.gaps
+    )
     return Followed(
         source=declared.source,
         units=units,
-        not_checked=gaps,
+        not_checked=list(dict.fromkeys(gaps)),
         problems=declared.problems,
         assumptions=declared.assumptions,
         claimed=declared.claimed,
@@ -49,6 +53,6 @@ def _noting_gaps(declared: Declaration) -> Iterator[None]:
     try:
         yield
     except Gap as gap:
-        declared.gaps.append(str(gap))
+        declared.gaps.append(gap)
     except (InputError, OSError, ValueError) as error:
         declared.problems.append(origin_of(declared.source).problem((), f"{declared.id}: {error}"))

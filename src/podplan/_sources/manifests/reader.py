@@ -21,8 +21,13 @@ from podplan._sources.manifests.releases import Releases
 from podplan._sources.manifests.renderer import Renderer
 from podplan._sources.manifests.settings import ReadSettings
 from podplan._sources.manifests.source import Source
-from podplan._sources.manifests.strays import is_never_deployed_alone, set_aside_if_stray, why_not_rendered
-from podplan._sources.manifests.units import DEFAULT_RELEASE_NAME, File, Overlay, Release, Unit
+from podplan._sources.manifests.strays import (
+    is_never_deployed_alone,
+    is_own_fault,
+    set_aside_if_stray,
+    why_not_rendered,
+)
+from podplan._sources.manifests.units import DEFAULT_RELEASE_NAME, File, Overlay, Release, RenderFailure, Unit
 from podplan._sources.options import Piped
 
 _MOST_ROUNDS = 50
@@ -177,7 +182,8 @@ class Reader:
 
 def _fail(part: Part, unit: Unit, error: InputError) -> None:
     if why := why_not_rendered(unit, error):
-        part.not_checked.append(NotChecked(object=_subject(unit), why=why))
+        entry = RenderFailure if is_own_fault(error) else NotChecked
+        part.not_checked.append(entry(object=_subject(unit), why=why))
     else:
         part.problems += error.problems
 

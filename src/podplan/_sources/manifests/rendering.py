@@ -16,7 +16,7 @@ from podplan._sources.manifests.loose import as_yaml, at, list_at, real, reposit
 from podplan._sources.manifests.overlay_parts import Parts, parts_of
 from podplan._sources.manifests.programs import kustomize
 from podplan._sources.manifests.substitution import name_behind, substituted
-from podplan._sources.manifests.units import CannotRender, File, Overlay, Release, Unit
+from podplan._sources.manifests.units import CannotRender, FailsOnItsValues, File, Overlay, Release, Unit
 
 
 def render(unit: Release | Overlay) -> bytes:
@@ -62,6 +62,7 @@ def _render_release(release: Release, flags: tuple[str, ...] = ()) -> bytes:
             cause = f"helm fails on its values, in which {variable} is unset or encrypted; give it a value ({cause})"
         elif release.remote:
             cause = f"helm fails on its remote chart; check its values, --kube-version and --api-versions ({cause})"
+            raise FailsOnItsValues.of(cause, file=str(release.path)) from None
         else:
             raise
         raise CannotRender.of(cause, file=str(release.path)) from None

@@ -15,7 +15,7 @@ from podplan._sources.manifests.loose import at, mapping_in, text_at
 from podplan._sources.manifests.parts import Part, collect
 from podplan._sources.manifests.settings import ReadSettings
 from podplan._sources.manifests.syntax_errors import UNRENDERED
-from podplan._sources.manifests.units import CannotRender, File, Overlay, Release, Unit
+from podplan._sources.manifests.units import CannotRender, FailsOnItsValues, File, Overlay, Release, Unit
 from podplan._wording import counted, listed
 
 _HEADER = re.compile(
@@ -26,6 +26,7 @@ _MAY_NOT_STAND_ALONE = re.compile(rb"\{\{|\$|ENC\[|#@ ")
 _API_VERSION = re.compile(r"v1|(?:apps|autoscaling|batch|descheduler|policy|[\w-]+(?:\.[\w-]+)+)/v\d\w*")
 _PATCH = re.compile(r"(?:^|[-_./])patch(?:es)?(?:[-_./]|$)", re.IGNORECASE)
 _WANTS_VALUES = re.compile(r"execution error at|nil pointer evaluating|don't meet the specifications of the schema")
+_LACKS_DEPENDENCIES = "missing in charts/ directory"
 _TEMPLATE = "it is a template; render it, and check the output"
 
 
@@ -53,13 +54,20 @@ def why_not_rendered(unit: Unit, error: InputError) -> str | None:
     if isinstance(unit, Release) and not unit.declared_by:
         if _WANTS_VALUES.search(cause):
             return f"the chart needs values; give them with --values, or in the config file ({cause})"
-        if "missing in charts/ directory" in cause:
+        if _LACKS_DEPENDENCIES in cause:
             return f"the chart lacks dependencies; run `helm dependency build` ({cause})"
         if "chart requires kubeVersion" in cause:
             return f"the chart is for another Kubernetes; give --kube-version ({cause})"
     if isinstance(unit, Overlay) and re.search("loading KV pairs: .*no such file", cause):
         return f"a generator's file is missing, as a secret often is; create it, even empty ({cause})"
     return None
+
+
+def is_own_fault(error: InputError) -> bool:
+    """Whether the unit would fail to render anywhere, and not for lack of a download or the like."""
+    if isinstance(error, CannotRender):
+        return isinstance(error, FailsOnItsValues)
+    return _LACKS_DEPENDENCIES not in str(error)
 
 
 def set_aside_if_stray(part: Part, unit: File, data: bytes, settings: ReadSettings) -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from podplan._errors import InputError
 from podplan._kube.objects.meta import FieldPath
 from podplan._kube.versions import KubeVersion
+from podplan._results import NotChecked
 
 if TYPE_CHECKING:
     from podplan._sources.manifests.source import Source
@@ -22,6 +23,14 @@ class CannotRender(InputError):
     def why(self) -> str:
         """The reason and the remedy."""
         return self.problems[0].cause
+
+
+class FailsOnItsValues(CannotRender):
+    """A remote chart was fetched, and helm fails on it."""
+
+
+class RenderFailure(NotChecked, frozen=True, kw_only=True):
+    """An entry for a unit that podplan had the means to render, and that fails as it is written."""
 
 
 @dataclass(frozen=True)
