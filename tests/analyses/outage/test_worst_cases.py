@@ -170,7 +170,7 @@ def test_a_webhook_that_may_move_the_pods_leaves_no_proof():
 def test_an_autoscaled_deployment_for_each_zone_is_proved_to_stay_up():
     pinned = [b.deployment(zone, labels={"group": "web"}, nodeSelector={ZONE: zone}) for zone in ZONES]
     scalers = [autoscaler(1, 3, zone) for zone in ZONES]
-    found = cells(podplan.outage(*pinned, *scalers, service("web", group="web"), cluster=SIX), "web")
+    found = cells(podplan.outage(*pinned, *scalers, service("web", group="web"), *b.nodes(3)), "web")
     assert {(found[zone].impact, found[zone].proved) for zone in ZONES} == {("degraded", True)}
 
 
@@ -180,3 +180,17 @@ def test_bare_pods_are_lost_for_good():
     found = cells(report, "db")
     assert len(report.outages[0].services) == 1
     assert [gist(found[zone]) for zone in ZONES] == [("degraded", 1, 1, 3), ("degraded", 2, 2, 3), ("fine", 3, 3, 3)]
+
+
+def test_a_lost_quorum_does_not_hide_an_outage_at_the_autoscalers_largest_size():
+    one_cpu = {"cpu": "1"}
+    spread = [b.spread("api", matchLabelKeys=["pod-template-hash"], nodeTaintsPolicy="Honor")]
+    api = b.deployment("api", 3, requests={"cpu": "500m"}, priorityClassName="high", topologySpreadConstraints=spread)
+    db = b.stateful_set("db", requests=one_cpu, fields=DISKS, topologySpreadConstraints=[b.spread("db", hard=False)])
+    cache = b.stateful_set("cache", requests={"cpu": "1500m"}, fields=DISKS, nodeSelector={ZONE: "zone-b"})
+    spec = {"zones": list(ZONES[:2]), "min": 2, "max": 4, "size": {"cpu": "2", "memory": "16Gi"}}
+    objects = [b.resource("podplan.io/v1", "NodePool", "main", spec=spec), b.priority_class("high", 9), api, db, cache]
+    scaler = autoscaler(1, 2, "db", "StatefulSet")
+    report = podplan.outage(*objects, scaler, workloads=["db"], quorums={"*/db": "majority"})
+    found = cells(report, "db")["zone-b"]
+    assert (found.impact, found.replicas) == ("down", 2)

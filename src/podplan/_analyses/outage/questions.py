@@ -10,7 +10,7 @@ from podplan._analyses.check.proofs.steady import keeps_its_pods
 from podplan._analyses.check.rules.unschedulable import Unschedulable
 from podplan._analyses.check.rules.zone_outage import ZoneOutage
 from podplan._analyses.check.rules.zone_recovery import ZoneRecovery
-from podplan._analyses.outage.cases import Case, Column, at_the_loss
+from podplan._analyses.outage.cases import Case, Column, at_the_loss, ready_by_node
 from podplan._engine.actors.actor import TAINTS_AND_AUTOSCALERS
 from podplan._engine.actors.user import TakeDown
 from podplan._engine.search.exhaustive import End
@@ -93,3 +93,16 @@ class NotRecovered(ZoneRecovery):
 
     def prove_always(self) -> bool:
         return False
+
+
+class Preempted(NotRecovered):
+    """It fails where so few run in the end that the loss is graver than in the known case."""
+
+    def __init__(self, proofs: ProofContext, workload: Workload, column: Column, known: Case) -> None:
+        super().__init__(proofs, workload, [column])
+        self._known = known
+
+    def fails(self, end: End[State]) -> bool:
+        service = self.context.services[self.workload]
+        replicas, ready = service.replicas(end.state), ready_by_node(end.state, service).total()
+        return super().fails(end) and Case.of(service, replicas, replicas, ready).gravity > self._known.gravity

@@ -9,7 +9,7 @@ from podplan._analyses.check.rules.zone_outage import alone_after
 from podplan._analyses.check.searches import Failure
 from podplan._analyses.outage.cases import Case, Column, at_the_loss, ready_by_node
 from podplan._analyses.outage.limits import Limits
-from podplan._analyses.outage.questions import FewerLeft, NotRecovered
+from podplan._analyses.outage.questions import FewerLeft, NotRecovered, Preempted
 from podplan._analyses.services.groups import ServiceGroup
 from podplan._engine.actors.user import Action, TakeDown
 from podplan._engine.search.exhaustive import End
@@ -119,6 +119,7 @@ class WorstCases:
         self._search_for_fewer(work)
         self._search_for_stranded([one for one in self._columns if one], work)
         self._search_for_stranded([one for one in self._columns if not one], work)
+        self._search_for_preempted(work)
 
     @property
     def casualty(self) -> tuple[Column, Case] | None:
@@ -187,6 +188,13 @@ class WorstCases:
                 self._recovery_searched.update(columns if self._cover_every_run(answers) else ())
             if all(self.cases[one].impact == "fine" for one in columns):
                 return
+
+    def _search_for_preempted(self, work: int) -> None:
+        for column in self._columns:
+            if self._is_worse(self._all_lost, column) and not self._recovers(column):
+                members = self.service.members if self.limits.may_be_preempted(column) else ()
+                asked = (Preempted(self._proofs, one, column, self.cases[column]) for one in members)
+                self._take_answers([Judgement(one, work, briefly=True).answer() for one in asked])
 
     def _take_answers(self, answers: Sequence[Answer]) -> bool:
         """Takes in their failing runs, and returns whether there was none."""
