@@ -53,6 +53,9 @@ class InitialState:
         self.admission = admission
         self.unready: dict[Workload, None] = {}
         """The workloads with a pod that is not ready, and shows no sign of crashing."""
+        self.failing_probes: dict[Workload, None] = {}
+        """Those of them whose unready pod has started."""
+        self.terminating: dict[Workload, list[Pod]] = {}
         self.crashing: dict[Workload, None] = {}
         self.misplaced: list[Pod] = []
         """Pods whose node is not in the input."""
@@ -143,6 +146,7 @@ class InitialState:
             self.misplaced.append(pod)
             return None
         if pod.is_terminating:
+            self.terminating.setdefault(workload, []).append(pod)
             return TERMINATING, node
         if is_unreachable(self.world.nodes[node]):
             return STARTING, node
@@ -152,6 +156,8 @@ class InitialState:
             self.crashing[workload] = None
             return CRASHING, node
         self.unready[workload] = None
+        if pod.status.phase == "Running":
+            self.failing_probes[workload] = None
         return STARTING, node
 
     def _admitted(self, pod: Pod) -> Pod:

@@ -1,6 +1,7 @@
 """In what order manifests are deployed: one by one as they are written, or as `kubectl apply` and Helm do it."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from itertools import dropwhile, groupby, pairwise
 
 from podplan._engine.actors.user import Action, Apply, Request
@@ -14,7 +15,10 @@ class Release:
         hooks = {one: hook for one in requests if one.workload.kind.finishes and (hook := hook_of(one.owner))}
         in_turn = sorted(hooks, key=lambda one: (hooks[one].weight, one.owner.name))
         event = "upgrade" if is_upgrade else "install"
-        self._before = [one for one in in_turn if f"pre-{event}" in hooks[one].events]
+        self.first_event = f"pre-{event}"
+        self._before = [one for one in in_turn if self.first_event in hooks[one].events]
+        self.first_hooks = tuple(one.workload for one in self._before)
+        """The other workloads wait for these."""
         self._main = [one for one in requests if one not in hooks]
         self._after = [one for one in in_turn if f"post-{event}" in hooks[one].events]
         self.requests = [*self._before, *self._main, *self._after]
@@ -38,6 +42,13 @@ class Release:
                 moved += (one for one in rest if one.kind.per_node)
         self._main, self.requests = ordered, [*self._before, *ordered, *self._after]
         return moved
+
+    def waiting(self, actions: Sequence[Action]) -> list[Action]:
+        """The actions, which now stop at one of the `first_hooks` that does not finish."""
+        return [
+            replace(one, awaited=self.first_hooks[:done]) if isinstance(one, Apply) else one
+            for done, one in enumerate(actions)
+        ]
 
     def in_order(self, stage: str) -> list[Action]:
         """Each workload settles before the next is applied."""

@@ -7,6 +7,7 @@ from msgspec import json
 
 from podplan._engine.actors.registry import steps_of
 from podplan._engine.actors.user import DEPLOY, Action, Request
+from podplan._engine.hook_needs import refusals_of_hooks
 from podplan._engine.initial_state import InitialState, new_workload
 from podplan._engine.reconciling import reconcile
 from podplan._engine.release import Release
@@ -75,6 +76,7 @@ class Setup:
         self.reset_by_omission: set[Workload] = set()
         """Those whose last manifest leaves out the `replicas` that the one before it had."""
         self.for_check = for_check
+        self.world.variants.refusals = refusals_of_hooks(loaded)
         self._discover()
         if for_check:
             self._wake()
@@ -96,7 +98,9 @@ class Setup:
         return self.release.requests + self.step_requests
 
     def script(self) -> list[Action]:
-        return self.release.together(DEPLOY) if self.together else self.release.in_order(DEPLOY)
+        """For a check, it goes on past a hook that hangs, so that the other workloads get their verdicts."""
+        actions = self.release.together(DEPLOY) if self.together else self.release.in_order(DEPLOY)
+        return actions if self.for_check else self.release.waiting(actions)
 
     def start(self) -> State:
         """Ask only once every workload and node has been added."""

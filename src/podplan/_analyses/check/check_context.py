@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Hashable
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from random import Random
@@ -70,6 +71,14 @@ class CheckContext:
         """The workloads of which the given steps may delete a pod."""
         self.descheduled: Collection[Workload] = self.displaced
         """The workloads whose pods a proof must take to be evicted at any moment. They are among the `movers` too."""
+
+    @cached_property
+    def waiting_for_hooks(self) -> "CheckContext":
+        """With deploys that stop at a hook that hangs. The rest of the release cannot then come to its rescue."""
+        twin, waiting = copy(self), self.setup.release.waiting
+        twin.script, twin.any_order = waiting(self.script), waiting(self.any_order)
+        twin._deploys, twin._runs, twin._outage_runs = {}, {}, {}
+        return twin
 
     @cached_property
     def movers(self) -> dict[Workload, None]:

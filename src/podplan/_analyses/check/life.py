@@ -26,7 +26,8 @@ class History(NamedTuple):
 
 
 class Life:
-    def __init__(self, context: CheckContext, workload: Workload) -> None:
+    def __init__(self, context: CheckContext, workload: Workload, *, overshooting: bool = False) -> None:
+        """With `overshooting`, the sizes go up to the `overshoot`."""
         self._context = context
         self._workload = workload
         autoscaler = context.setup.autoscalers.get(workload.id)
@@ -35,8 +36,12 @@ class Life:
         self.sizes = range(workload.replicas, workload.replicas + 1)
         self.idles = False
         """Whether it may also have no replicas for a while. `sizes` leaves that out, and `fewest` does not."""
+        self.overshoot = 0
+        """A `spec.replicas` above the autoscaler's maximum. Each apply brings that size back for a moment."""
         if self.autoscaler and context.judges_later_life:
-            self.sizes = range(self.autoscaler.least, self.autoscaler.most + 1)
+            written = 0 if workload.owner.metadata.uid else workload.owner.replicas or 0
+            self.overshoot = written if written > self.autoscaler.most else 0
+            self.sizes = range(self.autoscaler.least, max(self.autoscaler.most, self.overshoot * overshooting) + 1)
             self.idles = self.autoscaler.idles
         self.fewest = 0 if self.idles else self.sizes[0]
         self.largest_sampled = min(self.sizes[-1], workload.replicas + _MOST_GROWTH_SAMPLED)

@@ -1,9 +1,10 @@
-"""Finds the other workloads whose autoscalers could overturn a verdict through a quota, a budget or a hard rule."""
+"""Finds the other workloads that could overturn a verdict unseen, through a quota, a budget or a hard rule."""
 
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from podplan._analyses.check.check_context import CheckContext
 from podplan._analyses.check.proofs.bounds import ProofContext
 from podplan._analyses.check.proofs.progress import is_admitted
 from podplan._analyses.check.question import Question
@@ -15,15 +16,15 @@ _PLACING = ways.COUNTED | ways.ATTRACTS | ways.REPELS | ways.SHARES_PORT
 
 
 class _Ties(NamedTuple):
-    """The autoscaled neighbours of one workload, by what ties each to it."""
+    """The neighbours of one workload that may change unseen, by what ties each to it."""
 
     by_rule: list[Workload]
     by_budget: list[Workload]
     by_quota: list[Workload]
 
 
-def autoscaled_neighbours(question: Question) -> Iterator[tuple[Workload, str]]:
-    """Each neighbour that must keep its size for the verdict to hold, and what the two share."""
+def changing_neighbours(question: Question) -> Iterator[tuple[Workload, str]]:
+    """Each neighbour that is autoscaled or that another scheduler places, and what the two share."""
     ties = _ties(question.proofs, question.workload)
     is_drain = "PodDisruptionBudget" in question.reads
     # A drain waits for a replacement only where a budget does.
@@ -42,6 +43,7 @@ def _ties(proofs: ProofContext, workload: Workload) -> _Ties:
     relations, policies, variants = context.relations, context.start.policies, context.world.variants
     autoscaled = filter(None, map(context.world.workloads.get, context.setup.autoscalers))
     others = [one for one in autoscaled if one is not workload and one.latest and proofs.life(one).rescales]
+    others += (one for one in _placed_elsewhere(context) if one is not workload and one not in others)
     nearby = [one for one in others if one.namespace == workload.namespace]
     own = [variant.cls for variant in variants.of(workload)]
     return _Ties(
@@ -55,6 +57,13 @@ def _ties(proofs: ProofContext, workload: Workload) -> _Ties:
         if nearby and policies.quotas(workload.namespace) and _may_use_up_quota(proofs, workload, nearby)
         else [],
     )
+
+
+@lru_cache(maxsize=1)
+def _placed_elsewhere(context: CheckContext) -> list[Workload]:
+    """The workloads of the manifests that another scheduler places. No run has their new pods."""
+    setup = context.setup
+    return [one for one in setup.named if one.latest and one.latest.written and not setup.is_scheduled_here(one)]
 
 
 def _may_use_up_quota(proofs: ProofContext, workload: Workload, others: list[Workload]) -> bool:

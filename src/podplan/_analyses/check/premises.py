@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from podplan._analyses.check.neighbours import autoscaled_neighbours
+from podplan._analyses.check.neighbours import changing_neighbours
 from podplan._analyses.check.question import Question
 from podplan._analyses.check.unchecked import Premise, Stage, Unchecked
 from podplan._analyses.narration.trace import picture
@@ -31,6 +31,8 @@ def premises_of(question: Question, result: Result | None = None) -> list[Premis
     premises = [
         *_premises(question),
         *_about_neighbours(question),
+        *_about_unready_pods(question),
+        *_about_extra_replicas(question),
         *(_about_karpenter(result, question) if result else ()),
     ]
     premises += (*_about_startup_taints(question), *_about_new_hosts(question), *_about_the_descheduler(question))
@@ -74,8 +76,34 @@ def _premises(question: Question) -> Iterator[Premise]:
 
 def _about_neighbours(question: Question) -> Iterator[Premise]:
     stage = Stage.EVICTION if "PodDisruptionBudget" in question.reads else Stage.PLACE
-    for other, shared in autoscaled_neighbours(question):
-        yield Premise(f"The autoscaler of {other.id}, with which it shares {shared}, leaves its size alone.", stage)
+    for other, shared in changing_neighbours(question):
+        if scheduler := question.world.other_scheduler(other):
+            placed = f"The pods of {other.id}, which {scheduler} places"
+            yield Premise(f"{placed} and with which it shares {shared}, do not hinder it.", stage)
+        else:
+            yield Premise(f"The autoscaler of {other.id}, with which it shares {shared}, leaves its size alone.", stage)
+
+
+def _about_unready_pods(question: Question) -> Iterator[Premise]:
+    """A pod that runs and is not ready may be warming up, or may fail its probe for good."""
+    workload, unready = question.workload, question.context.setup.initial.failing_probes
+    if not (unready and question.hangs):
+        return
+    if "PodDisruptionBudget" in question.reads:
+        awaited = _under_the_same_budget(question)
+    else:
+        is_under_way = question.context.is_rolling(workload) and workload not in question.context.setup.updated
+        awaited = [workload] if question.controller.waits_for_crashing_pods() or is_under_way else []
+    for one in filter(unready.__contains__, awaited):
+        yield Premise(f"The pods of {one.name} that run and are not ready become ready.", Stage.EVICTION)
+
+
+def _about_extra_replicas(question: Question) -> Iterator[Premise]:
+    """A hard spread holds only until pods are deleted. Only the rule about scaling down tries these deletions."""
+    is_about_spread = (question.about_skew or question.about_crowding) and not question.shrinks
+    if is_about_spread and question.life.overshoot and any(one.hard for one in question.variant.cls.spread):
+        extra = f"Each apply sets {question.life.overshoot:,} replicas, above the autoscaler's maximum"
+        yield Premise(f"{extra}, and scaling back leaves the pods as evenly spread.", Stage.PLACE)
 
 
 def _about_karpenter(result: Result, question: Question) -> Iterator[Premise]:

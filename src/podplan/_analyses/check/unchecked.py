@@ -12,6 +12,8 @@ from podplan._analyses.check.copied_labels import CopiedLabels
 from podplan._analyses.check.equipment_premises import equipment_premises
 from podplan._analyses.check.mesh_premises import settled_meshes, sidecar_premises
 from podplan._analyses.check.object_counts import ObjectCounts
+from podplan._analyses.check.storage_premises import StoragePremises
+from podplan._engine.hook_needs import made_too_late
 from podplan._engine.reconciling import custom_owner
 from podplan._engine.setup import Setup
 from podplan._engine.state.workload import Workload
@@ -20,6 +22,7 @@ from podplan._kube.apiserver.admission.pod_security import unsafe_sysctls
 from podplan._kube.controllers.disruption import counts_by_scale
 from podplan._kube.controllers.quota import unknown_scopes
 from podplan._kube.controllers.templates import claims_from, ephemeral_claims
+from podplan._kube.hooks import hook_of, is_never_deployed
 from podplan._kube.objects.labels import OS, POD_SECURITY_LEVEL, POD_SECURITY_VERSION
 from podplan._kube.objects.meta import Object, ObjectMeta
 from podplan._kube.objects.operated import OperatedSet
@@ -33,6 +36,9 @@ from podplan._wording import listed
 _CONFINING = re.compile(r"node-?selector", re.IGNORECASE)
 _ENFORCING = re.compile(rf"{_CONFINING.pattern}|toleration|inject|enforce|^istio\.io/rev$", re.IGNORECASE)
 _OPTING_IN = re.compile(r"[/-]inject$|^kueue\.x-k8s\.io/queue-name$")
+_QUEUE = "kueue.x-k8s.io/queue-name"
+_BUILT_IN = ("batch.kubernetes.io/job-tracking", "foregroundDeletion", "orphan")
+"""The finalizers that the control plane removes."""
 _SWITCHED_OFF = ("", "false", "disabled", "off", "no", "ignore")
 
 
@@ -62,6 +68,7 @@ class Unchecked:
         self._namespaces = namespaces_of(setup.objects)
         self._failures = setup.world.variants.failures
         self._copied = CopiedLabels(setup.world)
+        self._storage = StoragePremises(setup)
         self._found: dict[Workload, list[Premise]] = {}
         self._counts: dict[str, ObjectCounts] = {}
 
@@ -78,6 +85,9 @@ class Unchecked:
                 *(Premise(one, Stage.PLACE) for one in equipment_premises(self._setup, workload)),
                 *(Premise(one, Stage.PLACE) for one in self._copied.premises_of_rules(cls, workload.name)),
                 *(Premise(one, Stage.EVICTION) for one in self._copied.premises_of_budgets(cls)),
+                *map(Premise, self._storage.of(workload)),
+                *self._of_the_release(workload, pod),
+                *self._of_finalizers(workload),
                 *self._of_quotas(workload),
                 *self._of_order(workload),
                 *self._of_other_controllers(workload),
@@ -163,6 +173,31 @@ class Unchecked:
         if (system := details.os.name) and pod.spec.node_selector.get(OS) != system and self._systems - {system}:
             yield Premise(f"The pods of {name} go to {system} nodes; the scheduler does not read spec.os.")
 
+    def _of_the_release(self, workload: Workload, pod: Pod) -> Iterator[Premise]:
+        for need in made_too_late(self._setup.loaded, workload.owner, self._setup.release.first_event):
+            late = f"the release makes it only after the hook {workload.name}"
+            yield Premise(f"The {need.kind} {need.name} is there already; {late}.")
+        if workload.kind.finishes and hook_of(workload.owner):
+            return
+        spec = pod.spec
+        claims = (one.persistent_volume_claim.claim_name for one in spec.volumes if one.persistent_volume_claim)
+        needed = [f"PersistentVolumeClaim/{workload.namespace}/{name}" for name in claims]
+        for key in (*needed, f"PriorityClass//{spec.priority_class_name}", f"RuntimeClass//{spec.runtime_class_name}"):
+            if obj := self._passing_hooks.get(key):
+                yield Premise(f"The {obj.kind} {obj.name} is there, though as a hook it does not outlast a deploy.")
+
+    def _of_finalizers(self, workload: Workload) -> Iterator[Premise]:
+        """A drain waits until a pod is gone, and so do the controllers that do not surge."""
+        owner = workload.owner
+        holders = [(owner, getattr(owner, "template_path", ()), Stage.REVISION)]
+        holders += ((pod, (), Stage.POD) for pod in self._setup.initial.terminating.get(workload, ()))
+        for obj, path, stage in holders:
+            written = value_at(self._inventory.source(obj).raw, (*path, "metadata", "finalizers"))
+            names = [str(one) for one in written if one not in _BUILT_IN] if isinstance(written, list) else []
+            if names:
+                sentence = f"Some controller removes the finalizer {listed(names)} from the pods of {workload.name}."
+                yield from (Premise(sentence, stage), Premise(sentence, Stage.EVICTION))
+
     def _of_quotas(self, workload: Workload) -> Iterator[Premise]:
         namespace = workload.namespace
         for limit in self._setup.first_policies.quotas(namespace):
@@ -179,6 +214,13 @@ class Unchecked:
         if isinstance(workload.owner, OperatedSet):
             yield from (Premise(one, Stage.PLACE) for one in workload.owner.operation.premises)
             yield from (Premise(one, Stage.EVICTION) for one in workload.owner.operation.eviction_premises)
+        if queue := workload.owner.metadata.labels.get(_QUEUE):
+            yield Premise(f"Kueue's queue {queue} admits {workload.name}, with no change that bears on placement.")
+        if workload.kind.finishes and isinstance(workload.owner, Controller):
+            job = ("spec", "jobTemplate", "spec") if workload.kind.recurs else ("spec",)
+            manager = value_at(self._inventory.source(workload.owner).raw, (*job, "managedBy"))
+            if manager not in (None, "kubernetes.io/job-controller"):
+                yield Premise(f"{manager} runs {workload.name} as the Job controller would.")
         for raw in self._others["VerticalPodAutoscaler"]:
             kind, name = (value_at(raw, ("spec", "targetRef", key)) for key in ("kind", "name"))
             # YAML reads an unquoted Off as false.
@@ -204,6 +246,16 @@ class Unchecked:
 
     def _namespace_of(self, raw: Any) -> str:
         return str(value_at(raw, ("metadata", "namespace")) or self._setup.loaded.default_namespace or "default")
+
+    @cached_property
+    def _passing_hooks(self) -> dict[str, Object]:
+        """By id, the hooks that a deploy does not make, or deletes again, unless an ordinary object has that id too."""
+        hooks = ((obj, hook_of(obj)) for obj in self._inventory.objects)
+        passing = {one.id: one for one, hook in hooks if hook and (hook.is_deleted_once_done or is_never_deployed(one))}
+        for obj in self._inventory.objects if passing else ():
+            if not hook_of(obj):
+                passing.pop(obj.id, None)
+        return passing
 
     @cached_property
     def _accounts(self) -> dict[tuple[str, str], bool]:

@@ -9,7 +9,7 @@ from podplan._engine.state.failed_creations import FailedCreations
 from podplan._engine.state.reported import Reported
 from podplan._engine.state.workload import PodVariant, Revision, Workload
 from podplan._kube.apiserver.admission.admit import Refused
-from podplan._kube.apiserver.validation.generated import validate_generated
+from podplan._kube.apiserver.validation.generated import validate_generated, validate_mounts
 from podplan._kube.cluster.pod_class import PodClass, PodClasses
 from podplan._kube.cluster.state import Cluster
 from podplan._kube.cluster.storage import claim_key
@@ -24,6 +24,7 @@ from podplan._kube.objects.labels import (
     STATEFULSET_POD_NAME,
 )
 from podplan._kube.objects.pod import Pod
+from podplan._kube.objects.raw import value_at
 from podplan._kube.objects.requests import NON_ZERO_DEFAULTS, pod_requests
 from podplan._kube.objects.storage import PersistentVolume, PersistentVolumeClaim
 from podplan._kube.objects.workloads import Controller, ReplicaSet
@@ -48,6 +49,8 @@ class Variants:
         self.shared_claims: set[str] = set()
         self.later_claims: dict[str, PersistentVolumeClaim] = {}
         """The claims that a later step of the script applies."""
+        self.refusals: dict[str, Refused] = {}
+        """By the owner's id, what stops its pods for a cause that lies outside the pod."""
         self._cluster = cluster
         self._classes = classes
         self._declared_claims = set(cluster.storage.claims)
@@ -156,7 +159,12 @@ class Variants:
                 admission.admit_claim(claim, ("spec", "volumeClaimTemplates", index))
         if isinstance(owner, Controller):
             validate_generated(owner, pod, self._cluster.version)
+        if owner.id in self.refusals:
+            raise self.refusals[owner.id]
         is_current = revision.number >= self._first_current.setdefault(workload, (workload.latest or revision).number)
+        is_written = is_current and isinstance(owner, Controller) and not owner.metadata.uid
+        if is_written and (source := self.inventory.source(owner)).is_complete:
+            validate_mounts(pod, value_at(source.raw, template_path))
         if is_current and admission.standard(pod.namespace) and (details := self.inventory.details_of(owner)):
             admission.admit_details(pod, details)
         for claim in ephemeral_claims(pod):

@@ -4,7 +4,10 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from podplan._kube.cluster.pod_class import ClaimUse
+from podplan._kube.hooks import hook_of
 from podplan._kube.objects.labels import DEFAULT_STORAGE_CLASS, LEGACY_DEFAULT_STORAGE_CLASS
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.storage import CSIDriver, CSINode, PersistentVolume, PersistentVolumeClaim, StorageClass
@@ -58,11 +61,13 @@ class Storage:
     def put(self, obj: Object) -> None:
         self.revision += isinstance(obj, _KINDS)
         if isinstance(obj, PersistentVolumeClaim):
+            obj = _applied_to_claim(self.claims.get(claim_key(obj)), obj)
             self._forget_claim(claim_key(obj))
             self.claims[claim_key(obj)] = obj
             if obj.spec.volume_name:
                 self._named_by_claims[obj.spec.volume_name] = claim_key(obj)
         elif isinstance(obj, PersistentVolume):
+            obj = _applied_to_volume(self.volumes.get(obj.name), obj)
             self.drop(obj)
             self.volumes[obj.name] = self._group_of(obj)[obj.name] = obj
         elif isinstance(obj, StorageClass):
@@ -142,6 +147,24 @@ class Storage:
     def _forget_claim(self, key: str) -> None:
         if claim := self.claims.pop(key, None):
             self._named_by_claims.pop(claim.spec.volume_name, None)
+
+
+def _applied_to_claim(stored: PersistentVolumeClaim | None, written: PersistentVolumeClaim) -> PersistentVolumeClaim:
+    """A manifest leaves a claim of the cluster with its class and its volume. Helm deletes a hook's claim first."""
+    if stored is None or _is_manifest(stored) or not _is_manifest(written) or hook_of(written):
+        return written
+    return replace(stored, spec=replace(stored.spec, resources=written.spec.resources))
+
+
+def _applied_to_volume(stored: PersistentVolume | None, written: PersistentVolume) -> PersistentVolume:
+    """A manifest leaves a volume of the cluster with the claim that has it, or had it."""
+    if stored is None or stored.spec.claim_ref is None or _is_manifest(stored) or not _is_manifest(written):
+        return written
+    return replace(written, spec=replace(written.spec, claim_ref=stored.spec.claim_ref), status=stored.status)
+
+
+def _is_manifest(obj: PersistentVolume | PersistentVolumeClaim) -> bool:
+    return not (obj.metadata.uid or obj.status.phase)
 
 
 def _is_default(declared: StorageClass) -> bool:

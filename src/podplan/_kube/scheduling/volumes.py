@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -61,7 +62,7 @@ def _resolve(cluster: Cluster, cls: PodClass, use: ClaimUse) -> Claim:
     named = declared.spec.volume_name
     binding = storage.bindings.get(use.claim or "")
     if named and (named in storage.volumes or not cluster.assume_missing):
-        if cluster.provisioning or _binding_is_complete(declared):
+        if _may_take_named_volume(cluster, declared) if cluster.provisioning else _binding_is_complete(declared):
             claim.volume_name = named
         else:
             claim.problem = messages.UNBOUND_IMMEDIATE
@@ -105,6 +106,30 @@ def _binding_is_complete(claim: PersistentVolumeClaim) -> bool:
     return not claim.metadata.uid or BIND_COMPLETED in claim.metadata.annotations or claim.status.phase == "Bound"
 
 
+def _may_take_named_volume(cluster: Cluster, claim: PersistentVolumeClaim) -> bool:
+    """Whether the volume controller binds the claim to the volume that it names, or has done so."""
+    storage = cluster.storage
+    volume = storage.volumes.get(claim.spec.volume_name)
+    if volume is None or BIND_COMPLETED in claim.metadata.annotations or claim.status.phase == "Bound":
+        return True
+    if owner := volume.spec.claim_ref:
+        # A manifest has no uid, and stands for the claim of that name unless that one has been deleted.
+        is_same = owner.uid in ("", claim.metadata.uid) or not (claim.metadata.uid or volume.status.phase == "Released")
+        return is_same and (owner.namespace, owner.name) == (claim.namespace, claim.name)
+    return (
+        _can_serve(volume, claim)
+        and set(claim.spec.access_modes) <= set(volume.spec.access_modes)
+        and (volume.storage_class == storage.class_name(claim) or may_get_class_by_default(cluster, claim, volume))
+    )
+
+
+def may_get_class_by_default(cluster: Cluster, claim: PersistentVolumeClaim, volume: PersistentVolume) -> bool:
+    """Whether the claim names no class, and the volume's is not in the input, and so may be the default one."""
+    storage = cluster.storage
+    is_open = cluster.assume_missing and claim.storage_class is None and not storage.class_name(claim)
+    return is_open and volume.storage_class not in ("", *storage.classes)
+
+
 def class_to_wait_for(cluster: Cluster, claim: PersistentVolumeClaim) -> StorageClass | None:
     storage = cluster.storage
     name = storage.class_name(claim)
@@ -112,8 +137,10 @@ def class_to_wait_for(cluster: Cluster, claim: PersistentVolumeClaim) -> Storage
     provisions = declared is not None and declared.provisions
     if cluster.assume_missing and not provisions:
         volumes_declared = storage.reserved_for(claim) or storage.unclaimed(name)
+        if declared and not volumes_declared:
+            volumes_declared = [one for one in storage.volumes.values() if one.storage_class == name]
         # A claim that names no class may get a default one that is not in the input, unless a volume is meant for it.
-        is_classless = claim.storage_class == "" or (not name and any(_matching_volumes(storage, claim)))
+        is_classless = claim.storage_class == "" or (not name and any(matching_volumes(storage, claim)))
         if not volumes_declared or (declared is None and not is_classless):
             return _ASSUMED_CLASS
     if declared and declared.binds_late:
@@ -136,22 +163,14 @@ def storage_capacity(volume: PersistentVolume) -> int:
 
 def suitable_volumes(storage: Storage, claim: PersistentVolumeClaim) -> list[PersistentVolume]:
     """The volume that is reserved for the claim, or else the free ones that suit it, smallest first."""
-    free = [volume for volume in _matching_volumes(storage, claim) if volume.name not in storage.taken]
+    free = [volume for volume in matching_volumes(storage, claim) if volume.name not in storage.taken]
     if free and free[0].spec.claim_ref:
         return free[:1]
     return sorted(free, key=lambda volume: (storage_capacity(volume), volume.name))
 
 
-def _matching_volumes(storage: Storage, claim: PersistentVolumeClaim) -> Iterator[PersistentVolume]:
+def matching_volumes(storage: Storage, claim: PersistentVolumeClaim) -> Iterator[PersistentVolume]:
     """The volumes that suit the claim, whether or not they are `taken`. Those reserved for it come first."""
-
-    def can_serve(volume: PersistentVolume) -> bool:
-        return (
-            storage_capacity(volume) >= storage_request(claim)
-            and volume.spec.volume_mode == claim.spec.volume_mode
-            and (volume.spec.volume_attributes_class_name or "") == (claim.spec.volume_attributes_class_name or "")
-            and volume.metadata.deletion_timestamp is None
-        )
 
     def is_on_offer(volume: PersistentVolume) -> bool:
         return (
@@ -160,8 +179,17 @@ def _matching_volumes(storage: Storage, claim: PersistentVolumeClaim) -> Iterato
             and set(claim.spec.access_modes) <= set(volume.spec.access_modes)
         )
 
-    yield from filter(can_serve, storage.reserved_for(claim))
-    yield from filter(can_serve, filter(is_on_offer, storage.unclaimed(storage.class_name(claim))))
+    offered = filter(is_on_offer, storage.unclaimed(storage.class_name(claim)))
+    return (one for one in chain(storage.reserved_for(claim), offered) if _can_serve(one, claim))
+
+
+def _can_serve(volume: PersistentVolume, claim: PersistentVolumeClaim) -> bool:
+    return (
+        storage_capacity(volume) >= storage_request(claim)
+        and volume.spec.volume_mode == claim.spec.volume_mode
+        and (volume.spec.volume_attributes_class_name or "") == (claim.spec.volume_attributes_class_name or "")
+        and volume.metadata.deletion_timestamp is None
+    )
 
 
 def volume_terms(volume: PersistentVolume) -> Terms:

@@ -14,6 +14,7 @@ from podplan._engine.state.state import State
 from podplan._engine.state.workload import PodVariant, Workload
 from podplan._engine.workloads.daemon_set import daemon_nodes
 from podplan._kube.cluster.masks import Mask, mask_of, union
+from podplan._kube.scheduling.volumes import bound_reach
 
 
 class Layout:
@@ -91,6 +92,8 @@ class Layout:
         subject, state = self.subject, self.state.copy()
         if self.lacks_siblings() or self.open_nodes() or subject.node_name or claims_to_bind(state, subject):
             return None
+        if not self._has_its_disks_within():
+            return None
         if self.at_rest and may_preempt(state, subject):
             found = state.scheduler().preempt(subject.cls, Random(0), self.pinned)
             if found and not state.scheduler().feasible(subject.cls, self.pinned):
@@ -98,6 +101,12 @@ class Layout:
         state.begin("suppose", subject.workload)
         state.move(subject, None, PENDING, NOWHERE if self.pinned is None else self.pinned)
         return state
+
+    def _has_its_disks_within(self) -> bool:
+        """Whether no other pod has had a claim that it shares with the subject bound outside `within`."""
+        cluster = self.state.scheduler().cluster
+        bindings = filter(None, map(cluster.storage.bindings.get, self.subject.shared_claims))
+        return not self.within or all(bound_reach(cluster, one.volume, one.topology) & self.within for one in bindings)
 
     def _below_cap(self, workload: Workload, key: str) -> Mask:
         """The nodes with the label whose domain can have one more of the workload's pods."""

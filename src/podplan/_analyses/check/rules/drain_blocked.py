@@ -23,6 +23,7 @@ from podplan._engine.search.exhaustive import End
 from podplan._engine.state.pods import BOUND, CRASHING, FINISHED, READY, Desired
 from podplan._engine.state.state import State
 from podplan._engine.state.workload import Workload
+from podplan._kube.controllers.disruption import counts_by_scale
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.policy import PodDisruptionBudget
 
@@ -82,6 +83,10 @@ class DrainBlocked(Question):
             return False
         guarded = [one for one in self._guarded or [workload] if not proofs.after().is_transient(one)]
         if not all(one.pods_can_move for one in guarded):
+            return False
+        # A Job has no scale, so while its pod waits for a node, a budget that needs one allows nothing.
+        jobs = [one for one in self._guarded if one not in guarded] if any(map(counts_by_scale, self._budgets)) else []
+        if jobs and not self._replacements_run(jobs):
             return False
         if guarded == [workload] and not comes_back and self._needs_no_replacement():
             return True

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from podplan._analyses.check.check_context import Trial
-from podplan._analyses.check.proofs.bounds import counts_only
+from podplan._analyses.check.life import Life
+from podplan._analyses.check.proofs.bounds import ProofContext, counts_only
 from podplan._analyses.check.proofs.evenness import Evenness, never_exceeds
 from podplan._analyses.check.proofs.gate import accounts_for
 from podplan._analyses.check.rules.skew import SkewQuestion
@@ -12,6 +13,7 @@ from podplan._analyses.rule import Rule
 from podplan._engine.actors.actor import TAINTS_AND_AUTOSCALERS
 from podplan._engine.search.exhaustive import End
 from podplan._engine.state.state import State
+from podplan._engine.state.workload import Workload
 from podplan._engine.workloads.registry import wanted_pods
 from podplan._kube.cluster.pod_class import Spread
 from podplan._kube.objects.labels import ZONE
@@ -32,13 +34,21 @@ class ScaleDownSkew(SkewQuestion):
     reads = ("HorizontalPodAutoscaler",)
     advice = "A descheduler can even the pods out afterwards."
 
+    def __init__(self, proofs: ProofContext, workload: Workload) -> None:
+        super().__init__(proofs, workload)
+        self._most = self.life.sizes[-1]
+        """The largest size at which it stays."""
+        if self.life.overshoot:
+            self.life = Life(self.context, workload, overshooting=True)
+
     def applies(self) -> bool:
         return self.workload.scalable and self.has_hard_spread() and self._least < self.life.sizes[-1]
 
     def trials(self, deployed: State) -> Sequence[Trial]:
         replicas = wanted_pods(deployed, self.workload)
         # About half comes first, where the skew can be largest.
-        return [self.life.scaling(n) for n in sorted(range(self._least, replicas), key=lambda n: abs(2 * n - replicas))]
+        sizes = range(self._least, min(replicas, self._most + 1) if self.life.overshoot else replicas)
+        return [self.life.scaling(n) for n in sorted(sizes, key=lambda n: abs(2 * n - replicas))]
 
     @property
     def _least(self) -> int:
@@ -65,4 +75,4 @@ class ScaleDownSkew(SkewQuestion):
     def _is_thin(self, spread: Spread) -> bool:
         """Whether no zone ever has more than maxSkew of the pods that the constraint counts."""
         is_own = spread.topology_key == ZONE and counts_only(self.world, spread, self.workload)
-        return is_own and never_exceeds(self.proofs, self.workload, ZONE, spread.max_skew)
+        return is_own and not self.life.overshoot and never_exceeds(self.proofs, self.workload, ZONE, spread.max_skew)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from podplan._analyses.check.check_context import Trial
+from podplan._analyses.check.proofs.bounds import ProofContext
 from podplan._analyses.check.proofs.gate import accounts_for
 from podplan._analyses.check.proofs.progress import Wait
 from podplan._analyses.check.proofs.shortage import never_fits
@@ -14,6 +15,7 @@ from podplan._analyses.rule import Rule
 from podplan._engine.actors.actor import TAINTS_AND_AUTOSCALERS
 from podplan._engine.search.exhaustive import End
 from podplan._engine.state.state import State
+from podplan._engine.state.workload import Workload
 from podplan._engine.workloads.registry import shortfall, wanted_pods
 from podplan._kube.objects.pod import Pod
 from podplan._wording import counted
@@ -36,6 +38,11 @@ class Unschedulable(Question):
     needs_controller = False
     follows_life = False
     precedence = 1
+
+    def __init__(self, proofs: ProofContext, workload: Workload) -> None:
+        super().__init__(proofs, workload)
+        if workload in self.context.setup.release.first_hooks:
+            self.context = self.context.waiting_for_hooks
 
     def applies(self) -> bool:
         owner = self.workload.owner

@@ -1,11 +1,14 @@
 """Validates what a controller adds to a valid template: the names, labels and hostnames that it makes up."""
 
+from typing import Any
+
 from podplan._kube.apiserver.validation.faults import Field, Refused, Review, joined
 from podplan._kube.apiserver.validation.names import check_dns_label, check_labels, check_subdomain
 from podplan._kube.apiserver.validation.objects import faults_of
 from podplan._kube.apiserver.validation.workloads import check_indexed_hostnames
-from podplan._kube.objects.meta import FieldPath
+from podplan._kube.objects.meta import FieldPath, field_name
 from podplan._kube.objects.pod import Pod
+from podplan._kube.objects.raw import value_at
 from podplan._kube.objects.storage import PersistentVolumeClaim
 from podplan._kube.objects.workloads import Controller
 from podplan._kube.versions import Behaviour, KubeVersion
@@ -33,6 +36,22 @@ def validate_generated(owner: Controller, pod: Pod, version: KubeVersion) -> Non
     for place, template in (root / "spec" / "volumes").each(owner.claim_templates):
         check_dns_label(place / "name", template.metadata.name)
     _refuse(root, Pod.kind, pod.name, ("spec", "volumeClaimTemplates"))
+
+
+def validate_mounts(pod: Pod, template: Any) -> None:
+    """Raises Refused if the template, as it is written, mounts a volume that the pod made from it lacks."""
+    volumes = {one.name for one in pod.spec.volumes}
+    for key in ("initContainers", "containers"):
+        for index, container in _entries(value_at(template, ("spec", key))):
+            for number, mount in _entries(value_at(container, ("volumeMounts",))):
+                if isinstance(name := value_at(mount, ("name",)), str) and name not in volumes:
+                    path = ("spec", key, index, "volumeMounts", number, "name")
+                    message = f'Pod "{pod.name}" is invalid: {field_name(path)}: Not found: "{name}"'
+                    raise Refused(message, path, invalid=True)
+
+
+def _entries(written: Any) -> list[tuple[int, Any]]:
+    return list(enumerate(written)) if isinstance(written, list) else []
 
 
 def validate_claim(claim: PersistentVolumeClaim, version: KubeVersion, written_at: FieldPath) -> None:
