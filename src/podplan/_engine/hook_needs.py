@@ -8,7 +8,7 @@ from podplan._kube.hooks import Hook, hook_in, hook_of
 from podplan._kube.objects.meta import FieldPath, Object
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.raw import value_at
-from podplan._kube.objects.workloads import Controller, Job
+from podplan._kube.objects.workloads import Controller
 from podplan._sources.loaded import Loaded
 from podplan._sources.manifests.inventory import Inventory
 from podplan._sources.manifests.source import Source
@@ -29,8 +29,10 @@ def made_too_late(loaded: Loaded, owner: Object, event: str) -> Iterator[Need]:
     `event` is `pre-install` or `pre-upgrade`.
     """
     hook = hook_of(owner)
-    if not (hook and event in hook.events and isinstance(owner, Job | Pod)):
+    if not (hook and event in hook.events and isinstance(owner, Controller | Pod)):
         return
+    if isinstance(owner, Controller) and (owner.recurs or not owner.finishes):
+        return  # Helm waits only for a Job or a pod.
     own = loaded.manifests.source(owner)
     for need in _needs(loaded, owner):
         made = _sources_of(loaded, loaded.manifests, need, owner.namespace)
@@ -57,7 +59,7 @@ def _runs_anything(loaded: Loaded, namespace: str) -> bool:
     )
 
 
-def _needs(loaded: Loaded, owner: Job | Pod) -> Iterator[Need]:
+def _needs(loaded: Loaded, owner: Controller | Pod) -> Iterator[Need]:
     spec = owner.spec if isinstance(owner, Pod) else owner.template.spec
     details = loaded.manifests.details_of(owner)
     if details and (account := details.service_account_name or details.service_account) not in ("", "default"):
