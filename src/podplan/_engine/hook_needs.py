@@ -1,7 +1,7 @@
 """What a hook needs of its own release, which makes it only after the hook has finished."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from podplan._kube.apiserver.admission.admit import Refused
 from podplan._kube.hooks import Hook, hook_in, hook_of
@@ -11,7 +11,6 @@ from podplan._kube.objects.raw import value_at
 from podplan._kube.objects.workloads import Controller
 from podplan._sources.loaded import Loaded
 from podplan._sources.manifests.inventory import Inventory
-from podplan._sources.manifests.source import Source
 
 _ACCOUNT = "ServiceAccount"
 
@@ -33,11 +32,11 @@ def made_too_late(loaded: Loaded, owner: Object, event: str) -> Iterator[Need]:
         return
     if isinstance(owner, Controller) and (owner.recurs or not owner.finishes):
         return  # Helm waits only for a Job or a pod.
-    own = loaded.manifests.source(owner)
+    unit = loaded.manifests.source(owner).unit
     for need in _needs(loaded, owner):
-        made = _sources_of(loaded, loaded.manifests, need, owner.namespace)
-        is_late = made and all(_comes_after(one, own, hook, event) for one in made)
-        if is_late and not _sources_of(loaded, loaded.cluster, need, owner.namespace):
+        made = _written(loaded, loaded.manifests, need, owner.namespace)
+        is_late = made and all(where == unit and _comes_after(raw, hook, event) for where, raw in made)
+        if is_late and not _written(loaded, loaded.cluster, need, owner.namespace):
             yield need
 
 
@@ -73,17 +72,19 @@ def _needs(loaded: Loaded, owner: Controller | Pod) -> Iterator[Need]:
             yield Need("PersistentVolumeClaim", volume.persistent_volume_claim.claim_name, ("spec", "volumes", index))
 
 
-def _sources_of(loaded: Loaded, inventory: Inventory, need: Need, namespace: str) -> list[Source]:
+def _written(loaded: Loaded, inventory: Inventory, need: Need, namespace: str) -> list[tuple[object, Any]]:
+    """Each version of the object as it is written, after the file or release that holds it."""
     if need.kind == _ACCOUNT:
         wanted, default = f"{need.kind}/{namespace}/{need.name}", loaded.default_namespace or "default"
-        return [one for one in inventory.parsed_others if one.id_in(default) == wanted]
+        return [(one.unit, one.raw) for one in inventory.parsed_others if one.id_in(default) == wanted]
     named = (one for one in inventory.objects if (one.kind, one.name) == (need.kind, need.name))
-    return [inventory.source(one) for one in named if one.namespace in ("", namespace)]
+    sources = (inventory.source(one) for one in named if one.namespace in ("", namespace))
+    return [(one.unit, one.raw) for one in sources]
 
 
-def _comes_after(source: Source, own: Source, hook: Hook, event: str) -> bool:
-    if source.unit != own.unit or value_at(source.raw, ("metadata", "uid")):
+def _comes_after(raw: Any, hook: Hook, event: str) -> bool:
+    if value_at(raw, ("metadata", "uid")):
         return False
-    annotations = value_at(source.raw, ("metadata", "annotations"))
+    annotations = value_at(raw, ("metadata", "annotations"))
     other = hook_in({key: str(value) for key, value in annotations.items()}) if isinstance(annotations, dict) else None
     return other is None or event not in other.events or other.weight > hook.weight

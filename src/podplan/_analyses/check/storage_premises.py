@@ -42,7 +42,8 @@ class StoragePremises:
             if (declared := claim.declared) is None:
                 continue
             if declared.spec.volume_name:
-                yield from self._of_named_volume(declared, is_copied=claim.name in own and pods > 1)
+                is_in_template = claim.name in own and workload.owner.claim_templates[own[claim.name]].spec.volume_name
+                yield from self._of_named_volume(declared, is_copied=bool(is_in_template) and pods > 1)
             elif not any(matching_volumes(self._storage, declared)):
                 yield from self._of_new_volume(declared)
                 if source := self._data_source(workload, claim, own.get(claim.name)):
