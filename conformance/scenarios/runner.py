@@ -46,9 +46,9 @@ class Runner:
 
     def _settle(self, scenario: Scenario, workloads: list[Json], steps: Steps) -> bool:
         def is_finished() -> bool:
-            return not steps.to_evict and progress.all_finished(self._bed.api, workloads)
+            return not (steps.to_evict or steps.to_remove) and progress.all_finished(self._bed.api, workloads)
 
-        return self._bed.settle(is_finished, _quiet_seconds(scenario), steps.try_evictions)
+        return self._bed.settle(is_finished, _quiet_seconds(scenario), steps.carry_on)
 
 
 def _quiet_seconds(scenario: Scenario) -> float:

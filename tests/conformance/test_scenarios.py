@@ -1,8 +1,8 @@
 import pytest
 
 from conformance import recordings
-from conformance.builders import apart_from, claim_spec, deployment, nodes, rolling, stateful_set
-from conformance.scenarios.compare import Prediction
+from conformance.builders import apart_from, claim_spec, deployment, disruption_budget, nodes, rolling, stateful_set
+from conformance.scenarios.compare import Prediction, predict
 from conformance.scenarios.runner import real_cluster
 from conformance.scenarios.scenario import Outcome, Run, Scenario
 from conformance.scenarios.shrink import shrunk
@@ -45,6 +45,14 @@ def test_rehearsing_supplies_what_manifests_take_for_granted(server_programs, co
     db = stateful_set("db", fields=disks, namespace="shop", priorityClassName="important")
     done = conformance("rehearse", write_yaml(tmp_path / "db.yaml", nodes(1), db))
     assert (done.exit_code, done.output) == (0, "1 of 1 finished: StatefulSet/shop/db on node-1=1\n")
+
+
+def test_a_pool_shrinks_and_then_lacks_a_node_as_podplan_says(server_programs):
+    objects = [*nodes(4, zones=2), deployment("web", 3, host_port=80), disruption_budget("web", maxUnavailable=1)]
+    with real_cluster() as runner:
+        run = runner.run(Scenario.of(objects, ["resize node 3", "resize node 2"]))
+    assert [one.stuck for one in run.outcomes] == [False, False, True]
+    assert all(predict(run.scenario, one.steps_taken, run.kube_version).lists(one) for one in run.outcomes)
 
 
 def test_shrinking_keeps_only_what_a_miss_needs(server_programs):
