@@ -8,7 +8,7 @@ import podplan
 from conformance import builders as b
 from tests.support.cli import invoke
 from tests.support.files import write_yaml
-from tests.support.objects import WEB, dump, failing, judged, running
+from tests.support.objects import WEB, autoscaler, dump, failing, judged, running
 
 DB = "StatefulSet/default/db"
 DISKS = {"volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": b.claim_spec("disk")}]}
@@ -71,6 +71,19 @@ def test_where_a_step_may_hang_nothing_else_is_proved():
         "unguarded",
         ("Each step finishes.",),
     )
+
+
+def test_where_no_run_hangs_only_unschedulable_needs_a_proof_of_that():
+    even = [b.spread("web", nodeTaintsPolicy="Honor", matchLabelKeys=["pod-template-hash"])]
+    web = b.deployment("web", 3, topologySpreadConstraints=even)
+    large = [b.deployment("api", 2, requests={"cpu": "3"}), b.disruption_budget("api", maxUnavailable=1)]
+    objects = [web, *large, b.deployment("cache", 4, requests={"cpu": "1200m"})]
+    only = ["replicas-reset"]
+    report = podplan.check(*objects, autoscaler(2, 3), cluster="nodes=6,cpu=4", steps=["resize node 5"], only=only)
+    verdicts = {(one.workload.rpartition("/")[2], one.rule): one.verdict for one in report.results}
+    assert verdicts["api", "step-blocked"] == "unguarded"
+    assert (verdicts["web", "replicas-reset"], verdicts["web", "unschedulable"]) == ("never", "unguarded")
+    assert sum("nothing proves it of Deployment/default/api" in one for one in report.assumptions) == 1
 
 
 def test_every_node_that_a_group_may_lose_is_tried():

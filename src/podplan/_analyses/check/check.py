@@ -16,7 +16,7 @@ from podplan._analyses.check.larger_clusters import LargerClusters
 from podplan._analyses.check.premises import with_premises
 from podplan._analyses.check.proofs.bounds import ProofContext
 from podplan._analyses.check.rules import QUESTIONS
-from podplan._analyses.check.step_results import StepResults
+from podplan._analyses.check.step_results import StepResults, assumed_of_steps
 from podplan._analyses.check.workers import each_result
 from podplan._analyses.check.workload import WorkloadCheck, questions_for
 from podplan._analyses.growth import grown
@@ -87,10 +87,11 @@ class _Check:
             interrupted = True
         why = "The check was interrupted" if interrupted else _NO_TIME
         results = (found[at] if at in found else self._undecided(one, why) for at, one in enumerate(self._workloads))
+        weighed = list(self._steps.weighed([one for some in results for one in some]))
         return Report(
-            assumptions=assumptions,
+            assumptions=(*assumptions, *assumed_of_steps(weighed)),
             not_checked=(*not_checked, *self._steps.not_checked(), *self._never_deployed(found)),
-            results=tuple(_once_for_each_service([*self._steps.weighed([one for some in results for one in some])])),
+            results=tuple(_once_for_each_service(weighed)),
             deployed=deployed,
             interrupted=interrupted,
         )

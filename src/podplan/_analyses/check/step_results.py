@@ -10,7 +10,8 @@ from podplan._analyses.check.rules.unschedulable import Unschedulable
 from podplan._analyses.check.unchecked import Premise
 from podplan._engine.state.workload import Workload
 from podplan._engine.workloads.registry import shortfall
-from podplan._results import NotChecked, Result
+from podplan._results import FAILING, NotChecked, Result
+from podplan._wording import listed
 
 STEP_RULES = (StepBlocked.rule.name, Unschedulable.rule.name)
 """A step fails if a drain hangs, or if it leaves pods Pending."""
@@ -37,18 +38,33 @@ class StepResults:
 
     def weighed(self, results: Sequence[Result]) -> Iterator[Result]:
         """The other rules judge the runs in which the steps finish. Of a bystander, only what is not safe is kept."""
-        finishes = all(one.verdict == "never" for one in results if one.rule == StepBlocked.rule.name)
+        drains = {one.verdict for one in unproved_drains(results)}
         for result in results:
             workload = self._context.world.workloads[result.workload]
             is_about_a_drain = result.rule == StepBlocked.rule.name
+            # A drain that hangs can leave a pod Pending, so `unschedulable` needs a proof that none does.
+            is_in_doubt = drains if result.rule == Unschedulable.rule.name else drains - {"unguarded"}
             if workload not in self._asked:
                 safe = ("never",) if is_about_a_drain else ("never", "unguarded")
                 yield from () if result.verdict in safe else [result]
-            elif finishes or is_about_a_drain:
-                yield result
-            else:
+            elif is_in_doubt and not is_about_a_drain:
                 yield resting_on([_FINISHES], result, QUESTIONS[result.rule](self._proofs, workload))
+            else:
+                yield result
 
     def not_checked(self) -> Iterator[NotChecked]:
         if self._context.steps_seem_to_hang:
             yield NotChecked(object="the cluster that the steps leave", why="a step hangs; step-blocked says why")
+
+
+def unproved_drains(results: Sequence[Result]) -> list[Result]:
+    return [one for one in results if one.rule == StepBlocked.rule.name and one.verdict != "never"]
+
+
+def assumed_of_steps(results: Sequence[Result]) -> Iterator[str]:
+    drains = unproved_drains(results)
+    if drains and not any(one.verdict in FAILING for one in drains):
+        yield (
+            "Only the runs in which each step finishes are judged. No run that was tried hangs, but nothing proves it "
+            f"of {listed(one.workload for one in drains)}."
+        )

@@ -5,13 +5,11 @@ from dataclasses import replace
 from msgspec import structs
 
 from podplan._analyses.check.check import CheckOptions, run_check
-from podplan._analyses.check.rules.step_blocked import StepBlocked
-from podplan._analyses.check.step_results import STEP_RULES
+from podplan._analyses.check.step_results import STEP_RULES, assumed_of_steps, unproved_drains
 from podplan._analyses.environments import Deadline
 from podplan._analyses.outage.outage import run_outage
 from podplan._results import FAILING, Outage, OutageReport
 from podplan._sources.loaded import Loaded
-from podplan._wording import listed
 
 
 def outage_after_steps(loaded: Loaded, options: CheckOptions) -> OutageReport:
@@ -23,7 +21,7 @@ def outage_after_steps(loaded: Loaded, options: CheckOptions) -> OutageReport:
     if checked.interrupted:
         raise KeyboardInterrupt
     failed = tuple(one for one in checked.results if one.verdict in FAILING)
-    drains = [one for one in checked.results if one.rule == StepBlocked.rule.name and one.verdict != "never"]
+    drains = unproved_drains(checked.results)
     if any(one.verdict in FAILING for one in drains):
         return OutageReport(failed_steps=failed, assumptions=checked.assumptions, not_checked=checked.not_checked)
     report = structs.replace(run_outage(loaded, replace(options, budget_seconds=deadline.share())), failed_steps=failed)
@@ -31,11 +29,8 @@ def outage_after_steps(loaded: Loaded, options: CheckOptions) -> OutageReport:
         report = structs.replace(report, complete=False)
     if not drains:
         return report
-    names = listed(one.workload for one in drains)
-    note = f"Each step finishes. No run that was tried hangs, but nothing proves it of {names}."
-    return structs.replace(
-        report, outages=tuple(map(_unproved, report.outages)), assumptions=(*report.assumptions, note)
-    )
+    assumptions = (*report.assumptions, *assumed_of_steps(checked.results))
+    return structs.replace(report, outages=tuple(map(_unproved, report.outages)), assumptions=assumptions)
 
 
 def _unproved(outage: Outage) -> Outage:
