@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from podplan._analyses.check.check_context import Trial
 from podplan._analyses.check.proofs.evenness import never_exceeds
-from podplan._analyses.check.proofs.gate import accounts_for
+from podplan._analyses.check.proofs.gate import accounts_for, holds_in
 from podplan._analyses.check.proofs.in_place import settled_spreads
 from podplan._analyses.check.proofs.progress import Prover, Wait
 from podplan._analyses.check.proofs.steady import keeps_its_pods
@@ -69,6 +69,24 @@ class DrainBlocked(Question):
     def cause(self, end: End[State]) -> Cause:
         return drain_cause(end.state, self.workload)
 
+    def passes_from(self, deployed: State) -> bool:
+        """The budget lets all the pods of any one node go at once."""
+        if deployed.active or not self._needs_only_its_budget:
+            return False
+        hosts = deployed.pods(self.workload).by_node(BOUND)
+        allowed = status_of(deployed, self._budgets[0]).disruptions_allowed
+        return all(pods <= allowed and not deployed.is_down(node) for node, pods in hosts.items())
+
+    @cached_property
+    def _needs_only_its_budget(self) -> bool:
+        return not self.context.steps.changes_policies and holds_in(self.world, self._prove_only_evictions_count)
+
+    @accounts_for(TAINTS_AND_AUTOSCALERS)
+    def _prove_only_evictions_count(self) -> bool:
+        """Whether nothing uses up its one budget during a drain, apart from the eviction of each pod on the node."""
+        has_its_own = len(self._budgets) == 1 and self._guarded == [self.workload] and self.workload.pods_can_move
+        return has_its_own and not (self._comes_back() or self._may_be_preempted_in_a_drain())
+
     @accounts_for(TAINTS_AND_AUTOSCALERS)
     def prove_never(self) -> bool:
         start, workload, proofs = self.context.start, self.workload, self.proofs
@@ -109,15 +127,15 @@ class DrainBlocked(Question):
 
     def _needs_no_replacement(self) -> bool:
         """Whether the budget lets all the pods of any one node go at once."""
-        priority = min(one.cls.priority for one in self.world.variants.of(self.workload))
         # A pod that is preempted, or that the autoscaler adds and no node takes, would use up the budget.
-        if self.life.rescales or not keeps_its_pods(self.proofs, self.workload):
-            return False
-        if priority < self.world.priorities[-1] and self._may_be_preempted_in_a_drain(priority):
+        if self.life.rescales or not keeps_its_pods(self.proofs, self.workload) or self._may_be_preempted_in_a_drain():
             return False
         return never_exceeds(self.proofs, self.workload, None, self._least_allowed())
 
-    def _may_be_preempted_in_a_drain(self, priority: int) -> bool:
+    def _may_be_preempted_in_a_drain(self) -> bool:
+        priority = min(one.cls.priority for one in self.world.variants.of(self.workload))
+        if priority >= self.world.priorities[-1]:
+            return False
         movable = (one for one in self.world.workloads.values() if one.pods_can_move and one.evictable)
         return any(variant.cls.priority > priority for one in movable for variant in self.world.variants.of(one))
 

@@ -51,6 +51,9 @@ class StepBlocked(DrainBlocked):
     def trials(self, deployed: State) -> Sequence[Trial]:
         return [None]
 
+    def passes_from(self, deployed: State) -> bool:
+        return False
+
     def cause(self, end: End[State]) -> Cause:
         return super().cause(end).after(f"The step '{end.state.event.stage}' hangs.")
 
