@@ -25,7 +25,7 @@ def draw_sizing(page: Page, sizing: Sizing) -> None:
         page.paragraph(
             "",
             f"At any size, the pods of {listed(tied)} wait for their disks when a zone is lost. "
-            "The goal 'stay up' asks only that each service outlasts the loss.",
+            "The goal 'stay up' asks only that each service of two or more replicas outlasts the loss.",
         )
     sections = {
         "With one node fewer:": [one for goal in sizing.goals for one in goal.set_by],

@@ -155,6 +155,14 @@ def test_zonal_disks_do_not_keep_a_service_from_staying_up(size, tmp_path):
     assert "No size meets" not in text
 
 
+def test_a_replacement_that_gets_a_new_disk_does_not_wait_for_the_old_one(size):
+    disks = resource("storage.k8s.io/v1", "StorageClass", "disk", provisioner="disk.example")
+    scratch = {"name": "scratch", "ephemeral": {"volumeClaimTemplate": {"spec": claim_spec("disk")}}}
+    sizing = size([disks, deployment("web", 2, host_port=80, volumes=[scratch])], "--cluster", "zones=2")
+    (limit,) = sizing["goals"]["lose a zone"]["unmet"]
+    assert (limit["zonalDisk"], sizing["status"]) == (False, 1)
+
+
 def test_no_size_keeps_a_majority_in_two_zones(size):
     sizing = size([database(3)], "--cluster", "zones=2,cpu=4")
     (limit,) = sizing["goals"]["stay up"]["unmet"]

@@ -69,7 +69,8 @@ class Candidate:
         latest = world.workloads[check[0]].latest
         assert latest
         variant = world.variants.examples(latest)[0]
-        return bool(variant.cls.claims) and all(
+        keeps_a_disk = any(not use.volume.ephemeral for use in variant.cls.claims)
+        return keeps_a_disk and all(
             nodes > 0 and len({world.nodes[node].zone for node in members(nodes)}) == 1
             for nodes in disk_reaches(self.verdicts.proofs, variant)
         )
