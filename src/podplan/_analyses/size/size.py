@@ -21,6 +21,7 @@ from podplan._analyses.size.result import Goal, Limit, NodeGroup, Sizing
 from podplan._engine.budget import Budget, OutOfBudget
 from podplan._engine.setup import Setup
 from podplan._errors import InputError
+from podplan._garbage import without_garbage_collection
 from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.quantity import canonical
@@ -54,7 +55,8 @@ _WAITS_FOR_A_DISK = (
 
 def run_size(loaded: Loaded, options: CheckOptions) -> Sizing:
     """Once the time is up, or on Ctrl-C, it gives what it has. Raises InputError if there are no nodes to copy."""
-    return _Sizer(without_karpenter(loaded), options).sizing()
+    with without_garbage_collection():
+        return _Sizer(without_karpenter(loaded), options).sizing()
 
 
 class _Sizer:

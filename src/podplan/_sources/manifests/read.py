@@ -1,13 +1,12 @@
 """Reads files, folders, standard input, charts and kustomizations into an Inventory."""
 
-import gc
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from podplan._errors import InputError, Problem
+from podplan._garbage import without_garbage_collection
 from podplan._kube.apiserver.defaults import DEFAULT_NAMESPACE
 from podplan._kube.versions import KubeVersion
 from podplan._sources.manifests.documents import ParsedFile
@@ -43,7 +42,7 @@ def read_paths(
 
 
 def read_parts(settings: ReadSettings, renderer: Renderer | None = None) -> list[Part]:
-    with _without_garbage_collection():
+    with without_garbage_collection():
         parts = Reader(settings, renderer or Renderer()).read()
     options = settings.options
     if (options.values or options.sets) and not any(
@@ -56,7 +55,7 @@ def read_parts(settings: ReadSettings, renderer: Renderer | None = None) -> list
 
 
 def inventory_of(parts: Sequence[Part], settings: ReadSettings) -> Inventory:
-    with _without_garbage_collection():
+    with without_garbage_collection():
         return collect(parts, settings.namespace, settings.version)
 
 
@@ -66,15 +65,3 @@ def read_documents(path: str | os.PathLike[str]) -> list[Source]:
     if parsed.problems:
         raise InputError(parsed.problems)
     return [document.source for document in parsed.documents]
-
-
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """Reading makes millions of containers and no reference cycles, so garbage collection only costs time."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if collecting:
-            gc.enable()
