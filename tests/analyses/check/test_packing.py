@@ -139,6 +139,22 @@ def test_one_full_node_shuts_out_a_daemon():
     assert pack(squeeze(*nodes(8, 4), web, workload("other", 2, 2, affinity=apart(HOST, "other")))).is_impossible
 
 
+def test_a_daemon_is_shut_out_where_the_others_can_go_and_not_on_a_small_tainted_pool():
+    cluster = nodes(2, 2, 2, 8)
+    for node in cluster[:3]:
+        node["spec"] = {"taints": [{"key": "reserved", "effect": "NoSchedule"}]}
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+
+    def asked(replicas):
+        db = workload("db", replicas, 2, kind="StatefulSet")
+        db["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": "data"}, "spec": claim}]
+        web = workload("web", None, 1, kind="DaemonSet", tolerations=[{"operator": "Exists"}])
+        return squeeze(*cluster, web, db)
+
+    assert placement(pack(asked(4)).state) == {("db", 3): 4}
+    assert pack(asked(3)).is_impossible
+
+
 def test_terminating_pods_take_room_only_before_rest():
     objects = *nodes(4), workload("web", 1, 1), workload("other", 1, 2)
     assert pack(squeeze(*objects)).is_impossible

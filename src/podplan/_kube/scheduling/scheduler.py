@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from random import Random
 
 from podplan._kube.cluster.cache import Cache
-from podplan._kube.cluster.masks import EVERY_NODE, Mask, members, random_member
+from podplan._kube.cluster.masks import EVERY_NODE, Mask, members, random_member, union
 from podplan._kube.cluster.pod_class import PodClass, Spread
 from podplan._kube.cluster.state import Cluster
 from podplan._kube.scheduling.config import Profile, SchedulerConfig
@@ -14,7 +14,9 @@ from podplan._kube.scheduling.diagnosis import every_reason, failure_message
 from podplan._kube.scheduling.framework import Cycle, Framework
 from podplan._kube.scheduling.kubelet import kubelet_refusal
 from podplan._kube.scheduling.plugin import IncomingPod
+from podplan._kube.scheduling.plugins.node_affinity import NodeAffinity
 from podplan._kube.scheduling.plugins.pod_topology_spread import PodTopologySpread, SpreadCounts
+from podplan._kube.scheduling.plugins.taint_toleration import TaintToleration
 from podplan._kube.scheduling.plugins.volume_binding import Bindings, VolumeBinding
 from podplan._kube.scheduling.preemption import Preemption, Preemptor, Residents
 from podplan._kube.scheduling.reasons import Reason
@@ -64,6 +66,15 @@ class Scheduler:
         """The nodes that pass the filters which do not depend on other pods."""
         framework, allowed = self._framework_and_mask(cls, pinned)
         return framework.eligible & allowed
+
+    def matching(self, cls: PodClass) -> Mask:
+        """The nodes whose labels and taints let the pod in, whatever becomes of its volumes."""
+        return ~union(
+            check.rejects
+            for plugin, checks in self._framework(cls, None).filters
+            for check in checks
+            if isinstance(plugin, NodeAffinity | TaintToleration) and isinstance(check.rejects, int)
+        )
 
     def feasible(self, cls: PodClass, pinned: int | None = None, nominated: int | None = None) -> Mask:
         return self._feasible(cls, pinned, nominated)[1]

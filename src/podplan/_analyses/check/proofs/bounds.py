@@ -41,10 +41,11 @@ class Bounds:
         if workload not in self._reach:
             scheduler, world = self.state.scheduler(), self.state.world
             variants = world.variants.of(workload)
-            if any(variant.node_name or variant.cls.claims for variant in variants):
+            if any(variant.node_name for variant in variants):
                 return EVERY_NODE
             placed = mask_of(world.base[workload].by_node(BOUND)) if workload in world.base else 0
-            self._reach[workload] = placed | union(scheduler.eligible(variant.cls) for variant in variants)
+            nodes = (scheduler.matching(one.cls) if one.cls.claims else scheduler.eligible(one.cls) for one in variants)
+            self._reach[workload] = placed | union(nodes)
         return self._reach[workload]
 
     def is_transient(self, workload: Workload) -> bool:

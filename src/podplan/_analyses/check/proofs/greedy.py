@@ -5,6 +5,7 @@ from itertools import islice
 from math import gcd
 
 from podplan._analyses.check.proofs.layout import Layout
+from podplan._analyses.check.proofs.rivals import Contest
 from podplan._analyses.check.proofs.room import Floaters, Room
 from podplan._engine.state.state import State
 from podplan._engine.state.workload import PodVariant, Workload
@@ -59,7 +60,7 @@ class _Greedy:
         if self._own.kind.per_node:
             wanted = [node for node in daemon_nodes(start.state, start.subject)[0] if start.within >> node & 1]
             wanted.sort(key=lambda node: (self._room.nodes >> node & 1, self._roominess(node)))
-            for node in wanted[:_TRIES]:
+            for node in islice(filter(self._may_close, wanted), _TRIES):
                 self._layout = start.pinned_to(node)
                 yield self.finish()
             return
@@ -70,6 +71,14 @@ class _Greedy:
                 yield self.finish()
         self._layout = start.copy()
         yield self.finish()
+
+    def _may_close(self, node: int) -> bool:
+        """False for a node that too few of the floaters can reach, such as one of a small tainted pool."""
+        room, floaters = self._room, self._floaters.values()
+        if not room.nodes >> node & 1 or room.hard_spread or any(one.wide_keys for one in floaters):
+            return True
+        near = [one.rival for one in floaters if self._start.bounds.reach(one.workload) >> node & 1]
+        return Contest(room.spare).could_fill_any(1 << node, near)
 
     def _roominess(self, node: int) -> float:
         """How many more pods like the subject the node has room for."""
