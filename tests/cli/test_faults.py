@@ -224,7 +224,8 @@ def test_a_killed_program_is_no_fault_of_the_input(tmp_path, name):
 )
 def test_a_signal_ends_the_program_that_podplan_waits_for(tmp_path, name, number):
     os.mkfifo(tmp_path / "alive")
-    options = beside_a_program(tmp_path, name, f"exec sleep 600 3>{tmp_path / 'alive'}")
+    # The program prints more than a pipe holds, so it goes on only once podplan is waiting for it.
+    options = beside_a_program(tmp_path, name, f"head -c 2000000 /dev/zero; exec sleep 600 3>{tmp_path / 'alive'}")
     with started(*NEEDING[name], **options) as process, (tmp_path / "alive").open() as alive:
         process.send_signal(number)
         assert process.wait(PATIENCE) == 128 + number

@@ -219,7 +219,9 @@ def test_each_format_tells_the_environments_apart(both_deadlock):
     assert prints[0] != prints[1] == prints[2]
     cases = ElementTree.fromstring(output("junit")).findall(".//testcase[failure]")
     assert [case.get("classname") for case in cases] == [f"{WEB} in envs/prod", f"{WEB} in envs/staging"]
-    assert output("html").count(f'<tr data-workload="{WEB} in envs/') == 2
+    page = output("html")
+    for environment in ("prod", "staging"):  # Each has a row in the overview, and one among the outages.
+        assert page.count(f'<tr data-workload="{WEB} in envs/{environment}"') == 2
 
 
 def test_a_baseline_accepts_a_finding_only_in_its_environment(both_deadlock, monkeypatch):

@@ -9,7 +9,7 @@ from podplan._kube.versions import KubeVersion
 from podplan._servers.sandbox.api.registry import Registry
 from podplan._servers.sandbox.api.resources import NAMESPACES, NODES, PODS
 from podplan._servers.sandbox.control.plane import ControlPlane
-from podplan._servers.sandbox.page.view import view_of
+from podplan._servers.sandbox.page.view import Colours, view_of
 
 WORKLOADS, REPLICAS = 5, 15
 SMALLER_LIMITS = {
@@ -27,7 +27,7 @@ async def until(condition):
             await asyncio.sleep(0.05)
 
 
-async def wave(control, number):
+async def wave(control, colours, number):
     api, there = control.api, {"namespace": f"wave-{number}"}
     objects = [
         make.resource("v1", "Namespace", there["namespace"]),
@@ -42,7 +42,7 @@ async def wave(control, number):
     for obj in objects:
         api.create(api.resource_of(obj), obj)
     await until(lambda: sum(pod["status"]["phase"] == "Running" for pod in api.list(PODS)) == WORKLOADS * REPLICAS)
-    view_of(control)
+    view_of(control, colours)
     api.delete(NAMESPACES, "", there["namespace"])
     await until(lambda: not api.get(NAMESPACES, "", there["namespace"]))
     for node in api.list(NODES):
@@ -57,8 +57,8 @@ def test_memory_levels_off(caplog, monkeypatch):
 
     async def churn():
         control = ControlPlane(Registry(KubeVersion.default()), KubeVersion.default(), None, 0)
-        running = asyncio.create_task(control.run())
-        blocks = [await wave(control, number) for number in range(14)]
+        colours, running = Colours(), asyncio.create_task(control.run())
+        blocks = [await wave(control, colours, number) for number in range(14)]
         running.cancel()
         return blocks
 
