@@ -134,7 +134,8 @@ def test_in_sarif_a_downloaded_chart_is_at_the_file_that_declares_it(tmp_path, s
     results = json.loads(run.stdout)["runs"][0]["results"]
     places = [place for one in results for place in (*one["locations"], *one.get("relatedLocations", ()))]
     assert {place["physicalLocation"]["artifactLocation"]["uri"] for place in places} == set(files)
-    assert not any("fixes" in one for one in results)
+    changes = [change for one in results for fix in one.get("fixes", ()) for change in fix["artifactChanges"]]
+    assert {one["artifactLocation"]["uri"] for one in changes} == {"flux.yaml", "overlay/kustomization.yaml"}
 
 
 def test_argo_fetches_a_pinned_version_once(tmp_path, server):
