@@ -2,11 +2,13 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from itertools import dropwhile, groupby, pairwise
+from itertools import compress, dropwhile, groupby, pairwise
 
 from podplan._engine.actors.user import Action, Apply, Request
+from podplan._engine.hook_needs import held_back_by
 from podplan._engine.state.workload import Workload
 from podplan._kube.hooks import hook_of
+from podplan._sources.manifests.inventory import Inventory
 
 
 class Release:
@@ -18,7 +20,7 @@ class Release:
         self.first_event = f"pre-{event}"
         self._before = [one for one in in_turn if self.first_event in hooks[one].events]
         self.first_hooks = tuple(one.workload for one in self._before)
-        """The other workloads wait for these."""
+        """The other workloads of their own releases wait for these."""
         self._main = [one for one in requests if one not in hooks]
         self._after = [one for one in in_turn if f"post-{event}" in hooks[one].events]
         self.requests = [*self._before, *self._main, *self._after]
@@ -43,10 +45,15 @@ class Release:
         self._main, self.requests = ordered, [*self._before, *ordered, *self._after]
         return moved
 
-    def waiting(self, actions: Sequence[Action]) -> list[Action]:
-        """The actions, which now stop at one of the `first_hooks` that does not finish."""
+    def waiting(self, actions: Sequence[Action], inventory: Inventory) -> list[Action]:
+        """The actions, in which a release now stops at one of the `first_hooks` that does not finish."""
+        owners, workloads = [one.owner for one in self.requests], [one.workload for one in self.requests]
+        held = [
+            (hook.workload, frozenset(compress(workloads, held_back_by(inventory, hook.owner, owners))))
+            for hook in self._before
+        ]
         return [
-            replace(one, awaited=self.first_hooks[:done]) if isinstance(one, Apply) else one
+            replace(one, awaited=tuple(held[:done])) if isinstance(one, Apply) else one
             for done, one in enumerate(actions)
         ]
 

@@ -100,7 +100,7 @@ class Setup:
     def script(self) -> list[Action]:
         """For a check, it goes on past a hook that hangs, so that the other workloads get their verdicts."""
         actions = self.release.together(DEPLOY) if self.together else self.release.in_order(DEPLOY)
-        return actions if self.for_check else self.release.waiting(actions)
+        return actions if self.for_check else self.release.waiting(actions, self.world.inventory)
 
     def start(self) -> State:
         """Ask only once every workload and node has been added."""

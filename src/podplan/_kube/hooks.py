@@ -8,6 +8,7 @@ from podplan._kube.objects.selectors import parse_int64
 
 _EVENTS, _WEIGHT, _DELETE_POLICY = "helm.sh/hook", "helm.sh/hook-weight", "helm.sh/hook-delete-policy"
 _ARGO = "argocd.argoproj.io/"
+ARGO_HOOK = f"{_ARGO}hook"
 _ARGO_EVENTS = {"presync": ("pre-install", "pre-upgrade"), "postsync": ("post-install", "post-upgrade")}
 
 
@@ -29,14 +30,14 @@ def hook_of(obj: Object) -> Hook | None:
 
 def hook_in(annotations: Mapping[str, str]) -> Hook | None:
     if _EVENTS not in annotations:
-        return _argo_hook_in(annotations) if f"{_ARGO}hook" in annotations else None
+        return _argo_hook_in(annotations) if ARGO_HOOK in annotations else None
     weight = parse_int64(annotations.get(_WEIGHT, "")) or 0
     return Hook(_words(annotations[_EVENTS]), weight, "hook-succeeded" in _words(annotations.get(_DELETE_POLICY, "")))
 
 
 def _argo_hook_in(annotations: Mapping[str, str]) -> Hook | None:
     """Only the phases before and after a sync are modelled. Any other hook counts as an ordinary object."""
-    events = frozenset(one for phase in _words(annotations[f"{_ARGO}hook"]) for one in _ARGO_EVENTS.get(phase, ()))
+    events = frozenset(one for phase in _words(annotations[ARGO_HOOK]) for one in _ARGO_EVENTS.get(phase, ()))
     is_deleted = "hooksucceeded" in _words(annotations.get(f"{_ARGO}hook-delete-policy", ""))
     return Hook(events, parse_int64(annotations.get(f"{_ARGO}sync-wave", "")) or 0, is_deleted) if events else None
 

@@ -77,3 +77,18 @@ def test_a_mount_needs_its_volume(mount, verdict):
     fields = {"volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": b.claim_spec("ssd")}]}
     db = b.stateful_set("db", 2, fields=fields, containers=[container])
     assert judged("unschedulable", *b.nodes(2), DISKS, db, workload="StatefulSet/default/db").verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("annotation", "mount", "verdict"),
+    [
+        ("vault.hashicorp.com/agent-inject", "vault-secrets", "unguarded"),
+        ("linkerd.io/inject", "linkerd-identity-end-entity", "unguarded"),
+        ("linkerd.io/inject", "dta", "always"),
+    ],
+)
+def test_an_injector_may_add_the_volume_that_a_stateful_set_mounts(annotation, mount, verdict):
+    container = {"name": "main", "image": "app", "volumeMounts": [{"name": mount, "mountPath": "/data"}]}
+    db = b.stateful_set("db", containers=[container])
+    db["spec"]["template"]["metadata"]["annotations"] = {annotation: "enabled"}
+    assert judged("unschedulable", *b.nodes(2), db, workload="StatefulSet/default/db").verdict == verdict

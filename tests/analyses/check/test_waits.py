@@ -4,6 +4,7 @@ import pytest
 
 import podplan
 from conformance import builders as b
+from tests.support.files import write_yaml
 from tests.support.objects import autoscaler, cron_job, dump, failing, judged, pod_of, running, stored, with_metadata
 
 HOOK = "Job/default/migrate"
@@ -26,6 +27,33 @@ def test_a_hook_cannot_wait_for_the_workloads_that_wait_for_it(annotations):
     assert failing("unschedulable", *objects, workload=HOOK).verdict == "always"
     (outcome,) = podplan.simulate(*objects, all_outcomes=True).outcomes
     assert not outcome.placement.get("Deployment/default/web")
+
+
+def of_release(name, obj):
+    return with_metadata(obj, labels={"app.kubernetes.io/instance": name})
+
+
+@pytest.mark.parametrize("in_one_file", [True, False])
+def test_a_hook_can_wait_for_the_pods_of_another_release(tmp_path, in_one_file):
+    own, db = [hook(affinity=b.beside("db")), b.deployment("web")], b.deployment("db")
+    if in_one_file:
+        inputs = [*(of_release("shop", one) for one in own), of_release("db", db)]
+    else:
+        inputs = [write_yaml(tmp_path / "shop.yaml", *own), write_yaml(tmp_path / "db.yaml", db)]
+    assert judged("unschedulable", *b.nodes(2), *inputs, workload=HOOK).verdict in ("never", "unguarded")
+    for outcome in podplan.simulate(*b.nodes(2), *inputs, all_outcomes=True).outcomes:
+        assert outcome.placement["Deployment/default/web"]
+
+
+def test_a_hook_that_hangs_stops_only_its_own_release():
+    own = (of_release("shop", one) for one in (hook(requests={"cpu": "99"}), b.deployment("web")))
+    (outcome,) = podplan.simulate(*b.nodes(1), *own, of_release("db", b.deployment("db"))).outcomes
+    assert [name for name, nodes in outcome.placement.items() if nodes] == ["Deployment/default/db"]
+
+
+def test_a_hook_can_use_the_account_of_another_release():
+    objects = of_release("base", ACCOUNT), of_release("shop", hook(serviceAccountName="app"))
+    assert judged("unschedulable", *b.nodes(1), *objects, workload=HOOK).verdict == "never"
 
 
 def test_a_hook_does_not_get_the_room_that_its_upgrade_would_free(tmp_path):

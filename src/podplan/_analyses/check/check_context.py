@@ -76,7 +76,7 @@ class CheckContext:
     def waiting_for_hooks(self) -> "CheckContext":
         """With deploys that stop at a hook that hangs. The rest of the release cannot then come to its rescue."""
         twin, waiting = copy(self), self.setup.release.waiting
-        twin.script, twin.any_order = waiting(self.script), waiting(self.any_order)
+        twin.script, twin.any_order = (waiting(one, self.world.inventory) for one in (self.script, self.any_order))
         twin._deploys, twin._runs, twin._outage_runs = {}, {}, {}
         return twin
 

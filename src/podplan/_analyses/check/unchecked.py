@@ -30,7 +30,7 @@ from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.raw import value_at
 from podplan._kube.objects.workloads import Controller, Job, ReplicaSet
 from podplan._sources.manifests.kinds import group_of
-from podplan._sources.webhooks import Request, interceptors
+from podplan._sources.webhooks import SWITCHED_OFF, Request, interceptors
 from podplan._wording import listed
 
 _CONFINING = re.compile(r"node-?selector", re.IGNORECASE)
@@ -39,7 +39,6 @@ _OPTING_IN = re.compile(r"[/-]inject$|^kueue\.x-k8s\.io/queue-name$")
 _QUEUE = "kueue.x-k8s.io/queue-name"
 _BUILT_IN = ("batch.kubernetes.io/job-tracking", "foregroundDeletion", "orphan")
 """The finalizers that the control plane removes."""
-_SWITCHED_OFF = ("", "false", "disabled", "off", "no", "ignore")
 
 
 class Stage(Enum):
@@ -140,12 +139,12 @@ class Unchecked:
         own = pod.metadata.labels | pod.metadata.annotations
         modelled = {key for mesh in settled_meshes(self._setup, pod) for key in mesh.switches}
         modelled |= {POD_SECURITY_LEVEL, POD_SECURITY_VERSION}
-        asked = {key: value.lower() not in _SWITCHED_OFF for key, value in own.items() if _OPTING_IN.search(key)}
+        asked = {key: value.lower() not in SWITCHED_OFF for key, value in own.items() if _OPTING_IN.search(key)}
         # Running pods show what is injected, and a pod may opt out of what its namespace asks for.
         is_settled = workload.injected is not None or False in asked.values()
         for key, value in (metadata.labels | metadata.annotations).items():
             is_modelled = key in modelled or (is_settled and "inject" in key)
-            if _ENFORCING.search(key) and not is_modelled and value.lower() not in _SWITCHED_OFF:
+            if _ENFORCING.search(key) and not is_modelled and value.lower() not in SWITCHED_OFF:
                 sentence = f"What acts on {key} in the namespace {name} neither stops nor moves its pods."
                 yield Premise(sentence, Stage.PLACE if _CONFINING.search(key) else Stage.POD)
         for key, is_on in asked.items():

@@ -86,8 +86,8 @@ class Apply(Action):
     specs: tuple[Request, ...]
     rolls_for_sure: bool = True
     """If not, each manifest that may be unchanged either starts a rollout or does not."""
-    awaited: tuple[Workload, ...] = ()
-    """The hooks that come first. If one has not finished, Helm gives up, and nothing is applied."""
+    awaited: tuple[tuple[Workload, frozenset[Workload]], ...] = ()
+    """Each hook that comes first, with the workloads that Helm does not apply if it has not finished."""
 
     def variations(self, scope: Scope) -> Sequence[Action]:
         open_ = [one for one in self._open() if scope is None or one.workload in scope]
@@ -107,12 +107,14 @@ class Apply(Action):
         return replace(self, specs=tuple(same.get(one, one) for one in self.specs)) if kept else self
 
     def _act(self, state: State, scope: Scope) -> None:
-        for hook in self.awaited:
-            if (desired := state.pods(hook).desired) and any(desired.sizes):
-                names = listed(one.workload.name for one in self.specs)
+        specs = self.specs
+        for hook, held in self.awaited:
+            stopped = [one for one in specs if one.workload in held]
+            if stopped and (desired := state.pods(hook).desired) and any(desired.sizes):
+                names = listed(one.workload.name for one in stopped)
                 state.begin("apply", hook, f"{hook.name} has not finished, so the release stops before {names}")
-                return
-        for request in self.specs:
+                specs = tuple(one for one in specs if one not in stopped)
+        for request in specs:
             if scope is None or request.workload in scope:
                 _apply(state, request)
 

@@ -1,5 +1,7 @@
 """Validates what a controller adds to a valid template: the names, labels and hostnames that it makes up."""
 
+from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 from podplan._kube.apiserver.validation.faults import Field, Refused, Review, joined
@@ -38,14 +40,18 @@ def validate_generated(owner: Controller, pod: Pod, version: KubeVersion) -> Non
     _refuse(root, Pod.kind, pod.name, ("spec", "volumeClaimTemplates"))
 
 
-def validate_mounts(pod: Pod, template: Any) -> None:
+def validate_mounts(pod: Pod, template: Any, may_be_added: Callable[[str], bool]) -> None:
     """Raises Refused if the template, as it is written, mounts a volume that the pod made from it lacks."""
     volumes = {one.name for one in pod.spec.volumes}
-    for key in ("initContainers", "containers"):
+    for key, use in product(("initContainers", "containers"), ("volumeMounts", "volumeDevices")):
         for index, container in _entries(value_at(template, ("spec", key))):
-            for number, mount in _entries(value_at(container, ("volumeMounts",))):
-                if isinstance(name := value_at(mount, ("name",)), str) and name not in volumes:
-                    path = ("spec", key, index, "volumeMounts", number, "name")
+            for number, mount in _entries(value_at(container, (use,))):
+                if (
+                    isinstance(name := value_at(mount, ("name",)), str)
+                    and name not in volumes
+                    and not may_be_added(name)
+                ):
+                    path = ("spec", key, index, use, number, "name")
                     message = f'Pod "{pod.name}" is invalid: {field_name(path)}: Not found: "{name}"'
                     raise Refused(message, path, invalid=True)
 
