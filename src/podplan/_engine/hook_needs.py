@@ -1,11 +1,10 @@
 """What waits for a hook, and what the hook needs of its own release, which makes that only after it has finished."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from podplan._kube.apiserver.admission.admit import Refused
-from podplan._kube.hooks import ARGO_HOOK, Hook, hook_in, hook_of
+from podplan._kube.hooks import Hook, hook_in, hook_of
 from podplan._kube.objects.meta import FieldPath, Object
 from podplan._kube.objects.pod import Pod, PodTemplateSpec
 from podplan._kube.objects.raw import value_at
@@ -13,11 +12,8 @@ from podplan._kube.objects.selectors import matches
 from podplan._kube.objects.workloads import Controller
 from podplan._sources.loaded import Loaded
 from podplan._sources.manifests.inventory import Inventory
-from podplan._sources.manifests.source import Source
-from podplan._sources.manifests.units import Overlay, Release
 
 _ACCOUNT = "ServiceAccount"
-_INSTANCE = "app.kubernetes.io/instance"
 
 
 class Need(NamedTuple):
@@ -33,7 +29,7 @@ def held_back_by(inventory: Inventory, hook: Controller | Pod, owners: Sequence[
     A hook that must run beside another release's pods can finish once those come, and so ends nothing.
     """
     source = inventory.source(hook)
-    is_own = [_share_a_release(source, inventory.source(one)) for one in owners]
+    is_own = [source.shares_release(inventory.source(one)) for one in owners]
     terms = _template(hook).spec.affinity.pod_affinity.required
     others = (_template(one).metadata.labels for one, own in zip(owners, is_own, strict=True) if not own)
     waits_for_another = terms and any(all(matches(one.label_selector, labels) for one in terms) for labels in others)
@@ -42,25 +38,6 @@ def held_back_by(inventory: Inventory, hook: Controller | Pod, owners: Sequence[
 
 def _template(owner: Controller | Pod) -> Pod | PodTemplateSpec:
     return owner if isinstance(owner, Pod) else owner.template
-
-
-def _share_a_release(hook: Source, other: Source) -> bool:
-    """Text that was rendered beforehand may hold several releases in one file, or one release in several."""
-    first, second = hook.unit, other.unit
-    if first and second and (first.declared_as or second.declared_as):
-        return first.declared_as == second.declared_as
-    if isinstance(first, Release) or isinstance(second, Release):
-        return first is second
-    charts = {one.template and one.template.partition("/")[0] for one in (hook, other)}
-    instances = [value_at(one.raw, ("metadata", "labels", _INSTANCE)) for one in (hook, other)]
-    if len(charts) > 1 or (all(instances) and instances[0] != instances[1]):
-        return False
-    if first is second or any(charts) or all(instances):
-        return True
-    # Argo CD syncs a folder of plain files as one application.
-    is_argos = value_at(hook.raw, ("metadata", "annotations", ARGO_HOOK)) is not None
-    is_plain = not (isinstance(first, Overlay) or isinstance(second, Overlay))
-    return is_argos and is_plain and PurePath(hook.file).parent == PurePath(other.file).parent
 
 
 def made_too_late(loaded: Loaded, owner: Object, event: str) -> Iterator[Need]:
@@ -75,10 +52,11 @@ def made_too_late(loaded: Loaded, owner: Object, event: str) -> Iterator[Need]:
         return  # Helm waits only for a Job or a pod.
     source = loaded.manifests.source(owner)
     for need in _needs(loaded, owner):
-        made = _written(loaded, loaded.manifests, need, owner.namespace)
-        is_own = all(one.unit is source.unit and _share_a_release(source, one) for one in made)
+        wanted = need.kind, owner.namespace, need.name, loaded.default_namespace or "default"
+        made = loaded.manifests.versions_of(*wanted)
+        is_own = all(one.unit is source.unit and source.shares_release(one) for one in made)
         is_late = made and is_own and all(_comes_after(one.raw, hook, event) for one in made)
-        if is_late and not _written(loaded, loaded.cluster, need, owner.namespace):
+        if is_late and not loaded.cluster.versions_of(*wanted):
             yield need
 
 
@@ -112,15 +90,6 @@ def _needs(loaded: Loaded, owner: Controller | Pod) -> Iterator[Need]:
     for index, volume in enumerate(spec.volumes):
         if volume.persistent_volume_claim:
             yield Need("PersistentVolumeClaim", volume.persistent_volume_claim.claim_name, ("spec", "volumes", index))
-
-
-def _written(loaded: Loaded, inventory: Inventory, need: Need, namespace: str) -> list[Source]:
-    """Each version of the object as it is written."""
-    if need.kind == _ACCOUNT:
-        wanted, default = f"{need.kind}/{namespace}/{need.name}", loaded.default_namespace or "default"
-        return [one for one in inventory.parsed_others if one.id_in(default) == wanted]
-    named = (one for one in inventory.objects if (one.kind, one.name) == (need.kind, need.name))
-    return [inventory.source(one) for one in named if one.namespace in ("", namespace)]
 
 
 def _comes_after(raw: Any, hook: Hook, event: str) -> bool:

@@ -20,10 +20,12 @@ from podplan._kube.apiserver.admission.admit import Admission
 from podplan._kube.cluster.pod_class import PodClasses
 from podplan._kube.cluster.state import Cluster
 from podplan._kube.controllers.node_autoscaler import queues
+from podplan._kube.controllers.node_lifecycle import with_condition_taints
 from podplan._kube.controllers.pod_autoscaler import autoscalers_of, within_bounds
 from podplan._kube.controllers.templates import may_be_same_template
 from podplan._kube.hooks import is_never_deployed
 from podplan._kube.objects.meta import Object
+from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.policy import PodDisruptionBudget, Service
 from podplan._kube.objects.workloads import Controller
@@ -49,7 +51,9 @@ class Setup:
         self.together = together
         inventory = loaded.cluster + loaded.manifests
         self.objects = [
-            obj for obj in inventory.objects if not (isinstance(obj, Pod | Controller) or is_never_deployed(obj))
+            with_condition_taints(obj) if isinstance(obj, Node) else obj
+            for obj in inventory.objects
+            if not (isinstance(obj, Pod | Controller) or is_never_deployed(obj))
         ]
         """What is neither a pod nor makes any."""
         self.admission = Admission(
@@ -77,6 +81,7 @@ class Setup:
         """Those whose last manifest leaves out the `replicas` that the one before it had."""
         self.for_check = for_check
         self.world.variants.refusals = refusals_of_hooks(loaded)
+        self.world.variants.may_add_volume = loaded.may_add_volume
         self._discover()
         if for_check:
             self._wake()

@@ -9,9 +9,12 @@ from podplan._kube.apiserver.admission.meshes import Mesh
 from podplan._kube.controllers.node_autoscaler import NodeGroup
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.operated import Quorum
+from podplan._kube.objects.pod import Pod
+from podplan._kube.objects.workloads import Controller
 from podplan._kube.ownership import Ownership
 from podplan._kube.versions import KubeVersion
 from podplan._results import NotChecked
+from podplan._sources.added_volumes import may_add_volume
 from podplan._sources.clusters.pools import NodePool
 from podplan._sources.manifests.inventory import Inventory
 from podplan._sources.meshes import meshes_in
@@ -89,6 +92,9 @@ class Loaded:
 
     def environment_of(self, workload: str) -> str | None:
         return self.homes.get(workload, self.environment)
+
+    def may_add_volume(self, owner: Controller | Pod, pod: Pod, volume: str) -> bool:
+        return may_add_volume(self.cluster + self.manifests, owner, pod, volume)
 
     def runs_mesh(self, mesh: Mesh) -> bool:
         """Only a whole cluster can show that a service mesh is not installed."""

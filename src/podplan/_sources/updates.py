@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import replace
+from typing import Any
 
 import msgspec
 
@@ -20,6 +21,7 @@ from podplan._sources.manifests.inventory import Inventory
 from podplan._wording import listed
 
 _IMMUTABLE = "field is immutable, and differs from what {} has in the cluster; delete the workload first, or rename it"
+_NOT_IN_OLD_SNAPSHOTS = ("finalizers", "dataSource", "dataSourceRef")
 
 
 def _is_remade(obj: Object) -> bool:
@@ -70,7 +72,13 @@ def _before_and_after(old: Object, cluster: Inventory, new: Object, manifests: I
     was = stored.raw.get("spec", {}) | before["spec"]
     now = without_nulls(written) | msgspec.to_builtins(new)["spec"]
     applied = {key: now[key] for key in written if key in now and was.get(key) is not None}
-    return before | {"spec": was}, before | {"spec": was | applied}
+    return before | {"spec": _comparable(was)}, before | {"spec": _comparable(was | applied)}
+
+
+def _comparable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _comparable(item) for key, item in value.items() if key not in _NOT_IN_OLD_SNAPSHOTS}
+    return list(map(_comparable, value)) if isinstance(value, list | tuple) else value
 
 
 def replacements(manifests: Inventory) -> Iterator[str]:

@@ -11,7 +11,7 @@ import msgspec
 from podplan._kube.apiserver.admission.admit import namespaces_of
 from podplan._kube.apiserver.admission.meshes import Mesh, mesh_of_webhook
 from podplan._kube.objects.labels import NAMESPACE_NAME
-from podplan._kube.objects.meta import LabelSelector, ObjectMeta, Part
+from podplan._kube.objects.meta import LabelSelector, Part
 from podplan._kube.objects.pod import Named, Pod
 from podplan._kube.objects.raw import without_nulls
 from podplan._kube.objects.selectors import matches
@@ -23,12 +23,6 @@ from podplan._wording import listed
 ADMISSION_GROUP = "admissionregistration.k8s.io"
 
 SWITCHED_OFF = ("", "false", "disabled", "off", "no", "ignore")
-
-
-def asks_for_injection(*holders: ObjectMeta) -> bool:
-    """Whether a label or an annotation of a pod or its namespace switches some injector on."""
-    marks = (mark for one in holders for mark in (one.labels | one.annotations).items())
-    return any(key.endswith(("inject", "injection")) and value.lower() not in SWITCHED_OFF for key, value in marks)
 
 
 class Request(NamedTuple):

@@ -92,3 +92,41 @@ def test_an_injector_may_add_the_volume_that_a_stateful_set_mounts(annotation, m
     db = b.stateful_set("db", containers=[container])
     db["spec"]["template"]["metadata"]["annotations"] = {annotation: "enabled"}
     assert judged("unschedulable", *b.nodes(2), db, workload="StatefulSet/default/db").verdict == verdict
+
+
+def database(name="db", template="data", container=None, **spec):
+    fields = {"volumeClaimTemplates": [{"metadata": {"name": template}, "spec": b.claim_spec("ssd") | spec}]}
+    return b.stateful_set(name, fields=fields, containers=[{"name": "main", "image": "app"} | (container or {})])
+
+
+def of_database(*objects, name="db", **inputs):
+    return judged("unschedulable", *objects, workload=f"StatefulSet/default/{name}", **inputs)
+
+
+@pytest.mark.parametrize(
+    ("mode", "use", "verdict"),
+    [
+        ("Block", "volumeMounts", "unguarded"),
+        ("Block", "volumeDevices", "never"),
+        ("Filesystem", "volumeDevices", "unguarded"),
+    ],
+)
+def test_a_claim_is_used_as_its_mode_says(mode, use, verdict):
+    path = "mountPath" if use == "volumeMounts" else "devicePath"
+    db = database(container={use: [{"name": "data", path: "/data"}]}, volumeMode=mode)
+    assert of_database(*b.nodes(2), DISKS, db).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("other", "taken"), [(database("db", "data-main"), "claim data-main-db-0"), (b.pod("main-db-0"), "pod main-db-0")]
+)
+def test_a_name_that_two_workloads_need_is_a_premise_of_those_alone(other, taken):
+    objects = *b.nodes(2), DISKS, database("main-db"), other, database("apart")
+    assert taken in " ".join(of_database(*objects, name="main-db").premises)
+    assert of_database(*objects, name="apart").verdict == "never"
+
+
+def test_a_data_source_that_an_old_snapshot_lacks_is_no_change(tmp_path):
+    cluster = dump(tmp_path, *b.nodes(2), DISKS, stored(database()))
+    result = of_database(database(dataSource={"kind": "VolumeSnapshot", "name": "seed"}), cluster=cluster)
+    assert result.verdict in ("never", "unguarded")

@@ -131,3 +131,26 @@ def test_replicas_above_the_autoscalers_maximum_are_scaled_down_after_each_apply
     objects = *b.nodes(3), web, autoscaler(3, 3)
     failing("scale-down-skew", *objects)
     assert rests_on(judged("zone-outage", *objects), "above the autoscaler's maximum")
+
+
+@pytest.mark.parametrize(
+    ("condition", "status", "verdict"),
+    [
+        ("Ready", "False", "always"),
+        ("Ready", "Unknown", "always"),
+        ("DiskPressure", "True", "always"),
+        ("Ready", "True", "never"),
+    ],
+)
+def test_a_nodes_conditions_taint_it(condition, status, verdict):
+    (node,) = b.nodes(1)
+    node["status"]["conditions"] = [{"type": condition, "status": status}]
+    assert judged("unschedulable", node, b.deployment("web")).verdict == verdict
+
+
+def test_pods_that_are_not_placed_are_said_to_take_no_room():
+    custom = b.resource("example.com/v1", "Cache", "hot", "default", spec={"replicas": 3})
+    others = b.deployment("other", schedulerName="volcano"), custom
+    report = podplan.check(*b.nodes(1), b.deployment("web"), *others, only=["unschedulable"])
+    (said,) = (one for one in report.assumptions if "leave the others their room" in one)
+    assert "Deployment/default/other and Cache/default/hot" in said

@@ -6,10 +6,16 @@ from functools import cache
 
 import pytest
 
-from conformance.builders import beside, claim_spec, deployment, stateful_set
+from conformance.builders import beside, claim_spec, deployment, nodes, resource, stateful_set
+from podplan._kube.objects.kinds import KINDS
+from podplan._sources.live.decoding import decode_object
+from podplan._sources.live.reading import ClusterReading, Coverage
+from podplan._sources.live.snapshot import encode_snapshot
+from podplan._sources.manifests.inventory import Inventory
 from tests.sources.live.helpers import ONLY_ERRORS, ROOT
 from tests.support.cli import invoke
 from tests.support.files import write_yaml
+from tests.support.objects import judged, stored, with_metadata
 
 SAMPLE = ROOT / "tests/sources/live/version-1.snapshot.gz"
 LINES = gzip.decompress(SAMPLE.read_bytes()).splitlines()
@@ -41,6 +47,21 @@ def test_a_version_1_snapshot_still_opens():
 def test_a_snapshot_without_the_schedulers_message_still_explains_its_pending_pod():
     explanation = json.loads(invoke("explain", "--cluster", SAMPLE, "--pod", "deploy/stuck", "-o", "json").stdout)
     assert (explanation["answer"], explanation["events"], explanation["contradictions"]) == ("pending", [], [])
+
+
+def test_a_snapshot_keeps_finalizers_and_data_sources(tmp_path):
+    claim = CLAIM | {"spec": CLAIM["spec"] | {"dataSource": {"kind": "VolumeSnapshot", "name": "seed"}}}
+    db = stored(stateful_set("db", fields={"volumeClaimTemplates": [claim]}))
+    db["spec"]["template"] = with_metadata(db["spec"]["template"], finalizers=["a.io/b"])
+    storage = resource("storage.k8s.io/v1", "StorageClass", "unseen", provisioner="disks.example.com")
+    served = [*nodes(2), resource("v1", "Namespace", "default"), storage, db]
+    objects = [decode_object(KINDS[one["kind"]], json.dumps(one).encode()) for one in served]
+    inventory = Inventory.from_objects(objects, "the live cluster")
+    reading = ClusterReading(inventory=inventory, version="v1.34.3", namespace=None, coverage=Coverage())
+    (tmp_path / "saved.gz").write_bytes(encode_snapshot(reading))
+    result = judged("rollout-deadlock", workload="StatefulSet/default/db", cluster=tmp_path / "saved.gz")
+    assert "finalizer a.io/b" in " ".join(result.premises)
+    assert "VolumeSnapshot seed" in " ".join(result.premises)
 
 
 def forbidding(kind, folder):

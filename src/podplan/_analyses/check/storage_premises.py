@@ -1,4 +1,4 @@
-"""What a claim that has no volume yet asks of a provisioner or an administrator, beyond what is modelled."""
+"""What a claim asks of a provisioner, an administrator or the kubelet, beyond what is modelled."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -7,9 +7,8 @@ from functools import cached_property
 from podplan._engine.setup import Setup
 from podplan._engine.state.workload import Workload
 from podplan._kube.controllers.templates import claims_from
-from podplan._kube.objects.raw import value_at
 from podplan._kube.objects.storage import PersistentVolumeClaim
-from podplan._kube.scheduling.volumes import Claim, matching_volumes, may_get_class_by_default, resolve_claims
+from podplan._kube.scheduling.volumes import matching_volumes, may_get_class_by_default, resolve_claims
 
 _ONE_NODE_PROVISIONERS = (
     "ebs.csi.aws.com",
@@ -41,13 +40,15 @@ class StoragePremises:
             # Only the claim as it is declared counts, since the cluster has the bindings of whichever run came last.
             if (declared := claim.declared) is None:
                 continue
+            yield from self._of_volume_mode(workload, claim.use.volume.name, declared)
             if declared.spec.volume_name:
                 is_in_template = claim.name in own and workload.owner.claim_templates[own[claim.name]].spec.volume_name
                 yield from self._of_named_volume(declared, is_copied=bool(is_in_template) and pods > 1)
             elif not any(matching_volumes(self._storage, declared)):
                 yield from self._of_new_volume(declared)
-                if source := self._data_source(workload, claim, own.get(claim.name)):
-                    yield f"The claim {claim.name} can be filled from {source}, wherever its pod goes."
+                if (source := declared.spec.data_source_ref or declared.spec.data_source) and source.name:
+                    origin = f"the {source.kind} {source.name}"
+                    yield f"The claim {claim.name} can be filled from {origin}, wherever its pod goes."
 
     def _of_named_volume(self, claim: PersistentVolumeClaim, *, is_copied: bool) -> Iterator[str]:
         volume = self._storage.volumes.get(claim.spec.volume_name)
@@ -74,19 +75,16 @@ class StoragePremises:
         if is_shared and declared and declared.provisioner in _ONE_NODE_PROVISIONERS:
             yield f"{declared.provisioner} makes a ReadWriteMany volume for the claim {claim.name}; it seldom can."
 
-    def _data_source(self, workload: Workload, claim: Claim, template: int | None) -> str | None:
-        assert claim.declared
-        inventory, owner = self._setup.world.inventory, workload.owner
-        if template is not None:
-            spec = value_at(inventory.source(owner).raw, ("spec", "volumeClaimTemplates", template, "spec"))
-        elif claim.use.volume.ephemeral:
-            volumes = value_at(inventory.source(owner).raw, (*getattr(owner, "template_path", ()), "spec", "volumes"))
-            written = next((one for one in volumes or () if value_at(one, ("name",)) == claim.use.volume.name), None)
-            spec = value_at(written, ("ephemeral", "volumeClaimTemplate", "spec"))
-        else:
-            spec = value_at(inventory.source(claim.declared).raw, ("spec",))
-        source = value_at(spec, ("dataSourceRef",)) or value_at(spec, ("dataSource",))
-        return f"the {value_at(source, ('kind',))} {value_at(source, ('name',))}" if source else None
+    def _of_volume_mode(self, workload: Workload, volume: str, claim: PersistentVolumeClaim) -> Iterator[str]:
+        """The scheduler places such a pod, and the kubelet never starts it."""
+        details, is_block = self._setup.world.inventory.details_of(workload.owner), claim.spec.volume_mode == "Block"
+        for container in (*details.init_containers, *details.containers) if details else ():
+            if any(one.name == volume for one in (container.volume_mounts if is_block else container.volume_devices)):
+                used, right = ("volumeMounts", "volumeDevices") if is_block else ("volumeDevices", "volumeMounts")
+                yield (
+                    f"Something moves {volume} from the {used} of the container {container.name} to its {right}; "
+                    f"the claim {claim.name} has volumeMode {claim.spec.volume_mode}, so the pod cannot start as it is."
+                )
 
     @cached_property
     def _times_named(self) -> Counter[str]:

@@ -11,6 +11,7 @@ from podplan._analyses.check import rollout_premises
 from podplan._analyses.check.copied_labels import CopiedLabels
 from podplan._analyses.check.equipment_premises import equipment_premises
 from podplan._analyses.check.mesh_premises import settled_meshes, sidecar_premises
+from podplan._analyses.check.name_clashes import NameClashes
 from podplan._analyses.check.object_counts import ObjectCounts
 from podplan._analyses.check.storage_premises import StoragePremises
 from podplan._engine.hook_needs import made_too_late
@@ -68,6 +69,7 @@ class Unchecked:
         self._failures = setup.world.variants.failures
         self._copied = CopiedLabels(setup.world)
         self._storage = StoragePremises(setup)
+        self._clashes = NameClashes(setup)
         self._found: dict[Workload, list[Premise]] = {}
         self._counts: dict[str, ObjectCounts] = {}
 
@@ -85,6 +87,7 @@ class Unchecked:
                 *(Premise(one, Stage.PLACE) for one in self._copied.premises_of_rules(cls, workload.name)),
                 *(Premise(one, Stage.EVICTION) for one in self._copied.premises_of_budgets(cls)),
                 *map(Premise, self._storage.of(workload)),
+                *map(Premise, self._clashes.of(workload)),
                 *self._of_the_release(workload, pod),
                 *self._of_finalizers(workload),
                 *self._of_quotas(workload),
@@ -188,12 +191,10 @@ class Unchecked:
     def _of_finalizers(self, workload: Workload) -> Iterator[Premise]:
         """A drain waits until a pod is gone, and so do the controllers that do not surge."""
         owner = workload.owner
-        holders = [(owner, getattr(owner, "template_path", ()), Stage.REVISION)]
-        holders += ((pod, (), Stage.POD) for pod in self._setup.initial.terminating.get(workload, ()))
-        for obj, path, stage in holders:
-            written = value_at(self._inventory.source(obj).raw, (*path, "metadata", "finalizers"))
-            names = [str(one) for one in written if one not in _BUILT_IN] if isinstance(written, list) else []
-            if names:
+        holders = [((owner.template if isinstance(owner, Controller) else owner).metadata, Stage.REVISION)]
+        holders += ((pod.metadata, Stage.POD) for pod in self._setup.initial.terminating.get(workload, ()))
+        for metadata, stage in holders:
+            if names := [one for one in metadata.finalizers if one not in _BUILT_IN]:
                 sentence = f"Some controller removes the finalizer {listed(names)} from the pods of {workload.name}."
                 yield from (Premise(sentence, stage), Premise(sentence, Stage.EVICTION))
 

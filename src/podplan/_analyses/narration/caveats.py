@@ -14,6 +14,7 @@ from podplan._engine.workloads.registry import controller_of
 from podplan._kube.controllers.attachment import attaches_to_one_node
 from podplan._kube.objects.pod import Pod
 from podplan._results import NotChecked
+from podplan._sources.manifests.unmodelled import MAKES_PODS
 from podplan._wording import listed
 
 _PAIRS_TRIED = 20_000
@@ -21,6 +22,7 @@ _PAIRS_TRIED = 20_000
 
 def assumptions(setup: Setup) -> tuple[str, ...]:
     found = (*setup.loaded.assumptions, *_about_workloads(setup), *_about_storage(setup), *_about_order(setup))
+    found += tuple(_about_unplaced_pods(setup))
     return tuple(dict.fromkeys((*found, *setup.admission.assumptions, *setup.world.reported.assumptions)))
 
 
@@ -53,6 +55,18 @@ def _about_workloads(setup: Setup) -> Iterator[str]:
     if setup.left_out_hooks:
         yield f"Helm runs {listed(one.id for one in setup.left_out_hooks)} in no install or upgrade."
     yield from (sentence for actor in ACTORS for sentence in actor.assumptions(setup.world))
+
+
+def _about_unplaced_pods(setup: Setup) -> Iterator[str]:
+    """They could take room from any workload, so a premise would leave no verdict standing."""
+    written = [one for one in setup.named if one.latest and one.latest.written]
+    ids = [one.id for one in written if not setup.is_scheduled_here(one)]
+    ids += (one.object for one in setup.loaded.manifests.not_checked if one.why.startswith(MAKES_PODS))
+    if ids and any(map(setup.is_scheduled_here, setup.named)):
+        yield (
+            f"New pods of {listed(dict.fromkeys(ids))} are not placed, and are assumed to leave the others their room. "
+            "A Deployment with the same requests can stand in for them."
+        )
 
 
 def _about_storage(setup: Setup) -> Iterator[str]:

@@ -18,7 +18,7 @@ _AMOUNTS = frozenset(
 _OF_NO_BEARING = frozenset(
     (
         *("annotations", "uid", "generation", "ownerReferences", "creationTimestamp", "deletionTimestamp"),
-        *("conditions", "images", "nodeInfo", "revisionHistoryLimit", "progressDeadlineSeconds"),
+        *("finalizers", "conditions", "images", "nodeInfo", "revisionHistoryLimit", "progressDeadlineSeconds"),
         *("successfulJobsHistoryLimit", "ttlSecondsAfterFinished"),
         *("formerIds", "family", "numbers"),
     )

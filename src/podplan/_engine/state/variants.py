@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from functools import partial
 
 from msgspec.structs import replace
@@ -9,8 +10,7 @@ from msgspec.structs import replace
 from podplan._engine.state.failed_creations import FailedCreations
 from podplan._engine.state.reported import Reported
 from podplan._engine.state.workload import PodVariant, Revision, Workload
-from podplan._kube.apiserver.admission.admit import Refused, namespaces_of
-from podplan._kube.apiserver.admission.meshes import MESH_CONTAINERS
+from podplan._kube.apiserver.admission.admit import Refused
 from podplan._kube.apiserver.validation.generated import validate_generated, validate_mounts
 from podplan._kube.cluster.pod_class import PodClass, PodClasses
 from podplan._kube.cluster.state import Cluster
@@ -25,7 +25,6 @@ from podplan._kube.objects.labels import (
     POD_INDEX,
     STATEFULSET_POD_NAME,
 )
-from podplan._kube.objects.meta import ObjectMeta
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.raw import value_at
 from podplan._kube.objects.requests import NON_ZERO_DEFAULTS, pod_requests
@@ -33,12 +32,8 @@ from podplan._kube.objects.storage import PersistentVolume, PersistentVolumeClai
 from podplan._kube.objects.workloads import Controller, ReplicaSet
 from podplan._kube.scheduling.volumes import suitable_volumes
 from podplan._sources.manifests.inventory import Inventory
-from podplan._sources.manifests.kinds import group_of
-from podplan._sources.webhooks import Request, asks_for_injection, interceptors
 
 IDENTITY_LABELS = (STATEFULSET_POD_NAME, POD_INDEX)
-_MESH_VOLUMES = ("istio", "linkerd-", "workload-socket", "workload-certs", "credential-socket")
-"""How the names of the volumes that come with a mesh's sidecar begin."""
 
 
 class Variants:
@@ -58,6 +53,8 @@ class Variants:
         """The claims that a later step of the script applies."""
         self.refusals: dict[str, Refused] = {}
         """By the owner's id, what stops its pods for a cause that lies outside the pod."""
+        self.may_add_volume: Callable[[Controller | Pod, Pod, str], bool] = lambda *_: False
+        """Whether admission may give the owner's pod the volume of that name."""
         self._cluster = cluster
         self._classes = classes
         self._declared_claims = set(cluster.storage.claims)
@@ -171,7 +168,7 @@ class Variants:
         is_current = revision.number >= self._first_current.setdefault(workload, (workload.latest or revision).number)
         is_written = is_current and isinstance(owner, Controller) and not owner.metadata.uid
         if is_written and (source := self.inventory.source(owner)).is_complete:
-            validate_mounts(pod, value_at(source.raw, template_path), partial(self._may_be_added, owner, pod))
+            validate_mounts(pod, value_at(source.raw, template_path), partial(self.may_add_volume, owner, pod))
         if is_current and admission.standard(pod.namespace) and (details := self.inventory.details_of(owner)):
             admission.admit_details(pod, details)
         for claim in ephemeral_claims(pod):
@@ -184,20 +181,6 @@ class Variants:
                 said = f"The cluster reports that {workload.id} cannot create pods, for a cause that is not modelled."
                 self.reported.assumptions[f"{said} podplan goes by the cluster."] = None
                 raise Refused(message, template_path, in_owner=True)
-
-    def _may_be_added(self, owner: Controller | Pod, pod: Pod, volume: str) -> bool:
-        """Whether admission may add the volume in time. Only a StatefulSet's mounts wait for its pods to be checked."""
-        namespace = namespaces_of(self.inventory.objects).get(pod.namespace, ObjectMeta())
-        if owner.has_ordinals:
-            has_mesh = any(one.name in MESH_CONTAINERS for one in (*pod.spec.containers, *pod.spec.init_containers))
-            if volume.startswith(_MESH_VOLUMES) if has_mesh else asks_for_injection(pod.metadata, namespace):
-                return True
-        requests = [
-            Request(group_of(one.api_version), one.kind, one.metadata.labels, pod.namespace, namespace.labels)
-            for one in ((owner, pod) if owner.has_ordinals else (owner,))
-        ]
-        mutating = (one for one in interceptors(self.inventory) if one.mutates and not one.mesh)
-        return any(one.intercepts(request) for one in mutating for request in requests)
 
     def _waits_with_bound_volume(self, pod: Pod) -> bool:
         """Whether the pod is Pending, and an ephemeral volume that it has got already limits where it can go."""

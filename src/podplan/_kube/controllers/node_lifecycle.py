@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from podplan._kube.objects import labels
 from podplan._kube.objects.labels import TAINT_UNREACHABLE, TAINT_UNSCHEDULABLE
 from podplan._kube.objects.node import Node, Taint
 from podplan._kube.objects.pod import PodSpec
@@ -12,6 +13,30 @@ from podplan._results import NodeStatus
 
 CORDON_TAINT = Taint(key=TAINT_UNSCHEDULABLE, effect="NoSchedule")
 UNREACHABLE_TAINTS = tuple(Taint(key=TAINT_UNREACHABLE, effect=effect) for effect in ("NoSchedule", "NoExecute"))
+CONDITION_TAINTS = {
+    ("Ready", "False"): labels.TAINT_NOT_READY,
+    ("Ready", "Unknown"): labels.TAINT_UNREACHABLE,
+    ("MemoryPressure", "True"): labels.TAINT_MEMORY_PRESSURE,
+    ("DiskPressure", "True"): labels.TAINT_DISK_PRESSURE,
+    ("PIDPressure", "True"): labels.TAINT_PID_PRESSURE,
+    ("NetworkUnavailable", "True"): labels.TAINT_NETWORK_UNAVAILABLE,
+}
+
+
+def effects_of(condition: str) -> tuple[str, ...]:
+    return ("NoSchedule", "NoExecute") if condition == "Ready" else ("NoSchedule",)
+
+
+def with_condition_taints(node: Node) -> Node:
+    """Adds the taints that follow from the conditions. Where a key is there already, the controller has had its say."""
+    present = {taint.key for taint in node.spec.taints}
+    taints = [
+        Taint(key=key, effect=effect)
+        for one in node.status.conditions
+        if (key := CONDITION_TAINTS.get((one.type, one.status))) and key not in present
+        for effect in effects_of(one.type)
+    ]
+    return _tainted(node, taints) if taints else node
 
 
 def cordoned(node: Node) -> Node:

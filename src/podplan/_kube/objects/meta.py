@@ -31,6 +31,7 @@ class ObjectMeta(Part, frozen=True, kw_only=True):
     labels: dict[str, str] = field(default_factory=dict)
     annotations: dict[str, str] = field(default_factory=dict)
     owner_references: tuple[OwnerReference, ...] = ()
+    finalizers: tuple[str, ...] = ()
     creation_timestamp: Time | None = None
     deletion_timestamp: Time | None = None
 

@@ -81,6 +81,8 @@ class Port(_Sparse, frozen=True, kw_only=True):
 class ContainerDetails(Name, frozen=True, kw_only=True):
     security_context: SecurityContext = SecurityContext()
     ports: tuple[Port, ...] = ()
+    volume_mounts: tuple[Name, ...] = ()
+    volume_devices: tuple[Name, ...] = ()
     liveness_probe: Handler = Handler()
     readiness_probe: Handler = Handler()
     startup_probe: Handler = Handler()

@@ -114,6 +114,11 @@ class PersistentVolume(Object, frozen=True, kw_only=True):
         return spec.persistent_volume_reclaim_policy == "Delete" and is_republished
 
 
+class DataSource(Part, frozen=True, kw_only=True):
+    kind: str = ""
+    name: str = ""
+
+
 class PersistentVolumeClaimSpec(Part, frozen=True, kw_only=True):
     access_modes: tuple[str, ...] = ()
     selector: LabelSelector | None = None
@@ -123,6 +128,8 @@ class PersistentVolumeClaimSpec(Part, frozen=True, kw_only=True):
     """None means the default class, and the empty string means no class."""
     volume_mode: str = "Filesystem"
     volume_attributes_class_name: str | None = None
+    data_source: DataSource | None = None
+    data_source_ref: DataSource | None = None
 
 
 class PersistentVolumeClaim(Object, frozen=True, kw_only=True):

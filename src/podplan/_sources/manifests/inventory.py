@@ -82,6 +82,13 @@ class Inventory:
             return Source(origin, encode(obj))
         return origin if isinstance(origin, Source) else origin()
 
+    def versions_of(self, kind: str, namespace: str, name: str, default_namespace: str) -> list[Source]:
+        """Each place that defines the object which a pod of the namespace names, whether or not it is modelled."""
+        named = (one for one in self.objects if (one.kind, one.name) == (kind, name))
+        typed = [self.source(one) for one in named if one.namespace in ("", namespace)]
+        wanted = f"{kind}/{namespace}/{name}"
+        return typed + [one for one in self.parsed_others if one.id_in(default_namespace) == wanted]
+
     def details_of(self, obj: Object) -> PodDetails | None:
         """Those of a pod, or of a workload's template. None if they are not known, as in an old snapshot."""
         origin = self.origins.get(id(obj)) or self._origins_by_name.get(obj.id, "")

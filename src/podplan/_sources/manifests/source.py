@@ -3,11 +3,13 @@
 import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import PurePath
 from typing import Any
 
 import msgspec
 
 from podplan._errors import Problem
+from podplan._kube.hooks import ARGO_HOOK
 from podplan._kube.objects.kinds import KINDS
 from podplan._kube.objects.meta import FieldPath, field_name
 from podplan._kube.objects.raw import value_at, without_nulls
@@ -16,11 +18,12 @@ from podplan._results import Location
 from podplan._sources.manifests.helm_output import without_helm_messages
 from podplan._sources.manifests.positions import Position, positions
 from podplan._sources.manifests.text import Text
-from podplan._sources.manifests.units import Unit
+from podplan._sources.manifests.units import Overlay, Release, Unit
 from podplan._sources.manifests.unknown_fields import UnknownField
 from podplan._sources.manifests.yaml_values import Span
 
 _LONGEST_LINE = 400
+_INSTANCE = "app.kubernetes.io/instance"
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +98,24 @@ class Source:
     def is_complete(self) -> bool:
         """False for an object that podplan has derived, which has only the fields that bear on placement."""
         return True
+
+    def shares_release(self, other: "Source") -> bool:
+        """Whether this hook's release has the other object. Rendered text may split releases over files in any way."""
+        first, second = self.unit, other.unit
+        if first and second and (first.declared_as or second.declared_as):
+            return first.declared_as == second.declared_as
+        if isinstance(first, Release) or isinstance(second, Release):
+            return first is second
+        charts = {one.template and one.template.partition("/")[0] for one in (self, other)}
+        instances = [value_at(one.raw, ("metadata", "labels", _INSTANCE)) for one in (self, other)]
+        if len(charts) > 1 or (all(instances) and instances[0] != instances[1]):
+            return False
+        if first is second or any(charts) or all(instances):
+            return True
+        # Argo CD syncs a folder of plain files as one application.
+        is_argos = value_at(self.raw, ("metadata", "annotations", ARGO_HOOK)) is not None
+        is_plain = not (isinstance(first, Overlay) or isinstance(second, Overlay))
+        return is_argos and is_plain and PurePath(self.file).parent == PurePath(other.file).parent
 
     def written_at(self, path: FieldPath) -> tuple["Source", FieldPath]:
         """The object and the field in which the user finds this field."""

@@ -22,7 +22,7 @@ _DROPPED: dict[type, str] = {
     **dict.fromkeys((workloads.DaemonSetStrategy, workloads.RollingUpdateDaemonSet), ""),
     **dict.fromkeys((storage.VolumeNodeAffinity, storage.TopologyTerm, storage.TopologyRequirement), ""),
     **dict.fromkeys((policy.ResourceQuotaSpec, policy.LimitRangeItem, policy.RuntimeScheduling), ""),
-    meta.ObjectMeta: "clusterName deletionGracePeriodSeconds finalizers managedFields resourceVersion selfLink",
+    meta.ObjectMeta: "clusterName deletionGracePeriodSeconds managedFields resourceVersion selfLink",
     node.NodeSpec: "configSource externalID podCIDR podCIDRs podPreemptionPolicy providerID",
     node.Taint: "timeAdded",
     pod.PodTemplateSpec: "$patch",  # Controllers write it into every ControllerRevision.
@@ -39,7 +39,7 @@ _DROPPED: dict[type, str] = {
     keda.ScaledObjectSpec: "advanced cooldownPeriod fallback initialCooldownPeriod pollingInterval triggers",
     keda.KedaTarget: "envSourceContainerName",
     storage.ResourceRequirements: "claims",
-    storage.PersistentVolumeClaimSpec: "dataSource dataSourceRef",
+    storage.PersistentVolumeClaimSpec: "",
     storage.StorageClass: "apiVersion kind allowVolumeExpansion mountOptions parameters reclaimPolicy",
     **dict.fromkeys((rollout.RolloutStrategy, rollout.CanaryStep, rollout.CanaryScale, rollout.AntiAffinity), ""),
     rollout.WorkloadReference: "",

@@ -10,6 +10,7 @@ from podplan._kube.objects.workloads import Controller
 from podplan._results import NotChecked
 from podplan._sources.manifests.kinds import group_of
 
+MAKES_PODS = "a custom resource whose operator makes or places pods"
 _DEVICES = "dynamic resource allocation is not modelled"
 _AUTOSCALES = "it changes a workload's replicas, and only keda.sh/v1alpha1 is modelled"
 _RESIZES = "it may change pods' requests; podplan uses those that are written"
@@ -52,7 +53,7 @@ def unmodelled_kind(raw: dict[str, Any], namespace: str) -> Iterator[NotChecked]
     if why is None and isinstance(spec, dict) and "." in raw["apiVersion"] and raw["kind"] not in _NOT_FOR_SCHEDULING:
         counts = [("spec", key) for key in ("replicas", "instances") if type(spec.get(key)) is int]
         if path := next(placement_fields(spec, ("spec",)), None) or next(iter(counts), None):
-            why = f"a custom resource whose operator makes or places pods ({field_name(path)}), which is not modelled"
+            why = f"{MAKES_PODS} ({field_name(path)}), which is not modelled"
     if why:
         metadata = raw["metadata"] if isinstance(raw.get("metadata"), dict) else {}
         name = metadata.get("name") or metadata.get("generateName") or ""

@@ -4,6 +4,7 @@ import itertools
 import time
 from contextlib import suppress
 
+from podplan._kube.controllers.node_lifecycle import CONDITION_TAINTS, effects_of
 from podplan._kube.objects import labels
 from podplan._kube.objects.node import Node
 from podplan._servers.fields import annotations_of, labels_of, name_of, status_of, uid_of, unless_empty, without
@@ -28,18 +29,8 @@ _SILENT = tuple((each[0], "Unknown", "NodeStatusUnknown", "Kubelet stopped posti
 _DEFAULT_ROOM = {"cpu": "4", "memory": "16Gi", "pods": "110", "ephemeral-storage": "100Gi"}
 _LEASE_NAMESPACE = "kube-node-lease"
 
-_CONDITION_TAINTS = {
-    ("Ready", "False"): labels.TAINT_NOT_READY,
-    ("Ready", "Unknown"): labels.TAINT_UNREACHABLE,
-    ("MemoryPressure", "True"): labels.TAINT_MEMORY_PRESSURE,
-    ("DiskPressure", "True"): labels.TAINT_DISK_PRESSURE,
-    ("PIDPressure", "True"): labels.TAINT_PID_PRESSURE,
-    ("NetworkUnavailable", "True"): labels.TAINT_NETWORK_UNAVAILABLE,
-}
 _MANAGED_TAINTS = {(labels.TAINT_UNSCHEDULABLE, "NoSchedule")} | {
-    (key, effect)
-    for (type_, _), key in _CONDITION_TAINTS.items()
-    for effect in (("NoSchedule", "NoExecute") if type_ == "Ready" else ("NoSchedule",))
+    (key, effect) for (type_, _), key in CONDITION_TAINTS.items() for effect in effects_of(type_)
 }
 
 
@@ -54,7 +45,7 @@ def is_managed(taint: Json) -> bool:
 
 def _mirroring_taints(node: Json) -> list[tuple[str, str]]:
     keys = [
-        key for (type_, on), key in _CONDITION_TAINTS.items() if (condition_of(node, type_) or {}).get("status") == on
+        key for (type_, on), key in CONDITION_TAINTS.items() if (condition_of(node, type_) or {}).get("status") == on
     ]
     keys += [labels.TAINT_UNSCHEDULABLE] if (node.get("spec") or {}).get("unschedulable") else []
     pairs = ((key, effect) for effect in ("NoSchedule", "NoExecute") for key in keys)
