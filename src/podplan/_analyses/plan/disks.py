@@ -29,6 +29,7 @@ from podplan._kube.objects.storage import (
     PersistentVolumeClaim,
     PersistentVolumeSpec,
     VolumeNodeAffinity,
+    VolumeStatus,
 )
 from podplan._results import Result
 from podplan._sources.manifests.inventory import Inventory
@@ -116,7 +117,8 @@ class StrandedDisks:
         volume = storage.volumes[disk.volume] if disk.volume else _provisioned(claim, disk)
         if not any(one.id == volume.id for one in (*self._result.cluster.objects, *self._result.manifests.objects)):
             yield volume
-        yield msgspec.structs.replace(claim, spec=msgspec.structs.replace(claim.spec, volume_name=volume.name))
+        spec = msgspec.structs.replace(claim.spec, volume_name=volume.name)
+        yield msgspec.structs.replace(claim, spec=spec, status=VolumeStatus(phase="Bound"))
 
     def _finding(self, state: State, workload: Workload, disks: list[ClaimBinding], *, is_real: bool) -> Result:
         rule, manifests, cause = Unschedulable.rule, self._result.manifests, stuck_cause(state, workload)
