@@ -55,13 +55,20 @@ def unrefuted_verdicts(question, work):
 def judged_proofs(question, work):
     """For each kind of proof that makes a claim, whether the reduced search agrees, or None if it cannot finish.
 
-    A claim about a workload that never deploys is empty, and is left out.
+    A claim about a workload that never deploys is empty, and is left out. For `always`, that is in input order.
     """
     searches = Searches(question)
     is_excluded = question.is_excluded()
 
     def never_fails():
         return not searches.failure(searches.loose, Budget(work))
+
+    def is_asked(kind):
+        if not question.needs_a_deploy():
+            return True
+        if kind != "certain":
+            return searches.ever_deploys(Budget(work))
+        return any(searches._deployed(searches._model(searches.exact, Budget(work), question.context.script)))
 
     claims = {
         "excluded": (is_excluded, never_fails),
@@ -71,7 +78,7 @@ def judged_proofs(question, work):
     judged = {}
     for kind, (is_claimed, holds) in claims.items():
         try:
-            if is_claimed and (not question.needs_a_deploy() or searches.ever_deploys(Budget(work))):
+            if is_claimed and is_asked(kind):
                 judged[kind] = holds()
         except OutOfBudget:
             judged[kind] = None

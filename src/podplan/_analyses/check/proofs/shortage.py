@@ -7,6 +7,7 @@ from podplan._analyses.check.proofs.steady import steady_bounds
 from podplan._engine.actors.scheduler import may_preempt
 from podplan._engine.reductions import relations as ways
 from podplan._engine.state.workload import Revision
+from podplan._engine.workloads.registry import controller_of
 from podplan._kube.cluster.masks import members
 
 
@@ -27,7 +28,7 @@ def never_fits(proofs: ProofContext, revision: Revision, pods: int | None, distu
         or variant.node_name
         or variant.cls.claims
         or has_affinity
-        or (len(workload.revisions) > 1 and not workload.kind.rolls)
+        or (len(workload.revisions) > 1 and not controller_of(workload).replaces_every_pod())
         or may_preempt(bounds.state, variant)
         or not has_usual_filters(world)
     ):

@@ -49,12 +49,14 @@ class ShutOut:
         subject, cluster = self._start.subject, self._world.cluster
         wanted = [term for term in subject.cls.terms if term.hard and not term.anti]
         bearings = (self._room.bearing(cls) for one in self._floaters for cls in one.classes)
+        # The program has a DaemonSet's other pods only on the subject's node.
+        repels_itself = any(one.wide_keys for one in self._floaters if one.workload is subject.workload)
         return has_usual_filters(self._world) and not (
             subject.node_name
             or not self._start.is_empty()
             or any(cluster.selects(term, subject.cls) or may_preempt(self._start.state, subject) for term in wanted)
             or any(bearing & (ways.ATTRACTS | ways.SHARES_STORAGE) for bearing in bearings)
-            or (self._is_per_node and (self._room.hard_spread or self._wanted != self._targets))
+            or (self._is_per_node and (self._room.hard_spread or repels_itself or self._wanted != self._targets))
         )
 
     def program(self) -> Program | None:

@@ -185,7 +185,8 @@ class DrainBlocked(Question):
 
     def _least_allowed(self) -> int:
         """The evictions that the budget allows at the smallest size, with the finished pod of every Job there."""
-        return self._allowed(self.life.sizes[0], [one for one in self._guarded if one.kind.finishes]) or 0
+        smallest = min(self.life.sizes[0], self.workload.replicas or self.life.sizes[0])
+        return self._allowed(smallest, [one for one in self._guarded if one.kind.finishes]) or 0
 
     def _allowed(self, replicas: int, finished: list[Workload]) -> int | None:
         """The evictions that the budget allows once all its pods have settled, or None if that is not known."""

@@ -54,6 +54,10 @@ class ScaleDownSkew(SkewQuestion):
     def _least(self) -> int:
         return self.life.sizes[0] if self.life.autoscaler else 1
 
+    def fails(self, end: End[State]) -> bool:
+        """A run in which the autoscaler has gone back to the largest size is no scale-down."""
+        return wanted_pods(end.state, self.workload) < self.life.sizes[-1] and super().fails(end)
+
     def cause(self, end: End[State]) -> Cause:
         opening = f"Scaling down to {counted(wanted_pods(end.state, self.workload), 'replica')} leaves"
         chooser = (
