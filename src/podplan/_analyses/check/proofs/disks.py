@@ -121,7 +121,7 @@ def disk_reaches(proofs: ProofContext, variant: PodVariant) -> list[Mask]:
     """Each set of nodes to which the pod's new disks may confine it, before or after its first placement."""
     if not variant.cls.claims:
         return [EVERY_NODE]
-    state = proofs.throughout.after().state
+    state, workload = proofs.throughout.after().state, variant.workload
     earlies = first_disk_reaches(proofs, variant)
     scheduler, index = state.scheduler(), state.world.cluster.node_index
     # The disks may have been made for an earlier revision's pod.
@@ -129,13 +129,16 @@ def disk_reaches(proofs: ProofContext, variant: PodVariant) -> list[Mask]:
         state.world.variants.new(one, variant.ordinal).cls
         for one in variant.workload.revisions[: variant.revision.number]
     ]
+    # Another replica, whose own disks are elsewhere, may be the first to need a disk that they share.
+    has_siblings = max(workload.replicas, proofs.life(workload).sizes[-1]) > 1 and bool(workload.owner.claim_templates)
+    is_made_elsewhere = _redraws(proofs, variant) or (bool(variant.shared_claims) and has_siblings)
     reaches: dict[Mask, None] = {}
     for early in earlies:
         topologies = {
             tuple(label for binding in bindings for label in binding.topology): None
             for cls in firsts
             if cls.claims
-            for node in members(scheduler.eligible(cls) & (EVERY_NODE if _redraws(proofs, variant) else early))
+            for node in members(scheduler.eligible(cls) & (EVERY_NODE if is_made_elsewhere else early))
             for bindings in scheduler.volume_bindings(cls, node)
         }
         lates = [index.labelled(labels) if labels else EVERY_NODE for labels in topologies] or [EVERY_NODE]
