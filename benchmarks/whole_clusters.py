@@ -22,6 +22,7 @@ _SHARE_REQUESTED = 0.65
 _NODE_CORES = 8
 _SIZE_RELEASES = 12
 _SIZE_SECONDS = 15
+_OUTAGE_SECONDS = 15
 _FEW_REPLICAS, _MANY_REPLICAS = 100, 300
 _MOST_GROWTH = 3.5
 
@@ -35,6 +36,7 @@ class Case(NamedTuple):
 
 def run() -> Iterator[Row]:
     yield from map(check_row, cases())
+    yield outage_row()
     yield size_row()
     yield stateful_set_row()
 
@@ -75,6 +77,17 @@ def check_row(case: Case) -> Row:
         f"{cost.processor_seconds:.1f} s, {cost.peak_gib:.2f} GiB ({counts}; {errors} unknown at error level)",
         f"{case.seconds} s of processor time, {_MOST_GIB} GiB, {_MOST_UNKNOWN:.0%} unknown and none at error level",
         is_decided and cost.processor_seconds <= case.seconds and cost.peak_gib <= _MOST_GIB,
+    )
+
+
+def outage_row() -> Row:
+    cost = _measure("outage", managed_cluster(), releases(len(RELEASES)), "--no-config")
+    cells = [service for outage in json.loads(cost.stdout)["outages"] for service in outage["services"]]
+    return Row(
+        f"`outage` for {len(RELEASES)} releases on the managed cluster",
+        f"{cost.processor_seconds:.1f} s ({sum(cell['proved'] for cell in cells)} of {len(cells)} cells proved)",
+        f"{_OUTAGE_SECONDS} s of processor time",
+        bool(cells) and cost.processor_seconds <= _OUTAGE_SECONDS,
     )
 
 
