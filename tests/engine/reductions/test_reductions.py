@@ -106,7 +106,7 @@ LEAST_AFTER_STEPS = {"excluded": 45, "certain": 3}
 
 UNJUDGED = "unjudged"
 IMPRECISE = "imprecise"
-"""The verdict is `unknown` or `unguarded`, where the unreduced search can say more."""
+"""The verdict is `unknown`, `unguarded` or `possible`, where the unreduced search can say more."""
 MOST_IMPRECISE_SHARE = 0.05
 
 
@@ -188,7 +188,7 @@ def judge_verdicts(case, rules, work, allowance=reference.SMALL_ALLOWANCE):
             left = reference.unrefuted_verdicts(questions[result.workload, result.rule], work)
             if result.verdict in left:
                 yield result.verdict if len(left) == 1 else UNJUDGED
-            elif result.verdict == "unknown":
+            elif result.verdict == "unknown" or (result.verdict, left) == ("possible", {"always"}):
                 yield IMPRECISE if len(left) == 1 else UNJUDGED
             else:
                 excuse = "never" in left or ("possible" in left and not result.exhaustive)

@@ -11,7 +11,7 @@ from podplan._analyses.check.rules.zone_outage import ZoneOutage
 from podplan._analyses.check.rules.zone_recovery import ZoneRecovery
 from podplan._analyses.outage.worst import WorstCases
 from podplan._engine.budget import OutOfBudget
-from podplan._results import FAILING, IMPACTS, Impact, Result
+from podplan._results import FAILING, Impact, Result
 
 
 def with_impacts(results: Sequence[Result], answers: Mapping[Judgement, Answer]) -> list[Result]:
@@ -33,8 +33,6 @@ def _of_a_zone(failed: Mapping[Judgement, Answer]) -> Impact | None:
     worst = WorstCases(question.proofs, question.context.services[question.workload], list(question.context.outages))
     with suppress(OutOfBudget):
         worst.observe(question.context.deploy(0), shared=True)
-        for one in asked:
-            for failure in filter(None, (failed[one].failure, *one.samples.failures)):
-                worst.observe_failure(failure)
-        return max((case.impact for case in worst.cases.values()), key=IMPACTS.index, default=None)
+        failures = (failure for one in asked for failure in (failed[one].failure, *one.samples.failures))
+        return worst.impact_of(list(filter(None, failures)))
     return None

@@ -82,6 +82,22 @@ class WorstCases:
         else:
             self.observe(failure.end, in_full=True)
 
+    def impact_of(self, failures: Sequence[Failure]) -> Impact | None:
+        """The worst in those runs. A loss that they do not take is played out only while nothing worse is known."""
+        rests = [one.end for one in failures if not isinstance(one.trial, TakeDown)]
+        for failure in failures:
+            if isinstance(failure.trial, TakeDown):
+                self.observe_failure(failure)
+        at_once = [at_the_loss(rest.state, self.service, column) for rest in rests for column in self._columns]
+
+        def worst() -> Impact | None:
+            return max((case.impact for case in (*at_once, *self.cases.values())), key=IMPACTS.index, default=None)
+
+        for position, rest in enumerate(rests):
+            if worst() == "fine":
+                self.observe(rest, _DEPLOYS_PLAYED_OUT, in_full=not position)
+        return worst()
+
     def live(self) -> None:
         """Takes the service through its plain histories, each steered towards the places that may hold more."""
         context = self._context
