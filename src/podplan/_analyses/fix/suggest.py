@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _LEAST_WORK, _WORK_FOR_A_RESULT = 4_000, 20
 _WORK_FOR_A_FIRST_SEARCH, _FIRST_SEARCHES = 16_000, 2
 """To verify even one edit takes every rule's verdict on every workload, which can cost more than all the rest."""
+_FEW_REPLICAS, _FEW_WORKLOADS = 8, 12
 _TIMES_FOR_CHARTS = 2
 """An edit is verified once as it is meant, and again as a chart's values make it."""
 _TIMES_FOR_OPERATORS = 3
@@ -153,8 +154,17 @@ def _best(verifier: "Verifier", result: Result, searches: Iterator[int], *, is_l
         return next(last_resorts_for(verifier, finding), None)
     # The user's own cluster may well be large enough, and then a relaxed rule would be all loss.
     candidates = fixes_for(verifier, finding, may_relax=result.gone_from_nodes is None, with_last_resorts=False)
-    with _lent(verifier.allowance, _WORK_FOR_A_FIRST_SEARCH if next(searches) <= _FIRST_SEARCHES else 0):
+    gets_more = _is_worth_more_work(verifier, result) and next(searches) <= _FIRST_SEARCHES
+    with _lent(verifier.allowance, _WORK_FOR_A_FIRST_SEARCH if gets_more else 0):
         return next(candidates, None)
+
+
+def _is_worth_more_work(verifier: "Verifier", result: Result) -> bool:
+    """An edit to many replicas would use it up in vain, and among many workloads only an error's rule deserves it."""
+    workloads = verifier.before.context.world.workloads
+    if result.workload in workloads and workloads[result.workload].replicas > _FEW_REPLICAS:
+        return False
+    return QUESTIONS[result.rule].rule.level == "error" or len(workloads) <= _FEW_WORKLOADS
 
 
 @contextmanager
