@@ -28,6 +28,8 @@ _FEW_WORKLOADS = 4
 _KARPENTERS_FACTOR = 20
 """How much larger a search among several workloads is if each order of them brings other nodes."""
 _SHORT_TRY = 0.05
+_LAST_TRY: dict[Level, float] = {"error": _SHORT_TRY, "warning": _SHORT_TRY / 2}
+"""For a search that can hardly finish, once the sampled runs have all passed."""
 _CUT_SHORT: Literal["cut short"] = "cut short"
 
 
@@ -173,7 +175,7 @@ class Judgement:
         found = samples.held_back() if question.disturbs and not question.context.is_large else None
         is_exhaustive = False
         for view in () if found else filter(None, (searches.slack, searches.exact)):
-            result = self._within(view, 0.5 if view.slack else 1, searches.failure)
+            result = self._within(view, 0.5 if view.slack else 1, searches.failure, _LAST_TRY[question.rule.level])
             if result is None or (isinstance(result, Failure) and not view.slack):
                 found, is_exhaustive = result, result is None
                 break
@@ -217,7 +219,9 @@ class Judgement:
                 return failure._replace(end=self._searches.shortest(failure, self._budget(0.015)) or failure.end)
         return failure
 
-    def _within(self, view: View, share: float, search: Callable[[View, Budget], T]) -> T | Literal["cut short"]:
+    def _within(
+        self, view: View, share: float, search: Callable[[View, Budget], T], short_try: float = _SHORT_TRY
+    ) -> T | Literal["cut short"]:
         """A search that can hardly finish gets only a short try, in which it may still come upon a failing run."""
         if self.question.about_descheduler:
             return _CUT_SHORT
@@ -229,7 +233,7 @@ class Judgement:
         nodes = 0 if view.ignores_scores else self.question.context.node_count
         is_small = size <= _SMALL_SEARCH and max(nodes, self.question.workload.replicas) <= _FEW_NODES_OR_PODS
         try:
-            return search(view, self._budget(share if is_small else share * _SHORT_TRY))
+            return search(view, self._budget(share if is_small else share * short_try))
         except OutOfBudget:
             return _CUT_SHORT
 

@@ -107,12 +107,12 @@ def _best_fixes(
     originals.renders.left = _MOST_RENDERS
     if any(isinstance(unit, Release) for unit in originals.renders.sources):
         allowance.work *= _TIMES_FOR_CHARTS
-    if originals.resources:
-        allowance.work *= _TIMES_FOR_OPERATORS
     if loaded.descheduler:
         allowance.work *= _TIMES_FOR_A_DESCHEDULER
     verifier = Verifier(Draft(originals), options, allowance, [one.workload for one in findings])
     verifier.before.learn(report.results)
+    if originals.resources and any(_deserves_more_work(verifier, one) for one in findings):
+        allowance.work *= _TIMES_FOR_OPERATORS
     found: dict[tuple[str, str | None], tuple[Candidate, Fix]] = {}
     left, folds, searches = _with_leaders_first(findings), 0, count(1)
     for is_last_resort in (False, True):
@@ -154,17 +154,22 @@ def _best(verifier: "Verifier", result: Result, searches: Iterator[int], *, is_l
         return next(last_resorts_for(verifier, finding), None)
     # The user's own cluster may well be large enough, and then a relaxed rule would be all loss.
     candidates = fixes_for(verifier, finding, may_relax=result.gone_from_nodes is None, with_last_resorts=False)
-    gets_more = _is_worth_more_work(verifier, result) and next(searches) <= _FIRST_SEARCHES
+    may_pay = _deserves_more_work(verifier, result) and not _has_many_replicas(verifier, result)
+    gets_more = may_pay and next(searches) <= _FIRST_SEARCHES
     with _lent(verifier.allowance, _WORK_FOR_A_FIRST_SEARCH if gets_more else 0):
         return next(candidates, None)
 
 
-def _is_worth_more_work(verifier: "Verifier", result: Result) -> bool:
-    """An edit to many replicas would use it up in vain, and among many workloads only an error's rule deserves it."""
-    workloads = verifier.before.context.world.workloads
-    if result.workload in workloads and workloads[result.workload].replicas > _FEW_REPLICAS:
-        return False
-    return QUESTIONS[result.rule].rule.level == "error" or len(workloads) <= _FEW_WORKLOADS
+def _deserves_more_work(verifier: "Verifier", result: Result) -> bool:
+    """Among many workloads an edit is costly to verify, so `check` spares that only for an error's rule."""
+    is_an_error = QUESTIONS[result.rule].rule.level == "error"
+    return is_an_error or len(verifier.before.context.world.workloads) <= _FEW_WORKLOADS
+
+
+def _has_many_replicas(verifier: "Verifier", result: Result) -> bool:
+    """An edit to such a workload would use up the work of a first search in vain."""
+    workload = verifier.before.context.world.workloads.get(result.workload)
+    return workload is not None and workload.replicas > _FEW_REPLICAS
 
 
 @contextmanager
