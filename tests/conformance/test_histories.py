@@ -31,7 +31,8 @@ def test_a_real_history_shows_what_is_stuck_and_not_what_waits_for_a_job(server_
         return built
 
     web = deployment("web", 2, affinity=apart_from("web"))
-    hook = batch(affinity=apart_from("web"))
+    # Helm does not wait for web, so the hook must be stuck whichever comes first.
+    hook = batch(requests={"cpu": "1000"})
     hook["metadata"]["annotations"] = {"helm.sh/hook": "post-install"}
     large = {"requests": {"cpu": "3"}}
     with real_player() as player:
