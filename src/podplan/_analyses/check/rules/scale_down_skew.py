@@ -12,6 +12,7 @@ from podplan._analyses.narration.causes import Cause
 from podplan._analyses.rule import Rule
 from podplan._engine.actors.actor import TAINTS_AND_AUTOSCALERS
 from podplan._engine.search.exhaustive import End
+from podplan._engine.state.pods import CRASHING
 from podplan._engine.state.state import State
 from podplan._engine.state.workload import Workload
 from podplan._engine.workloads.registry import wanted_pods
@@ -69,6 +70,8 @@ class ScaleDownSkew(SkewQuestion):
 
     @accounts_for(TAINTS_AND_AUTOSCALERS)
     def prove_never(self) -> bool:
+        if self.controller.waits_for_crashing_pods() and self.context.start.pods(self.workload).count((CRASHING,)):
+            return False  # It may then keep the pods that it should delete.
         argument, most = Evenness(self.proofs, self.latest), self.life.sizes[-1] - 1
         is_one_group = self.workload.kind.rolls or len(self.workload.revisions) == 1
         return is_one_group and all(
