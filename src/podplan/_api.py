@@ -9,6 +9,7 @@ from podplan._analyses.explain.result import Explanation
 from podplan._errors import InputError
 from podplan._results import OutageReport, Plan, Report, Simulation
 from podplan._sources.load import load, load_environments, require_workloads, update_reader
+from podplan._sources.loaded import Loaded
 from podplan._sources.options import InputOptions, Manifest
 
 _Path = str | os.PathLike[str]
@@ -49,14 +50,11 @@ def check(
     """Asks each rule of each workload, over every order of events, once the steps are taken. Raises InputError."""
     from podplan._analyses.check.check import CheckOptions
     from podplan._analyses.environments import Deadline
-    from podplan._analyses.simulate.script import with_steps
     from podplan._reports.gate.judging import check_each, final_report, waived
 
     rules = _rules(only)
     deadline = Deadline(budget)
-    given = _options(manifests, inputs)
-    environments = with_steps(load_environments(given), _several(steps), given)
-    require_workloads(*environments)
+    environments = _environments(_options(manifests, inputs), steps)
     options = CheckOptions(only=rules, workloads=_several(workloads), seed=seed, together=together)
     answers, add_fixes = check_each(environments, options, deadline)
     return final_report(waived(answers), add_fixes=add_fixes)
@@ -102,12 +100,9 @@ def outage(
     from podplan._analyses.check.check import CheckOptions
     from podplan._analyses.environments import Deadline
     from podplan._analyses.outage.environments import outage_of_each
-    from podplan._analyses.simulate.script import with_steps
 
     deadline = Deadline(budget)
-    given = _options(manifests, inputs)
-    environments = with_steps(load_environments(given), _several(steps), given)
-    require_workloads(*environments)
+    environments = _environments(_options(manifests, inputs), steps)
     options = CheckOptions(workloads=_several(workloads), seed=seed, together=together)
     return outage_of_each(environments, options, deadline)
 
@@ -159,6 +154,14 @@ def audit(*manifests: Manifest, **inputs: Unpack[_Inputs]) -> Report:
     from podplan._reports.gate.judging import audit_each, final_report, waived
 
     return final_report(waived(audit_each(load_environments(_options(manifests, inputs)))))
+
+
+def _environments(options: InputOptions, steps: Iterable[str]) -> list[Loaded]:
+    from podplan._analyses.simulate.script import with_steps
+
+    environments = with_steps(load_environments(options), _several(steps), options)
+    require_workloads(*environments)
+    return environments
 
 
 def _rules(only: Iterable[str], known: tuple[str, ...] = CHECK_RULES) -> tuple[str, ...]:

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 from podplan._kube.apiserver.admission.admit import Refused
 from podplan._kube.hooks import Hook, hook_in, hook_of
 from podplan._kube.objects.meta import FieldPath, Object
-from podplan._kube.objects.pod import Pod, PodTemplateSpec
+from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.raw import value_at
 from podplan._kube.objects.selectors import matches
-from podplan._kube.objects.workloads import Controller
+from podplan._kube.objects.workloads import Controller, pod_template
 from podplan._sources.loaded import Loaded
 from podplan._sources.manifests.inventory import Inventory
 
@@ -30,14 +30,10 @@ def held_back_by(inventory: Inventory, hook: Controller | Pod, owners: Sequence[
     """
     source = inventory.source(hook)
     is_own = [source.shares_release(inventory.source(one)) for one in owners]
-    terms = _template(hook).spec.affinity.pod_affinity.required
-    others = (_template(one).metadata.labels for one, own in zip(owners, is_own, strict=True) if not own)
+    terms = pod_template(hook).spec.affinity.pod_affinity.required
+    others = (pod_template(one).metadata.labels for one, own in zip(owners, is_own, strict=True) if not own)
     waits_for_another = terms and any(all(matches(one.label_selector, labels) for one in terms) for labels in others)
     return [False] * len(owners) if waits_for_another else is_own
-
-
-def _template(owner: Controller | Pod) -> Pod | PodTemplateSpec:
-    return owner if isinstance(owner, Pod) else owner.template
 
 
 def made_too_late(loaded: Loaded, owner: Object, event: str) -> Iterator[Need]:
@@ -79,7 +75,7 @@ def _runs_anything(loaded: Loaded, namespace: str) -> bool:
 
 
 def _needs(loaded: Loaded, owner: Controller | Pod) -> Iterator[Need]:
-    spec = _template(owner).spec
+    spec = pod_template(owner).spec
     details = loaded.manifests.details_of(owner)
     if details and (account := details.service_account_name or details.service_account) not in ("", "default"):
         yield Need(_ACCOUNT, account, ("spec", "serviceAccountName"))

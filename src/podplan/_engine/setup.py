@@ -28,7 +28,7 @@ from podplan._kube.objects.meta import Object
 from podplan._kube.objects.node import Node
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.policy import PodDisruptionBudget, Service
-from podplan._kube.objects.workloads import Controller
+from podplan._kube.objects.workloads import Controller, pod_template
 from podplan._kube.ownership import parent_id
 from podplan._kube.scheduling.scheduler import Scheduler
 from podplan._sources.loaded import Loaded
@@ -295,5 +295,5 @@ def _selecting_parts(objects: Iterable[Object]) -> Iterator[object]:
         if isinstance(obj, Service | PodDisruptionBudget):
             yield obj.spec.selector
         elif isinstance(obj, Controller | Pod):
-            spec = obj.spec if isinstance(obj, Pod) else obj.template.spec
+            spec = pod_template(obj).spec
             yield from (spec.topology_spread_constraints, spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity)

@@ -15,7 +15,7 @@ from podplan._kube.objects.meta import LabelSelector, Part
 from podplan._kube.objects.pod import Named, Pod
 from podplan._kube.objects.raw import without_nulls
 from podplan._kube.objects.selectors import matches
-from podplan._kube.objects.workloads import Controller
+from podplan._kube.objects.workloads import Controller, pod_template
 from podplan._sources.manifests.inventory import Inventory
 from podplan._sources.manifests.kinds import group_of
 from podplan._wording import listed
@@ -286,7 +286,7 @@ def webhook_assumptions(manifests: Inventory, cluster: Inventory) -> Iterator[st
                 Request(
                     "",
                     Pod.kind,
-                    (obj if isinstance(obj, Pod) else obj.template).metadata.labels,
+                    pod_template(obj).metadata.labels,
                     obj.namespace,
                     namespaces[obj.namespace].labels if obj.namespace in namespaces else {},
                 )

@@ -1,6 +1,5 @@
 """`check`: every rule, for every workload."""
 
-import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -19,6 +18,7 @@ from podplan._analyses.check.rules import QUESTIONS
 from podplan._analyses.check.step_results import StepResults, assumed_of_steps
 from podplan._analyses.check.workers import each_result
 from podplan._analyses.check.workload import WorkloadCheck, questions_for
+from podplan._analyses.environments import Deadline
 from podplan._analyses.growth import grown
 from podplan._analyses.names import chosen_workloads
 from podplan._analyses.narration import caveats
@@ -62,7 +62,7 @@ def work_for_each(workloads: int) -> int:
 class _Check:
     def __init__(self, loaded: Loaded, options: CheckOptions) -> None:
         self._options = options
-        self._deadline = None if options.budget_seconds is None else time.monotonic() + options.budget_seconds
+        self._deadline = Deadline(options.budget_seconds).end
         self._build = partial(Setup, together=options.together, for_check=True)
         self._loaded = grown(loaded, self._build, self._deadline)
         self._proofs = self._open(self._loaded)

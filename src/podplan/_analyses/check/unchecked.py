@@ -29,7 +29,7 @@ from podplan._kube.objects.meta import Object, ObjectMeta
 from podplan._kube.objects.operated import OperatedSet
 from podplan._kube.objects.pod import Pod
 from podplan._kube.objects.raw import value_at
-from podplan._kube.objects.workloads import Controller, Job, ReplicaSet
+from podplan._kube.objects.workloads import Controller, Job, ReplicaSet, pod_template
 from podplan._sources.manifests.kinds import group_of
 from podplan._sources.webhooks import SWITCHED_OFF, Request, interceptors
 from podplan._wording import listed
@@ -191,7 +191,7 @@ class Unchecked:
     def _of_finalizers(self, workload: Workload) -> Iterator[Premise]:
         """A drain waits until a pod is gone, and so do the controllers that do not surge."""
         owner = workload.owner
-        holders = [((owner.template if isinstance(owner, Controller) else owner).metadata, Stage.REVISION)]
+        holders = [(pod_template(owner).metadata, Stage.REVISION)]
         holders += ((pod.metadata, Stage.POD) for pod in self._setup.initial.terminating.get(workload, ()))
         for metadata, stage in holders:
             if names := [one for one in metadata.finalizers if one not in _BUILT_IN]:

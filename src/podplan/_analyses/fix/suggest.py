@@ -1,6 +1,5 @@
 """The best fix for each of `check`'s findings, for a small and fixed amount of work."""
 
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -13,6 +12,7 @@ from podplan._analyses.check.check import CheckOptions
 from podplan._analyses.check.rules import QUESTIONS
 from podplan._analyses.check.rules.scale_down_skew import ScaleDownSkew
 from podplan._analyses.check.rules.scale_up_blocked import ScaleUpBlocked
+from podplan._analyses.environments import Deadline
 from podplan._engine.budget import Budget, OutOfBudget
 from podplan._results import FAILING, Fix, Report, Result
 from podplan._sources.loaded import Loaded
@@ -41,7 +41,7 @@ _CUT_SHORT = "The search for fixes was cut short; `podplan fix` finds the rest."
 
 def fix_adder(loaded: Loaded, options: CheckOptions, effort: int = 1) -> Callable[[Report], Report]:
     """Returns a function that adds fixes to a report. Call this before the check, as a time limit starts here."""
-    deadline = None if options.budget_seconds is None else time.monotonic() + options.budget_seconds
+    deadline = Deadline(options.budget_seconds).end
     return partial(_with_fixes, loaded, options, deadline, effort)
 
 

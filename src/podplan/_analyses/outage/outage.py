@@ -1,6 +1,5 @@
 """`outage`: the worst case of each service, under the loss of each zone and of its worst node."""
 
-import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -12,6 +11,7 @@ from podplan._analyses.check.check_context import IN_ORDER_RUNS, CheckContext
 from podplan._analyses.check.decide import RUNS_FOR_UNGUARDED
 from podplan._analyses.check.proofs.bounds import ProofContext
 from podplan._analyses.check.rules.zone_recovery import FORCE_DELETE
+from podplan._analyses.environments import Deadline
 from podplan._analyses.growth import grown
 from podplan._analyses.names import chosen_workloads
 from podplan._analyses.narration import caveats
@@ -32,7 +32,7 @@ _OUT_OF_TIME = "the time that --budget allows ran out first"
 
 def run_outage(loaded: Loaded, options: CheckOptions) -> OutageReport:
     """Raises InputError."""
-    deadline = None if options.budget_seconds is None else time.monotonic() + options.budget_seconds
+    deadline = Deadline(options.budget_seconds).end
     refuse_bad_quorums(loaded.manifests)
     build = partial(Setup, together=options.together, for_check=True)
     setup = build(grown(loaded, build, deadline))

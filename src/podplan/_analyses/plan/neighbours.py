@@ -13,7 +13,7 @@ from podplan._kube.objects.meta import LabelSelector, Object
 from podplan._kube.objects.pod import Pod, PodSpec
 from podplan._kube.objects.policy import PodAutoscaler, PodDisruptionBudget, Service
 from podplan._kube.objects.storage import PersistentVolumeClaim
-from podplan._kube.objects.workloads import Controller
+from podplan._kube.objects.workloads import Controller, pod_template
 from podplan._sources.manifests.charts import chart_folders, files_under
 from podplan._sources.manifests.units import DEFAULT_RELEASE_NAME, Release
 
@@ -116,7 +116,7 @@ class Wanted:
         self.namespaces.add(obj.namespace or obj.name)
         self.names.add(obj.name)
         if isinstance(obj, Controller | Pod):
-            pod = obj.template if isinstance(obj, Controller) else obj
+            pod = pod_template(obj)
             self.names.update(value for key, value in pod.metadata.labels.items() if not _LABELS_OF_MANY.search(key))
             self._add_pod(pod.spec)
         elif isinstance(obj, PodDisruptionBudget):

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from podplan._kube.objects.meta import Object
 from podplan._kube.objects.pod import Container, Pod, PodTemplateSpec
 from podplan._kube.objects.policy import Service
-from podplan._kube.objects.workloads import Controller
+from podplan._kube.objects.workloads import Controller, pod_template
 
 _ROLE_LABEL = re.compile("(component|role)$", re.IGNORECASE)
 _FOLLOWING = frozenset(("replica", "replicas", "slave", "secondary", "standby", "follower", "reader", "read"))
@@ -63,7 +63,7 @@ def sharing_the_work(
 
 
 def _templates(owners: Mapping[str, Controller | Pod]) -> dict[str, Pod | PodTemplateSpec]:
-    return {name: owner if isinstance(owner, Pod) else owner.template for name, owner in owners.items()}
+    return {name: pod_template(owner) for name, owner in owners.items()}
 
 
 def _do_one_job(one: Pod | PodTemplateSpec, other: Pod | PodTemplateSpec, have_own_services: bool) -> bool:

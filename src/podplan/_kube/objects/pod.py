@@ -1,11 +1,12 @@
 """Pods and pod templates."""
 
+from collections.abc import Iterator
 from typing import ClassVar
 
 from msgspec import field
 
 from podplan._kube.objects.labels import POD_TEMPLATE_HASH
-from podplan._kube.objects.meta import Condition, LabelSelector, Object, ObjectMeta, Part, Time, holds
+from podplan._kube.objects.meta import Condition, FieldPath, LabelSelector, Object, ObjectMeta, Part, Time, holds
 from podplan._kube.objects.node import NodeSelector, NodeSelectorTerm
 from podplan._kube.objects.quantity import ResourceList
 from podplan._kube.objects.storage import ClaimTemplate, DiskSource, Present, ResourceRequirements
@@ -156,6 +157,12 @@ class PodSpec(Part, frozen=True, kw_only=True):
     scheduling_group: Present | None = None
     restart_policy: str = "Always"
     active_deadline_seconds: int | None = None
+
+
+def containers_by_path(spec: PodSpec) -> Iterator[tuple[FieldPath, Container]]:
+    """The containers and then the init containers, each with its path in the spec."""
+    for key, containers in (("containers", spec.containers), ("initContainers", spec.init_containers)):
+        yield from (((key, index), container) for index, container in enumerate(containers))
 
 
 class PodTemplateSpec(Part, frozen=True, kw_only=True):

@@ -5,7 +5,7 @@ from typing import ClassVar
 from msgspec import field
 
 from podplan._kube.objects.meta import Condition, LabelSelector, Object, ObjectMeta, Part, holds
-from podplan._kube.objects.pod import PodTemplateSpec, WorkloadObject
+from podplan._kube.objects.pod import Pod, PodTemplateSpec, WorkloadObject
 from podplan._kube.objects.quantity import IntOrPercent
 from podplan._kube.objects.storage import ClaimTemplate, Present
 
@@ -290,3 +290,8 @@ class ControllerRevision(Object, frozen=True, kw_only=True):
 
     revision: int = 0
     data: RevisionData = RevisionData()
+
+
+def pod_template(owner: Controller | Pod) -> Pod | PodTemplateSpec:
+    """What holds the labels and the spec of the owner's pods. A bare pod is its own template."""
+    return owner if isinstance(owner, Pod) else owner.template

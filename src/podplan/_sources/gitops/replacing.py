@@ -1,18 +1,19 @@
 """Whether Flux or Argo CD deletes an object and creates it again, when the API server refuses to update it."""
 
+from podplan._kube.hooks import ARGO_HOOK
 from podplan._kube.objects.meta import Object
 from podplan._sources.manifests.loose import at, text_at
 from podplan._sources.manifests.source import Source
 from podplan._sources.manifests.units import Release
 
 _FLUX_FORCE = "kustomize.toolkit.fluxcd.io/force"
-_ARGO_HOOK, _ARGO_OPTIONS = "argocd.argoproj.io/hook", "argocd.argoproj.io/sync-options"
+_ARGO_OPTIONS = "argocd.argoproj.io/sync-options"
 
 
 def is_replaced(obj: Object, source: Source) -> bool:
     """Helm's `force` and Argo CD's `Replace=true` alone send a whole object, which the server refuses all the same."""
     marks, unit = obj.metadata.labels | obj.metadata.annotations, source.unit
-    if _ARGO_HOOK in marks or "Force=true" in map(str.strip, marks.get(_ARGO_OPTIONS, "").split(",")):
+    if ARGO_HOOK in marks or "Force=true" in map(str.strip, marks.get(_ARGO_OPTIONS, "").split(",")):
         return True
     declarer = unit and (unit.applied_as if isinstance(unit, Release) else unit.declared_by)
     raw = declarer.raw if declarer else None

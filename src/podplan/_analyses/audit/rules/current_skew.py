@@ -11,6 +11,7 @@ from podplan._kube.cluster.pod_class import PodClass, Spread
 from podplan._kube.controllers.templates import pod_from
 from podplan._kube.objects.labels import HOSTNAME
 from podplan._kube.objects.pod import Pod, PodSpec
+from podplan._kube.objects.workloads import pod_template
 from podplan._kube.scheduling.plugins.pod_topology_spread import SpreadCounts
 from podplan._wording import counted, listed, natural_order
 
@@ -59,7 +60,7 @@ def _add_running_pods(fleet: Fleet, constraints: list[Spread]) -> None:
 def _revisions(fleet: Fleet, workload: AuditedWorkload) -> Iterator[PodClass]:
     """The running template, with the labels of each set of pods that `matchLabelKeys` counts apart."""
     obj = workload.earliest
-    written = obj.spec if isinstance(obj, Pod) else obj.template.spec
+    written = pod_template(obj).spec
     # Soft spread over hosts gives way to load by design.
     constraints = tuple(
         one for one in written.topology_spread_constraints if one.is_hard or one.topology_key != HOSTNAME

@@ -11,7 +11,7 @@ from podplan._kube.cluster.holdings import disk_rivals
 from podplan._kube.objects.labels import TAINT_UNSCHEDULABLE
 from podplan._kube.objects.meta import FieldPath, Object
 from podplan._kube.objects.node import Node
-from podplan._kube.objects.pod import PREFERRED, REQUIRED, Container, Pod, PodTemplateSpec
+from podplan._kube.objects.pod import PREFERRED, REQUIRED, Pod, PodTemplateSpec, containers_by_path
 from podplan._kube.objects.raw import value_at
 from podplan._kube.objects.selectors import matches
 from podplan._kube.objects.workloads import Controller
@@ -98,7 +98,7 @@ class Blame:
             case "others-anti-affinity":
                 yield from list(self._repellers())[:_MOST_NEIGHBOURS]
             case "host-port":
-                for path, container in self._containers():
+                for path, container in containers_by_path(spec):
                     for i, port in enumerate(container.ports):
                         if port.host_port or spec.host_network:
                             yield self._own("one pod on a node can have this port", *path, "ports", i)
@@ -126,13 +126,9 @@ class Blame:
                 named = [clause.fields["claim"]] if "claim" in clause.fields else filter(None, failing)
                 yield from self._claims({name.rpartition("/")[2] for name in named})
 
-    def _containers(self) -> Iterator[tuple[FieldPath, Container]]:
-        spec = self._template.spec
-        for field, containers in (("containers", spec.containers), ("initContainers", spec.init_containers)):
-            yield from (((field, i), container) for i, container in enumerate(containers))
-
     def _requests(self, resources: Iterable[str]) -> Iterator[_Line]:
-        holders = [((), self._template.spec.resources), *((path, one.resources) for path, one in self._containers())]
+        spec = self._template.spec
+        holders = [((), spec.resources), *((path, one.resources) for path, one in containers_by_path(spec))]
         for resource in resources:
             for path, wanted in holders:
                 if (

@@ -6,6 +6,7 @@ from typing import Any
 from podplan._analyses.explain.incident.account import Account, Statement
 from podplan._analyses.explain.incident.paste import moment, statement_of
 from podplan._kube.objects.pod import Pod
+from podplan._kube.objects.raw import value_at
 from podplan._sources.manifests.inventory import Inventory
 
 _TIMES = ("series.lastObservedTime", "lastTimestamp", "deprecatedLastTimestamp", "eventTime")
@@ -37,10 +38,5 @@ def with_status(account: Account | None, pod: Pod) -> Account | None:
 
 def _text(raw: Any, *fields: str) -> str:
     """The first of these dotted fields that holds text. Events are not validated, so any part may be missing."""
-    for field in fields:
-        value = raw
-        for key in field.split("."):
-            value = value.get(key) if isinstance(value, dict) else None
-        if value and isinstance(value, str):
-            return value
-    return ""
+    values = (value_at(raw, tuple(field.split("."))) for field in fields)
+    return next((value for value in values if value and isinstance(value, str)), "")

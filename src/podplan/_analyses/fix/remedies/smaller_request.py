@@ -7,6 +7,7 @@ from dataclasses import replace
 from podplan._analyses.fix.edit import Edit, Loss
 from podplan._analyses.fix.target import Target
 from podplan._kube.objects.meta import FieldPath
+from podplan._kube.objects.pod import containers_by_path
 from podplan._kube.objects.quantity import amount, format_quantity
 from podplan._wording import listed
 
@@ -27,11 +28,8 @@ def propose(target: Target, may_work: Callable[[Edit], bool]) -> Iterator[Edit]:
 def _requests(target: Target) -> Iterator[tuple[FieldPath, str, int]]:
     """The path, the resource and the amount of each request to cut. A limit stands for a request that is not set."""
     spec = target.spec
-    holders = {
-        target.path(field, index): container.resources
-        for field, containers in (("containers", spec.containers), ("initContainers", spec.init_containers))
-        for index, container in enumerate(containers)
-    } | ({target.path(): spec.resources} if spec.resources else {})
+    holders = {target.path(*path): container.resources for path, container in containers_by_path(spec)}
+    holders |= {target.path(): spec.resources} if spec.resources else {}
     for path, resources in holders.items():
         for resource in (one for one in target.lacks if one in _STEPS):
             value = amount(resource, resources.requests.get(resource, resources.limits.get(resource, 0)))

@@ -6,7 +6,7 @@ from contextlib import suppress
 from podplan._kube.cluster.masks import mask_of
 from podplan._kube.objects.meta import FieldPath
 from podplan._kube.objects.node import Node
-from podplan._kube.objects.pod import PodSpec
+from podplan._kube.objects.pod import PodSpec, containers_by_path
 from podplan._kube.scheduling import messages
 from podplan._kube.scheduling.plugin import Check, Plugin
 from podplan._kube.scheduling.reasons import Unequipped
@@ -29,10 +29,9 @@ class NodeDeclaredFeatures(Plugin):
 def rule_to_restart_all(spec: PodSpec, version: KubeVersion) -> FieldPath | None:
     """The path of a restart rule for which the scheduler asks that the node declares RESTARTS_ALL."""
     paths = (
-        (field, i, "restartPolicyRules", j)
-        for field, containers in (("containers", spec.containers), ("initContainers", spec.init_containers))
-        for i, container in enumerate(containers)
-        for j, rule in enumerate(container.restart_policy_rules)
+        (*path, "restartPolicyRules", index)
+        for path, container in containers_by_path(spec)
+        for index, rule in enumerate(container.restart_policy_rules)
         if rule.action == "RestartAllContainers"
     )
     return next(paths, None) if version.has(Behaviour.NODES_DECLARE_FEATURES) else None
